@@ -1,0 +1,36 @@
+#!/usr/bin/python
+"""Check the whole inventory."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: check_inventory
+short_description: Check the whole inventory
+description:
+  - Reads the C(lockstep_*) variables of every host, whatever C(--limit) says, and fails with
+    all errors together. Contacts no host.
+author: The Lockstep maintainers
+extends_documentation_fragment:
+  - lockstep.kubeadm.common
+options:
+  scope:
+    description: C(kernel) checks only what the kernel settings depend on.
+    type: str
+    choices:
+      - cluster
+      - kernel
+    default: cluster
+"""
+
+EXAMPLES = r"""
+- name: Check the inventory
+  lockstep.kubeadm.check_inventory:
+  run_once: true
+"""
+
+RETURN = r"""
+findings:
+  description: The warnings and notes, in the shape of the command line's JSON.
+  returned: success
+  type: list
+"""

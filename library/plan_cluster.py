@@ -1,0 +1,42 @@
+#!/usr/bin/python
+"""Decide which hosts make and join the cluster."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: plan_cluster
+short_description: Decide which hosts make and join the cluster
+description:
+  - A step of the preflight role, after M(lockstep.kubeadm.node_facts). Contacts no host.
+author: The Lockstep maintainers
+extends_documentation_fragment:
+  - lockstep.kubeadm.common
+"""
+
+EXAMPLES = r"""
+- name: Decide which hosts make and join the cluster
+  lockstep.kubeadm.plan_cluster:
+"""
+
+RETURN = r"""
+leader:
+  description: The control-plane host that speaks to the API.
+  returned: success
+  type: str
+creating:
+  description: Whether the leader must run kubeadm init.
+  returned: success
+  type: bool
+new:
+  description: The hosts of this run that are not in the cluster.
+  returned: success
+  type: list
+joining:
+  description: Those of them that join.
+  returned: success
+  type: list
+unselected:
+  description: Control-plane hosts outside this run that answered.
+  returned: success
+  type: list
+"""

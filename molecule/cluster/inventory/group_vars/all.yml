@@ -1,0 +1,9 @@
+---
+lockstep_feature_gates:
+  InPlacePodVerticalScaling: true
+# Container nodes can set only net.* keys. The reboot scenario has the others.
+lockstep_sysctls:
+  net.core.somaxconn: {min: 8192}
+  net.ipv4.tcp_keepalive_time: 600
+lockstep_node_labels:
+  example.com/rack: "{{ inventory_hostname }}-rack"

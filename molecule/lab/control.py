@@ -1,0 +1,44 @@
+"""Bringing the lab up and down."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import containers, debian, images, network, repository, vm
+from .home import RUNNING, WEB, remove, run, start_daemon, stop_daemons, wait_for
+
+
+def _publish(path: str, folder: Path) -> None:
+    (WEB / path).parent.mkdir(parents=True, exist_ok=True)
+    (WEB / path).symlink_to(folder)
+
+
+def add(names: Sequence[str]) -> None:
+    """Start fresh nodes. The one called vm is the virtual machine."""
+    for name in names:
+        address = vm.ADDRESS if name == vm.NAME else f"192.0.2.{11 + len(list(containers.NODES.glob('*')))}"
+        network.announce(name, address, debian.unpacked("usr/bin/busybox"))
+        if name == vm.NAME:
+            vm.start()
+        else:
+            containers.start(name, address)
+    for name in names:
+        probe = network.ssh(name, "systemctl is-system-running --wait")
+        wait_for(lambda: run(*probe, check=False), f"{name} to boot; see {RUNNING}", 600)  # noqa: B023
+
+
+def up(version: str, names: Sequence[str]) -> None:
+    down()
+    _publish("debian", repository.distribution())
+    _publish(f"core:/stable:/v{version.rpartition('.')[0]}/deb", repository.kubernetes(version))
+    _publish("v2", images.registry(version))
+    network.create()
+    start_daemon("web", *network.INSIDE, sys.executable, "-I", Path(__file__).with_name("web.py"), network.GATEWAY, WEB)
+    add(names)
+
+
+def down() -> None:
+    containers.stop_all()
+    stop_daemons()
+    network.destroy()
+    remove(RUNNING)

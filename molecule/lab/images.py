@@ -1,0 +1,66 @@
+"""Images of the real binaries, as the files that a registry's API serves."""
+
+import hashlib
+import io
+import json
+import re
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from ansible_collections.lockstep.kubeadm.tools import binaries
+
+from . import debian
+from .home import BUILT, building, run, write
+
+MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+_SLEEP = ["/usr/bin/busybox", "sh", "-c", "trap exit TERM; busybox sleep 2147483647 & wait"]
+
+
+def _nft() -> dict[str, Path]:
+    """nft for kube-proxy. Its loader and C library serve every other program too."""
+    root = debian.root()
+    paths = ["/usr/sbin/nft", *re.findall(r"(/\S+) \(0x", run("chroot", root, "ldd", "/usr/sbin/nft"))]
+    return {path: root / run("chroot", root, "realpath", path).strip().lstrip("/") for path in paths}
+
+
+def _image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[str]) -> None:
+    repository, tag = name.partition("/")[2].split(":")
+
+    def blob(kind: str, data: bytes) -> dict[str, object]:
+        digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+        write(folder / repository / ("manifests" if kind == MANIFEST_TYPE else "blobs") / digest, data)
+        return {"mediaType": kind, "digest": digest, "size": len(data)}
+
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w", dereference=True) as tar:
+        for path, source in files.items():
+            tar.add(source, path.lstrip("/"))
+    layer = blob("application/vnd.oci.image.layer.v1.tar", archive.getvalue())
+    settings = {
+        "architecture": "amd64",
+        "os": "linux",
+        "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin"], "Entrypoint": entrypoint},
+        "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
+    }
+    config = blob("application/vnd.oci.image.config.v1+json", json.dumps(settings).encode())
+    manifest = json.dumps({"schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": [layer]})
+    blob(MANIFEST_TYPE, manifest.encode())
+    write(folder / repository / "manifests" / tag, manifest)
+
+
+def registry(version: str) -> Path:
+    """All that kubeadm pulls, and the lab's own two. CoreDNS only sleeps, so that the pull passes."""
+    if not (folder := BUILT / f"images-{version}").exists():
+        with building(folder) as partial:
+            programs, nft = binaries.kubernetes(version), _nft()
+            busybox = {"/usr/bin/busybox": debian.unpacked("usr/bin/busybox")}
+            for name in run(programs / "kubeadm", "config", "images", "list", "--kubernetes-version", version).split():
+                program = name.rpartition("/")[2].partition(":")[0]
+                if program in ("pause", "coredns"):
+                    _image(partial, name, busybox, _SLEEP)
+                else:
+                    source = debian.unpacked("usr/bin/etcd") if program == "etcd" else programs / program
+                    _image(partial, name, {f"/usr/local/bin/{program}": source, **nft}, [])
+            _image(partial, "lab.test/busybox:1", busybox, _SLEEP)
+            _image(partial, "lab.test/network:1", {"/usr/bin/kubectl": programs / "kubectl", **busybox, **nft}, [])
+    return folder

@@ -1,0 +1,10 @@
+---
+- name: Start the lab
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Start a fresh node for each host
+      ansible.builtin.command:
+        argv: "{{ [ansible_playbook_python, '-m', 'lab', 'up', lockstep_kubernetes_version] + groups.all }}"
+        chdir: "{{ playbook_dir }}/.."
+      changed_when: true

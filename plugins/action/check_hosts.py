@@ -1,0 +1,17 @@
+"""Report all that was found on the hosts, and stop the play on an error."""
+
+from typing import Any
+
+from ..plugin_utils.action import Action, Result
+from ..plugin_utils.site.plan import port_findings
+
+
+class ActionModule(Action):
+    _requires_connection = False
+
+    def act(self, **_: Any) -> Result:
+        findings = list(self.plan.findings)
+        for name in self.plan.nodes:
+            taken, blocked = (self.store.get(kind, name) or () for kind in ("taken", "blocked"))
+            findings += port_findings(self.plan, name, taken, blocked)
+        return self.report(findings)

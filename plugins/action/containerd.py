@@ -1,0 +1,29 @@
+"""Merge Lockstep's settings into containerd's file, and let containerd judge it before it is written."""
+
+from typing import Any
+
+from ..module_utils.containerd import CONFIG
+from ..plugin_utils import runtime
+from ..plugin_utils.action import Action, Result
+
+
+class ActionModule(Action):
+    def act(self, **_: Any) -> Result:
+        host, cluster = self.host, self.cluster
+        if not runtime.is_managed(host):
+            return {"skipped": True, "msg": "criSocket names another runtime."}
+        question = {"root": host["root"], "version": str(cluster.version), "image_repository": runtime.image_repository(cluster)}
+        observed = self.call("containerd_info", question)
+        wanted = runtime.wanted(cluster, host, observed)
+        files, old = runtime.files(wanted, observed), observed["files"][CONFIG]
+        if observed["version"] and files[CONFIG] == old:
+            runtime.judge(observed["effective"], wanted)
+        elif observed["version"] and not self._task.check_mode:
+            runtime.judge(self.call("containerd_info", {**question, "candidate": files[CONFIG]})["effective"], wanted)
+        arguments = {
+            "root": host["root"],
+            "files": files,
+            "cni_bin_dir": wanted.cni_bin_dir,
+            "old_cni_bin_dirs": runtime.cni_bin_dirs(runtime.parse(old or "")),
+        }
+        return self.call("containerd", arguments)

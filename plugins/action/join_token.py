@@ -1,0 +1,27 @@
+"""Make or delete this run's join token, on the control plane."""
+
+from typing import Any
+
+from ..plugin_utils.action import Action, Result
+from ..plugin_utils.config import INIT
+from ..plugin_utils.render import render
+
+
+class ActionModule(Action):
+    _VALID_ARGS = frozenset({"state"})
+
+    def act(self, state: str = "present", **_: Any) -> Result:
+        plan = self.plan
+        arguments = {
+            "state": state,
+            "token": plan.token,
+            "minutes": min(14 + len(plan.joining), 120),
+            "stale_nodes": plan.stale_nodes,
+        }
+        if any(plan.nodes[name].control_plane for name in plan.joining):
+            identity = plan.nodes[plan.leader].identity
+            arguments["upload_config"] = render(self.cluster, self.target, identity, INIT, plan.certificate_key).config
+        result = self.call("join_token", arguments)
+        if state == "present":
+            self.keep("access", value={key: result.pop(key) for key in ("server", "ca")})
+        return result

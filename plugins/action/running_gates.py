@@ -1,0 +1,23 @@
+"""Read the gates from the running components, and fail where they are not the inventory's."""
+
+from typing import Any
+
+from ..plugin_utils.action import Action, Result
+from ..plugin_utils.site import probes
+
+
+class ActionModule(Action):
+    _VALID_ARGS = frozenset({"kubelets"})
+
+    def act(self, kubelets: bool = False, **_: Any) -> Result:
+        nodes, host = self.plan.nodes, self.host
+        if kubelets:
+            asked = [probes.kubelet(name, nodes[name].identity) for name in self.joined]
+        else:
+            node = nodes.get(host.name)
+            asked = probes.local(host, node.identity, node.mode) if node and host.name in self.joined else []
+        if not asked:
+            return {"skipped": True, "msg": "No component runs here."}
+        result = self.call("running_gates", {"probes": asked, "timeout": host["timeout"] if self.plan.new else 20})
+        configs = {probe["host"]: self.node(probe["host"]).configs[nodes[probe["host"]].mode] for probe in asked}
+        return self.report(probes.judge(result["readings"], configs), result.get("logs", ""))

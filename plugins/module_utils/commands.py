@@ -1,0 +1,60 @@
+"""Running programs on a node."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .findings import Refusal
+
+# sudo's secure_path leaves some of these out.
+_FOLDERS = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
+
+
+class Done(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self) -> str:
+        return (self.err.strip() or self.out.strip())[-3000:]
+
+
+def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
+    """English messages and no proxy: kubeadm would copy one into the API server's manifest."""
+    inherited = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and k != "KUBECONFIG"}
+    return {**inherited, "LC_ALL": "C", "PATH": f"{os.environ.get('PATH', '/usr/bin')}:{_FOLDERS}", **(more or {})}
+
+
+def which(program: str) -> str | None:
+    return shutil.which(program, path=environment()["PATH"])
+
+
+def attempt(*command: str, stdin: str = "", env: Mapping[str, str] | None = None, timeout: float = 900) -> Done:
+    """Run a command, and report any failure in the result."""
+    try:
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, encoding="utf-8", errors="replace",
+            env=environment(env), timeout=timeout, check=False,
+        )  # fmt: skip
+    except subprocess.TimeoutExpired:
+        return Done(124, "", f"{command[0]} did not end within {timeout:.0f} s")
+    except OSError as error:
+        return Done(127, "", f"{command[0]}: {error.strerror}")
+    return Done(done.returncode, done.stdout, done.stderr)
+
+
+def run(*command: str, fix: str = "") -> str:
+    """Run a command that must succeed, and return its output."""
+    done = attempt(*command)
+    if done.code:
+        raise Refusal(f"`{' '.join(command)}` failed: {done.text}", fix)
+    return done.out
+
+
+def enabled(unit: str) -> bool:
+    return attempt("systemctl", "is-enabled", unit).out.strip() == "enabled"

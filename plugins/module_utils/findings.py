@@ -1,0 +1,53 @@
+"""What Lockstep has to say about a setting: one shape for the terminal, JSON and failed tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+ERROR, WARNING, NOTE = "error", "warning", "note"
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    severity: str
+    subject: str
+    message: str
+    fix: str
+    file: str | None = None
+    line: int | None = None
+    host: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def heading(self) -> str:
+        where = "".join(f"{part}:" for part in (self.file, self.file and self.line) if part)
+        on = f" on {self.host}" if self.host else ""
+        return f"{where} {self.severity}[{self.code}]{on}".lstrip()
+
+    def __str__(self) -> str:
+        body = self.message + (f"\nfix: {self.fix}" if self.fix else "")
+        return self.heading() + "".join(f"\n  {line}" for line in body.splitlines())
+
+
+def errors(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == ERROR]
+
+
+class Refusal(Exception):
+    """The work cannot go on. The text names the cause and the fix."""
+
+    def __init__(self, cause: str, fix: str = "", findings: Iterable[Finding] = ()) -> None:
+        super().__init__(f"{cause}\nfix: {fix}" if fix else cause)
+        self.cause, self.fix, self.findings = cause, fix, list(findings)
+
+
+def refuse_errors(findings: Iterable[Finding], outcome: str = "Nothing was changed.") -> None:
+    """Raise one refusal that carries every finding, if any is an error."""
+    findings = list(findings)
+    if found := errors(findings):
+        count = f"{len(found)} error{'s' * (len(found) > 1)}. {outcome}"
+        raise Refusal("\n".join([*map(str, found), count]), findings=findings)

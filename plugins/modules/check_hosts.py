@@ -1,0 +1,1 @@
+../../library/check_hosts.py

@@ -1,0 +1,1 @@
+../../library/check_inventory.py

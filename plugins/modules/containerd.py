@@ -1,0 +1,1 @@
+../../library/containerd.py

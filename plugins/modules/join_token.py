@@ -1,0 +1,1 @@
+../../library/join_token.py

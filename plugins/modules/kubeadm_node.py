@@ -1,0 +1,1 @@
+../../library/kubeadm_node.py

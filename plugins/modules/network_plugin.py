@@ -1,0 +1,1 @@
+../../library/network_plugin.py

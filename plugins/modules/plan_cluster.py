@@ -1,0 +1,1 @@
+../../library/plan_cluster.py

@@ -1,0 +1,1 @@
+../../library/port_check.py

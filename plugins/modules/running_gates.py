@@ -1,0 +1,1 @@
+../../library/running_gates.py

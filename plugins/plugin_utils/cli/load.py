@@ -1,0 +1,72 @@
+"""Load the inventory that `-i` names, through Ansible itself."""
+
+import os
+import sys
+from argparse import Namespace
+
+from ...module_utils.findings import Refusal
+from ..inventory.build import build
+from ..inventory.model import Inventory, RawHost
+
+
+def _start_ansible() -> None:
+    # Ansible would only warn of an inventory that it cannot read, and go on with the rest.
+    os.environ["ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"] = "true"
+    os.environ["ANSIBLE_INVENTORY_UNPARSED_FAILED"] = "true"
+    from ansible.plugins.loader import init_plugin_loader
+    from ansible.utils.collection_loader import AnsibleCollectionConfig
+
+    if not AnsibleCollectionConfig.collection_finder:
+        # Python found these as plain folders. Ansible must own them to find other collections.
+        for name in ("", ".lockstep", ".lockstep.kubeadm"):
+            sys.modules.pop(f"ansible_collections{name}", None)
+        init_plugin_loader()
+
+
+def _read(options: Namespace) -> list[RawHost]:
+    from ansible import constants, context
+    from ansible.cli import CLI
+    from ansible.inventory.manager import InventoryManager
+    from ansible.parsing.dataloader import DataLoader
+    from ansible.template import Templar
+    from ansible.utils.context_objects import CLIArgs
+    from ansible.vars.manager import VariableManager
+
+    from ..inventory.reader import Reader
+
+    context.CLIARGS = CLIArgs({"extra_vars": options.extra_vars})
+    loader = DataLoader()
+    secrets = CLI.setup_vault_secrets(
+        loader,
+        vault_ids=[*constants.DEFAULT_VAULT_IDENTITY_LIST, *options.vault_id],
+        vault_password_files=list(options.vault_password_file),
+        ask_vault_pass=options.ask_vault_password,
+        auto_prompt=False,
+    )
+    loader.set_vault_secrets(secrets)
+    sources = [s if "," in s else os.path.abspath(os.path.expanduser(s)) for s in options.inventory]
+    inventory = InventoryManager(loader=loader, sources=sources)
+    manager = VariableManager(loader=loader, inventory=inventory)
+    from ansible.vars.hostvars import HostVars
+
+    HostVars(inventory=inventory, variable_manager=manager, loader=loader)
+    # Without this, group_vars in the current folder would count, which they do not in a playbook.
+    loader.set_basedir(os.path.dirname(__file__))
+    return Reader(Templar(loader=loader)).hosts(
+        inventory.get_groups_dict(), lambda name: manager.get_vars(host=inventory.get_host(name))
+    )
+
+
+def load(options: Namespace, kernel_only: bool = False) -> Inventory:
+    for source in options.inventory:
+        if "," not in source and not os.path.exists(os.path.expanduser(source)):
+            raise Refusal(f"There is no inventory at {source}.", "`lockstep new DIR` writes one")
+    _start_ansible()
+    from ansible.errors import AnsibleError
+
+    try:
+        return build(_read(options), kernel_only)
+    except AnsibleError as error:
+        origin = getattr(error, "obj", None)
+        at = f"{origin.path}:{origin.line_num}: " if getattr(origin, "line_num", None) else ""  # type: ignore[union-attr]
+        raise Refusal(f"{at}{error}", "correct the inventory; `ansible-inventory --list` must pass") from None

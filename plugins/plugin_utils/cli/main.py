@@ -1,0 +1,70 @@
+"""The `lockstep` command. Exit codes: 0 no error found, 1 an error found, 2 could not run."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from ...module_utils.findings import Refusal
+
+
+def _inventory_options(parser: argparse.ArgumentParser, required: bool) -> None:
+    group = parser.add_argument_group("inventory, as for ansible-playbook")
+    group.add_argument("-i", "--inventory", action="append", required=required, help="may be repeated")
+    group.add_argument("-e", "--extra-vars", action="append", default=[], metavar="VARS")
+    group.add_argument("--vault-id", action="append", default=[])
+    group.add_argument("--vault-password-file", "--vault-pass-file", action="append", default=[], metavar="FILE")
+    group.add_argument("-J", "--ask-vault-password", "--ask-vault-pass", action="store_true")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="lockstep", description=__doc__)
+    top.add_argument("--version", action="store_true", help="print Lockstep's version")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, job: str, reports: bool = True) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=job, description=job)
+        if reports:
+            added.add_argument("--format", choices=("text", "json"), default="text")
+        return added
+
+    new = command("new", "Write a commented starter inventory.", reports=False)
+    new.add_argument("folder", metavar="DIR")
+    new.add_argument("--kubernetes", metavar="V", help="a full version, such as 1.32.3")
+
+    render = command("render", "Print or write the hosts' kubeadm files. Contacts no host.")
+    _inventory_options(render, required=True)
+    render.add_argument("--host", metavar="H", help="default: the first control-plane host")
+    render.add_argument("--out", metavar="DIR", help="write DIR/HOST/kubeadm.yaml for every host")
+
+    gates = command("gates", "Show a gate's life across versions, or a version's gates.")
+    gates.add_argument("name", nargs="?", metavar="NAME")
+    gates.add_argument("--kubernetes", metavar="V", help="default: the newest in the catalogue")
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    top = parser()
+    options = top.parse_args(arguments)
+    if options.version:
+        from importlib.metadata import version
+
+        print(f"lockstep {version('lockstep-kubeadm')}")
+        return 0
+    if not options.command:
+        top.print_help(sys.stderr)
+        return 2
+    try:
+        # Only the chosen command is imported: most need no Ansible, which is slow to load.
+        code = int(importlib.import_module(f".{options.command}", __package__).run(options))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
+    except (Refusal, OSError) as error:
+        print(f"lockstep: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return code

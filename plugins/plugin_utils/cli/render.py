@@ -1,0 +1,50 @@
+"""lockstep render"""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from ...module_utils.files import write_atomically
+from ...module_utils.findings import Refusal, errors
+from .. import report
+from ..inventory.build import with_offline_identities
+from ..inventory.values import suggestion
+from ..render import PATCH_NAME, Rendered, render
+from .load import load
+
+
+def _write(folder: Path, rendered: Rendered) -> None:
+    write_atomically(str(folder / "kubeadm.yaml"), rendered.config.encode(), 0o600)
+    patch = folder / "patches" / PATCH_NAME
+    if rendered.patch:
+        write_atomically(str(patch), rendered.patch.encode(), 0o600)
+    else:
+        patch.unlink(missing_ok=True)
+
+
+def run(options: Namespace) -> int:
+    inventory = load(options)
+    findings = with_offline_identities(inventory, names=True)
+    files: dict[str, Rendered] = {}
+    if (cluster := inventory.cluster) and not errors(findings):
+        nodes = {host.name: host for host in inventory.nodes}
+        if options.host and options.host not in nodes:
+            raise Refusal(f"{options.host} is not a node of this cluster.", suggestion(options.host, list(nodes)))
+        for name in [options.host] if options.host else list(nodes)[: None if options.out else 1]:
+            host = nodes[name]
+            files[name] = render(cluster, host, host.offline_identity, cluster.offline_mode(host))
+    if options.out:
+        if odd := [name for name in files if "/" in name or name in (".", "..")]:
+            raise Refusal(f"The host name {odd[0]!r} cannot be a folder's name.", "rename the host")
+        for name, rendered in files.items():
+            _write(Path(options.out, name), rendered)
+    if options.format == "json":
+        print(report.as_json(findings, hosts={name: found.files() for name, found in files.items()}))
+        return report.exit_code(findings)
+    if findings:
+        print(report.as_text(findings), file=sys.stderr)
+    for name, rendered in {} if options.out else files.items():
+        sys.stdout.buffer.write(rendered.config.encode())
+        if rendered.patch:
+            print(f"{name} also has a kubelet patch, which --out writes.", file=sys.stderr)
+    return report.exit_code(findings)

@@ -1,0 +1,173 @@
+"""Every finding's code, with what it means and how to mend it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Code(NamedTuple):
+    meaning: str
+    fix: str
+    # False where going on would lose a value or harm a cluster.
+    allowable: bool = True
+
+
+CODES: Mapping[str, Code] = {
+    "gate-unknown": Code(
+        "No Kubernetes version that Lockstep knows has a gate of this name. A component exits at start "
+        "on a name that it does not know, and kubeadm shows only a timeout.",
+        "Correct the name; case matters. If your patch release has the gate, accept the finding.",
+    ),
+    "gate-removed": Code(
+        "The gate existed and is gone in this version, so a component that is given it exits at start. "
+        "Usually the feature became permanent.",
+        "Delete the gate.",
+    ),
+    "gate-not-yet": Code(
+        "The gate first appears in a later version. A component that is given it exits at start.",
+        "Delete the gate, or use the version named. If it was backported to your patch release, accept the finding.",
+    ),
+    "gate-locked": Code(
+        "The gate still exists, but its value is fixed. A component exits when it is set the other way; "
+        "kubeadm ignores one of its own.",
+        "Delete the gate.",
+    ),
+    "gate-value": Code(
+        "The gate's value is not a boolean. In a flag, gates are written Name=true, with commas between them.",
+        "Write true or false.",
+        allowable=False,
+    ),
+    "gate-gap": Code(
+        "The gate is set on some components and left at its default on the others. The API server then "
+        "accepts objects that the kubelet or the scheduler ignores, with no error.",
+        "Set it on all five. In an inventory, lockstep_feature_gate_overrides states a split that you mean.",
+    ),
+    "gate-conflict": Code(
+        "The gate is on in one place and off in another.",
+        "Give it one value. In an inventory, lockstep_feature_gate_overrides states a split that you mean.",
+    ),
+    "gate-misplaced": Code(
+        "ClusterConfiguration.featureGates holds kubeadm's own few gates, and the components have another "
+        "list. This gate is on the wrong side.",
+        "Move it: lockstep_kubeadm_feature_gates is for kubeadm, lockstep_feature_gates for the components.",
+    ),
+    "gate-needs-api": Code(
+        "The gate needs an API version that is off by default. Without it a component exits, never becomes "
+        "ready, or the feature does nothing.",
+        "Add the API to kube-apiserver's runtime-config. For an inventory Lockstep does so, unless you turned it off.",
+    ),
+    "gate-needs-gate": Code(
+        "A gate that is on, perhaps by default, needs another that is off. The component exits at start.",
+        "Turn the other gate on, or this one off.",
+    ),
+    "gate-needs-runtime": Code(
+        "The feature needs something that this container runtime does not do.",
+        "Use the runtime and version that the finding names.",
+    ),
+    "not-checked": Code(
+        "Some rules did not run, because there is no version or Lockstep has no data for it.",
+        "Check what the finding names against the release notes.",
+    ),
+    "cidr-invalid": Code(
+        "A subnet cannot be read, or its size does not work: a pod subnet must hold at least one node's range.",
+        "Write ADDRESS/LENGTH, at most one for each address family, in the size that the finding gives.",
+    ),
+    "cidr-overlap": Code(
+        "Pods and Services would get addresses from the same range, so some of them cannot be reached.",
+        "Move one subnet. The default service subnet, 10.96.0.0/12, runs up to 10.111.255.255.",
+    ),
+    "address-in-cidr": Code(
+        "A node or the control-plane endpoint has an address inside the pod or service subnet, so routes collide.",
+        "Choose subnets outside the hosts' network.",
+    ),
+    "dns-outside-service-cidr": Code(
+        "The kubelet tells pods to use a resolver outside the service subnet, where the cluster's DNS is not.",
+        "Delete clusterDNS, and kubeadm fills in the tenth address of the service subnet.",
+    ),
+    "cgroup-driver": Code(
+        "Two settings name different cgroup drivers. The kubelet and the runtime must use the same one.",
+        "Use systemd everywhere.",
+    ),
+    "swap-config": Code(
+        "The swap settings disagree with each other, with the version or with the host, and the kubelet would exit.",
+        "Turn swap off, or set lockstep_swap: keep, which sets failSwapOn to false.",
+    ),
+    "endpoint-missing": Code(
+        "There are several control-plane nodes and no shared endpoint. kubeadm refuses the second one.",
+        "Set controlPlaneEndpoint (lockstep_control_plane_endpoint) before the cluster is made.",
+    ),
+    "variable-unknown": Code(
+        "A variable begins with lockstep_ and is none of Lockstep's. A misspelt one would be ignored silently.",
+        "Correct the name, or give your own variables another prefix.",
+    ),
+    "variable-invalid": Code(
+        "A variable has a value of the wrong kind. YAML reads a bare 1.30 as a number, and off or no as false.",
+        "Write what the finding asks for; quotes keep text as text.",
+        allowable=False,
+    ),
+    "variable-conflict": Code(
+        "Two variables say different things, or one that holds for the whole cluster differs between hosts.",
+        "Keep one of the two places that the finding names.",
+        allowable=False,
+    ),
+    "host-name": Code(
+        "A node's name is not a valid DNS name, or another node has it. Two kubelets would fight over one Node.",
+        "Change the hostname, or set lockstep_node_name.",
+        allowable=False,
+    ),
+    "host-address": Code(
+        "A node has no address, one that is not on the host, or the same as another node. Virtual machines "
+        "behind NAT all have the same address on their default route.",
+        "Set lockstep_node_address for each host.",
+    ),
+    "host-clock": Code(
+        "A host's clock differs from the control plane's, so certificates and tokens seem not yet or no longer valid.",
+        "Synchronise the clocks, with systemd-timesyncd or chrony.",
+    ),
+    "host-port": Code(
+        "A port that the cluster needs is blocked between two nodes, or another program holds it.",
+        "Open the port in the firewall, or stop the program.",
+    ),
+    "host-cgroup": Code(
+        "The host's cgroup version does not suit the kubelet. From 1.35 it refuses cgroup v1 by default.",
+        "Boot with systemd.unified_cgroup_hierarchy=1.",
+    ),
+    "host-remains": Code(
+        "The host holds files of a cluster that this inventory did not make.",
+        "If that cluster is no longer needed, run `kubeadm reset` on the host. Lockstep never does it for you.",
+        allowable=False,
+    ),
+    "host-unsupported": Code(
+        "The host lacks what Lockstep needs: systemd, apt for installing, or the binaries that should be present.",
+        "Install what the finding names, and set lockstep_packages: present outside Debian and Ubuntu.",
+        allowable=False,
+    ),
+    "host-runtime": Code(
+        "containerd's configuration cannot be read, or holds something that Lockstep's settings cannot join.",
+        "Edit the file as the finding says.",
+        allowable=False,
+    ),
+    "network-plugin": Code(
+        "There is no network plugin, or its manifest cannot be read or does not match the pod subnet. "
+        "Nodes stay NotReady without one.",
+        "Correct lockstep_network_manifests.",
+    ),
+    "kubeconfig-taken": Code(
+        "The file that the admin kubeconfig would go to belongs to another cluster.",
+        "Move that file away, or set lockstep_kubeconfig.",
+        allowable=False,
+    ),
+    "change-refused": Code(
+        "The inventory differs from the settings that a running node was made with. site does not change "
+        "these on a live cluster, and does not ignore them.",
+        "Put the old value back.",
+        allowable=False,
+    ),
+    "drift": Code(
+        "The running system differs from what the inventory wants.",
+        "Find what else sets the value, and remove it.",
+    ),
+    "unverified": Code(
+        "Lockstep could not read the value from the running system, or cannot know it. That is never shown as ok.",
+        "Mend what the finding names, or check by hand and accept the finding.",
+    ),
+}

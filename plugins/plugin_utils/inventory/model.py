@@ -1,0 +1,124 @@
+"""An inventory as Ansible gives it, and as Lockstep understands it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.findings import Finding
+from ..config import CLUSTER, INIT, JOIN, Config
+from ..located import Located, Place
+from ..rules.network import as_address
+from ..version import Version
+from .kernel import Kernel
+from .values import Taint
+
+CONTROL_PLANE_GROUP, NODE_GROUP = "kube_control_plane", "kube_node"
+CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands for a value whose template or vault could not be resolved."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class RawHost:
+    """A host's `lockstep_*` variables, with templates resolved once and for all."""
+
+    name: str
+    control_plane: bool = False
+    worker: bool = False
+    variables: Mapping[str, Located] = field(default_factory=dict)
+    ansible_host: str = ""
+    inventory_dir: str = ""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A node's name, and its addresses with the advertised one first."""
+
+    name: str
+    addresses: tuple[str, ...] = ()
+
+    @property
+    def address(self) -> str | None:
+        return self.addresses[0] if self.addresses else None
+
+
+@dataclass(frozen=True)
+class Host:
+    raw: RawHost
+    settings: Mapping[str, Located]
+    kernel: Kernel
+    # What kubeadm is told if this host runs init, and if it joins. Empty outside the cluster.
+    configs: Mapping[str, Config] = field(default_factory=dict)
+
+    def __getitem__(self, variable: str) -> Any:
+        return self.settings[variable].value
+
+    def place(self, variable: str) -> Place:
+        return self.settings[variable].place
+
+    @property
+    def name(self) -> str:
+        return self.raw.name
+
+    @property
+    def control_plane(self) -> bool:
+        return self.raw.control_plane
+
+    @property
+    def in_cluster(self) -> bool:
+        return self.raw.control_plane or self.raw.worker
+
+    @property
+    def live(self) -> bool:
+        """False under a scratch root, where only files are written."""
+        return not self["root"].strip("/")
+
+    @property
+    def offline_identity(self) -> Identity:
+        address = as_address(self.raw.ansible_host or self.name)
+        usable = (str(address),) if address and not address.is_loopback else ()
+        return Identity(self["node_name"] or self.name.lower(), self["node_address"] or usable)
+
+    @property
+    def taints(self) -> tuple[Taint, ...]:
+        reserved = (CONTROL_PLANE_TAINT,) * (self.control_plane and not self.raw.worker)
+        return tuple(dict.fromkeys((*reserved, *self["node_taints"])))
+
+    def cri_socket(self, mode: str = JOIN) -> str:
+        return self.configs[mode].text(mode, "nodeRegistration", "criSocket")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    version: Version
+    config: Config
+    # The kubelet settings that every node has; a node's others become its patch.
+    kubelet: Mapping[str, Any]
+    control_plane: tuple[str, ...]
+
+    @property
+    def endpoint(self) -> str:
+        return self.config.text(CLUSTER, "controlPlaneEndpoint")
+
+    def offline_mode(self, host: Host) -> str:
+        return INIT if host.name == self.control_plane[0] else JOIN
+
+
+@dataclass(frozen=True)
+class Inventory:
+    hosts: Mapping[str, Host]
+    # None if only kernel settings were read, or if the findings say why there is none.
+    cluster: Cluster | None
+    findings: tuple[Finding, ...]
+
+    @property
+    def nodes(self) -> list[Host]:
+        """The hosts in the two groups, control plane first."""
+        order = self.cluster.control_plane if self.cluster else ()
+        workers = (h for h in self.hosts.values() if h.in_cluster and h.name not in order)
+        return [*(self.hosts[name] for name in order), *workers]

@@ -1,0 +1,71 @@
+"""Checks that compare a cluster's nodes with each other and with the subnets."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ...module_utils.findings import Finding
+from ..config import API_SERVER, ARGS, CLUSTER, INIT, JOIN, KUBELET, Config
+from ..located import Path, listing
+from ..rules import network
+from .model import CONTROL_PLANE_GROUP, Host, Identity
+from .values import is_node_name
+
+
+def identities(nodes: Sequence[tuple[Host, Identity]], config: Config) -> Iterator[Finding]:
+    """host-name, host-address and address-in-cidr. An empty name is one that is not known yet."""
+    subnets = network.subnets(config)
+    names: dict[str, list[Host]] = defaultdict(list)
+    addresses: dict[str, list[Host]] = defaultdict(list)
+    for host, identity in nodes:
+        if identity.name:
+            names[identity.name].append(host)
+        if identity.name and not is_node_name(identity.name):
+            message = f"{identity.name!r} cannot be a node's name: it must be a DNS name of at most 63 characters."
+            finding = host.place("node_name").error("host-name", identity.name, message, "set lockstep_node_name")
+            yield replace(finding, host=host.name)
+        for address in identity.addresses:
+            addresses[address].append(host)
+            for finding in network.address_outside(subnets, address, "The node address", host.place("node_address")):
+                yield replace(finding, host=host.name)
+    for what, table in (("name", names), ("address", addresses)):
+        for value, hosts in table.items():
+            if len(hosts) > 1:
+                message = f"{listing(host.name for host in hosts)} have the same node {what}, {value}."
+                fix = f"give each its own lockstep_node_{what}"
+                if what == "address":
+                    fix += ", on the network that they share: behind NAT, every VM has the same default address"
+                yield hosts[0].place(f"node_{what}").error(f"host-{what}", value, message, fix)
+
+
+def own_fields(host: Host) -> Iterator[Finding]:
+    """variable-conflict: upstream fields that say something else than the node's own variables."""
+    name, addresses = host["node_name"], host["node_address"]
+    address, taints = next(iter(addresses), None), [taint.as_json() for taint in host.taints]
+    for mode, config in host.configs.items():
+        endpoint = (INIT,) if mode == INIT else (JOIN, "controlPlane")
+        fields: Mapping[Path, tuple[str, object]] = {
+            (mode, "nodeRegistration", "name"): ("lockstep_node_name", name),
+            (ARGS, KUBELET, "hostname-override"): ("lockstep_node_name", [name]),
+            (*endpoint, "localAPIEndpoint", "advertiseAddress"): ("lockstep_node_address", address),
+            (ARGS, API_SERVER, "advertise-address"): ("lockstep_node_address", [address]),
+            (ARGS, KUBELET, "node-ip"): ("lockstep_node_address", [",".join(addresses)]),
+            (mode, "nodeRegistration", "taints"): ("lockstep_node_taints and the kube_node group", taints),
+        }
+        for path, (variable, wanted) in fields.items():
+            if config.get(*path) not in (None, wanted):
+                place = config.place(*path)
+                message = f"{place.label} contradicts {variable}, from which each node gets its own."
+                yield place.error("variable-conflict", path[-1], message, f"remove it, and use {variable}")
+
+
+def endpoint(control_plane: Sequence[Host], config: Config) -> Iterator[Finding]:
+    """endpoint-missing."""
+    if len(control_plane) > 1 and not config.get(CLUSTER, "controlPlaneEndpoint"):
+        message = (
+            f"{CONTROL_PLANE_GROUP} has {len(control_plane)} hosts, and kubeadm refuses a second "
+            "control-plane node in a cluster that was made without a shared endpoint."
+        )
+        fix = "set lockstep_control_plane_endpoint to a load balancer or virtual address"
+        place = control_plane[0].place("control_plane_endpoint")
+        yield place.error("endpoint-missing", "controlPlaneEndpoint", message, fix)

@@ -1,0 +1,164 @@
+"""Every variable, once: its default, its parser and the text of its reference."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..flags import read_gates
+from . import kernel, values
+
+PREFIX = "lockstep_"
+OFFICIAL_REPOSITORY = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
+
+
+class Variable(NamedTuple):
+    default: Any
+    parse: values.Parser
+    meaning: str
+    per_host: bool = False
+    # The kernel playbook reads it too.
+    kernel: bool = False
+    # `NAME__anything` adds to it.
+    additive: bool = False
+    # The default in words, where it is not one value.
+    default_text: str = ""
+
+
+def _passthrough(kind: str, **traits: bool) -> Variable:
+    meaning = f"Any field of {kind}, deep-merged. Contradicting another variable is an error."
+    return Variable({}, values.document, meaning)._replace(**traits)  # type: ignore[arg-type]
+
+
+VARIABLES: Mapping[str, Variable] = {
+    "kubernetes_version": Variable(
+        None, values.version,
+        "Full version, `v` optional. Picks the kubeadm API version, the gates and the packages.",
+        default_text="required for a cluster",
+    ),
+    "feature_gates": Variable(
+        {}, read_gates,
+        "Gates for all five components: a mapping, a list of `A=true`, or `A=true,B=false`.",
+    ),
+    "feature_gate_overrides": Variable(
+        {}, values.gate_overrides,
+        "Component to gates, merged over the shared ones: a deliberate split. `null` leaves a gate unset there.",
+    ),
+    "kubeadm_feature_gates": Variable({}, read_gates, "kubeadm's own gates."),
+    "cluster_name": Variable("kubernetes", values.cluster_name, "The cluster's name."),
+    "control_plane_endpoint": Variable(
+        None, values.endpoint,
+        "`host[:port]` that leads to the API servers. Required with several control-plane hosts.",
+    ),
+    "pod_subnet": Variable(
+        "10.244.0.0/16", values.subnets, "Pods' addresses. Two, as a list or with a comma, for dual stack.",
+        kernel=True,
+    ),
+    "service_subnet": Variable(
+        "10.96.0.0/12", values.subnets, "Services' addresses, in the same form.", kernel=True,
+    ),
+    "network_manifests": Variable(
+        [], values.list_of(values.text),
+        "The network plugin: URLs, or paths on the controller, relative to the inventory's folder. "
+        "With none, `site` says so and does not wait for Ready.",
+    ),
+    "kube_proxy": Variable(
+        True, values.boolean, "`false` where the network plugin replaces kube-proxy.", kernel=True,
+    ),
+    "extra_args": Variable(
+        {}, values.extra_args,
+        "Component (the three of the control plane, `kubelet`, `etcd`) to flag to value. A list repeats the "
+        "flag, which needs 1.31. Only the kubelet's may differ by host.",
+        per_host=True,
+    ),
+    "cluster_configuration": _passthrough("ClusterConfiguration"),
+    "init_configuration": _passthrough("InitConfiguration"),
+    "join_configuration": _passthrough("JoinConfiguration"),
+    "kubelet_configuration": _passthrough("KubeletConfiguration", per_host=True),
+    "kube_proxy_configuration": _passthrough("KubeProxyConfiguration", kernel=True),
+    "node_name": Variable(
+        None, values.node_name, "The node's name.", per_host=True,
+        default_text="its hostname; offline, the inventory name",
+    ),
+    "node_address": Variable(
+        [], values.node_address,
+        "Both `advertiseAddress` and `node-ip`. For dual stack give two; the first is advertised.",
+        per_host=True, default_text="that of its default route; offline, `ansible_host`",
+    ),
+    "node_labels": Variable(
+        {}, values.labels, "Labels of the node. One that you drop is taken off again.", per_host=True,
+    ),
+    "node_taints": Variable(
+        [], values.list_of(values.taint), "Taints of the node, as `key[=value]:effect`; likewise.", per_host=True,
+    ),
+    "sysctls": Variable(
+        {}, kernel.read_sysctls, "Key to value, or to `{min: N}`, which never lowers a higher value.",
+        per_host=True, kernel=True, additive=True,
+    ),
+    "sysctl_profiles": Variable(
+        [], kernel.read_profiles, "Named sets of sysctls for workloads, such as `elasticsearch`.",
+        per_host=True, kernel=True, additive=True,
+    ),
+    "kernel_baseline": Variable(
+        None, values.boolean, "Add the sysctls and modules that Kubernetes itself needs.",
+        per_host=True, kernel=True, default_text="`true` in the two groups, else `false`",
+    ),
+    "kernel_modules": Variable(
+        [], kernel.read_modules, "Modules to load, now and at boot.",
+        per_host=True, kernel=True, additive=True,
+    ),
+    "swap": Variable(
+        None, values.swap,
+        "`disabled`, now and at boot; `keep`, which tells the kubelet to accept swap; or `unmanaged`.",
+        per_host=True, kernel=True, default_text="`disabled` in the two groups, else `unmanaged`",
+    ),
+    "packages": Variable(
+        "install", values.choice("install", "present"),
+        "`install` (Debian and Ubuntu), or `present`: check the binaries that are there and install nothing.",
+        per_host=True,
+    ),
+    "package_repository": Variable(
+        OFFICIAL_REPOSITORY, values.secret_url,
+        "A flat apt repository with the official layout. `{minor}` stands for the version, as in `1.32`.",
+        per_host=True,
+    ),
+    "package_key": Variable(
+        None, values.secret_url, "URL of the key that signs the repository.",
+        per_host=True, default_text="the repository's `Release.key`",
+    ),
+    "registry_mirrors": Variable(
+        {}, values.mirrors, "Registry, such as `docker.io`, to the URLs that containerd tries first.",
+        per_host=True,
+    ),
+    "cni_bin_dir": Variable(
+        "/opt/cni/bin", values.folder, "Where containerd looks for network plugins.", per_host=True,
+    ),
+    "http_proxy": Variable(None, values.secret_url, "Proxy for apt and containerd.", per_host=True),
+    "https_proxy": Variable(
+        None, values.secret_url, "The same, for HTTPS.", per_host=True, default_text="`lockstep_http_proxy`",
+    ),
+    "no_proxy": Variable(
+        [], values.list_of(values.no_proxy),
+        "What is reached without the proxy. The cluster's own names and subnets are added.", per_host=True,
+    ),
+    "kubeconfig": Variable(
+        None, values.text,
+        "Where the admin kubeconfig goes on the controller. Never overwrites another cluster's.",
+        default_text="`~/.kube/lockstep/NAME-ADDRESS.conf`",
+    ),
+    "timeout": Variable(
+        300, values.seconds, "Seconds to wait for each of: the apt lock, the components, Ready nodes.",
+    ),
+    "root": Variable(
+        "/", values.folder, "Write under this folder and change nothing live: for demos and for baking images.",
+        per_host=True, kernel=True,
+    ),
+    "allow": Variable(
+        [], values.list_of(values.allowance), "Findings to accept, as `code` or `code:subject`.", kernel=True,
+    ),
+}  # fmt: skip
+
+
+def lookup(name: str) -> tuple[str, Variable] | None:
+    """The variable that `lockstep_NAME` or `lockstep_NAME__anything` stands for."""
+    base, more, _ = name.removeprefix(PREFIX).partition("__")
+    variable = VARIABLES.get(base)
+    return (base, variable) if variable and (variable.additive or not more) else None

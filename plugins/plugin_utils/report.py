@@ -1,0 +1,40 @@
+"""Findings for people and for programs, and the exit code that follows from them."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..module_utils.findings import ERROR, NOTE, WARNING, Finding
+
+FORMAT = 1
+
+
+def accept(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
+    """Turn the findings that the user accepts into notes: they stay visible and stop nothing."""
+    return [
+        replace(finding, severity=NOTE, message=f"{finding.message} (Accepted.)")
+        if finding.severity != NOTE
+        and (finding.code in allowed or f"{finding.code}:{finding.subject}" in allowed)
+        else finding
+        for finding in findings
+    ]
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    parts = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in (ERROR, WARNING, NOTE) if counts[s]]
+    return ", ".join(parts) or "no findings"
+
+
+def as_text(findings: Sequence[Finding]) -> str:
+    return "\n".join([*map(str, findings), summary(findings)])
+
+
+def as_json(findings: Sequence[Finding], **more: Any) -> str:
+    return json.dumps({"format": FORMAT, "findings": [f.as_json() for f in findings], **more}, indent=2)
+
+
+def exit_code(findings: Sequence[Finding], strict: bool = False) -> int:
+    return int(any(f.severity == ERROR or (strict and f.severity == WARNING) for f in findings))

@@ -1,0 +1,221 @@
+"""Rules for feature gates. A component exits on a gate that it does not accept."""
+
+from collections.abc import Iterator
+
+from ...module_utils.findings import Finding
+from .. import catalogue
+from ..catalogue import STAGE_SWITCHES, ApiNeed
+from ..config import API_SERVER, ARGS, GATES, INIT, JOIN, KUBEADM, KUBELET, Config
+from ..flags import GO_BOOLEANS
+from ..located import Place, listing, nearest
+from ..version import Minor, dotted
+
+RESIZE = "InPlacePodVerticalScaling"
+_API_EFFECTS = {
+    "exits": "{} exits soon after it starts",
+    "not-ready": "{} never becomes ready",
+    "feature-inert": "the feature's API is not served",
+}
+
+
+def word(value: bool) -> str:
+    return "true" if value else "false"
+
+
+def by_name(config: Config) -> dict[str, dict[str, bool]]:
+    """Each gate that is set, with its value in the components that have it."""
+    table: dict[str, dict[str, bool]] = {}
+    for component in config.components:
+        for name, value in config.gates(component).items():
+            table.setdefault(name, {})[component] = value
+    return table
+
+
+def catalogued(config: Config) -> Minor | None:
+    return config.version.minor if config.version and config.version.minor in catalogue.minors() else None
+
+
+def _absent(name: str, minor: Minor | None, place: Place, kubeadm: bool) -> Finding | None:
+    """Why the gate does not exist in `minor`, which the catalogue may not cover."""
+    known = catalogue.minors()
+    life = catalogue.life(name, kubeadm)
+    last = max(life) if life else None if kubeadm else catalogue.removed_earlier().get(name)
+    reader = "kubeadm refuses it" if kubeadm else "a component that is given it exits at start"
+    if last is None and catalogue.life(name, not kubeadm):
+        kind, home = (
+            ("a component's gate, not one of kubeadm's own", "the components' gates")
+            if kubeadm
+            else ("one of kubeadm's own gates", "ClusterConfiguration.featureGates")
+        )
+        variable = "lockstep_feature_gates" if kubeadm else "lockstep_kubeadm_feature_gates"
+        fix = f"move it to {variable if place.label.startswith('lockstep_') else home}"
+        return place.error("gate-misplaced", name, f"{name} is {kind}: {reader}.", fix)
+    if last is None:
+        guess = nearest(name, [n for m in known for n in catalogue.gates(m, kubeadm)])
+        if minor in known:
+            assert minor
+            guess = nearest(name, catalogue.gates(minor, kubeadm)) or guess
+            fix = f"did you mean {guess}?" if guess else "`lockstep gates` lists the gates"
+            message = f"Kubernetes {dotted(minor)} has no gate {name}: {reader}."
+            return place.error("gate-unknown", name, message, fix)
+        message = f"{name} is in no version from {dotted(known[0])} to {dotted(known[-1])}."
+        fix = "check it against the release notes" + (f"; did you mean {guess}?" if guess else "")
+        return place.warning("not-checked", name, message, fix)
+    if minor is None or minor in life:
+        return None
+    if minor > last and last < known[-1]:
+        gone = dotted((last[0], last[1] + 1))
+        message = f"{name} was removed in {gone} (the last version with it is {dotted(last)}): {reader}."
+        return place.error("gate-removed", name, message, f"delete {name}")
+    if known[0] <= minor < last:
+        first = dotted(min(m for m in life if m > minor))
+        message = f"{name} arrives in {first}, and this is {dotted(minor)}: {reader}."
+        return place.error("gate-not-yet", name, message, f"delete {name}, or use {first} or later")
+    return None
+
+
+def _locked(name: str, value: bool, minor: Minor, place: Place, kubeadm: bool) -> Iterator[Finding]:
+    life = catalogue.life(name, kubeadm)
+    gate = life.get(min(minor, catalogue.minors()[-1]))
+    if gate and gate.locked and value != gate.default:
+        since = min(m for m in life if life[m].locked)
+        when = f"{dotted(since)}{' or earlier' * (since == catalogue.minors()[0])}"
+        result = "kubeadm ignores it" if kubeadm else "the component exits at start"
+        message = f"{name} is locked to {word(gate.default)} since {when}: set to {word(value)}, {result}."
+        yield place.error("gate-locked", name, message, f"delete {name}")
+
+
+def names(config: Config) -> Iterator[Finding]:
+    """gate-unknown, gate-removed, gate-not-yet, gate-misplaced and gate-locked."""
+    minor = config.version.minor if config.version else None
+    for component in (*config.components, KUBEADM):
+        kubeadm = component == KUBEADM
+        for name, value in config.gates(component).items():
+            if name in STAGE_SWITCHES and not kubeadm:
+                continue
+            place = config.place(GATES, component, name)
+            listed = minor in catalogue.minors() and minor and name in catalogue.gates(minor, kubeadm)
+            if not listed and (finding := _absent(name, minor, place, kubeadm)):
+                yield finding
+            elif minor:
+                yield from _locked(name, value, minor, place, kubeadm)
+
+
+def agreement(config: Config) -> Iterator[Finding]:
+    """gate-conflict and gate-gap."""
+    minor = catalogued(config)
+    for name, values in by_name(config).items():
+        if name in config.split:
+            continue
+        first, value = next(iter(values.items()))
+        on, off = ([c for c in values if values[c] is wanted] for wanted in (True, False))
+        if on and off:
+            message = f"{name} is on in {listing(on)}, but off in {listing(off)}."
+            place = config.place(GATES, min(off, on, key=len)[0], name)
+            yield place.error("gate-conflict", name, message, "give it one value everywhere")
+        elif missing := [c for c in config.components if c not in values]:
+            if minor and name not in catalogue.gates(minor) and name not in STAGE_SWITCHES:
+                continue
+            message = f"{name} is {word(value)} in {listing(values)}, but not set in {listing(missing)}."
+            if minor and name not in STAGE_SWITCHES:
+                agree = all(catalogue.effective(minor, c, config.gates(c))[name] == value for c in missing)
+                message += (
+                    f" Their default in {dotted(minor)} already agrees; another version's may not."
+                    if agree
+                    else f" Their default in {dotted(minor)} is {word(not value)}, so they disagree."
+                )
+            place = config.place(GATES, first, name)
+            fix = (
+                f"move it to lockstep_feature_gates as `{name}: {word(value)}`, "
+                "or state the split in lockstep_feature_gate_overrides"
+            )
+            yield place.warning("gate-gap", name, message, fix)
+
+
+def _cause(config: Config, component: str, *candidates: str) -> Place:
+    """The place of the first of these gates that the user set, or of the switch behind it."""
+    given = config.gates(component)
+    name = next((n for n in (*candidates, *STAGE_SWITCHES) if n in given), None)
+    return config.place(GATES, component, name)
+
+
+def dependencies(config: Config) -> Iterator[Finding]:
+    """gate-needs-gate. Defaults count: switching off a gate that another needs fails too."""
+    if not (minor := catalogued(config)):
+        return
+    # Before 1.35 the API server alone checks this; then it moved into every component.
+    for component in config.components if minor >= (1, 35) else (API_SERVER,):
+        if not config.gates(component):
+            continue
+        on = catalogue.effective(minor, component, config.gates(component))
+        for name, gate in catalogue.gates(minor).items():
+            for needed in gate.requires:
+                if on[name] and not on.get(needed, True):
+                    default = "" if name in config.gates(component) else " (on without being named)"
+                    message = f"{name}{default} needs {needed}, which is off: the component exits at start."
+                    fix = f"set {needed} to true" + f", or {name} to false" * (not gate.locked)
+                    yield _cause(config, component, name, needed).error("gate-needs-gate", name, message, fix)
+
+
+def runtime_config(config: Config) -> dict[str, bool]:
+    """The API server's --runtime-config. An entry with no value is on."""
+    entries = ",".join(config.args(API_SERVER).get("runtime-config", [])).split(",")
+    pairs = (entry.partition("=") for entry in entries if entry.strip())
+    return {api.strip(): GO_BOOLEANS.get(value.strip(), True) for api, _, value in pairs}
+
+
+def missing_apis(config: Config) -> list[ApiNeed]:
+    """The APIs that the gates need and that --runtime-config does not turn on."""
+    if not (minor := catalogued(config)):
+        return []
+    given = runtime_config(config)
+    needs: dict[ApiNeed, None] = {}
+    for component in config.components:
+        on = catalogue.effective(minor, component, config.gates(component))
+        for need in catalogue.api_needs(minor, on):
+            # With the gate off in the API server, only the component that the need names suffers.
+            if component not in (API_SERVER, need.component):
+                continue
+            stage = "api/alpha" if "alpha" in need.api else "api/beta"
+            whole = given.get(need.api, given.get(stage, given.get("api/all", False)))
+            some = any(on for api, on in given.items() if api.startswith(f"{need.api}/"))
+            if not whole and not some:
+                needs[need] = None
+    return list(needs)
+
+
+def apis(config: Config) -> Iterator[Finding]:
+    """gate-needs-api."""
+    for need in missing_apis(config):
+        effect = _API_EFFECTS[need.effect].format(need.component)
+        message = f"{need.gate} needs the API {need.api}, which is off: {effect}."
+        fix = f"give kube-apiserver the argument runtime-config: {need.api}=true"
+        place = (
+            config.place(ARGS, API_SERVER, "runtime-config")
+            if need.api in runtime_config(config)
+            else _cause(config, API_SERVER, need.gate)
+        )
+        yield place.error("gate-needs-api", need.gate, message, fix)
+    if not config.version or any(runtime_config(config).values()):
+        return
+    minor = config.version.minor
+    near = min(max(minor, catalogue.minors()[0]), catalogue.minors()[-1])
+    for name, value in catalogue.effective(near, API_SERVER, config.gates(API_SERVER)).items():
+        if value and not catalogue.gates(near)[name].default and catalogue.api_need_unmeasured(minor, name):
+            message = f"{name} needs an extra API in other versions; {dotted(minor)} was not measured."
+            fix = "look it up in the feature's documentation, and add it to kube-apiserver's runtime-config"
+            yield _cause(config, API_SERVER, name).warning("not-checked", name, message, fix)
+
+
+def runtime(config: Config) -> Iterator[Finding]:
+    """gate-needs-runtime."""
+    sockets = [config.text(section, "nodeRegistration", "criSocket") for section in (INIT, JOIN)]
+    sockets += [config.text(KUBELET, "containerRuntimeEndpoint")]
+    sockets += [config.arg(KUBELET, "container-runtime-endpoint") or ""]
+    if by_name(config).get(RESIZE, {}).get(KUBELET) and any("cri-dockerd" in s for s in sockets):
+        message = f"{RESIZE} does not work with cri-dockerd: a resize is accepted and never happens."
+        fix = "use containerd 1.6.9 or later, or CRI-O"
+        yield config.place(GATES, KUBELET, RESIZE).error("gate-needs-runtime", RESIZE, message, fix)
+
+
+RULES = (names, agreement, dependencies, apis, runtime)

@@ -1,0 +1,62 @@
+"""The network plugin's manifests, read on the controller before any host changes."""
+
+import http.client
+import json
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...module_utils.findings import Finding
+from ..config import dig
+from ..inventory.model import Cluster, Host
+from ..rules import network
+
+LARGEST = 32 << 20
+
+
+def _read(source: str, folder: str) -> bytes:
+    if source.startswith(("http://", "https://")):
+        with urllib.request.urlopen(source, timeout=30) as response:
+            return bytes(response.read(LARGEST + 1))
+    path = Path(source).expanduser()
+    with (Path(folder, path) if Path(folder, path).exists() or not path.exists() else path).open("rb") as file:
+        return file.read(LARGEST + 1)
+
+
+def _flannel_networks(objects: list[Any]) -> Iterator[str]:
+    for found in objects:
+        if text := dig(found, "data", "net-conf.json"):
+            settings = json.loads(text)
+            yield from filter(None, (settings.get("Network"), settings.get("IPv6Network")))
+
+
+def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[dict[str, str]]:
+    place, found = host.place("network_manifests"), []
+    if not host["network_manifests"]:
+        message = "There is no network plugin, so nodes stay NotReady until you apply one. site does not wait for them."
+        out.append(place.warning("network-plugin", "none", message, "list its manifests in lockstep_network_manifests"))
+    for source in host["network_manifests"]:
+        name = source.rpartition("@")[2].partition("?")[0]
+        try:
+            if len(data := _read(source, host.raw.inventory_dir)) > LARGEST:
+                raise ValueError(f"it is larger than {LARGEST >> 20} MiB")
+            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+            # Only the shape matters here, so every scalar stays text.
+            objects = [o for o in yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if o]
+            if not objects or not all(dig(o, "kind") for o in objects):
+                raise ValueError("it is not a set of Kubernetes objects")
+            served = list(filter(None, map(network.as_network, _flannel_networks(objects))))
+        except (OSError, ValueError, yaml.YAMLError, http.client.HTTPException) as error:
+            fix = "correct it; a path is read on the controller, relative to the inventory's folder"
+            out.append(place.error("network-plugin", name, f"{name} cannot be read: {error}", fix))
+            continue
+        for pods in network.subnets(cluster.config, network.POD) if served else ():
+            if not any(pods.network[0] in net and pods.network[-1] in net for net in served):
+                message = f"Flannel in {name} serves {served[0]}, which does not hold {pods}: its pods would exit."
+                fix = "save a copy, put the pod subnet into its net-conf.json, and list that file"
+                out.append(place.error("network-plugin", name, message, fix))
+        found.append({"name": name, "text": text})
+    return found

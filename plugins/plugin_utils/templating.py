@@ -1,0 +1,38 @@
+"""The files in templates/. Values pass through once, as data, and are never evaluated."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from . import yaml_out
+
+FOLDER = Path(__file__).parents[2] / "templates"
+
+
+def _fields(document: dict[str, Any], *names: str) -> str:
+    chosen = {name: yaml_out.ordered(document[name]) for name in names if name in document}
+    return yaml_out.dump(chosen) + "\n" if chosen else ""
+
+
+def _other_fields(document: dict[str, Any], *names: str) -> str:
+    return _fields(document, *sorted(document.keys() - set(names), key=str))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(FOLDER),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters.update(fields=_fields, other_fields=_other_fields, quoted=json.dumps)
+    return environment
+
+
+def fill(template: str, **values: Any) -> str:
+    return _environment().get_template(f"{template}.j2").render(values)

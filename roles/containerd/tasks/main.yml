@@ -1,0 +1,3 @@
+---
+- name: Configure containerd
+  lockstep.kubeadm.containerd:

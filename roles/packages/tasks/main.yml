@@ -1,0 +1,3 @@
+---
+- name: Install or check containerd, kubeadm, kubelet and kubectl
+  lockstep.kubeadm.packages:
