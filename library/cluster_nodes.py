@@ -47,9 +47,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'nodes': {'type': 'list', 'elements': 'dict', 'default': []},
-        'wait': {'type': 'bool', 'default': False},
-        'timeout': {'type': 'int', 'default': 300},
+        "nodes": {"type": "list", "elements": "dict", "default": []},
+        "wait": {"type": "bool", "default": False},
+        "timeout": {"type": "int", "default": 300},
     }
     serve(AnsibleModule(options, supports_check_mode=True), objects.nodes)
 

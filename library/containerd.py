@@ -53,10 +53,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'root': {'type': 'path', 'default': '/'},
-        'files': {'type': 'dict', 'default': {}},
-        'cni_bin_dir': {'type': 'path', 'default': '/opt/cni/bin'},
-        'old_cni_bin_dirs': {'type': 'list', 'elements': 'path', 'default': []},
+        "root": {"type": "path", "default": "/"},
+        "files": {"type": "dict", "default": {}},
+        "cni_bin_dir": {"type": "path", "default": "/opt/cni/bin"},
+        "old_cni_bin_dirs": {"type": "list", "elements": "path", "default": []},
     }
     serve(AnsibleModule(options, supports_check_mode=True), containerd.configure)
 

@@ -54,10 +54,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'root': {'type': 'path', 'default': '/'},
-        'version': {'type': 'str', 'required': True},
-        'image_repository': {'type': 'str', 'default': 'registry.k8s.io'},
-        'candidate': {'type': 'str'},
+        "root": {"type": "path", "default": "/"},
+        "version": {"type": "str", "required": True},
+        "image_repository": {"type": "str", "default": "registry.k8s.io"},
+        "candidate": {"type": "str"},
     }
     serve(AnsibleModule(options, supports_check_mode=True), containerd.report)
 

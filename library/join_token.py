@@ -57,11 +57,11 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'state': {'type': 'str', 'choices': ['present', 'absent'], 'default': 'present'},
-        'token': {'type': 'str', 'no_log': True},
-        'minutes': {'type': 'int', 'default': 15},
-        'stale_nodes': {'type': 'list', 'elements': 'str', 'default': []},
-        'upload_config': {'type': 'str', 'no_log': True},
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "token": {"type": "str", "no_log": True},
+        "minutes": {"type": "int", "default": 15},
+        "stale_nodes": {"type": "list", "elements": "str", "default": []},
+        "upload_config": {"type": "str", "no_log": True},
     }
     serve(AnsibleModule(options, supports_check_mode=True), tokens.manage)
 

@@ -55,10 +55,14 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'sysctls': {'type': 'dict', 'default': {}},
-        'modules': {'type': 'list', 'elements': 'str', 'default': []},
-        'swap': {'type': 'str', 'choices': ['disabled', 'keep', 'unmanaged'], 'default': 'unmanaged'},
-        'root': {'type': 'path', 'default': '/'},
+        "sysctls": {"type": "dict", "default": {}},
+        "modules": {"type": "list", "elements": "str", "default": []},
+        "swap": {
+            "type": "str",
+            "choices": ["disabled", "keep", "unmanaged"],
+            "default": "unmanaged",
+        },
+        "root": {"type": "path", "default": "/"},
     }
     serve(AnsibleModule(options, supports_check_mode=True), apply.apply)
 

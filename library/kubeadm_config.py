@@ -51,10 +51,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'node_name': {'type': 'str'},
-        'node_address': {'type': 'str'},
-        'root': {'type': 'path', 'default': '/'},
-        'files': {'type': 'dict', 'default': {}},
+        "node_name": {"type": "str"},
+        "node_address": {"type": "str"},
+        "root": {"type": "path", "default": "/"},
+        "files": {"type": "dict", "default": {}},
     }
     serve(AnsibleModule(options, supports_check_mode=True), configuration.write)
 

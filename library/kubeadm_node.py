@@ -73,16 +73,16 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'mode': {'type': 'str', 'choices': ['init', 'join']},
-        'config': {'type': 'path'},
-        'private_config': {'type': 'str', 'no_log': True},
-        'discovery': {'type': 'dict'},
-        'cri_socket': {'type': 'str'},
-        'etcd_folder': {'type': 'path'},
-        'probes': {'type': 'list', 'elements': 'dict', 'default': []},
-        'keep_tokens': {'type': 'bool', 'default': False},
-        'record': {'type': 'dict', 'default': {}},
-        'timeout': {'type': 'int', 'default': 300},
+        "mode": {"type": "str", "choices": ["init", "join"]},
+        "config": {"type": "path"},
+        "private_config": {"type": "str", "no_log": True},
+        "discovery": {"type": "dict"},
+        "cri_socket": {"type": "str"},
+        "etcd_folder": {"type": "path"},
+        "probes": {"type": "list", "elements": "dict", "default": []},
+        "keep_tokens": {"type": "bool", "default": False},
+        "record": {"type": "dict", "default": {}},
+        "timeout": {"type": "int", "default": 300},
     }
     serve(AnsibleModule(options, supports_check_mode=True), bootstrap.bootstrap)
 

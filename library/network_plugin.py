@@ -40,7 +40,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'manifests': {'type': 'list', 'elements': 'dict', 'default': []},
+        "manifests": {"type": "list", "elements": "dict", "default": []},
     }
     serve(AnsibleModule(options, supports_check_mode=True), objects.manifests)
 

@@ -48,10 +48,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'identity_only': {'type': 'bool', 'default': False},
-        'version': {'type': 'str'},
-        'image_repository': {'type': 'str', 'default': 'registry.k8s.io'},
-        'etcd_folder': {'type': 'path'},
+        "identity_only": {"type": "bool", "default": False},
+        "version": {"type": "str"},
+        "image_repository": {"type": "str", "default": "registry.k8s.io"},
+        "etcd_folder": {"type": "path"},
     }
     serve(AnsibleModule(options, supports_check_mode=True), host.gather)
 

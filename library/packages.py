@@ -64,12 +64,12 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'state': {'type': 'str', 'choices': ['install', 'present'], 'default': 'install'},
-        'version': {'type': 'str'},
-        'containerd': {'type': 'bool', 'default': True},
-        'repository': {'type': 'dict'},
-        'proxy': {'type': 'dict', 'default': {}},
-        'timeout': {'type': 'int', 'default': 300},
+        "state": {"type": "str", "choices": ["install", "present"], "default": "install"},
+        "version": {"type": "str"},
+        "containerd": {"type": "bool", "default": True},
+        "repository": {"type": "dict"},
+        "proxy": {"type": "dict", "default": {}},
+        "timeout": {"type": "int", "default": 300},
     }
     serve(AnsibleModule(options, supports_check_mode=True), packages.ensure)
 

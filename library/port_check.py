@@ -54,11 +54,11 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'step': {'type': 'str', 'choices': ['listen', 'connect', 'stop'], 'required': True},
-        'ports': {'type': 'list', 'elements': 'int', 'default': []},
-        'ipv6': {'type': 'bool', 'default': False},
-        'seconds': {'type': 'int', 'default': 300},
-        'targets': {'type': 'list', 'elements': 'dict', 'default': []},
+        "step": {"type": "str", "choices": ["listen", "connect", "stop"], "required": True},
+        "ports": {"type": "list", "elements": "int", "default": []},
+        "ipv6": {"type": "bool", "default": False},
+        "seconds": {"type": "int", "default": 300},
+        "targets": {"type": "list", "elements": "dict", "default": []},
     }
     serve(AnsibleModule(options, supports_check_mode=True), ports.check)
 

@@ -47,9 +47,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import se
 
 def main() -> None:
     options = {
-        'kubelets': {'type': 'bool'},
-        'probes': {'type': 'list', 'elements': 'dict', 'default': []},
-        'timeout': {'type': 'int', 'default': 300},
+        "kubelets": {"type": "bool"},
+        "probes": {"type": "list", "elements": "dict", "default": []},
+        "timeout": {"type": "int", "default": 300},
     }
     serve(AnsibleModule(options, supports_check_mode=True), metrics.report)
 

@@ -55,7 +55,7 @@ def _furnish(root: Path, name: str, address: str) -> None:
         (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
 
 
-def _mounts(folder: Path) -> list[dict[str, object]]:
+def _mounts(folder: Path) -> list[object]:
     kernel = {
         "/proc": ("proc",),
         "/dev": ("tmpfs", "mode=755"),
@@ -68,18 +68,30 @@ def _mounts(folder: Path) -> list[dict[str, object]]:
     for path, text in _PROC_FILES.items():
         write(folder / "proc" / path, f"{text}\n")
     # The first two are real folders because overlayfs cannot stack on overlayfs.
-    binds = {"/var/lib/containerd": "containerd", "/var/lib/kubelet": "kubelet", "/lab-proc": "proc"}
+    binds = {
+        "/var/lib/containerd": "containerd",
+        "/var/lib/kubelet": "kubelet",
+        "/lab-proc": "proc",
+    }
     for source in binds.values():
         (folder / source).mkdir(exist_ok=True)
     return [
-        *({"destination": to, "type": kind, "source": kind, "options": options} for to, (kind, *options) in kernel.items()),
-        *({"destination": to, "source": str(folder / source), "options": ["rbind", "rw"]} for to, source in binds.items()),
+        *(
+            {"destination": to, "type": kind, "source": kind, "options": options}
+            for to, (kind, *options) in kernel.items()
+        ),
+        *(
+            {"destination": to, "source": str(folder / source), "options": ["rbind", "rw"]}
+            for to, source in binds.items()
+        ),
     ]
 
 
 def _specification(folder: Path, name: str, namespace: str) -> dict[str, object]:
     held = run("setpriv", "--dump").split("bounding set:")[1].split()[0].split(",")
-    capabilities = [f"CAP_{c.upper()}" for c in held if c not in ("sys_module", "sys_time", "sys_rawio")]
+    capabilities = [
+        f"CAP_{c.upper()}" for c in held if c not in ("sys_module", "sys_time", "sys_rawio")
+    ]
     shared = [str(path) for path in Path("/proc/sys").iterdir() if path.name != "net"]
     return {
         "ociVersion": "1.0.2",
@@ -89,7 +101,11 @@ def _specification(folder: Path, name: str, namespace: str) -> dict[str, object]
         "process": {
             "args": ["/bin/sh", "-c", _BOOT],
             "cwd": "/",
-            "env": ["PATH=/usr/sbin:/usr/bin", "container=lab", "SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"],
+            "env": [
+                "PATH=/usr/sbin:/usr/bin",
+                "container=lab",
+                "SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1",
+            ],
             "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), capabilities),
         },
         "linux": {
@@ -112,7 +128,10 @@ def start(name: str, address: str) -> None:
     layers = f"lowerdir={debian.root()},upperdir={folder}/upper,workdir={folder}/work"
     run("mount", "-t", "overlay", "overlay", "-o", layers, folder / "root")
     _furnish(folder / "root", name, address)
-    write(folder / "config.json", json.dumps(_specification(folder, name, network.attach(name, address))))
+    write(
+        folder / "config.json",
+        json.dumps(_specification(folder, name, network.attach(name, address))),
+    )
     with (folder / "console.log").open("w") as log:
         command = [*_RUNC, "run", "--detach", "--bundle", str(folder), name]
         subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=True)

@@ -16,7 +16,11 @@ def _publish(path: str, folder: Path) -> None:
 def add(names: Sequence[str]) -> None:
     """Start fresh nodes. The one called vm is the virtual machine."""
     for name in names:
-        address = vm.ADDRESS if name == vm.NAME else f"192.0.2.{11 + len(list(containers.NODES.glob('*')))}"
+        address = (
+            vm.ADDRESS
+            if name == vm.NAME
+            else f"192.0.2.{11 + len(list(containers.NODES.glob('*')))}"
+        )
         network.announce(name, address, debian.unpacked("usr/bin/busybox"))
         if name == vm.NAME:
             vm.start()
@@ -33,7 +37,15 @@ def up(version: str, names: Sequence[str]) -> None:
     _publish(f"core:/stable:/v{version.rpartition('.')[0]}/deb", repository.kubernetes(version))
     _publish("v2", images.registry(version))
     network.create()
-    start_daemon("web", *network.INSIDE, sys.executable, "-I", Path(__file__).with_name("web.py"), network.GATEWAY, WEB)
+    start_daemon(
+        "web",
+        *network.INSIDE,
+        sys.executable,
+        "-I",
+        Path(__file__).with_name("web.py"),
+        network.GATEWAY,
+        WEB,
+    )
     add(names)
 
 

@@ -25,7 +25,14 @@ def root(more_packages: str = "") -> Path:
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", KEY)
         system = partial / "fs"
         download = f'chroot "$1" sh -c "mkdir /debs && cd /debs && apt-get download {DOWNLOADS}"'
-        run("mmdebstrap", "--variant=minbase", f"--include={packages}", f"--customize-hook={download}", "trixie", system)
+        run(
+            "mmdebstrap",
+            "--variant=minbase",
+            f"--include={packages}",
+            f"--customize-hook={download}",
+            "trixie",
+            system,
+        )
         (system / "debs").rename(partial / "debs")
         for package in (partial / "debs").glob("*.deb"):
             run("dpkg-deb", "--extract", package, partial / "unpacked")

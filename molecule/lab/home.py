@@ -19,7 +19,9 @@ USER = "deploy"
 
 def run(*command: object, check: bool = True, cwd: Path | None = None) -> str:
     words = list(map(str, command))
-    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False, cwd=cwd)
+    done = subprocess.run(
+        words, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False, cwd=cwd
+    )
     if check and done.returncode:
         raise RuntimeError(f"{' '.join(words)}: {done.stderr.strip()[-3000:]}")
     return done.stdout
@@ -56,7 +58,11 @@ def wait_for(condition: Callable[[], object], what: str, seconds: float) -> None
 def start_daemon(name: str, *command: object) -> None:
     with (RUNNING / f"{name}.log").open("w") as log:
         process = subprocess.Popen(
-            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
     write(RUNNING / f"{name}.pid", str(process.pid))
 

@@ -20,8 +20,13 @@ _SLEEP = ["/usr/bin/busybox", "sh", "-c", "trap exit TERM; busybox sleep 2147483
 def _nft() -> dict[str, Path]:
     """nft for kube-proxy. Its loader and C library serve every other program too."""
     root = debian.root()
-    paths = ["/usr/sbin/nft", *re.findall(r"(/\S+) \(0x", run("chroot", root, "ldd", "/usr/sbin/nft"))]
-    return {path: root / run("chroot", root, "realpath", path).strip().lstrip("/") for path in paths}
+    paths = [
+        "/usr/sbin/nft",
+        *re.findall(r"(/\S+) \(0x", run("chroot", root, "ldd", "/usr/sbin/nft")),
+    ]
+    return {
+        path: root / run("chroot", root, "realpath", path).strip().lstrip("/") for path in paths
+    }
 
 
 def _image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[str]) -> None:
@@ -29,7 +34,9 @@ def _image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[
 
     def blob(kind: str, data: bytes) -> dict[str, object]:
         digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
-        write(folder / repository / ("manifests" if kind == MANIFEST_TYPE else "blobs") / digest, data)
+        write(
+            folder / repository / ("manifests" if kind == MANIFEST_TYPE else "blobs") / digest, data
+        )
         return {"mediaType": kind, "digest": digest, "size": len(data)}
 
     with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w", dereference=True) as tar:
@@ -43,7 +50,9 @@ def _image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[
         "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
     }
     config = blob("application/vnd.oci.image.config.v1+json", json.dumps(settings).encode())
-    manifest = json.dumps({"schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": [layer]})
+    manifest = json.dumps(
+        {"schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": [layer]}
+    )
     blob(MANIFEST_TYPE, manifest.encode())
     write(folder / repository / "manifests" / tag, manifest)
 
@@ -54,13 +63,22 @@ def registry(version: str) -> Path:
         with building(folder) as partial:
             programs, nft = binaries.kubernetes(version), _nft()
             busybox = {"/usr/bin/busybox": debian.unpacked("usr/bin/busybox")}
-            for name in run(programs / "kubeadm", "config", "images", "list", "--kubernetes-version", version).split():
+            for name in run(
+                programs / "kubeadm", "config", "images", "list", "--kubernetes-version", version
+            ).split():
                 program = name.rpartition("/")[2].partition(":")[0]
                 if program in ("pause", "coredns"):
                     _image(partial, name, busybox, _SLEEP)
                 else:
-                    source = debian.unpacked("usr/bin/etcd") if program == "etcd" else programs / program
+                    source = (
+                        debian.unpacked("usr/bin/etcd") if program == "etcd" else programs / program
+                    )
                     _image(partial, name, {f"/usr/local/bin/{program}": source, **nft}, [])
             _image(partial, "lab.test/busybox:1", busybox, _SLEEP)
-            _image(partial, "lab.test/network:1", {"/usr/bin/kubectl": programs / "kubectl", **busybox, **nft}, [])
+            _image(
+                partial,
+                "lab.test/network:1",
+                {"/usr/bin/kubectl": programs / "kubectl", **busybox, **nft},
+                [],
+            )
     return folder

@@ -16,15 +16,31 @@ def ip(namespace: str, *steps: str) -> None:
 
 def create() -> None:
     run("ip", "netns", "add", NAME)
-    ip(NAME, "link set lo up", "link add br0 type bridge", "link set br0 up", f"addr add {GATEWAY}/24 dev br0")
+    ip(
+        NAME,
+        "link set lo up",
+        "link add br0 type bridge",
+        "link set br0 up",
+        f"addr add {GATEWAY}/24 dev br0",
+    )
 
 
 def attach(name: str, address: str) -> str:
     """A namespace on the bridge. Returns its path."""
     space, port = f"{NAME}-{name}", f"v{address.rpartition('.')[2]}"
     run("ip", "netns", "add", space)
-    ip(NAME, f"link add {port} type veth peer name eth0 netns {space}", f"link set {port} master br0 up")
-    ip(space, "link set lo up", f"addr add {address}/24 dev eth0", "link set eth0 up", f"route add default via {GATEWAY}")
+    ip(
+        NAME,
+        f"link add {port} type veth peer name eth0 netns {space}",
+        f"link set {port} master br0 up",
+    )
+    ip(
+        space,
+        "link set lo up",
+        f"addr add {address}/24 dev eth0",
+        "link set eth0 up",
+        f"route add default via {GATEWAY}",
+    )
     return f"/run/netns/{space}"
 
 

@@ -37,7 +37,15 @@ def _gpg(*arguments: object) -> str:
     command = ("gpg", "--homedir", keys, "--batch")
     if not keys.exists():
         keys.mkdir(0o700, parents=True)
-        run(*command, "--passphrase=", "--quick-generate-key", "Lockstep lab", "ed25519", "sign", "never")
+        run(
+            *command,
+            "--passphrase=",
+            "--quick-generate-key",
+            "Lockstep lab",
+            "ed25519",
+            "sign",
+            "never",
+        )
     try:
         return run(*command, *arguments)
     finally:
@@ -48,13 +56,24 @@ def public_key() -> str:
     return _gpg("--armor", "--export")
 
 
-def _package(folder: Path, name: str, version: str, files: Mapping[str, Path | str], depends: str = "") -> None:
+def _package(
+    folder: Path, name: str, version: str, files: Mapping[str, Path | str], depends: str = ""
+) -> None:
     tree = folder / "tree"
-    control = f"Package: {name}\nVersion: {version}\nArchitecture: amd64\nMaintainer: Lockstep lab\n"
-    write(tree / "DEBIAN/control", control + f"Depends: {depends}\n" * bool(depends) + "Description: for tests\n")
+    control = (
+        f"Package: {name}\nVersion: {version}\nArchitecture: amd64\nMaintainer: Lockstep lab\n"
+    )
+    write(
+        tree / "DEBIAN/control",
+        control + f"Depends: {depends}\n" * bool(depends) + "Description: for tests\n",
+    )
     for path, content in files.items():
         program = isinstance(content, Path)
-        write(tree / path, content.read_bytes() if isinstance(content, Path) else content, 0o755 if program else 0o644)
+        write(
+            tree / path,
+            content.read_bytes() if isinstance(content, Path) else content,
+            0o755 if program else 0o644,
+        )
     run("dpkg-deb", "--build", "-Znone", tree, folder / f"{name}_{version}_amd64.deb")
     remove(tree)
 
@@ -87,9 +106,20 @@ def kubernetes(version: str) -> Path:
             }
             for name, files in more.items():
                 depends = "kubernetes-cni" if name == "kubelet" else ""
-                _package(partial, name, f"{version}-1.1", {f"usr/bin/{name}": programs / name, **files}, depends)
+                _package(
+                    partial,
+                    name,
+                    f"{version}-1.1",
+                    {f"usr/bin/{name}": programs / name, **files},
+                    depends,
+                )
                 _package(partial, name, f"{version.rpartition('.')[0]}.99-1.1", {})
             plugins = ("bridge", "host-local", "loopback", "portmap")
-            _package(partial, "kubernetes-cni", "1.1.1-1.1", {f"opt/cni/bin/{p}": debian.unpacked(f"usr/lib/cni/{p}") for p in plugins})
+            _package(
+                partial,
+                "kubernetes-cni",
+                "1.1.1-1.1",
+                {f"opt/cni/bin/{p}": debian.unpacked(f"usr/lib/cni/{p}") for p in plugins},
+            )
             _sign(partial)
     return folder

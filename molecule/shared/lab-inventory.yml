@@ -7,12 +7,13 @@ all:
     ansible_pipelining: true
 
     lockstep_kubernetes_version: "1.32.3"
+    lockstep_timeout: 120
     lockstep_kubeconfig: /var/tmp/lockstep-lab/running/admin.conf
     lockstep_package_repository: http://192.0.2.1/core:/stable:/v{minor}/deb/
     lockstep_registry_mirrors:
       registry.k8s.io: [http://192.0.2.1]
       lab.test: [http://192.0.2.1]
-    lockstep_network_manifests: ["{{ inventory_dir }}/../../shared/network.yml"]
+    lockstep_network_manifests: [../../shared/network.yml]
     # A container has no kernel configuration to verify, and there is no real CoreDNS image.
     lockstep_init_configuration:
       nodeRegistration: {ignorePreflightErrors: [SystemVerification]}

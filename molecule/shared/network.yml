@@ -48,7 +48,7 @@ spec:
             - |
               trap exit TERM
               while true; do
-                kubectl get nodes --watch --request-timeout=60s \
+                kubectl get nodes --watch \
                   -o 'jsonpath={.status.addresses[0].address} {.spec.podCIDR}{"\n"}' |
                 while read -r address pods; do
                   [ -n "$pods" ] || continue

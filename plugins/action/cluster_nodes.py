@@ -15,4 +15,7 @@ class ActionModule(Action):
             }
             for host in map(self.node, self.joined)
         ]
-        return self.call("cluster_nodes", {"nodes": nodes, "wait": bool(self.plan.manifests), "timeout": self.host["timeout"]})
+        return self.call(
+            "cluster_nodes",
+            {"nodes": nodes, "wait": bool(self.plan.manifests), "timeout": self.host["timeout"]},
+        )

@@ -12,14 +12,21 @@ class ActionModule(Action):
         host, cluster = self.host, self.cluster
         if not runtime.is_managed(host):
             return {"skipped": True, "msg": "criSocket names another runtime."}
-        question = {"root": host["root"], "version": str(cluster.version), "image_repository": runtime.image_repository(cluster)}
+        question = {
+            "root": host["root"],
+            "version": str(cluster.version),
+            "image_repository": runtime.image_repository(cluster),
+        }
         observed = self.call("containerd_info", question)
         wanted = runtime.wanted(cluster, host, observed)
         files, old = runtime.files(wanted, observed), observed["files"][CONFIG]
         if observed["version"] and files[CONFIG] == old:
             runtime.judge(observed["effective"], wanted)
         elif observed["version"] and not self._task.check_mode:
-            runtime.judge(self.call("containerd_info", {**question, "candidate": files[CONFIG]})["effective"], wanted)
+            runtime.judge(
+                self.call("containerd_info", {**question, "candidate": files[CONFIG]})["effective"],
+                wanted,
+            )
         arguments = {
             "root": host["root"],
             "files": files,

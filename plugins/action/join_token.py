@@ -20,7 +20,9 @@ class ActionModule(Action):
         }
         if any(plan.nodes[name].control_plane for name in plan.joining):
             identity = plan.nodes[plan.leader].identity
-            arguments["upload_config"] = render(self.cluster, self.target, identity, INIT, plan.certificate_key).config
+            arguments["upload_config"] = render(
+                self.cluster, self.target, identity, INIT, plan.certificate_key
+            ).config
         result = self.call("join_token", arguments)
         if state == "present":
             self.keep("access", value={key: result.pop(key) for key in ("server", "ca")})

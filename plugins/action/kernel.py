@@ -12,4 +12,6 @@ class ActionModule(Action):
     def act(self, **_: Any) -> Result:
         host = self.host
         result = self.call("kernel", {**host.kernel.as_arguments(), "root": host["root"]})
-        return result | {"findings": self.report(Finding(**f) for f in result["findings"])["findings"]}
+        return result | {
+            "findings": self.report(Finding(**f) for f in result["findings"])["findings"]
+        }

@@ -23,12 +23,16 @@ class ActionModule(Action):
             return host.offline_identity, cluster.offline_mode(host)
         facts = self.call("node_facts", {"identity_only": True})
         joined = facts["state"] == MEMBER and facts["record"]["mode"] in host.configs
-        return hosts.identify(cluster, host, facts), facts["record"]["mode"] if joined else cluster.offline_mode(host)
+        return hosts.identify(cluster, host, facts), facts["record"][
+            "mode"
+        ] if joined else cluster.offline_mode(host)
 
     def act(self, node_name: Any = None, node_address: Any = None, **_: Any) -> Result:
         faults: list[Finding] = []
         name = node_name and values.node_name(Located(node_name, ("node_name",)), faults)
-        addresses = node_address and values.node_address(Located(node_address, ("node_address",)), faults)
+        addresses = node_address and values.node_address(
+            Located(node_address, ("node_address",)), faults
+        )
         refuse_errors(faults)
         found, mode = self._found(ask=not (name and addresses))
         identity = Identity(name or found.name, addresses or found.addresses)

@@ -19,14 +19,21 @@ class ActionModule(Action):
             "cri_socket": host.cri_socket(node.mode),
             "etcd_folder": probes.etcd_folder(host),
             # At init, a kube-proxy that cannot run is still a setting that can be mended.
-            "probes": [probe for probe in local if node.mode == INIT or probe["component"] != KUBE_PROXY],
+            "probes": [
+                probe for probe in local if node.mode == INIT or probe["component"] != KUBE_PROXY
+            ],
             "keep_tokens": bool(config.get(INIT, "bootstrapTokens")),
             "timeout": host["timeout"],
-            "record": {"settings": record.settings(host, node.identity, node.mode), "shared_kubelet": plan.shared_kubelet},
+            "record": {
+                "settings": record.settings(host, node.identity, node.mode),
+                "shared_kubelet": plan.shared_kubelet,
+            },
         }
         if node.mode == JOIN and (access := self.store.get("access")):
             path = config.text(JOIN, "discovery", "file", "kubeConfigPath")
             arguments["discovery"] = {**access, "token": plan.token, "path": path}
             if host.control_plane:
-                arguments["private_config"] = render(self.cluster, host, node.identity, JOIN, plan.certificate_key).config
+                arguments["private_config"] = render(
+                    self.cluster, host, node.identity, JOIN, plan.certificate_key
+                ).config
         return self.call("kubeadm_node", arguments)

@@ -12,8 +12,15 @@ def repository(url: str, key: str | None, minor: str) -> dict[str, Any]:
     """The login is taken out of the URL, which goes into a file that anyone can read."""
     parts = urlsplit(url.replace("{minor}", minor))
     public = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/") + "/"
-    login = parts.username and {"user": unquote(parts.username), "password": unquote(parts.password or "")}
-    return {"url": public, "key": (key or f"{public}Release.key").replace("{minor}", minor), "login": login or None}
+    login = parts.username and {
+        "user": unquote(parts.username),
+        "password": unquote(parts.password or ""),
+    }
+    return {
+        "url": public,
+        "key": (key or f"{public}Release.key").replace("{minor}", minor),
+        "login": login or None,
+    }
 
 
 class ActionModule(Action):
@@ -25,7 +32,9 @@ class ActionModule(Action):
             "state": host["packages"],
             "version": str(version),
             "containerd": runtime.is_managed(host),
-            "repository": repository(host["package_repository"], host["package_key"], dotted(version.minor)),
+            "repository": repository(
+                host["package_repository"], host["package_key"], dotted(version.minor)
+            ),
             "proxy": runtime.proxy_environment(self.cluster, host),
             "timeout": host["timeout"],
         }

@@ -13,7 +13,9 @@ class ActionModule(Action):
         selected = list(map(str, self.variables["ansible_play_hosts"]))
         names = dict.fromkeys([*self.cluster.control_plane, *selected])
         facts = {name: found for name in names if (found := self.store.get("facts", name))}
-        made = plan.make(self.cluster, {name: self.node(name) for name in facts}, facts, set(selected))
+        made = plan.make(
+            self.cluster, {name: self.node(name) for name in facts}, facts, set(selected)
+        )
         self.store.put("plan", value=made)
         return {
             "changed": False,

@@ -13,10 +13,19 @@ class ActionModule(Action):
         name, plan = self.target.name, self.plan
         node = plan.nodes.get(name)
         if node and step == "connect" and (targets := plan.targets(name)):
-            self.keep("blocked", name, value=self.call("port_check", {"step": step, "targets": targets})["blocked"])
+            self.keep(
+                "blocked",
+                name,
+                value=self.call("port_check", {"step": step, "targets": targets})["blocked"],
+            )
         elif node and step != "connect" and name in plan.new:
             ipv6 = ":" in (node.identity.address or "")
-            arguments = {"step": step, "ports": list(node.ports), "ipv6": ipv6, "seconds": 300 + 5 * len(plan.nodes)}
+            arguments = {
+                "step": step,
+                "ports": list(node.ports),
+                "ipv6": ipv6,
+                "seconds": 300 + 5 * len(plan.nodes),
+            }
             result = self.call("port_check", arguments)
             # An unfinished attempt or another cluster holds its own ports, and is reported as that.
             if step == "listen" and self.store.get("facts", name)["state"] == FRESH:

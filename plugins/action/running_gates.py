@@ -15,9 +15,18 @@ class ActionModule(Action):
             asked = [probes.kubelet(name, nodes[name].identity) for name in self.joined]
         else:
             node = nodes.get(host.name)
-            asked = probes.local(host, node.identity, node.mode) if node and host.name in self.joined else []
+            asked = (
+                probes.local(host, node.identity, node.mode)
+                if node and host.name in self.joined
+                else []
+            )
         if not asked:
             return {"skipped": True, "msg": "No component runs here."}
-        result = self.call("running_gates", {"probes": asked, "timeout": host["timeout"] if self.plan.new else 20})
-        configs = {probe["host"]: self.node(probe["host"]).configs[nodes[probe["host"]].mode] for probe in asked}
+        result = self.call(
+            "running_gates", {"probes": asked, "timeout": host["timeout"] if self.plan.new else 20}
+        )
+        configs = {
+            probe["host"]: self.node(probe["host"]).configs[nodes[probe["host"]].mode]
+            for probe in asked
+        }
         return self.report(probes.judge(result["readings"], configs), result.get("logs", ""))

@@ -18,7 +18,9 @@ from .outcome import Outcome
 SOURCE = "/etc/apt/sources.list.d/lockstep-kubernetes.list"
 KEYRING = "/etc/apt/keyrings/lockstep-kubernetes.asc"
 LOGIN = "/etc/apt/auth.conf.d/lockstep-kubernetes.conf"
-_LOCKED = re.compile(r"Could not get lock|Unable to acquire|Unable to lock|lock was locked|is locked by")
+_LOCKED = re.compile(
+    r"Could not get lock|Unable to acquire|Unable to lock|lock was locked|is locked by"
+)
 _SIGNATURE = re.compile(r"not signed|signature|NO_PUBKEY|EXPKEYSIG|sqv|GPG error", re.IGNORECASE)
 
 
@@ -28,9 +30,15 @@ class Installed(NamedTuple):
 
 
 def installed(*names: str) -> dict[str, Installed]:
-    listing = attempt("dpkg-query", "-W", "-f", "${Package} ${db:Status-Abbrev} ${Version}\n", *names)
+    listing = attempt(
+        "dpkg-query", "-W", "-f", "${Package} ${db:Status-Abbrev} ${Version}\n", *names
+    )
     rows = (line.split() for line in listing.out.splitlines())
-    return {row[0]: Installed(row[2], row[1][0] == "h") for row in rows if len(row) == 3 and row[1][1:] == "i"}
+    return {
+        row[0]: Installed(row[2], row[1][0] == "h")
+        for row in rows
+        if len(row) == 3 and row[1][1:] == "i"
+    }
 
 
 def upstream(version: str) -> str:
@@ -57,7 +65,9 @@ class Apt:
 
     def _run(self, *command: str) -> None:
         if (done := self._attempt(*command)).code:
-            raise Refusal(f"`{' '.join(command)}` failed: {done.text}", "mend what apt names, and run again")
+            raise Refusal(
+                f"`{' '.join(command)}` failed: {done.text}", "mend what apt names, and run again"
+            )
 
     def _key(self, url: str, login: Mapping[str, str] | None) -> str:
         request = urllib.request.Request(url)
@@ -66,13 +76,17 @@ class Apt:
             request.add_unredirected_header("Authorization", f"Basic {pair}")
         proxies = {name[:-6]: value for name, value in self.proxy.items() if name.islower()}
         direct = urllib.request.proxy_bypass_environment(request.host, proxies)  # type: ignore[attr-defined]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if direct else proxies or None))
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({} if direct else proxies or None)
+        )
         try:
             with opener.open(request, timeout=30) as response:
                 text: str = response.read(1 << 20).decode("ascii", "replace")
         except (OSError, http.client.HTTPException) as error:
             fix = "check the version and lockstep_package_repository; set lockstep_http_proxy if the host needs one"
-            raise Refusal(f"The repository's key cannot be fetched from {url}: {error}", fix) from None
+            raise Refusal(
+                f"The repository's key cannot be fetched from {url}: {error}", fix
+            ) from None
         if "-----BEGIN PGP PUBLIC KEY BLOCK-----" not in text:
             raise Refusal(f"{url} is not an armoured OpenPGP key.", "correct lockstep_package_key")
         return text
@@ -81,30 +95,47 @@ class Apt:
         """Leaves apt as it was if the repository cannot be read or its signature is refused."""
         tree, url, login = Tree(), repository["url"], repository.get("login")
         folder = "/etc/apt/sources.list.d"
-        others = ["/etc/apt/sources.list", *(f"{folder}/{n}" for n in tree.names(folder) if n.endswith((".list", ".sources")))]
+        others = [
+            "/etc/apt/sources.list",
+            *(f"{folder}/{n}" for n in tree.names(folder) if n.endswith((".list", ".sources"))),
+        ]
         listed = re.compile(rf"(?m)^[^#\n]*{re.escape(url.rstrip('/'))}/?(\s|$)")
         # apt refuses one repository with two keys, so an entry of the user's own is used as it is.
-        source = next((path for path in others if path != SOURCE and listed.search(tree.read(path) or "")), SOURCE)
+        source = next(
+            (path for path in others if path != SOURCE and listed.search(tree.read(path) or "")),
+            SOURCE,
+        )
         if source == SOURCE:
             if not outcome.check:
                 key_login = login if repository["key"].startswith(url) else None
                 tree.stage(KEYRING, File(self._key(repository["key"], key_login)))
-            tree.stage(SOURCE, File(f"# {MARK} from the inventory.\ndeb [signed-by={KEYRING}] {url} /\n"))
+            tree.stage(
+                SOURCE, File(f"# {MARK} from the inventory.\ndeb [signed-by={KEYRING}] {url} /\n")
+            )
             entry = login and f"machine {url} login {login['user']} password {login['password']}\n"
             tree.stage(LOGIN, File(entry, 0o600, secret=True) if entry else None)
         outcome.write(tree)
         if outcome.check:
             return
-        only = (f"-oDir::Etc::sourcelist={source}", "-oDir::Etc::sourceparts=-", "-oAPT::Get::List-Cleanup=0")
-        if (done := self._attempt("apt-get", "update", "-oAPT::Update::Error-Mode=any", *only)).code:
+        only = (
+            f"-oDir::Etc::sourcelist={source}",
+            "-oDir::Etc::sourceparts=-",
+            "-oAPT::Get::List-Cleanup=0",
+        )
+        if (
+            done := self._attempt("apt-get", "update", "-oAPT::Update::Error-Mode=any", *only)
+        ).code:
             tree.undo()
             if _SIGNATURE.search(done.err):
                 fix = (
-                    "check lockstep_package_key. Debian 13 also refuses old signature formats: then use a mirror that is "
+                    "check lockstep_package_key. Debian 13 also refuses old signature formats: "
+                    "then use a mirror that is "
                     "signed anew, or lockstep_packages: present. Lockstep never installs unverified packages"
                 )
                 raise Refusal(f"apt refuses the signature of {url}: {done.text}", fix)
-            raise Refusal(f"apt cannot read {url}: {done.text}", "correct lockstep_package_repository")
+            raise Refusal(
+                f"apt cannot read {url}: {done.text}", "correct lockstep_package_repository"
+            )
 
     def pin(self, name: str, version: str, url: str) -> str:
         """`name=VERSION`, for the newest package of an upstream version."""
@@ -113,7 +144,10 @@ class Apt:
         if matching := [found for found in offered if upstream(found) == version]:
             return f"{name}={matching[0]}"
         there = ", ".join(dict.fromkeys(map(upstream, offered))) or "none"
-        raise Refusal(f"{url} has no {name} {version}. It has: {there}.", "correct lockstep_kubernetes_version")
+        raise Refusal(
+            f"{url} has no {name} {version}. It has: {there}.",
+            "correct lockstep_kubernetes_version",
+        )
 
     def install(self, packages: Sequence[str]) -> None:
         # Another repository's fault need not stop us: the install says if something is missing.

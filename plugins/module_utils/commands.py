@@ -26,15 +26,26 @@ class Done(NamedTuple):
 
 def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
     """English messages and no proxy: kubeadm would copy one into the API server's manifest."""
-    inherited = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and k != "KUBECONFIG"}
-    return {**inherited, "LC_ALL": "C", "PATH": f"{os.environ.get('PATH', '/usr/bin')}:{_FOLDERS}", **(more or {})}
+    inherited = {
+        k: v
+        for k, v in os.environ.items()
+        if not k.lower().endswith("_proxy") and k != "KUBECONFIG"
+    }
+    return {
+        **inherited,
+        "LC_ALL": "C",
+        "PATH": f"{os.environ.get('PATH', '/usr/bin')}:{_FOLDERS}",
+        **(more or {}),
+    }
 
 
 def which(program: str) -> str | None:
     return shutil.which(program, path=environment()["PATH"])
 
 
-def attempt(*command: str, stdin: str = "", env: Mapping[str, str] | None = None, timeout: float = 900) -> Done:
+def attempt(
+    *command: str, stdin: str = "", env: Mapping[str, str] | None = None, timeout: float = 900
+) -> Done:
     """Run a command, and report any failure in the result."""
     try:
         done = subprocess.run(

@@ -26,7 +26,16 @@ _DEBIAN_PLUGINS = "/usr/lib/cni"
 
 
 def _pause_image(version: str, repository: str) -> str | None:
-    listing = attempt("kubeadm", "config", "images", "list", "--kubernetes-version", version, "--image-repository", repository)
+    listing = attempt(
+        "kubeadm",
+        "config",
+        "images",
+        "list",
+        "--kubernetes-version",
+        version,
+        "--image-repository",
+        repository,
+    )
     return next((image for image in listing.out.split() if "/pause:" in image), None)
 
 
@@ -53,7 +62,9 @@ def effective(text: str | None) -> str:
     else:
         make_folder(os.path.dirname(CONFIG))
         # Beside the real file, where relative imports resolve.
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix=".lockstep-", dir=os.path.dirname(CONFIG)) as candidate:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", prefix=".lockstep-", dir=os.path.dirname(CONFIG)
+        ) as candidate:
             candidate.write(text)
             candidate.flush()
             done = attempt("containerd", "--config", candidate.name, "config", "dump")
@@ -66,7 +77,9 @@ def _carry_plugins(sources: list[str], target: str, outcome: Outcome) -> None:
     """Network plugins that containerd would lose with the new folder are copied into it."""
     there = set(Tree().names(target))
     for source in (*sources, _DEBIAN_PLUGINS):
-        missing = [n for n in Tree().names(source) if n not in there and os.path.isfile(f"{source}/{n}")]
+        missing = [
+            n for n in Tree().names(source) if n not in there and os.path.isfile(f"{source}/{n}")
+        ]
         there.update(missing)
         if missing and outcome.will(f"copy {', '.join(missing)} from {source} to {target}"):
             for name in missing:
@@ -79,12 +92,20 @@ def _restart() -> str:
     run("systemctl", "daemon-reload")
     if attempt("systemctl", "restart", "containerd").code:
         state = "does not start"
-    elif which("ctr") and re.search(r"(?m)^\S+cri\S*\s.*\berror\b|^\S+\s+cri\s.*\berror\b", attempt("ctr", "plugins", "ls").out):
+    elif which("ctr") and re.search(
+        r"(?m)^\S+cri\S*\s.*\berror\b|^\S+\s+cri\s.*\berror\b", attempt("ctr", "plugins", "ls").out
+    ):
         state = "runs without its CRI plugin"
     else:
         return ""
-    log = attempt("journalctl", "-u", "containerd", "-n", "200", "-o", "cat", "--no-pager").out.splitlines()
-    causes = [line for line in log if re.search(r"^containerd: |failed to load plugin.*cri|level=fatal", line)]
+    log = attempt(
+        "journalctl", "-u", "containerd", "-n", "200", "-o", "cat", "--no-pager"
+    ).out.splitlines()
+    causes = [
+        line
+        for line in log
+        if re.search(r"^containerd: |failed to load plugin.*cri|level=fatal", line)
+    ]
     return "\n".join([f"containerd {state} with the new settings:", *(causes or log)[-3:]])
 
 
@@ -95,7 +116,9 @@ def configure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
             tree.edit(path, text)
         else:
             secret = path == PROXY_VALUES
-            tree.stage(path, None if text is None else File(text, 0o600 if secret else 0o644, secret))
+            tree.stage(
+                path, None if text is None else File(text, 0o600 if secret else 0o644, secret)
+            )
     if not tree.live:
         outcome.write(tree)
         return
@@ -118,6 +141,8 @@ def configure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
 
 
 def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    outcome.data.update(observe(Tree(wanted["root"]), wanted["version"], wanted["image_repository"]))
+    outcome.data.update(
+        observe(Tree(wanted["root"]), wanted["version"], wanted["image_repository"])
+    )
     if outcome.data["version"]:
         outcome.data["effective"] = effective(wanted["candidate"])

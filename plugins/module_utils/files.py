@@ -14,7 +14,9 @@ from .findings import Refusal
 
 MARK = "Written by Lockstep"
 LARGEST = 16 << 20
-_SECRET_LINE = re.compile(r"(?im)^(.*?(?:password|token|secret|\bauth)\w*[\"']?\s*[=:])[^\n]*\S[^\n]*$")
+_SECRET_LINE = re.compile(
+    r"(?im)^(.*?(?:password|token|secret|\bauth)\w*[\"']?\s*[=:])[^\n]*\S[^\n]*$"
+)
 
 
 class File(NamedTuple):
@@ -134,7 +136,9 @@ class Tree:
             data = file.read(1 << 16)
             data += file.read(LARGEST) if len(data) == 1 << 16 else b""
         if len(data) > LARGEST:
-            raise Refusal(f"{path} is larger than {LARGEST >> 20} MiB.", "move it away, or shorten it")
+            raise Refusal(
+                f"{path} is larger than {LARGEST >> 20} MiB.", "move it away, or shorten it"
+            )
         return data.decode("utf-8", "surrogateescape")
 
     def names(self, folder: str) -> list[str]:
@@ -219,7 +223,11 @@ class Tree:
         found = []
         for path, entry in self._staged.items():
             before = self._before[path]
-            secret = entry.secret if isinstance(entry, File) else isinstance(before, File) and not before.mode & 0o44
+            secret = (
+                entry.secret
+                if isinstance(entry, File)
+                else isinstance(before, File) and not before.mode & 0o44
+            )
             found.append(
                 {
                     "before_header": path,

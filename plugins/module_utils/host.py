@@ -31,8 +31,12 @@ def _default_address(family: socket.AddressFamily, beyond: str) -> str | None:
 
 
 def _addresses(tree: Tree) -> list[str]:
-    four = re.findall(r"-- (\S+)\n(?:\s+/.*\n)*?\s+/32 host LOCAL", tree.read("/proc/net/fib_trie") or "")
-    six = [int(line.split()[0], 16) for line in (tree.read("/proc/net/if_inet6") or "").splitlines()]
+    four = re.findall(
+        r"-- (\S+)\n(?:\s+/.*\n)*?\s+/32 host LOCAL", tree.read("/proc/net/fib_trie") or ""
+    )
+    six = [
+        int(line.split()[0], 16) for line in (tree.read("/proc/net/if_inet6") or "").splitlines()
+    ]
     found = dict.fromkeys([*map(ipaddress.ip_address, four), *map(ipaddress.IPv6Address, six)])
     return [str(address) for address in found if not (address.is_loopback or address.is_link_local)]
 
@@ -47,7 +51,9 @@ def identity() -> dict[str, Any]:
     return {
         "hostname": socket.gethostname().lower(),
         "addresses": _addresses(Tree()),
-        "default_addresses": {version: _default_address(*target) for version, target in _BEYOND.items()},
+        "default_addresses": {
+            version: _default_address(*target) for version, target in _BEYOND.items()
+        },
     }
 
 
@@ -56,7 +62,9 @@ def gather(wanted: Mapping[str, Any], outcome: Outcome) -> None:
     facts.update(identity(), **membership.observe(tree, wanted["etcd_folder"]))
     if wanted["identity_only"]:
         return
-    release = dict(re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", tree.read("/etc/os-release") or ""))
+    release = dict(
+        re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", tree.read("/etc/os-release") or "")
+    )
     family = f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split()
     facts.update(
         distribution=release.get("PRETTY_NAME", "This system"),
@@ -66,7 +74,9 @@ def gather(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         swap=active_swap(tree),
         versions=packages.versions(),
         containerd=containerd.observe(tree, wanted["version"], wanted["image_repository"]),
-        cni_configs=[name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))],
+        cni_configs=[
+            name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))
+        ],
     )
     if facts["state"] == membership.MEMBER and tree.exists(membership.ADMIN_CONF):
         facts["cluster"] = objects.observe()

@@ -27,7 +27,10 @@ class Outcome:
         return not self.check
 
     def write(self, tree: Tree) -> None:
-        self.changes += [f"write {path}" if tree.link(path) or tree.exists(path) else f"remove {path}" for path in tree.changed]
+        self.changes += [
+            f"write {path}" if tree.link(path) or tree.exists(path) else f"remove {path}"
+            for path in tree.changed
+        ]
         self.diff += tree.diff()
         if not self.check:
             tree.commit()
@@ -49,4 +52,10 @@ def serve(module: Any, job: Callable[[Any, Outcome], None]) -> None:
     if failure:
         module.fail_json(msg=failure, findings=findings)
     diff = {"diff": outcome.diff} if module._diff else {}
-    module.exit_json(changed=bool(outcome.changes), changes=outcome.changes, findings=findings, **diff, **outcome.data)
+    module.exit_json(
+        changed=bool(outcome.changes),
+        changes=outcome.changes,
+        findings=findings,
+        **diff,
+        **outcome.data,
+    )

@@ -25,7 +25,9 @@ _VERSION_COMMANDS = {
 def version_of(program: str) -> str | None:
     """None if the program is not there."""
     out = attempt(program, *_VERSION_COMMANDS[program], timeout=120).out
-    match = re.search(r"\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?", out[max(out.find("gitVersion"), 0) :])
+    match = re.search(
+        r"\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?", out[max(out.find("gitVersion"), 0) :]
+    )
     return match.group() if match else None
 
 
@@ -38,8 +40,14 @@ def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> It
     for program in (*KUBERNETES, *["containerd"] * containerd):
         pinned = program in ("kubeadm", "kubelet")
         if not found[program] or (pinned and found[program] != version):
-            there = f"is version {found[program]}, not {version}" if found[program] else "is not on the PATH"
-            fix = f"install {program}{f' {version}' * pinned}, and remove other copies from the PATH"
+            there = (
+                f"is version {found[program]}, not {version}"
+                if found[program]
+                else "is not on the PATH"
+            )
+            fix = (
+                f"install {program}{f' {version}' * pinned}, and remove other copies from the PATH"
+            )
             yield Finding("host-unsupported", ERROR, program, f"{program} {there}.", fix)
 
 
@@ -49,16 +57,28 @@ def _install(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         fix = "install containerd, kubeadm, kubelet and kubectl yourself, and set lockstep_packages: present"
         raise Refusal("Lockstep installs packages on Debian and Ubuntu only.", fix)
     client, there = apt.Apt(wanted["proxy"], wanted["timeout"]), apt.installed(*KUBERNETES)
-    wrong = [name for name in KUBERNETES if name not in there or apt.upstream(there[name].version) != version]
-    if os.path.exists(KUBELET_CONF) and (fixed := [name for name in wrong if name in there or which(name)]):
+    wrong = [
+        name
+        for name in KUBERNETES
+        if name not in there or apt.upstream(there[name].version) != version
+    ]
+    if os.path.exists(KUBELET_CONF) and (
+        fixed := [name for name in wrong if name in there or which(name)]
+    ):
         have = there[fixed[0]].version if fixed[0] in there else "not from a package"
         cause = f"This node has joined a cluster, and its {fixed[0]} is {have}, not {version}."
-        raise Refusal(cause, "state the version that it has: Lockstep never changes a joined node's packages")
+        raise Refusal(
+            cause, "state the version that it has: Lockstep never changes a joined node's packages"
+        )
     runtime = ["containerd"] * (wanted["containerd"] and not which("containerd"))
     if wrong:
         client.add_repository(repository, outcome)
-    if (wrong or runtime) and outcome.will("install " + ", ".join([*runtime, *(f"{n} {version}" for n in wrong)])):
-        client.install([*runtime, *(client.pin(name, version, repository["url"]) for name in wrong)])
+    if (wrong or runtime) and outcome.will(
+        "install " + ", ".join([*runtime, *(f"{n} {version}" for n in wrong)])
+    ):
+        client.install(
+            [*runtime, *(client.pin(name, version, repository["url"]) for name in wrong)]
+        )
     loose = [name for name in KUBERNETES if name in wrong or not there[name].held]
     if loose and outcome.will(f"hold {', '.join(loose)}"):
         client.hold(loose)
@@ -69,6 +89,14 @@ def ensure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         _install(wanted, outcome)
     if not (outcome.check and outcome.changes):
         outcome.data["versions"] = found = versions()
-        refuse_errors(lacks(found, wanted["version"], wanted["containerd"]), "The node is not ready for kubeadm.")
+        refuse_errors(
+            lacks(found, wanted["version"], wanted["containerd"]),
+            "The node is not ready for kubeadm.",
+        )
     if not enabled("kubelet") and outcome.will("start the kubelet at boot"):
-        run("systemctl", "enable", "kubelet", fix="install the kubelet's systemd unit, with kubeadm's drop-in")
+        run(
+            "systemctl",
+            "enable",
+            "kubelet",
+            fix="install the kubelet's systemd unit, with kubeadm's drop-in",
+        )

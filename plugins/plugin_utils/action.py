@@ -76,10 +76,17 @@ class Action(ActionBase):  # type: ignore[misc]
         self.variables = task_vars
         try:
             if unknown := self._task.args.keys() - self._VALID_ARGS:
-                raise Refusal(f"This task takes no option {min(unknown)}.", "it reads the lockstep_* variables")
+                raise Refusal(
+                    f"This task takes no option {min(unknown)}.",
+                    "it reads the lockstep_* variables",
+                )
             return self.act(**self._task.args)
         except Refusal as refusal:
-            return {"failed": True, "msg": str(refusal), "findings": [f.as_json() for f in refusal.findings]}
+            return {
+                "failed": True,
+                "msg": str(refusal),
+                "findings": [f.as_json() for f in refusal.findings],
+            }
         except _ModuleFailed as failure:
             return dict(failure.args[0])
         except OSError as error:
@@ -99,7 +106,9 @@ class Action(ActionBase):  # type: ignore[misc]
             if name == self.variables["inventory_hostname"]:
                 return self.variables
             host = manager._inventory.get_host(name)
-            return manager.get_vars(play=play, host=host, task=self._task, _hosts=in_play, _hosts_all=in_play)
+            return manager.get_vars(
+                play=play, host=host, task=self._task, _hosts=in_play, _hosts_all=in_play
+            )
 
         groups = self.variables["groups"]
         everyone = {**groups, "all": [*groups["all"], self.variables["inventory_hostname"]]}
@@ -138,7 +147,9 @@ class Action(ActionBase):  # type: ignore[misc]
     def cluster(self) -> Cluster:
         host, cluster, _ = self._known
         if not (cluster and host.in_cluster):
-            raise Refusal(f"{host.name} is not a node.", "put it into kube_control_plane or kube_node")
+            raise Refusal(
+                f"{host.name} is not a node.", "put it into kube_control_plane or kube_node"
+            )
         return cluster
 
     @property
@@ -154,13 +165,18 @@ class Action(ActionBase):  # type: ignore[misc]
     @cached_property
     def plan(self) -> Plan:
         if not isinstance(plan := self.store.get("plan"), Plan):
-            raise Refusal("The hosts have not been checked.", "run the role lockstep.kubeadm.preflight in this play")
+            raise Refusal(
+                "The hosts have not been checked.",
+                "run the role lockstep.kubeadm.preflight in this play",
+            )
         return plan
 
     @property
     def joined(self) -> list[str]:
         """This run's hosts that are in the cluster once the joins are over."""
-        return [n for n in self.plan.selected if self.plan.nodes[n].member or not self._task.check_mode]
+        return [
+            n for n in self.plan.selected if self.plan.nodes[n].member or not self._task.check_mode
+        ]
 
     def keep(self, *key: str, value: Any) -> None:
         """Store part of a module's result for a later task."""

@@ -60,7 +60,9 @@ def invalid(source: Located, wanted: str, fix: str) -> Finding:
 def _flag_text(flag: str, source: Located, out: list[Finding]) -> list[str]:
     value = source.value
     if isinstance(value, float) and "version" in flag:
-        out.append(invalid(source, "text", 'quote it: YAML reads 1.30 as the number 1.3, "1.30" not'))
+        out.append(
+            invalid(source, "text", 'quote it: YAML reads 1.30 as the number 1.3, "1.30" not')
+        )
     elif isinstance(value, str | int | float):
         return [str(value).lower() if isinstance(value, bool) else str(value)]
     else:

@@ -76,7 +76,7 @@ def describe(value: object) -> str:
         return f"the number {value}"
     if isinstance(value, str):
         return f"the text {value[:80]!r}"
-    return {dict: "a mapping", list: "a list"}.get(type(value), "empty")
+    return "empty" if value is None else "a mapping" if isinstance(value, dict) else "a list"
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

@@ -4,8 +4,19 @@ import copy
 from typing import Any, NamedTuple
 
 from .config import (
-    ARGS_FIELDS, CLUSTER, CONTROL_PLANE, GATES_FIELDS, INIT, JOIN, KUBE_PROXY, KUBELET, Config, dig,
-    leaves, plant, same,
+    ARGS_FIELDS,
+    CLUSTER,
+    CONTROL_PLANE,
+    GATES_FIELDS,
+    INIT,
+    JOIN,
+    KUBE_PROXY,
+    KUBELET,
+    Config,
+    dig,
+    leaves,
+    plant,
+    same,
 )  # fmt: skip
 from .inventory.build import kubelet_document
 from .inventory.model import Cluster, Host, Identity
@@ -42,7 +53,9 @@ def _extra_args(given: dict[str, list[str]], api: str) -> Any:
     return [{"name": flag, "value": value} for flag in sorted(given) for value in given[flag]]
 
 
-def _document(config: Config, section: str, api: str, kubelet_flags: dict[str, list[str]]) -> dict[str, Any]:
+def _document(
+    config: Config, section: str, api: str, kubelet_flags: dict[str, list[str]]
+) -> dict[str, Any]:
     document: dict[str, Any] = copy.deepcopy(config.get(section, default={}))
     for path, component in ARGS_FIELDS.items():
         given = kubelet_flags if component == KUBELET else flags(config, component)
@@ -63,7 +76,9 @@ def kubelet_patch(cluster: Cluster, config: Config) -> dict[str, Any]:
     return patch
 
 
-def documents(cluster: Cluster, host: Host, identity: Identity, mode: str) -> dict[str, dict[str, Any]]:
+def documents(
+    cluster: Cluster, host: Host, identity: Identity, mode: str
+) -> dict[str, dict[str, Any]]:
     """The documents of a host's file, by section, without their headings."""
     config, api = host.configs[mode], cluster.version.kubeadm_api
     node_ip = {"node-ip": [",".join(identity.addresses)]} if identity.addresses else {}
@@ -82,19 +97,27 @@ def documents(cluster: Cluster, host: Host, identity: Identity, mode: str) -> di
         plant(node, ("patches", "directory"), PATCH_FOLDER)
     if mode == JOIN:
         return {JOIN: node}
-    found = {INIT: node, CLUSTER: _document(config, CLUSTER, api, {}), KUBELET: dict(cluster.kubelet)}
+    found = {
+        INIT: node,
+        CLUSTER: _document(config, CLUSTER, api, {}),
+        KUBELET: dict(cluster.kubelet),
+    }
     if KUBE_PROXY in config.components:
         found[KUBE_PROXY] = _document(config, KUBE_PROXY, api, {})
     return found
 
 
-def render(cluster: Cluster, host: Host, identity: Identity, mode: str, certificate_key: str = "") -> Rendered:
+def render(
+    cluster: Cluster, host: Host, identity: Identity, mode: str, certificate_key: str = ""
+) -> Rendered:
     """`certificate_key` is only for the passing copies that a control-plane join needs."""
     found = documents(cluster, host, identity, mode)
     if certificate_key:
         plant(found[mode], (*("controlPlane",) * (mode == JOIN), "certificateKey"), certificate_key)
     api = cluster.version.kubeadm_api
-    text = "---\n".join(fill(f"{name}.yaml", api=api, document=body) for name, body in found.items())
+    text = "---\n".join(
+        fill(f"{name}.yaml", api=api, document=body) for name, body in found.items()
+    )
     patch = kubelet_patch(cluster, host.configs[mode])
     folder = str(dig(found[mode], "patches", "directory", default=PATCH_FOLDER))
     return Rendered(text, fill("kubelet-patch.yaml", document=patch) if patch else None, folder)

@@ -33,7 +33,9 @@ def as_text(findings: Sequence[Finding]) -> str:
 
 
 def as_json(findings: Sequence[Finding], **more: Any) -> str:
-    return json.dumps({"format": FORMAT, "findings": [f.as_json() for f in findings], **more}, indent=2)
+    return json.dumps(
+        {"format": FORMAT, "findings": [f.as_json() for f in findings], **more}, indent=2
+    )
 
 
 def exit_code(findings: Sequence[Finding], strict: bool = False) -> int:

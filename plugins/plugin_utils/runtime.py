@@ -54,16 +54,30 @@ def proxy_environment(cluster: Cluster, host: Host) -> dict[str, str]:
     if not https:
         return {}
     domain = cluster.config.text(CLUSTER, "networking", "dnsDomain", default="cluster.local")
-    own = ["localhost", "127.0.0.1", "::1", ".svc", f".{domain}", network.split_endpoint(cluster.endpoint)[0]]
+    own = [
+        "localhost",
+        "127.0.0.1",
+        "::1",
+        ".svc",
+        f".{domain}",
+        network.split_endpoint(cluster.endpoint)[0],
+    ]
     own += [subnet.text for subnet in network.subnets(cluster.config)]
     direct = ",".join(dict.fromkeys(filter(None, [*host["no_proxy"], *own])))
     values = {"http_proxy": http, "https_proxy": https, "no_proxy": direct}
-    return {spelling: value for name, value in values.items() if value for spelling in (name.upper(), name)}
+    return {
+        spelling: value
+        for name, value in values.items()
+        if value
+        for spelling in (name.upper(), name)
+    }
 
 
 def wanted(cluster: Cluster, host: Host, observed: Mapping[str, Any]) -> Wanted:
     pause = observed["pause"] or f"{image_repository(cluster)}/pause:{cluster.version.pause_tag}"
-    return Wanted(pause, host["cni_bin_dir"], host["registry_mirrors"], proxy_environment(cluster, host))
+    return Wanted(
+        pause, host["cni_bin_dir"], host["registry_mirrors"], proxy_environment(cluster, host)
+    )
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -95,14 +109,18 @@ def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path,
     yield (*layout.images, *layout.pause), want.pause
     engine = (*layout.runtime, "containerd")
     runtimes = _table(config, *engine, "runtimes")
-    for name in dict.fromkeys([dig(config, *engine, "default_runtime_name", default="runc"), *runtimes]):
+    for name in dict.fromkeys(
+        [dig(config, *engine, "default_runtime_name", default="runc"), *runtimes]
+    ):
         if dig(runtimes, name, "runtime_type", default=_RUNC) == _RUNC:
             # In containerd 1.x, a runtime's table replaces the default one whole, with its type.
             yield (*engine, "runtimes", name, "runtime_type"), _RUNC
             yield (*engine, "runtimes", name, "options", "SystemdCgroup"), True
     if want.cni_bin_dir not in cni_bin_dirs(config):
         several = _table(config, *layout.runtime, "cni").get("bin_dirs")
-        key, value = ("bin_dirs", [want.cni_bin_dir, *several]) if several else ("bin_dir", want.cni_bin_dir)
+        key, value = (
+            ("bin_dirs", [want.cni_bin_dir, *several]) if several else ("bin_dir", want.cni_bin_dir)
+        )
         yield (*layout.runtime, "cni", key), value
     registry = _table(config, *layout.images, "registry")
     # Set even with no mirror, so that adding one later takes no restart.
@@ -112,7 +130,9 @@ def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path,
 
 def _old_registry_settings(registry: Mapping[str, Any]) -> bool:
     """containerd refuses these together with config_path."""
-    return bool(registry.get("mirrors")) or any(dig(c, "tls") for c in _table(registry, "configs").values())
+    return bool(registry.get("mirrors")) or any(
+        dig(c, "tls") for c in _table(registry, "configs").values()
+    )
 
 
 def _edits(config: dict[str, Any], want: Wanted, containerd: str | None) -> dict[Path, Any]:
@@ -124,12 +144,20 @@ def _edits(config: dict[str, Any], want: Wanted, containerd: str | None) -> dict
     if config.get("version", 1) == 1:
         if short := [name for name in (*_table(config, "plugins"), *kept) if name.count(".") < 3]:
             cause = f"{CONFIG} is in the first format, which calls a plugin just {short[0]!r}."
-            raise Refusal(cause, "set `version = 2` and give plugins their full names, or delete the file")
+            raise Refusal(
+                cause, "set `version = 2` and give plugins their full names, or delete the file"
+            )
         fresh = not config.get("plugins") and (containerd or "1").split(".")[0] != "1"
         edits["version",] = 3 if fresh else 2
         config = {**config, "version": edits["version",]}
-    edits.update((path, value) for path, value in _essentials(config, want) if not same(dig(config, *path), value))
-    if dig(config, *_V2.runtime, "systemd_cgroup"):  # For an older runtime; it stops the CRI plugin.
+    edits.update(
+        (path, value)
+        for path, value in _essentials(config, want)
+        if not same(dig(config, *path), value)
+    )
+    if dig(
+        config, *_V2.runtime, "systemd_cgroup"
+    ):  # For an older runtime; it stops the CRI plugin.
         edits[*_V2.runtime, "systemd_cgroup"] = False
     return edits
 
@@ -139,7 +167,9 @@ def _rewrite(text: str, edits: Mapping[Path, Any]) -> str:
     try:
         import tomlkit
     except ImportError:
-        raise Refusal("Editing containerd's file needs tomlkit on the controller.", "pip install tomlkit") from None
+        raise Refusal(
+            "Editing containerd's file needs tomlkit on the controller.", "pip install tomlkit"
+        ) from None
     expected = parse(text)
     document: Any = tomlkit.parse(text.removeprefix("\ufeff").replace("\r\n", "\n"))
     for path, value in edits.items():
@@ -159,18 +189,30 @@ def _rewrite(text: str, edits: Mapping[Path, Any]) -> str:
     return str(tomlkit.dumps(expected))
 
 
-def _mirror_files(config: Mapping[str, Any], want: Wanted, present: Mapping[str, str | None]) -> dict[str, str | None]:
+def _mirror_files(
+    config: Mapping[str, Any], want: Wanted, present: Mapping[str, str | None]
+) -> dict[str, str | None]:
     files: dict[str, str | None] = {
-        path: None for path, text in present.items() if path.endswith("/hosts.toml") and MARK in (text or "")
+        path: None
+        for path, text in present.items()
+        if path.endswith("/hosts.toml") and MARK in (text or "")
     }
-    folder = dig(config, *_layout(config).images, "registry", "config_path", default="").split(":")[0]
+    folder = dig(config, *_layout(config).images, "registry", "config_path", default="").split(":")[
+        0
+    ]
     if want.mirrors and not folder:
         cause = f"{CONFIG} has registry settings of the old kind, which containerd refuses beside hosts.toml files."
-        raise Refusal(cause, "move its registry.mirrors to lockstep_registry_mirrors, and delete them and any tls there")
+        raise Refusal(
+            cause,
+            "move its registry.mirrors to lockstep_registry_mirrors, and delete them and any tls there",
+        )
     for registry, urls in want.mirrors.items():
         path = f"{folder}/{registry}/hosts.toml"
         if present.get(path) is not None and path not in files:
-            raise Refusal(f"{path} is not Lockstep's.", f"delete it, or take {registry} out of lockstep_registry_mirrors")
+            raise Refusal(
+                f"{path} is not Lockstep's.",
+                f"delete it, or take {registry} out of lockstep_registry_mirrors",
+            )
         # A path with /v2 in it is the whole API root, as for a project in Harbor.
         mirrors = [{"url": url, "has_path": "/v2/" in urlsplit(url).path} for url in urls]
         files[path] = fill("registry-hosts.toml", mirrors=mirrors)
@@ -194,8 +236,16 @@ def files(want: Wanted, observed: Mapping[str, Any]) -> dict[str, str | None]:
 def judge(dump: str, want: Wanted) -> None:
     """Refuse if containerd's own reading lacks a setting, as when an imported file overrides it."""
     config = parse(dump)
-    lost = [path for path, value in _essentials(config, want) if not same(dig(config, *path), value)]
+    lost = [
+        path for path, value in _essentials(config, want) if not same(dig(config, *path), value)
+    ]
     if lost:
-        imported = [path for path in config.get("imports", []) if "/.lockstep-" not in path and path != CONFIG]
+        imported = [
+            path
+            for path in config.get("imports", [])
+            if "/.lockstep-" not in path and path != CONFIG
+        ]
         cause = f"containerd would not use Lockstep's {', '.join(path[-1] for path in lost)}."
-        raise Refusal(cause, f"move the CRI settings of {', '.join(imported) or 'its imports'} into {CONFIG}")
+        raise Refusal(
+            cause, f"move the CRI settings of {', '.join(imported) or 'its imports'} into {CONFIG}"
+        )

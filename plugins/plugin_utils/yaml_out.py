@@ -6,7 +6,9 @@ from typing import Any
 import yaml
 
 # Go also takes y and n for booleans, and 1e3 or 0o7 for numbers, so only words stay bare.
-_BARE = re.compile(r"[A-Za-z/]([A-Za-z0-9_./=,:@+-]*[A-Za-z0-9_./=,@+-])?|\d+\.\d+\.\d+\.\d+(/\d+)?", re.ASCII)
+_BARE = re.compile(
+    r"[A-Za-z/]([A-Za-z0-9_./=,:@+-]*[A-Za-z0-9_./=,@+-])?|\d+\.\d+\.\d+\.\d+(/\d+)?", re.ASCII
+)
 _KEYWORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
 
 
@@ -29,7 +31,9 @@ _Dumper.add_representer(str, _text)
 def ordered(value: Any) -> Any:
     """Keys sorted at every level, but `name` first."""
     if isinstance(value, dict):
-        return {key: ordered(value[key]) for key in sorted(value, key=lambda k: (k != "name", str(k)))}
+        return {
+            key: ordered(value[key]) for key in sorted(value, key=lambda k: (k != "name", str(k)))
+        }
     return [ordered(item) for item in value] if isinstance(value, list | tuple) else value
 
 

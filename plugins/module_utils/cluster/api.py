@@ -22,7 +22,11 @@ class ApiError(Refusal):
 
 
 def fetch(
-    url: str, context: ssl.SSLContext | None = None, method: str = "GET", body: Any = None, timeout: float = 15
+    url: str,
+    context: ssl.SSLContext | None = None,
+    method: str = "GET",
+    body: Any = None,
+    timeout: float = 15,
 ) -> str:
     parts = urlsplit(url)
     connection = (
@@ -33,7 +37,9 @@ def fetch(
     kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
     try:
         data = None if body is None else json.dumps(body)
-        connection.request(method, parts.path + f"?{parts.query}" * bool(parts.query), data, {"Content-Type": kind})
+        connection.request(
+            method, parts.path + f"?{parts.query}" * bool(parts.query), data, {"Content-Type": kind}
+        )
         response = connection.getresponse()
         text = response.read().decode("utf-8", "replace")
     except (OSError, http.client.HTTPException) as error:
@@ -49,7 +55,18 @@ class Api:
     """The cluster, as the holder of this node's admin kubeconfig."""
 
     def __init__(self) -> None:
-        view = run("kubectl", "--kubeconfig", ADMIN_CONF, "config", "view", "--raw", "--flatten", "--minify", "-o", "json")
+        view = run(
+            "kubectl",
+            "--kubeconfig",
+            ADMIN_CONF,
+            "config",
+            "view",
+            "--raw",
+            "--flatten",
+            "--minify",
+            "-o",
+            "json",
+        )
         config = json.loads(view)
         cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
         self.server: str = cluster["server"]

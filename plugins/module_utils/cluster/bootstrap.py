@@ -39,7 +39,9 @@ def _only_attempt() -> Iterator[int]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Refusal("Another run's kubeadm is still at work on this host.", "wait for it, and run again") from None
+            raise Refusal(
+                "Another run's kubeadm is still at work on this host.", "wait for it, and run again"
+            ) from None
         yield lock.fileno()
 
 
@@ -79,7 +81,10 @@ def _take_back(wanted: Mapping[str, Any], mode: str, keep_data: bool) -> None:
             os.unlink(ADMIN_CONF)
     done = attempt("kubeadm", "reset", "--force", "--cri-socket", wanted["cri_socket"])
     if done.code:
-        raise Refusal(f"kubeadm cannot take back the unfinished {mode}: {done.text}", "run `kubeadm reset` there")
+        raise Refusal(
+            f"kubeadm cannot take back the unfinished {mode}: {done.text}",
+            "run `kubeadm reset` there",
+        )
     if etcd:
         shutil.rmtree(etcd, ignore_errors=True)
     if os.path.isdir(_BEFORE):
@@ -92,7 +97,12 @@ def _kubeadm(mode: str, config: str, since: float, lock: int) -> None:
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         # kubeadm holds the lock too, in case it outlives this process.
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=log, env=environment(), pass_fds=[lock]
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            env=environment(),
+            pass_fds=[lock],
         )
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -105,7 +115,9 @@ def _kubeadm(mode: str, config: str, since: float, lock: int) -> None:
         if process.returncode:
             log.seek(0)
             chatter = re.compile(r"\s*(\[WARNING|[IW]\d{4} |To see the stack|$)")
-            raise Refusal("\n".join([line.rstrip() for line in log if not chatter.match(line)][-12:]))
+            raise Refusal(
+                "\n".join([line.rstrip() for line in log if not chatter.match(line)][-12:])
+            )
 
 
 def _attempt(wanted: Mapping[str, Any], since: float, lock: int) -> None:
@@ -114,10 +126,15 @@ def _attempt(wanted: Mapping[str, Any], since: float, lock: int) -> None:
         access["server"], base64.b64encode(access["ca"].encode()).decode(), access["token"]
     )
     private = wanted["private_config"]
-    with _passing_file(access.get("path", ""), kubeconfig or None), _passing_file(_PRIVATE_CONFIG, private):
+    with (
+        _passing_file(access.get("path", ""), kubeconfig or None),
+        _passing_file(_PRIVATE_CONFIG, private),
+    ):
         _kubeadm(mode, _PRIVATE_CONFIG if private else wanted["config"], since, lock)
     # kubeadm may end well before the scheduler or kube-proxy has shown that it can run.
-    readings = metrics.read_all(wanted["probes"], wanted["timeout"], lambda: diagnosis.crash_looping(since))
+    readings = metrics.read_all(
+        wanted["probes"], wanted["timeout"], lambda: diagnosis.crash_looping(since)
+    )
     if silent := [f"{r['component']} does not run: {r['error']}" for r in readings if "error" in r]:
         raise Refusal("\n".join(silent))
     if mode == "init" and not wanted["keep_tokens"]:
@@ -134,7 +151,9 @@ def bootstrap(wanted: Mapping[str, Any], outcome: Outcome) -> None:
             earlier = found["record"]["mode"]
             if earlier == "init" and _in_use():
                 cause = "An earlier kubeadm init was cut off here, and its cluster has been put to use since."
-                raise Refusal(cause, "if that cluster is not needed, run `kubeadm reset` on the host")
+                raise Refusal(
+                    cause, "if that cluster is not needed, run `kubeadm reset` on the host"
+                )
             if outcome.will(f"take back an unfinished kubeadm {earlier}"):
                 _take_back(wanted, earlier, keep_data=earlier == "init")
         elif found["remains"]:
@@ -150,12 +169,16 @@ def bootstrap(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         try:
             _attempt(wanted, since, lock)
         except Refusal as failure:
-            cause = "\n".join(filter(None, [f"kubeadm {mode} failed.", failure.cause, diagnosis.explain(since)]))
+            cause = "\n".join(
+                filter(None, [f"kubeadm {mode} failed.", failure.cause, diagnosis.explain(since)])
+            )
             try:
                 _take_back(wanted, mode, keep_data=False)
             except Refusal as second:
                 raise Refusal(diagnosis.redact(f"{cause}\n{second.cause}"), second.fix) from None
             fix = "mend the cause and run again; the attempt has been taken back"
             raise Refusal(diagnosis.redact(cause), fix) from None
-        membership.write_record({**record, "joined": True, "ca": membership.digest(Tree().read(CA))})
+        membership.write_record(
+            {**record, "joined": True, "ca": membership.digest(Tree().read(CA))}
+        )
         shutil.rmtree(_BEFORE)

@@ -9,8 +9,12 @@ import re
 from ..commands import attempt
 from .membership import STATIC_PODS
 
-_FATAL = re.compile(r'^Error: |command failed|^F\d{4} |^panic: |"level":"(fatal|panic)"|flag provided but not|^invalid value')
-_KUBELET_TROUBLE = re.compile(r"ErrImage|CreatePodSandbox|RunPodSandbox|StartContainer|Unable to register|Failed to start")
+_FATAL = re.compile(
+    r'^Error: |command failed|^F\d{4} |^panic: |"level":"(fatal|panic)"|flag provided but not|^invalid value'
+)
+_KUBELET_TROUBLE = re.compile(
+    r"ErrImage|CreatePodSandbox|RunPodSandbox|StartContainer|Unable to register|Failed to start"
+)
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 # The kubelet waits 0, 10 and 20 s before these restarts. Fewer happen in healthy slow starts.
 _CRASH_LOOP = 3
@@ -33,7 +37,17 @@ def _logs(component: str, since: float) -> dict[int, str]:
 
 
 def _kubelet_log(since: float) -> list[str]:
-    return attempt("journalctl", "-u", "kubelet", f"--since=@{since:.0f}", "-n", "2000", "-o", "cat", "--no-pager").out.splitlines()
+    return attempt(
+        "journalctl",
+        "-u",
+        "kubelet",
+        f"--since=@{since:.0f}",
+        "-n",
+        "2000",
+        "-o",
+        "cat",
+        "--no-pager",
+    ).out.splitlines()
 
 
 def _kubelet_exits(log: list[str]) -> list[str]:
@@ -55,7 +69,10 @@ def _last_words(path: str) -> list[str]:
         with open(path, "rb") as file:
             file.seek(max(os.fstat(file.fileno()).st_size - (1 << 17), 0))
             # Each line begins with the time, the stream and a flag.
-            return [line.split(" ", 3)[-1] for line in file.read().decode("utf-8", "replace").splitlines()]
+            return [
+                line.split(" ", 3)[-1]
+                for line in file.read().decode("utf-8", "replace").splitlines()
+            ]
     except OSError:
         return []
 
@@ -67,9 +84,13 @@ def explain(since: float) -> str:
         logs = _logs(component, since)
         tails = [_last_words(logs[restarts]) for restarts in sorted(logs)]
         fatal = [line for tail in tails for line in tail if _FATAL.search(line)]
-        if fatal or max(logs, default=0):
+        if fatal or any(logs):
             found += [f"{component}: {line}" for line in fatal[-1:] or tails[0][-3:]]
     log = _kubelet_log(since)
-    trouble = [] if found else [line for line in log if line.startswith("E") and _KUBELET_TROUBLE.search(line)]
+    trouble = (
+        []
+        if found
+        else [line for line in log if line.startswith("E") and _KUBELET_TROUBLE.search(line)]
+    )
     found += [f"kubelet: {line}" for line in _kubelet_exits(log)[-1:] or trouble[-2:]]
     return redact("\n".join(line[:700] for line in found))

@@ -10,7 +10,11 @@ from ..files import Tree, write_atomically
 from ..findings import Refusal
 
 FOLDER = "/etc/kubernetes"
-KUBELET_CONF, ADMIN_CONF, CA = f"{FOLDER}/kubelet.conf", f"{FOLDER}/admin.conf", f"{FOLDER}/pki/ca.crt"
+KUBELET_CONF, ADMIN_CONF, CA = (
+    f"{FOLDER}/kubelet.conf",
+    f"{FOLDER}/admin.conf",
+    f"{FOLDER}/pki/ca.crt",
+)
 STATE_FOLDER = "/var/lib/lockstep"
 RECORD = f"{STATE_FOLDER}/node.json"
 FORMAT = 1

@@ -20,7 +20,9 @@ def parse_gates(metrics: str) -> dict[str, bool]:
     return {name: value == "1" for name, value in _GATE.findall(metrics)}
 
 
-def read_all(probes: Sequence[Probe], timeout: float, give_up: Callable[[], object] = bool) -> list[dict[str, Any]]:
+def read_all(
+    probes: Sequence[Probe], timeout: float, give_up: Callable[[], object] = bool
+) -> list[dict[str, Any]]:
     """Each probe with its `gates`, or with the `error` that remained at the end.
 
     A probe's `url` is on this node, or it is a path that the API server relays.
@@ -30,10 +32,16 @@ def read_all(probes: Sequence[Probe], timeout: float, give_up: Callable[[], obje
     def read(probe: Probe) -> dict[str, Any]:
         url = probe["url"]
         try:
-            gates = parse_gates(api.text(url) if api and url.startswith("/") else fetch(url, api and api.local))
+            gates = parse_gates(
+                api.text(url)
+                if api and url.startswith("/")
+                else fetch(url, api.local if api else None)
+            )
         except ApiError as error:
             return {**probe, "error": str(error)}
-        return {**probe, "gates": gates} if gates else {**probe, "error": "its metrics list no gates"}
+        return (
+            {**probe, "gates": gates} if gates else {**probe, "error": "its metrics list no gates"}
+        )
 
     deadline, done, pending = time.monotonic() + timeout, [], list(probes)
     with ThreadPoolExecutor(16) as pool:

@@ -28,7 +28,11 @@ def observe() -> dict[str, Any]:
     try:
         api = Api()
         nodes = {
-            node["metadata"]["name"]: [a["address"] for a in node["status"].get("addresses", []) if a["type"] == "InternalIP"]
+            node["metadata"]["name"]: [
+                a["address"]
+                for a in node["status"].get("addresses", [])
+                if a["type"] == "InternalIP"
+            ]
             for node in api.call(NODES)["items"]
         }
     except Refusal as error:
@@ -40,13 +44,17 @@ def _taint_id(taint: Mapping[str, str]) -> str:
     return f"{taint['key']}:{taint['effect']}"
 
 
-def node_patch(node: Mapping[str, Any], labels: Mapping[str, str], taints: Sequence[Mapping[str, str]]) -> dict[str, Any]:
+def node_patch(
+    node: Mapping[str, Any], labels: Mapping[str, str], taints: Sequence[Mapping[str, str]]
+) -> dict[str, Any]:
     """The merge patch that gives a node these labels and taints and keeps those of other owners."""
     metadata = node["metadata"]
     before = json.loads(metadata.get("annotations", {}).get(OWNED, "{}"))
     owned = {"labels": sorted(labels), "taints": sorted(map(_taint_id, taints))}
     present = metadata.get("labels", {})
-    changes: dict[str, str | None] = {key: None for key in before.get("labels", []) if key in present and key not in labels}
+    changes: dict[str, str | None] = {
+        key: None for key in before.get("labels", []) if key in present and key not in labels
+    }
     changes.update({key: value for key, value in labels.items() if present.get(key) != value})
 
     def essence(taint: Mapping[str, str]) -> tuple[str, str]:
@@ -61,7 +69,11 @@ def node_patch(node: Mapping[str, Any], labels: Mapping[str, str], taints: Seque
     if changes or patch or any(before.get(kind, []) != owned[kind] for kind in owned):
         annotations = {OWNED: json.dumps(owned)}
         # With the version, the patch fails rather than drop a taint that was added meanwhile.
-        patch["metadata"] = {"labels": changes, "annotations": annotations, "resourceVersion": metadata["resourceVersion"]}
+        patch["metadata"] = {
+            "labels": changes,
+            "annotations": annotations,
+            "resourceVersion": metadata["resourceVersion"],
+        }
     return patch
 
 
@@ -85,20 +97,35 @@ def _await_ready(api: Api, names: set[str], timeout: float) -> None:
     deadline = time.monotonic() + timeout
     while True:
         states = {node["metadata"]["name"]: _ready(node) for node in api.call(NODES)["items"]}
-        late = {name: states.get(name, {}) for name in sorted(names) if states.get(name, {}).get("status") != "True"}
+        late = {
+            name: states.get(name, {})
+            for name in sorted(names)
+            if states.get(name, {}).get("status") != "True"
+        }
         if not late:
             return
         if time.monotonic() > deadline:
             break
         time.sleep(1)
-    lines = [f"{name} is not Ready after {timeout:.0f} s: {state.get('message', 'no status')}" for name, state in late.items()]
+    lines = [
+        f"{name} is not Ready after {timeout:.0f} s: {state.get('message', 'no status')}"
+        for name, state in late.items()
+    ]
     for pod in api.call("/api/v1/pods")["items"]:
         if pod["spec"].get("nodeName") in late and pod["spec"].get("hostNetwork"):
-            for container in (*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])):
+            for container in (
+                *pod["status"].get("initContainerStatuses", []),
+                *pod["status"].get("containerStatuses", []),
+            ):
                 waiting = container["state"].get("waiting", {})
                 if waiting.get("message"):
-                    lines.append(f"pod {pod['metadata']['name']}: {waiting['reason']}: {waiting['message']}")
-    raise Refusal("\n".join(lines[:20]), "check the node's kubelet and the network plugin's pods, and run again")
+                    lines.append(
+                        f"pod {pod['metadata']['name']}: {waiting['reason']}: {waiting['message']}"
+                    )
+    raise Refusal(
+        "\n".join(lines[:20]),
+        "check the node's kubelet and the network plugin's pods, and run again",
+    )
 
 
 def nodes(wanted: Mapping[str, Any], outcome: Outcome) -> None:
@@ -106,14 +133,25 @@ def nodes(wanted: Mapping[str, Any], outcome: Outcome) -> None:
     present = {node["metadata"]["name"]: node for node in api.call(NODES)["items"]}
     for node in wanted["nodes"]:
         if node["name"] not in present:
-            raise Refusal(f"The cluster has no node {node['name']}.", "restart its kubelet, which registers it again")
+            raise Refusal(
+                f"The cluster has no node {node['name']}.",
+                "restart its kubelet, which registers it again",
+            )
         _mark(api, present[node["name"]], node, outcome)
     if wanted["wait"] and not outcome.check:
         _await_ready(api, {node["name"] for node in wanted["nodes"]}, wanted["timeout"])
 
 
 def manifests(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    options = ("--kubeconfig", ADMIN_CONF, "--server-side", "--field-manager=lockstep", "--force-conflicts", "-f", "-")
+    options = (
+        "--kubeconfig",
+        ADMIN_CONF,
+        "--server-side",
+        "--field-manager=lockstep",
+        "--force-conflicts",
+        "-f",
+        "-",
+    )
     for manifest in wanted["manifests"]:
         difference = attempt("kubectl", "diff", *options, stdin=manifest["text"])
         if not difference.code:
@@ -127,4 +165,6 @@ def manifests(wanted: Mapping[str, Any], outcome: Outcome) -> None:
                     break
                 time.sleep(2)
             if done.code:
-                raise Refusal(f"The cluster refuses {manifest['name']}: {done.text}", "correct the manifest")
+                raise Refusal(
+                    f"The cluster refuses {manifest['name']}: {done.text}", "correct the manifest"
+                )

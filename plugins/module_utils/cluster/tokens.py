@@ -28,7 +28,9 @@ def discovery_kubeconfig(server: str, ca: str, token: str) -> str:
         {
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [{"name": "cluster", "cluster": {"server": server, "certificate-authority-data": ca}}],
+            "clusters": [
+                {"name": "cluster", "cluster": {"server": server, "certificate-authority-data": ca}}
+            ],
             "users": [{"name": "joining", "user": {"token": token}}],
             "contexts": [{"name": "join", "context": {"cluster": "cluster", "user": "joining"}}],
             "current-context": "join",
@@ -76,7 +78,11 @@ def manage(wanted: Mapping[str, Any], outcome: Outcome) -> None:
             "usage-bootstrap-authentication": "true",
             "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
         }
-        body = {"metadata": {"name": f"bootstrap-token-{name}"}, "type": "bootstrap.kubernetes.io/token", "stringData": fields}
+        body = {
+            "metadata": {"name": f"bootstrap-token-{name}"},
+            "type": "bootstrap.kubernetes.io/token",
+            "stringData": fields,
+        }
         api.call(SECRETS, "POST", body)
         if wanted["upload_config"]:
             _upload_certificates(wanted["upload_config"])

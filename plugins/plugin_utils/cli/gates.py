@@ -25,7 +25,9 @@ def _row(name: str, minor: Minor, kubeadm: bool) -> dict[str, Any]:
         "default": gate.default,
         "locked": gate.locked,
         "requires": list(gate.requires),
-        "runtime_config": [need.api for need in catalogue.api_needs(minor, on) if need.gate == name],
+        "runtime_config": [
+            need.api for need in catalogue.api_needs(minor, on) if need.gate == name
+        ],
     }
 
 
@@ -53,7 +55,9 @@ def run(options: Namespace) -> int:
     known = catalogue.minors()
     minor = version(options.kubernetes).minor if options.kubernetes else known[-1]
     if minor not in known:
-        raise Refusal(f"The catalogue has {dotted(known[0])} to {dotted(known[-1])}, not {dotted(minor)}.")
+        raise Refusal(
+            f"The catalogue has {dotted(known[0])} to {dotted(known[-1])}, not {dotted(minor)}."
+        )
     findings: list[Finding] = []
     if name := options.name:
         names = {n for m in known for own in (False, True) for n in catalogue.gates(m, own)}

@@ -57,6 +57,15 @@ def _read(options: Namespace) -> list[RawHost]:
     )
 
 
+def _with_place(error: BaseException) -> str:
+    from ..inventory.reader import position
+
+    cause: BaseException | None = error
+    while cause and not (found := position(getattr(cause, "obj", None))):
+        cause = cause.__cause__ or cause.__context__
+    return f"{found[0]}:{found[1] or 1}: {error}" if cause and found else str(error)
+
+
 def load(options: Namespace, kernel_only: bool = False) -> Inventory:
     for source in options.inventory:
         if "," not in source and not os.path.exists(os.path.expanduser(source)):
@@ -67,6 +76,5 @@ def load(options: Namespace, kernel_only: bool = False) -> Inventory:
     try:
         return build(_read(options), kernel_only)
     except AnsibleError as error:
-        origin = getattr(error, "obj", None)
-        at = f"{origin.path}:{origin.line_num}: " if getattr(origin, "line_num", None) else ""  # type: ignore[union-attr]
-        raise Refusal(f"{at}{error}", "correct the inventory; `ansible-inventory --list` must pass") from None
+        fix = "correct the inventory, until `ansible-inventory --list` passes"
+        raise Refusal(_with_place(error), fix) from None

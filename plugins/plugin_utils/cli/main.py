@@ -11,10 +11,14 @@ from ...module_utils.findings import Refusal
 
 def _inventory_options(parser: argparse.ArgumentParser, required: bool) -> None:
     group = parser.add_argument_group("inventory, as for ansible-playbook")
-    group.add_argument("-i", "--inventory", action="append", required=required, help="may be repeated")
+    group.add_argument(
+        "-i", "--inventory", action="append", required=required, help="may be repeated"
+    )
     group.add_argument("-e", "--extra-vars", action="append", default=[], metavar="VARS")
     group.add_argument("--vault-id", action="append", default=[])
-    group.add_argument("--vault-password-file", "--vault-pass-file", action="append", default=[], metavar="FILE")
+    group.add_argument(
+        "--vault-password-file", "--vault-pass-file", action="append", default=[], metavar="FILE"
+    )
     group.add_argument("-J", "--ask-vault-password", "--ask-vault-pass", action="store_true")
 
 

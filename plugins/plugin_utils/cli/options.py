@@ -20,5 +20,7 @@ def show(options: Namespace, findings: Sequence[Finding], text: str = "", **more
     if options.format == "json":
         print(report.as_json(findings, **more))
     else:
-        print("\n".join(filter(None, [text, report.as_text(findings) * (bool(findings) or not text)])))
+        print(
+            "\n".join(filter(None, [text, report.as_text(findings) * (bool(findings) or not text)]))
+        )
     return report.exit_code(findings, getattr(options, "strict", False))

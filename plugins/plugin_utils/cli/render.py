@@ -29,7 +29,10 @@ def run(options: Namespace) -> int:
     if (cluster := inventory.cluster) and not errors(findings):
         nodes = {host.name: host for host in inventory.nodes}
         if options.host and options.host not in nodes:
-            raise Refusal(f"{options.host} is not a node of this cluster.", suggestion(options.host, list(nodes)))
+            raise Refusal(
+                f"{options.host} is not a node of this cluster.",
+                suggestion(options.host, list(nodes)),
+            )
         for name in [options.host] if options.host else list(nodes)[: None if options.out else 1]:
             host = nodes[name]
             files[name] = render(cluster, host, host.offline_identity, cluster.offline_mode(host))
@@ -39,7 +42,9 @@ def run(options: Namespace) -> int:
         for name, rendered in files.items():
             _write(Path(options.out, name), rendered)
     if options.format == "json":
-        print(report.as_json(findings, hosts={name: found.files() for name, found in files.items()}))
+        print(
+            report.as_json(findings, hosts={name: found.files() for name, found in files.items()})
+        )
         return report.exit_code(findings)
     if findings:
         print(report.as_text(findings), file=sys.stderr)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.findings import Finding
+from ...module_utils.kernel.keys import module_name
 from .. import rules
 from ..config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, same
 from ..located import Located, Place, listing, nearest
@@ -54,7 +55,9 @@ class _Reader:
             return None
         if isinstance(source.value, Unreadable):
             message = f"{name} cannot be worked out: {source.value.reason}"
-            fix = "mend its template or give its vault password; facts are not gathered at this point"
+            fix = (
+                "mend its template or give its vault password; facts are not gathered at this point"
+            )
             self.out.append(source.place.error("variable-invalid", name, message, fix))
             value = None
         else:
@@ -70,9 +73,13 @@ class _Reader:
                 self.parsed[id(source)] = self._parse(name, source)
             if parsed := self.parsed[id(source)]:
                 given[name.removeprefix(PREFIX).partition("__")[0]].append(parsed)
-        settings = {name: given[name][0] if given[name] else self._default(name) for name in VARIABLES}
+        settings = {
+            name: given[name][0] if given[name] else self._default(name) for name in VARIABLES
+        }
         member = raw.control_plane or raw.worker
-        sources = [s for name, variable in VARIABLES.items() if variable.kernel for s in given[name]]
+        sources = [
+            s for name, variable in VARIABLES.items() if variable.kernel for s in given[name]
+        ]
         key = (member, *map(id, sources))
         if key not in self.kernels:
             self.kernels[key] = self._kernel(member, settings, given)
@@ -83,16 +90,22 @@ class _Reader:
             default = self.defaults[name] = Located(None, (PREFIX + name,))
         return default
 
-    def _kernel(self, member: bool, settings: Settings, given: Mapping[str, list[Located]]) -> kernel.Kernel:
-        sysctls = [s for name in ("sysctl_profiles", "sysctls") for part in given[name] for s in part.value]
+    def _kernel(
+        self, member: bool, settings: Settings, given: Mapping[str, list[Located]]
+    ) -> kernel.Kernel:
+        sysctls = [
+            s for name in ("sysctl_profiles", "sysctls") for part in given[name] for s in part.value
+        ]
         modules = [module for part in given["kernel_modules"] for module in part.value]
         baseline = settings["kernel_baseline"]
         if member if baseline.value is None else baseline.value:
-            ipv6 = any(":" in (settings[name].value or "") for name in ("pod_subnet", "service_subnet"))
+            ipv6 = any(
+                ":" in (settings[name].value or "") for name in ("pod_subnet", "service_subnet")
+            )
             sysctls[:0] = kernel.baseline(ipv6, baseline.place)
             modules[:0] = kernel.BASELINE_MODULES
         swap = settings["swap"].value or ("disabled" if member else "unmanaged")
-        names = tuple(dict.fromkeys(map(kernel.keys.module_name, modules)))
+        names = tuple(dict.fromkeys(map(module_name, modules)))
         return kernel.Kernel(kernel.merge(sysctls, self.out), names, swap)
 
 
@@ -115,12 +128,18 @@ def _conflicts(members: Sequence[Host], skip: set[str]) -> Iterator[Finding]:
                 what = PREFIX + name + " (but for the kubelet's)" * (name == "extra_args")
                 message = f"{what} is one value for the whole cluster, but differs: {', and '.join(sides)}."
                 place = host.place(name) if host.place(name).file else first.place(name)
-                yield place.error("variable-conflict", PREFIX + name, message, "set it once, in group_vars/all")
+                yield place.error(
+                    "variable-conflict", PREFIX + name, message, "set it once, in group_vars/all"
+                )
                 break
 
 
 def _origin(place: Place) -> str:
-    return f"{place.file}:{place.line}" if place.line else place.file or "its default or the command line"
+    return (
+        f"{place.file}:{place.line}"
+        if place.line
+        else place.file or "its default or the command line"
+    )
 
 
 def kubelet_document(config: Config) -> dict[str, Any]:
@@ -144,13 +163,18 @@ def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
     control_plane = [host for host in members if host.control_plane]
     if not control_plane:
         message = f"The inventory has no host in the group {CONTROL_PLANE_GROUP}."
-        fix = f"put one host into {CONTROL_PLANE_GROUP}, and those that run workloads into kube_node"
+        fix = (
+            f"put one host into {CONTROL_PLANE_GROUP}, and those that run workloads into kube_node"
+        )
         out.append(Place().error("variable-invalid", CONTROL_PLANE_GROUP, message, fix))
     if not members:
         return None
     first = members[0]
     if not first["kubernetes_version"] and "kubernetes_version" not in reader.faulty:
-        message, fix = "A cluster needs a version.", 'set lockstep_kubernetes_version, as in "1.32.3"'
+        message, fix = (
+            "A cluster needs a version.",
+            'set lockstep_kubernetes_version, as in "1.32.3"',
+        )
         out.append(Place().error("variable-invalid", f"{PREFIX}kubernetes_version", message, fix))
     out += sorted(_conflicts(members, reader.faulty), key=lambda finding: finding.subject)
 
@@ -172,7 +196,8 @@ def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
     if not (config.version and control_plane):
         return None
     kubelet = _common([kubelet_document(config) for config in configs.values()])
-    return Cluster(config.version, config, kubelet, tuple(host.name for host in control_plane))
+    names = tuple(host.name for host in control_plane)
+    return Cluster(config.version, config, kubelet, names, first.raw.inventory_dir)
 
 
 def build(raw_hosts: Sequence[RawHost], kernel_only: bool = False) -> Inventory:

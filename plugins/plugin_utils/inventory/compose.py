@@ -5,8 +5,21 @@ from typing import Any
 
 from ...module_utils.findings import Finding
 from ..config import (
-    API_SERVER, ARGS, CLUSTER, COMPONENT_APIS, COMPONENTS, CONTROLLER_MANAGER, INIT, JOIN, KINDS,
-    KUBE_PROXY, KUBEADM, KUBELET, SKIP_KUBE_PROXY, Config, leaves,
+    API_SERVER,
+    ARGS,
+    CLUSTER,
+    COMPONENT_APIS,
+    COMPONENTS,
+    CONTROLLER_MANAGER,
+    INIT,
+    JOIN,
+    KINDS,
+    KUBE_PROXY,
+    KUBEADM,
+    KUBELET,
+    SKIP_KUBE_PROXY,
+    Config,
+    leaves,
 )  # fmt: skip
 from ..flags import put_document, put_flags, put_gates
 from ..located import Located, Path, Place
@@ -43,7 +56,9 @@ def _gates(config: Config, settings: Settings) -> Iterator[Finding]:
     overrides = settings["feature_gate_overrides"].value
     config.split = frozenset(name for gates in overrides.values() for name in gates)
     for component in COMPONENTS if settings["kube_proxy"].value else COMPONENTS[:-1]:
-        yield from put_gates(config, component, settings["feature_gates"].value | overrides.get(component, {}))
+        yield from put_gates(
+            config, component, settings["feature_gates"].value | overrides.get(component, {})
+        )
     yield from put_gates(config, KUBEADM, settings["kubeadm_feature_gates"].value)
 
 
@@ -53,7 +68,9 @@ def _passthrough(config: Config, section: str, source: Located) -> Iterator[Find
     heading = {"apiVersion": api, "kind": KINDS[section]}
     for key, wanted in heading.items():
         if wanted and source.value.get(key, wanted) != wanted:
-            message = f"{source.child(key).label} is {source.value[key]}, but Lockstep writes {wanted}."
+            message = (
+                f"{source.child(key).label} is {source.value[key]}, but Lockstep writes {wanted}."
+            )
             fix = f"delete it, and write the fields as {wanted} has them"
             yield source.child(key).place.error("variable-conflict", key, message, fix)
     body = {key: value for key, value in source.value.items() if key not in heading}
@@ -65,9 +82,13 @@ def _kube_proxy(config: Config, settings: Settings) -> Iterator[Finding]:
     if switch.value:
         yield from _passthrough(config, KUBE_PROXY, fields)
         if KUBE_PROXY not in config.components:
-            place = config.place(*((CLUSTER, "proxy") if config.get(CLUSTER, "proxy") else (INIT, "skipPhases")))
+            place = config.place(
+                *((CLUSTER, "proxy") if config.get(CLUSTER, "proxy") else (INIT, "skipPhases"))
+            )
             message = f"{place.label} leaves kube-proxy out, but lockstep_kube_proxy is true."
-            yield place.error("variable-conflict", switch.label, message, "set lockstep_kube_proxy: false")
+            yield place.error(
+                "variable-conflict", switch.label, message, "set lockstep_kube_proxy: false"
+            )
         return
     if fields.value or settings["feature_gate_overrides"].value.get(KUBE_PROXY):
         message = "lockstep_kube_proxy is false, but there are settings for kube-proxy."
@@ -90,11 +111,18 @@ def _add_apis(config: Config) -> None:
 
 def _refusals(config: Config, settings: Settings) -> Iterator[Finding]:
     for path, variable in _DERIVED.items():
-        if config.get(*path) not in (None, "", settings[variable].value, [settings[variable].value]):
+        if config.get(*path) not in (
+            None,
+            "",
+            settings[variable].value,
+            [settings[variable].value],
+        ):
             place = config.place(*path)
             message = f"{place.label} differs from {settings[variable].place}, which is {settings[variable].value}."
             yield place.error("variable-conflict", path[-1], message, f"remove {place.label}")
-    tokens = any(isinstance(t, dict) and t.get("token") for t in config.items(INIT, "bootstrapTokens"))
+    tokens = any(
+        isinstance(t, dict) and t.get("token") for t in config.items(INIT, "bootstrapTokens")
+    )
     for path in (*_SECRETS, *[(INIT, "bootstrapTokens")] * tokens):
         if config.get(*path):
             place = config.place(*path)
@@ -105,10 +133,14 @@ def _refusals(config: Config, settings: Settings) -> Iterator[Finding]:
         if len(given) > 1 and config.version and config.version.kubeadm_api == V1BETA3:
             place = config.place(ARGS, component, flag)
             message = f"{place.label} repeats --{flag}, which kubeadm cannot do before 1.31."
-            yield place.error("variable-invalid", flag, message, "join the values with commas, if the flag allows")
+            yield place.error(
+                "variable-invalid", flag, message, "join the values with commas, if the flag allows"
+            )
     for path in ((KUBELET, "cgroupDriver"), (ARGS, KUBELET, "cgroup-driver")):
         if config.get(*path) not in (None, "systemd", ["systemd"]):
-            message = f"{config.place(*path).label} is not systemd, which is what containerd is set to."
+            message = (
+                f"{config.place(*path).label} is not systemd, which is what containerd is set to."
+            )
             yield config.place(*path).error("cgroup-driver", "cgroupDriver", message, "remove it")
 
 
@@ -116,7 +148,9 @@ def compose(settings: Settings, mode: str, out: list[Finding]) -> Config:
     """What kubeadm is told on hosts with these settings, but for each node's own name and address."""
     version = settings["kubernetes_version"]
     config = Config(version.value)
-    out += config.put((CLUSTER, "kubernetesVersion"), version.holding(version.value and f"v{version.value}"))
+    out += config.put(
+        (CLUSTER, "kubernetesVersion"), version.holding(version.value and f"v{version.value}")
+    )
     for variable, path in _VARIABLE_FIELDS.items():
         value = settings[variable].value
         if variable == "control_plane_endpoint" and value and as_address(value) and ":" in value:

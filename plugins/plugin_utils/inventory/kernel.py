@@ -69,7 +69,9 @@ def read_sysctls(source: Located, out: list[Finding]) -> tuple[Sysctl, ...]:
         elif minimum and not (text and re.fullmatch(r"-?[0-9]{1,20}( +-?[0-9]{1,20})*", text)):
             out.append(invalid(entry.child("min"), "a whole number", "write it in decimal digits"))
         elif text is None:
-            out.append(invalid(entry, "a whole number, one line of text or {min: N}", "write one of these"))
+            out.append(
+                invalid(entry, "a whole number, one line of text or {min: N}", "write one of these")
+            )
         else:
             text = " ".join(str(int(number)) for number in text.split()) if minimum else text
             found.append(Sysctl(key, text, minimum, entry.place))
@@ -81,7 +83,9 @@ def read_profiles(source: Located, out: list[Finding]) -> tuple[Sysctl, ...]:
     for entry in values.elements(source):
         name = str(entry.value)
         if name not in PROFILES:
-            out.append(invalid(entry, "the name of a profile", values.suggestion(name, list(PROFILES))))
+            out.append(
+                invalid(entry, "the name of a profile", values.suggestion(name, list(PROFILES)))
+            )
             continue
         place = entry.place._replace(label=f"the {name} profile in {source.label}")
         for sysctl in read_sysctls(Located(PROFILES[name].sysctls), out):
@@ -100,7 +104,9 @@ def baseline(ipv6: bool, place: Place) -> Iterator[Sysctl]:
 
 def _numbers(text: str) -> list[int] | None:
     try:
-        return [int(word, 8 if re.fullmatch("0[0-7]+", word) else 0) for word in text.split()] or None
+        return [
+            int(word, 8 if re.fullmatch("0[0-7]+", word) else 0) for word in text.split()
+        ] or None
     except ValueError:
         return None
 
@@ -129,7 +135,9 @@ def merge(sysctls: Iterable[Sysctl], out: list[Finding]) -> tuple[Sysctl, ...]:
         if both := combine(earlier, sysctl):
             merged[sysctl.key] = both
             continue
-        message = f"{sysctl.key} must be {sysctl} by {sysctl.place}, but {earlier} by {earlier.place}."
+        message = (
+            f"{sysctl.key} must be {sysctl} by {sysctl.place}, but {earlier} by {earlier.place}."
+        )
         fix = "keep one of the two, or state both as {min: N}"
         place = sysctl.place if sysctl.place.file else earlier.place
         out.append(place.error("variable-conflict", sysctl.key, message, fix))

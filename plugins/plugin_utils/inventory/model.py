@@ -100,6 +100,8 @@ class Cluster:
     # The kubelet settings that every node has; a node's others become its patch.
     kubelet: Mapping[str, Any]
     control_plane: tuple[str, ...]
+    # What relative paths begin at: the folder of the inventory that has the first of these.
+    folder: str = ""
 
     @property
     def endpoint(self) -> str:

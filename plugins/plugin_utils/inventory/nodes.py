@@ -22,16 +22,22 @@ def identities(nodes: Sequence[tuple[Host, Identity]], config: Config) -> Iterat
             names[identity.name].append(host)
         if identity.name and not is_node_name(identity.name):
             message = f"{identity.name!r} cannot be a node's name: it must be a DNS name of at most 63 characters."
-            finding = host.place("node_name").error("host-name", identity.name, message, "set lockstep_node_name")
+            finding = host.place("node_name").error(
+                "host-name", identity.name, message, "set lockstep_node_name"
+            )
             yield replace(finding, host=host.name)
         for address in identity.addresses:
             addresses[address].append(host)
-            for finding in network.address_outside(subnets, address, "The node address", host.place("node_address")):
+            for finding in network.address_outside(
+                subnets, address, "The node address", host.place("node_address")
+            ):
                 yield replace(finding, host=host.name)
     for what, table in (("name", names), ("address", addresses)):
         for value, hosts in table.items():
             if len(hosts) > 1:
-                message = f"{listing(host.name for host in hosts)} have the same node {what}, {value}."
+                message = (
+                    f"{listing(host.name for host in hosts)} have the same node {what}, {value}."
+                )
                 fix = f"give each its own lockstep_node_{what}"
                 if what == "address":
                     fix += ", on the network that they share: behind NAT, every VM has the same default address"
@@ -50,13 +56,20 @@ def own_fields(host: Host) -> Iterator[Finding]:
             (*endpoint, "localAPIEndpoint", "advertiseAddress"): ("lockstep_node_address", address),
             (ARGS, API_SERVER, "advertise-address"): ("lockstep_node_address", [address]),
             (ARGS, KUBELET, "node-ip"): ("lockstep_node_address", [",".join(addresses)]),
-            (mode, "nodeRegistration", "taints"): ("lockstep_node_taints and the kube_node group", taints),
+            (mode, "nodeRegistration", "taints"): (
+                "lockstep_node_taints and the kube_node group",
+                taints,
+            ),
         }
         for path, (variable, wanted) in fields.items():
             if config.get(*path) not in (None, wanted):
                 place = config.place(*path)
-                message = f"{place.label} contradicts {variable}, from which each node gets its own."
-                yield place.error("variable-conflict", path[-1], message, f"remove it, and use {variable}")
+                message = (
+                    f"{place.label} contradicts {variable}, from which each node gets its own."
+                )
+                yield place.error(
+                    "variable-conflict", path[-1], message, f"remove it, and use {variable}"
+                )
 
 
 def endpoint(control_plane: Sequence[Host], config: Config) -> Iterator[Finding]:

@@ -18,10 +18,10 @@ except ImportError:  # Before ansible-core 2.19, positions are an attribute of t
 MOST_VALUES, DEEPEST = 100_000, 100
 
 
-def _position(value: Any) -> Position | None:
+def position(value: Any) -> Position | None:
     if Origin is None:
         return tuple(value.ansible_pos[:2]) if getattr(value, "ansible_pos", None) else None
-    origin = Origin.get_tag(value)
+    origin = value if isinstance(value, Origin) else Origin.get_tag(value)
     return (origin.path, origin.line_num) if origin and origin.path else None
 
 
@@ -76,10 +76,10 @@ class Reader:
         if (name, id(raw)) not in self._scanned:
             steps = list(_walk(raw, (name,)))
             steps[0] = ((name,), key, raw)
-            found = ((path, _position(key) or _position(value)) for path, key, value in steps)
-            positions = {path: position for path, position in found if position}
+            found = ((path, position(key) or position(value)) for path, key, value in steps)
+            positions = {path: at for path, at in found if at}
             # A group's file may define the name that a host's file gives the value.
-            positions.update({(name,): _position(raw)} if _position(raw) else {})  # type: ignore[dict-item]
+            positions.update({(name,): position(raw)} if position(raw) else {})  # type: ignore[dict-item]
             literal = all(_is_literal(value) for _, _, value in steps)
             self._scanned[name, id(raw)] = raw, positions, literal
         return self._scanned[name, id(raw)]
@@ -101,8 +101,14 @@ class Reader:
         return self._templar.copy_with_new_env(available_variables=variables).template(raw)
 
     def host(self, variables: Mapping[str, Any]) -> RawHost:
-        ours = {plain(key): self._variable(key, variables) for key in variables if key.startswith(PREFIX)}
-        address = self._variable("ansible_host", variables).value if "ansible_host" in variables else ""
+        ours = {
+            plain(key): self._variable(key, variables)
+            for key in variables
+            if key.startswith(PREFIX)
+        }
+        address = (
+            self._variable("ansible_host", variables).value if "ansible_host" in variables else ""
+        )
         groups = variables["group_names"]
         return RawHost(
             plain(variables["inventory_hostname"]),
@@ -113,7 +119,9 @@ class Reader:
             plain(variables.get("inventory_dir") or ""),
         )
 
-    def hosts(self, groups: Mapping[str, Sequence[str]], get_vars: Callable[[str], Any]) -> list[RawHost]:
+    def hosts(
+        self, groups: Mapping[str, Sequence[str]], get_vars: Callable[[str], Any]
+    ) -> list[RawHost]:
         """All hosts, whatever --limit says; the control plane first, in its group's order."""
         names = dict.fromkeys([*groups.get(CONTROL_PLANE_GROUP, ()), *groups.get("all", ())])
         return [self.host(get_vars(name)) for name in names]

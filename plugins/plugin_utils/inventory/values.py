@@ -44,7 +44,9 @@ def is_node_name(name: str) -> bool:
 
 def _is_label_key(key: str) -> bool:
     prefix, slash, name = key.rpartition("/")
-    return bool(name and _LABEL_VALUE.fullmatch(name) and (not slash or _DNS_NAME.fullmatch(prefix)))
+    return bool(
+        name and _LABEL_VALUE.fullmatch(name) and (not slash or _DNS_NAME.fullmatch(prefix))
+    )
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
@@ -86,12 +88,18 @@ def entries(source: Located, out: Out, known: Sequence[str] = ()) -> Iterator[tu
     """A mapping's entries; with `known`, any other key is an error."""
     if not isinstance(source.value, dict):
         if source.value not in (None, []):
-            out.append(invalid(source, "a mapping", "write one `name: value` a line, with no dashes"))
+            out.append(
+                invalid(source, "a mapping", "write one `name: value` a line, with no dashes")
+            )
         return
     for key, child in source.items():
         if known and key not in known:
             message = f"{source.label} cannot hold {key}."
-            out.append(child.place.error("variable-invalid", str(key), message, suggestion(str(key), known)))
+            out.append(
+                child.place.error(
+                    "variable-invalid", str(key), message, suggestion(str(key), known)
+                )
+            )
         else:
             yield str(key), child
 
@@ -140,7 +148,9 @@ def version(source: Located, out: Out) -> Version | None:
 def _is_url(text: str, *schemes: str) -> bool:
     try:
         parts = urlsplit(text)
-        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0 and " " not in text
+        return (
+            parts.scheme in schemes and bool(parts.hostname) and parts.port != 0 and " " not in text
+        )
     except ValueError:
         return False
 
@@ -157,7 +167,11 @@ def _is_endpoint(text: str) -> bool:
 def secret_url(source: Located, out: Out) -> str | None:
     """A URL that may hold a password, so that no message repeats it."""
     value = source.value
-    if isinstance(value, str) and value.isprintable() and (not value or _is_url(value, "http", "https")):
+    if (
+        isinstance(value, str)
+        and value.isprintable()
+        and (not value or _is_url(value, "http", "https"))
+    ):
         return value
     message = f"{source.label} must be an http:// or https:// URL."
     fix = "write it as in http://host.example:3128, with special characters percent-encoded"
@@ -166,17 +180,25 @@ def secret_url(source: Located, out: Out) -> str | None:
 
 
 text = matching(bool, "text", "write it on one line")
-endpoint = matching(_is_endpoint, "host or host:port", "leave out https:// and any path; use lower case")
+endpoint = matching(
+    _is_endpoint, "host or host:port", "leave out https:// and any path; use lower case"
+)
 cluster_name = matching(
     re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}").fullmatch,
     "a name of letters, digits, dots and dashes",
     "leave out other characters",
 )
-node_name = matching(is_node_name, "a DNS name of at most 63 characters", "use a-z, 0-9, - and . only")
+node_name = matching(
+    is_node_name, "a DNS name of at most 63 characters", "use a-z, 0-9, - and . only"
+)
 folder = matching(lambda path: path.startswith(("/", "~")), "an absolute path", "begin it with /")
-no_proxy = matching(re.compile(r"[\w.*:/\[\]-]+").fullmatch, "a host, domain or subnet", "give one an item")
+no_proxy = matching(
+    re.compile(r"[\w.*:/\[\]-]+").fullmatch, "a host, domain or subnet", "give one an item"
+)
 _address = matching(
-    lambda value: (address := as_address(value)) and not (address.is_loopback or address.is_unspecified),
+    lambda value: (
+        (address := as_address(value)) and not (address.is_loopback or address.is_unspecified)
+    ),
     "an IP address that other nodes can reach",
     "write the address itself: no name, no /length, no loopback",
 )
@@ -185,7 +207,9 @@ _address = matching(
 def node_address(source: Located, out: Out) -> tuple[str, ...] | None:
     addresses = [as_address(value) for value in list_of(_address)(source, out)]
     if len({address.version for address in addresses if address}) < len(addresses):
-        out.append(invalid(source, "one address, or one of each family", "keep one IPv4 and one IPv6"))
+        out.append(
+            invalid(source, "one address, or one of each family", "keep one IPv4 and one IPv6")
+        )
         return None
     return tuple(map(str, addresses))
 
@@ -196,12 +220,16 @@ def subnets(source: Located, out: Out) -> str:
 
 
 def gate_overrides(source: Located, out: Out) -> dict[str, dict[str, Located]]:
-    return {c: read_gates(gates, out, nullable=True) for c, gates in entries(source, out, COMPONENTS)}
+    return {
+        c: read_gates(gates, out, nullable=True) for c, gates in entries(source, out, COMPONENTS)
+    }
 
 
 def extra_args(source: Located, out: Out) -> dict[str, dict[str, Located]]:
     known = (*CONTROL_PLANE, KUBELET, "etcd")
-    return {c: flags for c, given in entries(source, out, known) if (flags := read_flags(given, out))}
+    return {
+        c: flags for c, given in entries(source, out, known) if (flags := read_flags(given, out))
+    }
 
 
 def document(source: Located, out: Out) -> dict[str, Any]:
@@ -209,13 +237,21 @@ def document(source: Located, out: Out) -> dict[str, Any]:
 
 
 def labels(source: Located, out: Out) -> dict[str, str]:
-    value = matching(lambda v: _LABEL_VALUE.fullmatch(v), "a label's value", "use up to 63 of A-Z a-z 0-9 - _ .")
+    value = matching(_LABEL_VALUE.fullmatch, "a label's value", "use up to 63 of A-Z a-z 0-9 - _ .")
     found = {}
     for key, child in entries(source, out):
         plain = child.holding("" if child.value is None else child.value)
         if not _is_label_key(key):
-            out.append(invalid(child.holding(key), "named [prefix/]name", "use A-Z a-z 0-9 - _ . in the name"))
-        elif (parsed := value(plain.holding(str(plain.value)) if type(plain.value) is int else plain, out)) is not None:
+            out.append(
+                invalid(
+                    child.holding(key), "named [prefix/]name", "use A-Z a-z 0-9 - _ . in the name"
+                )
+            )
+        elif (
+            parsed := value(
+                plain.holding(str(plain.value)) if type(plain.value) is int else plain, out
+            )
+        ) is not None:
             found[key] = parsed
     return found
 
@@ -229,7 +265,11 @@ def taint(source: Located, out: Out) -> Taint | None:
         parts = [*rest.partition("=")[::2], effect]
     if all(isinstance(part, str) for part in parts):
         found = Taint(*parts)
-        if _is_label_key(found.key) and _LABEL_VALUE.fullmatch(found.value) and found.effect in _EFFECTS:
+        if (
+            _is_label_key(found.key)
+            and _LABEL_VALUE.fullmatch(found.value)
+            and found.effect in _EFFECTS
+        ):
             return found
     out.append(invalid(source, "key[=value]:effect", f"use one of the effects {listing(_EFFECTS)}"))
     return None
@@ -246,7 +286,11 @@ def mirrors(source: Located, out: Out) -> dict[str, tuple[str, ...]]:
         if registry == "_default" or _is_endpoint(registry):
             found[registry] = list_of(url)(child, out)
         else:
-            out.append(invalid(child.holding(registry), "named host[:port]", "name a registry, as in docker.io"))
+            out.append(
+                invalid(
+                    child.holding(registry), "named host[:port]", "name a registry, as in docker.io"
+                )
+            )
     return found
 
 
@@ -255,9 +299,13 @@ def allowance(source: Located, out: Out) -> str | None:
         return None
     code = entry.partition(":")[0]
     if code not in CODES:
-        out.append(invalid(source, "a finding's code, or code:subject", suggestion(code, list(CODES))))
+        out.append(
+            invalid(source, "a finding's code, or code:subject", suggestion(code, list(CODES)))
+        )
     elif not CODES[code].allowable:
-        out.append(invalid(source, "a finding that can be accepted", f"mend what {code} reports instead"))
+        out.append(
+            invalid(source, "a finding that can be accepted", f"mend what {code} reports instead")
+        )
     else:
         return str(entry)
     return None

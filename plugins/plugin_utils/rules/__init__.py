@@ -19,7 +19,9 @@ def coverage(config: Config) -> Iterator[Finding]:
             f"checked for {version}."
         )
         fix = f"compare your gates with the release notes of {version}"
-        yield config.place(CLUSTER, "kubernetesVersion").warning("not-checked", version, message, fix)
+        yield config.place(CLUSTER, "kubernetesVersion").warning(
+            "not-checked", version, message, fix
+        )
 
 
 def check(config: Config) -> list[Finding]:

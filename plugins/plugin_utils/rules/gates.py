@@ -32,7 +32,11 @@ def by_name(config: Config) -> dict[str, dict[str, bool]]:
 
 
 def catalogued(config: Config) -> Minor | None:
-    return config.version.minor if config.version and config.version.minor in catalogue.minors() else None
+    return (
+        config.version.minor
+        if config.version and config.version.minor in catalogue.minors()
+        else None
+    )
 
 
 def _absent(name: str, minor: Minor | None, place: Place, kubeadm: bool) -> Finding | None:
@@ -65,7 +69,9 @@ def _absent(name: str, minor: Minor | None, place: Place, kubeadm: bool) -> Find
         return None
     if minor > last and last < known[-1]:
         gone = dotted((last[0], last[1] + 1))
-        message = f"{name} was removed in {gone} (the last version with it is {dotted(last)}): {reader}."
+        message = (
+            f"{name} was removed in {gone} (the last version with it is {dotted(last)}): {reader}."
+        )
         return place.error("gate-removed", name, message, f"delete {name}")
     if known[0] <= minor < last:
         first = dotted(min(m for m in life if m > minor))
@@ -94,7 +100,9 @@ def names(config: Config) -> Iterator[Finding]:
             if name in STAGE_SWITCHES and not kubeadm:
                 continue
             place = config.place(GATES, component, name)
-            listed = minor in catalogue.minors() and minor and name in catalogue.gates(minor, kubeadm)
+            listed = (
+                minor in catalogue.minors() and minor and name in catalogue.gates(minor, kubeadm)
+            )
             if not listed and (finding := _absent(name, minor, place, kubeadm)):
                 yield finding
             elif minor:
@@ -116,9 +124,13 @@ def agreement(config: Config) -> Iterator[Finding]:
         elif missing := [c for c in config.components if c not in values]:
             if minor and name not in catalogue.gates(minor) and name not in STAGE_SWITCHES:
                 continue
-            message = f"{name} is {word(value)} in {listing(values)}, but not set in {listing(missing)}."
+            message = (
+                f"{name} is {word(value)} in {listing(values)}, but not set in {listing(missing)}."
+            )
             if minor and name not in STAGE_SWITCHES:
-                agree = all(catalogue.effective(minor, c, config.gates(c))[name] == value for c in missing)
+                agree = all(
+                    catalogue.effective(minor, c, config.gates(c))[name] == value for c in missing
+                )
                 message += (
                     f" Their default in {dotted(minor)} already agrees; another version's may not."
                     if agree
@@ -154,7 +166,9 @@ def dependencies(config: Config) -> Iterator[Finding]:
                     default = "" if name in config.gates(component) else " (on without being named)"
                     message = f"{name}{default} needs {needed}, which is off: the component exits at start."
                     fix = f"set {needed} to true" + f", or {name} to false" * (not gate.locked)
-                    yield _cause(config, component, name, needed).error("gate-needs-gate", name, message, fix)
+                    yield _cause(config, component, name, needed).error(
+                        "gate-needs-gate", name, message, fix
+                    )
 
 
 def runtime_config(config: Config) -> dict[str, bool]:
@@ -201,8 +215,14 @@ def apis(config: Config) -> Iterator[Finding]:
     minor = config.version.minor
     near = min(max(minor, catalogue.minors()[0]), catalogue.minors()[-1])
     for name, value in catalogue.effective(near, API_SERVER, config.gates(API_SERVER)).items():
-        if value and not catalogue.gates(near)[name].default and catalogue.api_need_unmeasured(minor, name):
-            message = f"{name} needs an extra API in other versions; {dotted(minor)} was not measured."
+        if (
+            value
+            and not catalogue.gates(near)[name].default
+            and catalogue.api_need_unmeasured(minor, name)
+        ):
+            message = (
+                f"{name} needs an extra API in other versions; {dotted(minor)} was not measured."
+            )
             fix = "look it up in the feature's documentation, and add it to kube-apiserver's runtime-config"
             yield _cause(config, API_SERVER, name).warning("not-checked", name, message, fix)
 
@@ -213,7 +233,9 @@ def runtime(config: Config) -> Iterator[Finding]:
     sockets += [config.text(KUBELET, "containerRuntimeEndpoint")]
     sockets += [config.arg(KUBELET, "container-runtime-endpoint") or ""]
     if by_name(config).get(RESIZE, {}).get(KUBELET) and any("cri-dockerd" in s for s in sockets):
-        message = f"{RESIZE} does not work with cri-dockerd: a resize is accepted and never happens."
+        message = (
+            f"{RESIZE} does not work with cri-dockerd: a resize is accepted and never happens."
+        )
         fix = "use containerd 1.6.9 or later, or CRI-O"
         yield config.place(GATES, KUBELET, RESIZE).error("gate-needs-runtime", RESIZE, message, fix)
 

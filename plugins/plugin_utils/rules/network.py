@@ -34,7 +34,9 @@ def as_address(text: str) -> Address | None:
 
 def as_network(text: str) -> Network | None:
     try:
-        return ipaddress.ip_network(text, strict=False) if text.partition("/")[2].isdigit() else None
+        return (
+            ipaddress.ip_network(text, strict=False) if text.partition("/")[2].isdigit() else None
+        )
     except ValueError:
         return None
 
@@ -68,11 +70,14 @@ def _size_fault(config: Config, subnet: Subnet) -> tuple[str, str] | None:
     network, bits = subnet.network, subnet.network.max_prefixlen
     if subnet.field == SERVICE:
         if network.num_addresses < 11:
-            return "has no room for the DNS service, its tenth address", f"use a /{bits - 8} or wider"
-        unlimited = config.gates("kube-apiserver").get(
-            "MultiCIDRServiceAllocator", not config.version or config.version.minor >= (1, 33)
-        )
-        if bits - network.prefixlen > 20 and not unlimited:
+            return (
+                "has no room for the DNS service, its tenth address",
+                f"use a /{bits - 8} or wider",
+            )
+        # kubeadm had this limit in every release that was measured.
+        if bits - network.prefixlen > 20 and not (
+            config.version and config.version.minor > (1, 34)
+        ):
             return "has more than 20 bits of addresses", f"use a /{bits - 20} or narrower"
         return None
     if config.arg(CONTROLLER_MANAGER, "allocate-node-cidrs") == "false":
@@ -84,7 +89,10 @@ def _size_fault(config: Config, subnet: Subnet) -> tuple[str, str] | None:
     if network.prefixlen > mask:
         return f"cannot hold even one node's /{mask}", f"use a /{mask - 8} or so, {change}"
     if mask - network.prefixlen > 16:
-        return f"is more than 16 bits wider than a node's /{mask}", f"use a /{mask - 16} or narrower, {change}"
+        return (
+            f"is more than 16 bits wider than a node's /{mask}",
+            f"use a /{mask - 16} or narrower, {change}",
+        )
     return None
 
 
@@ -95,22 +103,33 @@ def validity(config: Config) -> Iterator[Finding]:
         for text in _texts(config, field):
             if not as_network(text):
                 message = f"The {title} {text!r} is not a subnet."
-                yield place.error("cidr-invalid", text, message, "write ADDRESS/LENGTH, as in 10.244.0.0/16")
+                yield place.error(
+                    "cidr-invalid", text, message, "write ADDRESS/LENGTH, as in 10.244.0.0/16"
+                )
         read = subnets(config, field)
         if len({subnet.network.version for subnet in read}) < len(read):
             message = f"The {title} lists two subnets of one address family."
-            yield place.error("cidr-invalid", read[-1].text, message, "give at most one IPv4 and one IPv6 subnet")
+            yield place.error(
+                "cidr-invalid", read[-1].text, message, "give at most one IPv4 and one IPv6 subnet"
+            )
         for subnet in read:
             if fault := _size_fault(config, subnet):
-                yield place.error("cidr-invalid", subnet.text, f"The {title} {subnet.text} {fault[0]}.", fault[1])
+                yield place.error(
+                    "cidr-invalid", subnet.text, f"The {title} {subnet.text} {fault[0]}.", fault[1]
+                )
 
 
 def overlap(config: Config) -> Iterator[Finding]:
     """cidr-overlap."""
     for pods in subnets(config, POD):
         for services in subnets(config, SERVICE):
-            if pods.network.version == services.network.version and pods.network.overlaps(services.network):
-                message = f"The pod subnet {pods.text} overlaps {services}, which runs from {services.network[0]} to {services.network[-1]}."
+            if pods.network.version == services.network.version and pods.network.overlaps(
+                services.network
+            ):
+                message = (
+                    f"The pod subnet {pods.text} overlaps {services}, which runs from "
+                    f"{services.network[0]} to {services.network[-1]}."
+                )
                 place = pods.place if pods.place.file else services.place
                 yield place.error("cidr-overlap", pods.text, message, "move one of the two")
 
@@ -120,9 +139,13 @@ def address_outside(known: list[Subnet], text: str, what: str, place: Place) -> 
     address = as_address(text)
     for subnet in known:
         if address and not address.is_unspecified and address in subnet.network:
-            message = f"{what} {text} is inside {subnet}, so host routes and cluster routes collide."
+            message = (
+                f"{what} {text} is inside {subnet}, so host routes and cluster routes collide."
+            )
             fix = f"choose a {_TITLES[subnet.field]} outside the hosts' network"
-            yield (subnet.place if subnet.place.file else place).error("address-in-cidr", subnet.text, message, fix)
+            yield (subnet.place if subnet.place.file else place).error(
+                "address-in-cidr", subnet.text, message, fix
+            )
 
 
 def addresses(config: Config) -> Iterator[Finding]:
@@ -132,9 +155,13 @@ def addresses(config: Config) -> Iterator[Finding]:
         (INIT, "localAPIEndpoint", "advertiseAddress"),
         (JOIN, "controlPlane", "localAPIEndpoint", "advertiseAddress"),
     ):
-        yield from address_outside(known, config.text(*path), "The node address", config.place(*path))
+        yield from address_outside(
+            known, config.text(*path), "The node address", config.place(*path)
+        )
     for text in (config.arg(KUBELET, "node-ip") or "").split(","):
-        yield from address_outside(known, text, "The node address", config.place(ARGS, KUBELET, "node-ip"))
+        yield from address_outside(
+            known, text, "The node address", config.place(ARGS, KUBELET, "node-ip")
+        )
     endpoint = (CLUSTER, "controlPlaneEndpoint")
     host = split_endpoint(config.text(*endpoint))[0]
     yield from address_outside(known, host, "The control-plane endpoint", config.place(*endpoint))
@@ -147,14 +174,22 @@ def dns(config: Config) -> Iterator[Finding]:
         return
     for text in config.items(KUBELET, "clusterDNS"):
         address = as_address(str(text))
-        if address and not address.is_link_local and not any(address in s.network for s in services):
+        if (
+            address
+            and not address.is_link_local
+            and not any(address in s.network for s in services)
+        ):
             real = services[0].network[10]
-            message = f"Pods are told to ask {address} for names, but the DNS service will be {real}."
+            message = (
+                f"Pods are told to ask {address} for names, but the DNS service will be {real}."
+            )
             fix = f"write {real}, or delete clusterDNS"
             place = config.place(KUBELET, "clusterDNS")
             # Anywhere else than in the default range, it may be a resolver of the user's own.
             stale = address in ipaddress.ip_network(DEFAULT_SERVICE_SUBNET)
-            yield (place.error if stale else place.warning)("dns-outside-service-cidr", "clusterDNS", message, fix)
+            yield (place.error if stale else place.warning)(
+                "dns-outside-service-cidr", "clusterDNS", message, fix
+            )
 
 
 RULES = (validity, overlap, addresses, dns)

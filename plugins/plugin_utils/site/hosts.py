@@ -28,7 +28,9 @@ def identify(cluster: Cluster, host: Host, facts: Facts) -> Identity:
         fitting = [a for a in facts["addresses"] if (":" in a) == (family == 6)]
         reached = [a for a in host.offline_identity.addresses if a in fitting]
         found += [facts["default_addresses"][str(family)] or next(iter(reached), None)]
-    addresses = host["node_address"] or joined.get("address") or (found[0] and filter(None, found)) or ()
+    addresses = (
+        host["node_address"] or joined.get("address") or (found[0] and filter(None, found)) or ()
+    )
     return Identity(host["node_name"] or joined.get("name") or facts["hostname"], tuple(addresses))
 
 
@@ -39,13 +41,17 @@ def address(host: Host, identity: Identity, facts: Facts) -> Iterator[Finding]:
         message = f"The host has no default route to take its address from. Its addresses: {has}."
         yield place.error("host-address", host.name, message, fix)
     for missing in (a for a in identity.addresses if a not in facts["addresses"]):
-        yield place.error("host-address", missing, f"{missing} is not on the host. Its addresses: {has}.", fix)
+        yield place.error(
+            "host-address", missing, f"{missing} is not on the host. Its addresses: {has}.", fix
+        )
 
 
 def system(cluster: Cluster, host: Host, facts: Facts) -> Iterator[Finding]:
     config, place = host.configs[JOIN], host.place("packages")
     if not facts["systemd"]:
-        yield Place().error("host-unsupported", "systemd", "The host does not run systemd.", "use a host that does")
+        yield Place().error(
+            "host-unsupported", "systemd", "The host does not run systemd.", "use a host that does"
+        )
     if host["packages"] == "present":
         yield from packages.lacks(facts["versions"], str(cluster.version), runtime.is_managed(host))
     elif not facts["apt"]:
@@ -54,12 +60,21 @@ def system(cluster: Cluster, host: Host, facts: Facts) -> Iterator[Finding]:
         yield place.error("host-unsupported", "packages", message, fix)
     refuses_v1 = config.get(KUBELET, "failCgroupV1", default=cluster.version.minor >= (1, 35))
     if facts["cgroup"] is None or (facts["cgroup"] == 1 and refuses_v1):
-        message = f"The host has {'cgroup v1' if facts['cgroup'] else 'no cgroups'}, on which this kubelet refuses to start."
-        yield Place().error("host-cgroup", "cgroup", message, "boot it with systemd.unified_cgroup_hierarchy=1")
-    tolerant = config.get(KUBELET, "failSwapOn") is False or config.arg(KUBELET, "fail-swap-on") == "false"
+        message = (
+            f"The host has {'cgroup v1' if facts['cgroup'] else 'no cgroups'}, on which this "
+            "kubelet refuses to start."
+        )
+        yield Place().error(
+            "host-cgroup", "cgroup", message, "boot it with systemd.unified_cgroup_hierarchy=1"
+        )
+    tolerant = (
+        config.get(KUBELET, "failSwapOn") is False or config.arg(KUBELET, "fail-swap-on") == "false"
+    )
     if facts["swap"] and host.kernel.swap == "unmanaged" and not tolerant:
         message = f"Swap is on ({listing(facts['swap'])}), and the kubelet would exit."
-        yield host.place("swap").error("swap-config", "failSwapOn", message, "set lockstep_swap to disabled or keep")
+        yield host.place("swap").error(
+            "swap-config", "failSwapOn", message, "set lockstep_swap to disabled or keep"
+        )
 
 
 def container_runtime(cluster: Cluster, host: Host, facts: Facts) -> Iterator[Finding]:
@@ -69,9 +84,13 @@ def container_runtime(cluster: Cluster, host: Host, facts: Facts) -> Iterator[Fi
     numbers = tuple(map(int, re.findall(r"\d+", observed["version"] or "")))
     if numbers and numbers < (1, 6):
         message = f"containerd {observed['version']} lacks the CRI version that the kubelet needs."
-        yield Place().error("host-runtime", "containerd", message, "install containerd 1.6 or later")
+        yield Place().error(
+            "host-runtime", "containerd", message, "install containerd 1.6 or later"
+        )
     elif numbers and numbers < (1, 6, 9) and host.configs[JOIN].gates(KUBELET).get(RESIZE):
-        message = f"{RESIZE} needs containerd 1.6.9 or later, and the host has {observed['version']}."
+        message = (
+            f"{RESIZE} needs containerd 1.6.9 or later, and the host has {observed['version']}."
+        )
         yield Place().error("gate-needs-runtime", RESIZE, message, "upgrade containerd")
     try:
         files = runtime.files(runtime.wanted(cluster, host, observed), observed)
@@ -80,7 +99,9 @@ def container_runtime(cluster: Cluster, host: Host, facts: Facts) -> Iterator[Fi
         return
     for path in READ_AT_START if facts["state"] == membership.MEMBER else ():
         if files[path] != observed["files"][path]:
-            message = f"{path} would change, and restarting containerd can restart a running node's pods."
+            message = (
+                f"{path} would change, and restarting containerd can restart a running node's pods."
+            )
             fix = "put the old runtime and proxy settings back, in the inventory or in that file"
             yield Place(file=path).error("change-refused", "containerd", message, fix)
             break
@@ -93,14 +114,24 @@ def history(cluster: Cluster, host: Host, facts: Facts, ca: str | None) -> Itera
         message = f"The host has files of a cluster that is not this inventory's: {listing(facts['remains'], 3)}."
         fix = "check that this is the host you mean; if that cluster is not needed, run `kubeadm reset` on it"
         yield Place().error("host-remains", host.name, message, fix)
-    elif state == membership.MEMBER and facts["record"]["settings"]["cluster"]["kubernetesVersion"] == f"v{cluster.version}":
+    elif (
+        state == membership.MEMBER
+        and facts["record"]["settings"]["cluster"]["kubernetesVersion"] == f"v{cluster.version}"
+    ):
         for program in ("kubeadm", "kubelet"):
             if (found := facts["versions"][program]) != str(cluster.version):
                 message = f"The node has {program} {found}, not {cluster.version}, and its packages are never changed."
-                yield Place().error("change-refused", program, message, f"install {program} {cluster.version} again")
+                yield Place().error(
+                    "change-refused", program, message, f"install {program} {cluster.version} again"
+                )
     elif state == membership.FRESH and facts["cni_configs"] and host["network_manifests"]:
-        message = f"/etc/cni/net.d already holds {listing(facts['cni_configs'])}, and containerd uses the first file there."
-        yield Place().warning("host-remains", host.name, message, "delete them if they are left from another cluster")
+        message = (
+            f"/etc/cni/net.d already holds {listing(facts['cni_configs'])}, and containerd uses "
+            "the first file there."
+        )
+        yield Place().warning(
+            "host-remains", host.name, message, "delete them if they are left from another cluster"
+        )
 
 
 def clock(facts: Facts, reference: Facts, name: str) -> Iterator[Finding]:
@@ -110,4 +141,6 @@ def clock(facts: Facts, reference: Facts, name: str) -> Iterator[Finding]:
     if skew > MOST_SKEW:
         side = "ahead of" if early > their_late else "behind"
         message = f"The host's clock is at least {skew:.0f} s {side} {name}'s."
-        yield Place().error("host-clock", "clock", message, "synchronise them, with systemd-timesyncd or chrony")
+        yield Place().error(
+            "host-clock", "clock", message, "synchronise them, with systemd-timesyncd or chrony"
+        )

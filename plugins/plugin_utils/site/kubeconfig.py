@@ -23,7 +23,10 @@ def path_for(cluster: Cluster, host: Host, address: str) -> str:
 
 def _authorities(text: str) -> set[str | None]:
     try:
-        encoded = [dig(entry, "cluster", "certificate-authority-data") for entry in yaml.safe_load(text)["clusters"]]
+        encoded = [
+            dig(entry, "cluster", "certificate-authority-data")
+            for entry in yaml.safe_load(text)["clusters"]
+        ]
         return {digest(base64.b64decode(data).decode()) for data in encoded}
     except (yaml.YAMLError, TypeError, KeyError, ValueError):
         return {None}
@@ -42,4 +45,6 @@ def check(path: str, ca: str | None) -> Iterator[Finding]:
             return
         problem = "is not for this cluster alone"
     message = f"{path} on the controller {problem}, and Lockstep would overwrite it."
-    yield Place().error("kubeconfig-taken", path, message, "move it away, or set lockstep_kubeconfig")
+    yield Place().error(
+        "kubeconfig-taken", path, message, "move it away, or set lockstep_kubeconfig"
+    )

@@ -22,7 +22,9 @@ def _read(source: str, folder: str) -> bytes:
         with urllib.request.urlopen(source, timeout=30) as response:
             return bytes(response.read(LARGEST + 1))
     path = Path(source).expanduser()
-    with (Path(folder, path) if Path(folder, path).exists() or not path.exists() else path).open("rb") as file:
+    with (Path(folder, path) if Path(folder, path).exists() or not path.exists() else path).open(
+        "rb"
+    ) as file:
         return file.read(LARGEST + 1)
 
 
@@ -37,15 +39,24 @@ def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[dict[str, str
     place, found = host.place("network_manifests"), []
     if not host["network_manifests"]:
         message = "There is no network plugin, so nodes stay NotReady until you apply one. site does not wait for them."
-        out.append(place.warning("network-plugin", "none", message, "list its manifests in lockstep_network_manifests"))
+        out.append(
+            place.warning(
+                "network-plugin",
+                "none",
+                message,
+                "list its manifests in lockstep_network_manifests",
+            )
+        )
     for source in host["network_manifests"]:
         name = source.rpartition("@")[2].partition("?")[0]
         try:
-            if len(data := _read(source, host.raw.inventory_dir)) > LARGEST:
+            if len(data := _read(source, cluster.folder)) > LARGEST:
                 raise ValueError(f"it is larger than {LARGEST >> 20} MiB")
             text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
             # Only the shape matters here, so every scalar stays text.
-            objects = [o for o in yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if o]
+            objects = [
+                o for o in yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if o
+            ]
             if not objects or not all(dig(o, "kind") for o in objects):
                 raise ValueError("it is not a set of Kubernetes objects")
             served = list(filter(None, map(network.as_network, _flannel_networks(objects))))

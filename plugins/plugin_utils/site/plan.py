@@ -61,28 +61,56 @@ class Plan:
         return [
             {"host": name, "address": node.identity.address, "port": port, "owner": owner}
             for name, node in self.nodes.items()
-            if name != source and node.identity.address and (name in new or (source in new and node.member))
+            if name != source
+            and node.identity.address
+            and (name in new or (source in new and node.member))
             for port, owner in node.ports.items()
             if owner == API_SERVER or start.control_plane
         ]
 
 
-def _leader(cluster: Cluster, facts: Mapping[str, Facts], selected: Collection[str], out: list[Finding]) -> tuple[str, bool]:
+def _leader(
+    cluster: Cluster, facts: Mapping[str, Facts], selected: Collection[str], out: list[Finding]
+) -> tuple[str, bool]:
     """The host that speaks to the API, and whether it must first make the cluster."""
-    members = [name for name in cluster.control_plane if name in facts and facts[name]["state"] == MEMBER]
-    faults = {name: facts[name].get("cluster", {"error": "it has no admin.conf"}).get("error") for name in members}
+    members = [
+        name for name in cluster.control_plane if name in facts and facts[name]["state"] == MEMBER
+    ]
+    faults = {
+        name: facts[name].get("cluster", {"error": "it has no admin.conf"}).get("error")
+        for name in members
+    }
     if members:
         if all(faults.values()):
             message = f"The cluster's API cannot be read from {members[0]}: {faults[members[0]]}"
-            out.append(Place().error("unverified", API_SERVER, message, "get the control plane running, and run again"))
+            out.append(
+                Place().error(
+                    "unverified",
+                    API_SERVER,
+                    message,
+                    "get the control plane running, and run again",
+                )
+            )
         return min(members, key=lambda name: bool(faults[name])), False
     first = cluster.control_plane[0]
     if unseen := [name for name in cluster.control_plane if name not in facts]:
-        message = f"{listing(unseen)} did not answer and may hold the cluster, so no new one is made."
-        out.append(Place().error("change-refused", "init", message, "make every control-plane host reachable"))
+        message = (
+            f"{listing(unseen)} did not answer and may hold the cluster, so no new one is made."
+        )
+        out.append(
+            Place().error(
+                "change-refused", "init", message, "make every control-plane host reachable"
+            )
+        )
     elif first not in selected:
-        message = f"There is no cluster yet, and {first}, which would make it, is not part of this run."
-        out.append(Place().error("change-refused", "init", message, f"add {first} to --limit, without lockstep_root"))
+        message = (
+            f"There is no cluster yet, and {first}, which would make it, is not part of this run."
+        )
+        out.append(
+            Place().error(
+                "change-refused", "init", message, f"add {first} to --limit, without lockstep_root"
+            )
+        )
     return first, True
 
 
@@ -93,7 +121,9 @@ def _registered(plan: Plan, facts: Mapping[str, Facts]) -> Iterator[Finding]:
     for name in plan.new:
         identity = plan.nodes[name].identity
         owner = owners.get(identity.address)
-        if owner == identity.name and (facts[name]["state"] == INTERRUPTED or not plan.nodes[name].control_plane):
+        if owner == identity.name and (
+            facts[name]["state"] == INTERRUPTED or not plan.nodes[name].control_plane
+        ):
             plan.stale_nodes.append(identity.name)
         elif identity.name in registered:
             message = f"The cluster already has a node {identity.name}, at {listing(registered[identity.name])}."
@@ -105,7 +135,12 @@ def _registered(plan: Plan, facts: Mapping[str, Facts]) -> Iterator[Finding]:
             yield Finding("host-address", "error", str(identity.address), message, fix, host=name)
 
 
-def make(cluster: Cluster, hosts: Mapping[str, Host], facts: Mapping[str, Facts], selected: Collection[str]) -> Plan:
+def make(
+    cluster: Cluster,
+    hosts: Mapping[str, Host],
+    facts: Mapping[str, Facts],
+    selected: Collection[str],
+) -> Plan:
     """`facts` has the hosts that answered; `selected` names those that this run may change."""
     plan = Plan(selected=[name for name in facts if name in selected])
     if not plan.selected:
@@ -121,7 +156,9 @@ def make(cluster: Cluster, hosts: Mapping[str, Host], facts: Mapping[str, Facts]
         identity = host_checks.identify(cluster, host, found)
         first = found["record"]["mode"] == INIT if member else plan.creating and name == plan.leader
         mode = INIT if first and host.control_plane else JOIN
-        plan.nodes[name] = Node(identity, mode, host.control_plane, member, probes.ports(host, mode))
+        plan.nodes[name] = Node(
+            identity, mode, host.control_plane, member, probes.ports(host, mode)
+        )
         if member and found["ca"] == ca:
             members.append((host, identity, found["record"]))
         checks = [host_checks.history(cluster, host, found, ca)]
@@ -135,24 +172,42 @@ def make(cluster: Cluster, hosts: Mapping[str, Host], facts: Mapping[str, Facts]
             ]
         out += [replace(finding, host=name) for check in checks for finding in check]
     out += record.changes(members)
-    out += nodes.identities([(hosts[name], node.identity) for name, node in plan.nodes.items()], cluster.config)
+    out += nodes.identities(
+        [(hosts[name], node.identity) for name, node in plan.nodes.items()], cluster.config
+    )
     out += _registered(plan, facts)
     any_host = hosts[plan.selected[0]]
     plan.manifests = manifests.load(cluster, any_host, out)
     if plan.leader in plan.nodes:
-        plan.kubeconfig = kubeconfig.path_for(cluster, any_host, plan.nodes[plan.leader].identity.address or "")
+        plan.kubeconfig = kubeconfig.path_for(
+            cluster, any_host, plan.nodes[plan.leader].identity.address or ""
+        )
         out += kubeconfig.check(plan.kubeconfig, ca)
     return plan
 
 
-def port_findings(plan: Plan, name: str, taken: Collection[int], blocked: Collection[Mapping[str, Any]]) -> Iterator[Finding]:
+def port_findings(
+    plan: Plan, name: str, taken: Collection[int], blocked: Collection[Mapping[str, Any]]
+) -> Iterator[Finding]:
     """host-port, from what one host's listener and connections showed."""
     for port in taken:
         message = f"Another program holds port {port}, which {plan.nodes[name].ports[port]} needs."
-        yield Finding("host-port", "error", str(port), message, f"find it with `ss -ltnp sport = :{port}`, and stop it", host=name)
+        yield Finding(
+            "host-port",
+            "error",
+            str(port),
+            message,
+            f"find it with `ss -ltnp sport = :{port}`, and stop it",
+            host=name,
+        )
     for target in blocked:
-        message = f"{name} cannot reach {target['owner']} on {target['host']}, at {target['address']} port {target['port']}: {target['error']}."
-        fix = f"let TCP port {target['port']} through between the two" + ", or start the kubelet" * (
-            target["owner"] == KUBELET and plan.nodes[target["host"]].member
+        message = (
+            f"{name} cannot reach {target['owner']} on {target['host']}, at {target['address']} "
+            f"port {target['port']}: {target['error']}."
+        )
+        fix = (
+            f"let TCP port {target['port']} through between the two"
+            + ", or start the kubelet"
+            * (target["owner"] == KUBELET and plan.nodes[target["host"]].member)
         )
         yield Finding("host-port", "error", str(target["port"]), message, fix, host=name)

@@ -4,7 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, CLUSTER, CONTROLLER_MANAGER, GATES, INIT, KUBE_PROXY, KUBELET, SCHEDULER, Config
+from ..config import (
+    API_SERVER,
+    CLUSTER,
+    CONTROLLER_MANAGER,
+    GATES,
+    INIT,
+    KUBE_PROXY,
+    KUBELET,
+    SCHEDULER,
+    Config,
+)
 from ..inventory.model import Host, Identity
 from ..rules.gates import word
 from ..rules.network import split_endpoint
@@ -23,10 +33,14 @@ def etcd_folder(host: Host) -> str | None:
 def ports(host: Host, mode: str) -> dict[int, str]:
     """The ports that other nodes must reach on this one."""
     config = host.configs[mode]
-    found = {int(config.arg(KUBELET, "port") or config.get(KUBELET, "port", default=10250)): KUBELET}
+    found = {
+        int(config.arg(KUBELET, "port") or config.get(KUBELET, "port", default=10250)): KUBELET
+    }
     if host.control_plane:
         endpoint = (mode, *("controlPlane",) * (mode != INIT), "localAPIEndpoint", "bindPort")
-        found[int(config.arg(API_SERVER, "secure-port") or config.get(*endpoint) or 6443)] = API_SERVER
+        found[int(config.arg(API_SERVER, "secure-port") or config.get(*endpoint) or 6443)] = (
+            API_SERVER
+        )
     return found | dict.fromkeys(ETCD_PORTS if etcd_folder(host) else (), "etcd")
 
 
@@ -45,24 +59,45 @@ def local(host: Host, identity: Identity, mode: str) -> list[dict[str, str]]:
             bound = config.arg(component, "bind-address") or "127.0.0.1"
             urls[component] = _url("https", bound, config.arg(component, "secure-port") or default)
     if KUBE_PROXY in config.components:
-        loopback = "::1" if ":" in config.text(KUBE_PROXY, "bindAddress", default=identity.address or "") else "127.0.0.1"
-        bound, chosen = split_endpoint(config.text(KUBE_PROXY, "metricsBindAddress", default=loopback))
+        loopback = (
+            "::1"
+            if ":" in config.text(KUBE_PROXY, "bindAddress", default=identity.address or "")
+            else "127.0.0.1"
+        )
+        bound, chosen = split_endpoint(
+            config.text(KUBE_PROXY, "metricsBindAddress", default=loopback)
+        )
         urls[KUBE_PROXY] = _url("http", bound or loopback, chosen or 10249)
-    return [{"host": host.name, "component": component, "url": url} for component, url in urls.items()]
+    return [
+        {"host": host.name, "component": component, "url": url} for component, url in urls.items()
+    ]
 
 
 def kubelet(host: str, identity: Identity) -> dict[str, str]:
-    return {"host": host, "component": KUBELET, "url": f"/api/v1/nodes/{identity.name}/proxy/metrics"}
+    return {
+        "host": host,
+        "component": KUBELET,
+        "url": f"/api/v1/nodes/{identity.name}/proxy/metrics",
+    }
 
 
-def judge(readings: Sequence[Mapping[str, Any]], configs: Mapping[str, Config]) -> Iterator[Finding]:
+def judge(
+    readings: Sequence[Mapping[str, Any]], configs: Mapping[str, Config]
+) -> Iterator[Finding]:
     """drift and unverified."""
     for reading in readings:
         host, component = reading["host"], reading["component"]
         config = configs[host]
         if "error" in reading:
             message = f"{component} did not show its gates: {reading['error']}"
-            yield Finding("unverified", "error", component, message, "get it running, and run again", host=host)
+            yield Finding(
+                "unverified",
+                "error",
+                component,
+                message,
+                "get it running, and run again",
+                host=host,
+            )
             continue
         for name, wanted in config.gates(component).items():
             if (found := reading["gates"].get(name)) is not wanted:

@@ -19,13 +19,21 @@ def _lasting(host: Host, mode: str, path: Path) -> bool:
     """Whether a setting stays in effect on this node. Timeouts and preflight options do not."""
     if path[0] in (INIT, JOIN):
         return path[-1] in ("criSocket", "bindPort", "skipPhases") and path[0] == mode
-    own = path[0] == KUBELET or path[:2] in ((ARGS, KUBELET), (GATES, KUBELET), (CLUSTER, "kubernetesVersion"))
+    own = path[0] == KUBELET or path[:2] in (
+        (ARGS, KUBELET),
+        (GATES, KUBELET),
+        (CLUSTER, "kubernetesVersion"),
+    )
     return own or (host.control_plane and path[0] in (CLUSTER, KUBE_PROXY, ARGS, GATES))
 
 
 def settings(host: Host, identity: Identity, mode: str) -> dict[str, Any]:
     found: dict[str, Any] = {
-        "node": {"name": identity.name, "address": list(identity.addresses), "control_plane": host.control_plane}
+        "node": {
+            "name": identity.name,
+            "address": list(identity.addresses),
+            "control_plane": host.control_plane,
+        }
     }
     for path, value in leaves(host.configs[mode].values):
         if value != {} and _lasting(host, mode, path):
@@ -53,10 +61,18 @@ def changes(members: Sequence[tuple[Host, Identity, Mapping[str, Any]]]) -> Iter
         for path in dict(leaves(old)) | dict(leaves(new)):
             before, after = dig(old, *path), dig(new, *path)
             if not same(before, after):
-                name = f"the gate {path[-1]}" if path[0] == GATES else ".".join(path[path[0] in (ARGS, CLUSTER) :])
-                found[name, _shown(path, before), _shown(path, after), _place(host, mode, path)][host.name] = None
+                name = (
+                    f"the gate {path[-1]}"
+                    if path[0] == GATES
+                    else ".".join(path[path[0] in (ARGS, CLUSTER) :])
+                )
+                found[name, _shown(path, before), _shown(path, after), _place(host, mode, path)][
+                    host.name
+                ] = None
     for (name, before, after, place), hosts in found.items():
-        message = f"{listing(hosts)} joined with {name} {before}, and the inventory now has it {after}."
+        message = (
+            f"{listing(hosts)} joined with {name} {before}, and the inventory now has it {after}."
+        )
         yield place.error("change-refused", name.removeprefix("the gate "), message, _FIX)
 
 
@@ -66,7 +82,11 @@ def inherited(cluster: Cluster, host: Host, shared: Mapping[str, Any]) -> Iterat
     wanted = dict(leaves(kubelet_document(config)))
     result = dict(leaves(shared)) | dict(leaves(kubelet_patch(cluster, config)))
     for path in wanted | result:
-        if path and not same(wanted.get(path), result.get(path)) and {} not in (wanted.get(path), result.get(path)):
+        if (
+            path
+            and not same(wanted.get(path), result.get(path))
+            and {} not in (wanted.get(path), result.get(path))
+        ):
             name = ".".join(path)
             message = (
                 f"{host.name} would get the kubelet's {name} {_shown(path, result.get(path))} from the cluster, "

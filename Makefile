@@ -1,0 +1,43 @@
+# Each target sets up what it needs, inside this folder and ~/.cache.
+PYTHON ?= python3
+SCENARIOS ?= cluster ha
+TOOLS := ansible_collections.lockstep.kubeadm.tools
+RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
+
+.PHONY: demo test lint unit e2e generated
+
+demo: .venv/synced
+	rm -rf build/demo
+	$(RUN) ANSIBLE_DISPLAY_SKIPPED_HOSTS=false ansible-playbook -i inventories/demo lockstep.kubeadm.site
+	@$(RUN) python tools/demo.py build/demo
+
+test: lint unit
+	$(RUN) molecule test -s default
+
+lint: .venv/synced
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) ansible-lint
+
+unit: .venv/synced
+	$(RUN) pytest -q -n auto
+
+e2e: .venv/synced
+	@test "$$(id -u)" = 0 || { echo "make e2e needs root, and the packages in docs/testing.md"; exit 1; }
+	set -e; for scenario in $(SCENARIOS); do $(RUN) molecule test -s $$scenario; done
+
+generated: .venv/synced
+	$(RUN) python -m $(TOOLS).reference
+
+.venv/synced: pyproject.toml uv.lock | .uv/bin/uv
+	.uv/bin/uv sync --frozen --python "$$(command -v $(PYTHON))"
+	touch $@
+
+# Debian's python3 may have pip without venv's ensurepip, or the reverse.
+.uv/bin/uv:
+	mkdir -p .uv/bin
+	if command -v uv >/dev/null; then ln -s "$$(command -v uv)" $@; \
+	elif $(PYTHON) -m venv .uv >/dev/null; then .uv/bin/pip install --quiet uv; \
+	else rm -rf .uv; $(PYTHON) -m pip install --quiet --target .uv uv || \
+	  { echo "$(PYTHON) has neither venv nor pip: install python3-venv, or uv"; exit 1; }; fi

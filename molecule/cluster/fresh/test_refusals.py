@@ -1,0 +1,101 @@
+"""Before the cluster exists. These run in order, and leave the hosts fit to converge."""
+
+import re
+
+from lab.home import WEB, write
+
+NODES = ("cp1", "w1")
+
+
+def test_check_mode_runs_to_the_end_and_changes_nothing(play, state, node):
+    assert not any(
+        node(name).exists(program) for name in NODES for program in ("kubeadm", "containerd")
+    )
+    before = state(*NODES)
+    run = play("site", "--check", "--diff")
+    assert run.ok, str(run)
+    for change in ("kubeadm 1.32.3", "SystemdCgroup = true", "kubeadm init", "kubeadm join"):
+        assert change in run.text
+    assert state(*NODES) == before
+
+
+def test_bad_gates_stop_the_play_before_any_host_is_contacted(play):
+    gates = {"InPlacePodVerticalScalling": True, "SeccompDefault": True, "AppArmor": False}
+    run = play("site", "-vvv", lockstep_feature_gates=gates)
+    assert not run.ok
+    assert "did you mean InPlacePodVerticalScaling?" in run.text
+    assert "SeccompDefault was removed in 1.29" in run.text
+    assert "AppArmor is locked to true since 1.31" in run.text
+    assert "ESTABLISH SSH" not in run.text
+
+
+def test_all_faults_of_the_hosts_come_together(play, state, node):
+    cp1, w1 = map(node, NODES)
+    cp1.check_output(
+        "nft 'add table inet t; add chain inet t c { type filter hook input priority 0; }'"
+    )
+    cp1.check_output("nft add rule inet t c ip saddr 192.0.2.12 tcp dport 6443 reject")
+    w1.check_output(
+        "hostname cp1; mkdir -p /etc/kubernetes /var/tmp/late; touch /etc/kubernetes/kubelet.conf"
+    )
+    # Containers share one clock, so this node's Python is given another.
+    w1.check_output(
+        "echo 'import time; real = time.time; time.time = lambda: real() + 600' > /var/tmp/late/sitecustomize.py"
+    )
+    w1.check_output(
+        "echo %s > /var/tmp/late/python; chmod +x /var/tmp/late/python",
+        '#!/bin/sh\nPYTHONPATH=/var/tmp/late exec python3 "$@"',
+    )
+    late = {"all": {"hosts": {"w1": {"ansible_python_interpreter": "/var/tmp/late/python"}}}}
+    try:
+        before = state(*NODES)
+        run = play("site", more=late, lockstep_kubelet_configuration={"failCgroupV1": True})
+        assert state(*NODES) == before
+    finally:
+        cp1.check_output("nft delete table inet t")
+        w1.check_output("hostname w1; rm -r /etc/kubernetes /var/tmp/late")
+    expected = {"host-port", "host-name", "host-remains", "host-clock"}
+    expected |= set() if cp1.file("/sys/fs/cgroup/cgroup.controllers").exists else {"host-cgroup"}
+    assert set(re.findall(r"error\[([\w-]+)\]", run.text)) == expected, str(run)
+    assert "w1 cannot reach kube-apiserver on cp1, at 192.0.2.11 port 6443" in run.text
+    assert not cp1.socket("tcp://6443").is_listening
+
+
+def test_the_same_nat_address_on_every_host_is_refused(play, node):
+    route = "ip route add 203.0.113.0/24 dev lo src 10.0.2.15"
+    for name in NODES:
+        node(name).check_output(f"ip addr add 10.0.2.15/32 dev lo; {route}")
+    try:
+        run = play("site")
+    finally:
+        for name in NODES:
+            node(name).check_output("ip addr del 10.0.2.15/32 dev lo")
+    assert not run.ok
+    assert "cp1 and w1 have the same node address, 10.0.2.15" in run.text
+
+
+def test_a_repository_with_another_signature_is_refused_and_leaves_apt_as_it_was(play, node):
+    write(
+        WEB / "other.key",
+        node("cp1").check_output("cat /etc/apt/trusted.gpg.d/debian-archive-trixie-stable.asc"),
+    )
+    run = play("site", "--limit=cp1", lockstep_package_key="http://192.0.2.1/other.key")
+    assert "apt refuses the signature of http://192.0.2.1/core:/stable:/v1.32/deb/" in run.text, (
+        str(run)
+    )
+    assert node("cp1").file("/etc/apt/sources.list.d").listdir() == []
+    assert not node("cp1").exists("kubeadm")
+
+
+def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
+    cp1 = node("cp1")
+    hold = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(20)"
+    cp1.check_output("systemd-run python3 -c %s", hold)
+    cp1.check_output("mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.crt")
+    run = play("site", "--limit=cp1", lockstep_extra_args={"kube-apiserver": {"event-ttl": "soon"}})
+    assert re.search(
+        r'kube-apiserver: Error: invalid argument "soon" for "--event-ttl"', run.text
+    ), str(run)
+    assert cp1.check_output(
+        "find /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd -type f; true"
+    ) == ("/etc/kubernetes/pki/users-own.crt")

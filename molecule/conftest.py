@@ -1,0 +1,105 @@
+"""Fixtures for the scenarios that have nodes."""
+
+import functools
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import testinfra
+from ansible_collections.lockstep.kubeadm.tools import binaries
+from lab import network
+from lab.home import RUNNING, SSH_CONFIG
+
+
+@pytest.fixture(scope="session")
+def node():
+    """A testinfra host, as root, by its name."""
+    return functools.cache(
+        lambda name: testinfra.get_host(f"ssh://lab-{name}", ssh_config=str(SSH_CONFIG), sudo=True)
+    )
+
+
+@pytest.fixture(scope="session")
+def kubectl():
+    """kubectl on the controller, with the kubeconfig that site wrote there."""
+
+    def call(*words, stdin=None):
+        command = [
+            *network.INSIDE,
+            binaries.kubernetes("1.32.3") / "kubectl",
+            "--kubeconfig",
+            RUNNING / "admin.conf",
+        ]
+        done = subprocess.run(
+            [*command, *words], input=stdin, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout) if "-ojson" in words else done.stdout
+
+    return call
+
+
+class Run:
+    def __init__(self, done):
+        self.ok, self.text = done.returncode == 0, done.stdout
+        recap = self.text.rpartition("PLAY RECAP")[2]
+        self.changed = sum(map(int, re.findall(r"changed=(\d+)", recap)))
+
+    def __str__(self):
+        return "\n".join(line[:700] for line in self.text.splitlines()[-25:])
+
+
+@pytest.fixture
+def play(request, tmp_path):
+    """Runs a playbook on the scenario's inventory, with `more` as a second inventory."""
+    scenario = next(p for p in request.path.parents if (p / "molecule.yml").exists())
+
+    def call(name, *options, more=None, wait=True, **variables):
+        command = [
+            "ansible-playbook",
+            "-i",
+            scenario / "inventory",
+            f"lockstep.kubeadm.{name}",
+            *options,
+        ]
+        if more:
+            (tmp_path / "more.json").write_text(json.dumps(more))
+            command += ["-i", tmp_path / "more.json"]
+        command += ["-e", json.dumps(variables)]
+        plain = {k: v for k, v in os.environ.items() if not k.startswith("ANSIBLE_")}
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
+        if not wait:
+            return subprocess.Popen(command, env=plain, start_new_session=True, **streams)
+        return Run(
+            subprocess.run(
+                command, env=plain, text=True, check=False, cwd=Path(tmp_path), **streams
+            )
+        )
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def state(node):
+    """What must stay the same when a run changes nothing: files, and the network's sysctls."""
+
+    def read(*names):
+        files = (
+            "find /etc /opt /usr /var/lib/dpkg /var/lib/apt /var/lib/lockstep -xdev ! -type d "
+            "-printf '%p %s %T@\\n'"
+        )
+        return [
+            node(name)
+            .run(f"{files} | sort; sysctl -a -r 'forward$|somaxconn|keepalive|bridge-nf'")
+            .stdout
+            for name in names
+        ]
+
+    return read

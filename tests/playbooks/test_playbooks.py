@@ -1,0 +1,120 @@
+import json
+
+import pytest
+from support import PROJECT, lockstep, playbook, read_tree, run, write_tree
+
+DEMO = PROJECT / "inventories/demo"
+AWKWARD = "{{ 7 * 6 }} {% x %} é\n---\n: #"
+
+
+def test_the_command_the_playbook_and_the_module_write_the_same_bytes(tmp_path):
+    extra = f"lockstep_extra_args: {{kubelet: {{node-labels: !unsafe {json.dumps(AWKWARD)}}}}}\n"
+    own = [
+        {"hosts": "all", "gather_facts": False, "tasks": [{"lockstep.kubeadm.kubeadm_config": {}}]}
+    ]
+    write_tree(tmp_path, {"extra.yml": extra, "own.yml": json.dumps(own)})
+    option = ("-e", f"@{tmp_path}/extra.yml")
+    assert lockstep("render", "-i", DEMO, *option, "--out", tmp_path / "command").returncode == 0
+    expected = read_tree(tmp_path / "command")
+    assert len(expected) == 4
+    assert b"{{ 7 * 6 }}" in expected["/cp1/kubeadm.yaml"]
+    for name, folder in (("render", "playbook"), (tmp_path / "own.yml", "module")):
+        done = playbook(name, DEMO, *option, demo_folder=str(tmp_path / folder))
+        assert done.returncode == 0, done.stdout
+        assert {
+            path.replace("/etc/kubernetes", ""): data
+            for path, data in read_tree(tmp_path / folder).items()
+        } == expected
+
+
+def test_a_role_sees_its_own_parameters(tmp_path):
+    roles = [
+        {
+            "role": "lockstep.kubeadm.kernel",
+            "lockstep_root": f"{tmp_path}/{n}",
+            "lockstep_sysctls": {"vm.swappiness": n},
+        }
+        for n in (1, 2)
+    ]
+    write_tree(
+        tmp_path, {"own.yml": json.dumps([{"hosts": "cp1", "gather_facts": False, "roles": roles}])}
+    )
+    assert playbook(tmp_path / "own.yml", DEMO).returncode == 0
+    for n in (1, 2):
+        assert any(
+            f"vm.swappiness = {n}\n" in path.read_text()
+            for path in tmp_path.glob(f"{n}/etc/sysctl.d/*")
+        )
+
+
+@pytest.mark.parametrize("name", ["site", "kernel", "render"])
+def test_check_mode_shows_a_diff_and_writes_nothing(tmp_path, name):
+    done = playbook(name, DEMO, "--check", "--diff", demo_folder=str(tmp_path))
+    assert (done.returncode, "+++ after: /etc/" in done.stdout, list(tmp_path.iterdir())) == (
+        0,
+        True,
+        [],
+    )
+
+
+def test_a_fault_outside_the_limit_stops_the_play(tmp_path):
+    write_tree(tmp_path, {"more.yml": "all: {hosts: {search1: {lockstep_sysctl: {}}}}"})
+    done = playbook(
+        "site",
+        DEMO,
+        "-i",
+        tmp_path / "more.yml",
+        "--limit=cp1",
+        demo_folder=str(tmp_path / "roots"),
+    )
+    assert (done.returncode, "variable-unknown" in done.stdout, (tmp_path / "roots").exists()) == (
+        2,
+        True,
+        False,
+    )
+
+
+def test_site_without_the_groups_is_an_error(tmp_path):
+    done = playbook(
+        "site", write_tree(tmp_path, {"hosts": "[masters]\na ansible_connection=local\n"})
+    )
+    assert (done.returncode, "no host in the group kube_control_plane" in done.stdout) == (2, True)
+
+
+def test_the_wheel_and_the_archive_hold_a_working_collection(tmp_path):
+    built = run(PROJECT / ".uv/bin/uv", "build", "--out-dir", tmp_path, cwd=PROJECT)
+    assert built.returncode == 0, built.stderr
+    run("python", "-m", "zipfile", "-e", next(tmp_path.glob("*.whl")), tmp_path / "wheel")
+    assert (
+        run(
+            "ansible-galaxy", "collection", "build", "--output-path", tmp_path, cwd=PROJECT
+        ).returncode
+        == 0
+    )
+    run(
+        "ansible-galaxy",
+        "collection",
+        "install",
+        "--force",
+        "-p",
+        tmp_path / "galaxy",
+        next(tmp_path.glob("lockstep-kubeadm-*.tar.gz")),
+    )
+    for kind in ("wheel", "galaxy"):
+        only = (
+            f"ANSIBLE_COLLECTIONS_PATH={tmp_path / kind}",
+            "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH=false",
+        )
+        done = run(
+            "env",
+            *only,
+            "ansible-playbook",
+            "-i",
+            DEMO,
+            "lockstep.kubeadm.site",
+            "--limit=cp1",
+            "-e",
+            f"demo_folder={tmp_path}/{kind}-roots",
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert (tmp_path / f"{kind}-roots/cp1/etc/kubernetes/kubeadm.yaml").exists()

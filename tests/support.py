@@ -1,0 +1,102 @@
+"""What the tests share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.build import build
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import RawHost
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.located import Located
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import render
+
+PROJECT = Path(__file__).parents[1]
+EXAMPLES = sorted((PROJECT / "inventories").iterdir())
+
+
+def inventory(hosts=None, **shared):
+    """A model from variables without their prefix. Hosts called cp* are the control plane."""
+    shared = {"kubernetes_version": "1.32.3", **shared}
+
+    def located(variables):
+        return {f"lockstep_{k}": Located(v, (f"lockstep_{k}",)) for k, v in variables.items()}
+
+    common = located(shared)
+    return build(
+        [
+            RawHost(name, name.startswith("cp"), name.startswith("w"), common | located(own))
+            for name, own in (hosts or {"cp1": {}, "w1": {}}).items()
+        ]
+    )
+
+
+def found(findings, *severities):
+    """(code, subject) of the errors, or of the given severities."""
+    return {(f.code, f.subject) for f in findings if f.severity in (severities or ("error",))}
+
+
+def rendered(model, name="cp1"):
+    assert not found(model.findings), "\n".join(map(str, model.findings))
+    host = model.hosts[name]
+    return render(model.cluster, host, host.offline_identity, model.cluster.offline_mode(host))
+
+
+def documents(model, name="cp1"):
+    return {
+        document["kind"]: document for document in yaml.safe_load_all(rendered(model, name).config)
+    }
+
+
+def run(*command, stdin="", cwd=None):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    return subprocess.run(
+        list(map(str, command)),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        check=False,
+        cwd=cwd,
+        env={**os.environ, "PATH": path},
+    )
+
+
+def lockstep(*words, **options):
+    done = run("lockstep", *words, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def playbook(name, source, *options, **variables):
+    return run(
+        "ansible-playbook",
+        "-i",
+        source,
+        name if "/" in str(name) else f"lockstep.kubeadm.{name}",
+        *options,
+        "-e",
+        json.dumps(variables),
+    )
+
+
+def write_tree(root, files):
+    """Text, bytes, or {"symlink": target} by path. A file that starts with #! is executable."""
+    for name, content in files.items():
+        path = Path(root, name.lstrip("/"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, dict):
+            path.symlink_to(content["symlink"])
+        else:
+            data = content if isinstance(content, bytes) else content.encode()
+            path.write_bytes(data)
+            path.chmod(0o755 if data.startswith(b"#!") else 0o644)
+    return root
+
+
+def read_tree(root):
+    paths = (path for path in sorted(Path(root).rglob("*")) if path.is_symlink() or path.is_file())
+    return {
+        f"/{p.relative_to(root)}": {"symlink": os.readlink(p)} if p.is_symlink() else p.read_bytes()
+        for p in paths
+    }
