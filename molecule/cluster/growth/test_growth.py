@@ -85,8 +85,8 @@ def test_containerd_runs_with_the_proxy_and_no_user_can_read_its_password(node):
 
 
 def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl):
-    kubectl("label", "node/w2", "by-hand=yes")
-    kubectl("taint", "node/w2", "by-hand:PreferNoSchedule")
+    kubectl("label", "--overwrite", "node/w2", "by-hand=yes")
+    kubectl("taint", "node", "w2", "by-hand:PreferNoSchedule")
     more = with_w2(lockstep_node_taints=[], lockstep_node_labels={"tier": "two"})
     assert play("site", more=more).changed == 1
     found = kubectl("get", "node/w2", "-ojson")
