@@ -7,14 +7,16 @@ DOCUMENTATION = r"""
 module: kernel
 short_description: Set kernel modules, sysctls and swap, now and at boot
 description:
-  - Loads the modules, then sets all sysctls, in one execution.
+  - Models the next boot, puts the settings where they win, sets them live and reads them
+    back, all in one execution. If anything fails, the old files and values stay.
+  - With no option, the host's C(lockstep_*) variables apply. Each call states all that Lockstep
+    keeps on the host, and replaces what the last one stated.
 author: The Lockstep maintainers
 extends_documentation_fragment:
   - lockstep.kubeadm.common
-  - lockstep.kubeadm.common.from_inventory
 options:
   sysctls:
-    description: Key to value, or to a mapping with C(min).
+    description: Key to value, or to a mapping with C(min), which never lowers a value.
     type: dict
     default: {}
   modules:
@@ -30,6 +32,17 @@ options:
       - keep
       - unmanaged
     default: unmanaged
+  may_edit:
+    description: Other owners' files in which a line that defeats a setting may be made a
+      comment.
+    type: list
+    elements: str
+    default: []
+  allow:
+    description: Findings to accept, as C(code) or C(code:subject).
+    type: list
+    elements: str
+    default: []
   root:
     description: Write under this folder and change nothing live.
     type: path
@@ -37,13 +50,22 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Set kernel modules, sysctls and swap, now and at boot
+- name: Apply the inventory's settings
   lockstep.kubeadm.kernel:
+
+- name: Keep room for memory maps
+  lockstep.kubeadm.kernel:
+    sysctls:
+      vm.max_map_count: {min: 262144}
 """
 
 RETURN = r"""
 changes:
   description: Each change, in words.
+  returned: success
+  type: list
+findings:
+  description: The warnings and notes, in the shape of the command line's JSON.
   returned: success
   type: list
 """
@@ -62,6 +84,8 @@ def main() -> None:
             "choices": ["disabled", "keep", "unmanaged"],
             "default": "unmanaged",
         },
+        "may_edit": {"type": "list", "elements": "str", "default": []},
+        "allow": {"type": "list", "elements": "str", "default": []},
         "root": {"type": "path", "default": "/"},
     }
     serve(AnsibleModule(options, supports_check_mode=True), apply.apply)

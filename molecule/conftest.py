@@ -42,6 +42,18 @@ def kubectl():
     return call
 
 
+STREAMS = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+
+
+def scenario_of(request):
+    return next(p for p in request.path.parents if (p / "molecule.yml").exists())
+
+
+def environment():
+    """A user's, without what molecule sets for Ansible."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+
+
 class Run:
     def __init__(self, done):
         self.ok, self.text = done.returncode == 0, done.stdout
@@ -55,32 +67,46 @@ class Run:
 @pytest.fixture
 def play(request, tmp_path):
     """Runs a playbook on the scenario's inventory, with `more` as a second inventory."""
-    scenario = next(p for p in request.path.parents if (p / "molecule.yml").exists())
+    scenario = scenario_of(request)
 
     def call(name, *options, more=None, wait=True, **variables):
         command = [
             "ansible-playbook",
             "-i",
             scenario / "inventory",
-            f"lockstep.kubeadm.{name}",
+            name if isinstance(name, Path) else f"lockstep.kubeadm.{name}",
             *options,
         ]
         if more:
             (tmp_path / "more.json").write_text(json.dumps(more))
             command += ["-i", tmp_path / "more.json"]
         command += ["-e", json.dumps(variables)]
-        plain = {k: v for k, v in os.environ.items() if not k.startswith("ANSIBLE_")}
-        streams = {
-            "stdin": subprocess.DEVNULL,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.STDOUT,
-        }
         if not wait:
-            return subprocess.Popen(command, env=plain, start_new_session=True, **streams)
+            return subprocess.Popen(command, env=environment(), start_new_session=True, **STREAMS)
         return Run(
             subprocess.run(
-                command, env=plain, text=True, check=False, cwd=Path(tmp_path), **streams
+                command, env=environment(), text=True, check=False, cwd=tmp_path, **STREAMS
             )
+        )
+
+    return call
+
+
+@pytest.fixture
+def checks(request):
+    """Runs the checks that ship as a pytest plugin, as a user does."""
+
+    def call(*options):
+        command = [
+            "pytest",
+            "-v",
+            "-pno:cacheprovider",
+            "--lockstep-inventory",
+            scenario_of(request) / "inventory",
+            *options,
+        ]
+        return Run(
+            subprocess.run(command, env=environment(), text=True, check=False, cwd="/", **STREAMS)
         )
 
     return call

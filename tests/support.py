@@ -100,3 +100,12 @@ def read_tree(root):
         f"/{p.relative_to(root)}": {"symlink": os.readlink(p)} if p.is_symlink() else p.read_bytes()
         for p in paths
     }
+
+
+SYSCTL_CASES = json.loads((PROJECT / "tests/cases/sysctl.json").read_text())
+
+
+def enabled(name, text, base="/etc"):
+    """The files of a unit that starts at boot."""
+    path = f"{base}/systemd/system/{name}"
+    return {path: text, f"/etc/systemd/system/multi-user.target.wants/{name}": {"symlink": path}}

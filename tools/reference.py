@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..plugins.plugin_utils.codes import CODES
+from ..plugins.plugin_utils.inventory.profiles import PROFILES
 from ..plugins.plugin_utils.inventory.variables import PREFIX, VARIABLES
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -24,6 +25,13 @@ def _variables() -> Iterator[str]:
         default = variable.default_text or ("none" if variable.default is None else f"`{value}`")
         marks = " *By host.*" * variable.per_host + " *Adds.*" * variable.additive
         yield f"| `{PREFIX}{name}` | {default} | {variable.meaning}{marks} |"
+    yield "\n## Profiles\n\n| Name | Sets |\n|---|---|"
+    for name, profile in PROFILES.items():
+        settings = ", ".join(
+            f"`{key}: {json.dumps(value)}`".replace('"', "")
+            for key, value in profile.sysctls.items()
+        )
+        yield f"| [`{name}`]({profile.source}) | {settings} |"
 
 
 def _findings() -> Iterator[str]:

@@ -12,6 +12,9 @@ ansible:
     converge: ../shared/site.yml
 verifier:
   name: testinfra
+  options:
+    lockstep-inventory: ${MOLECULE_PROJECT_DIRECTORY}/inventories/demo
+    lockstep-extra-vars: demo_folder=${MOLECULE_EPHEMERAL_DIRECTORY}/roots
 scenario:
   test_sequence:
     - prepare

@@ -12,6 +12,8 @@ ansible:
     destroy: ../shared/destroy.yml
 verifier:
   name: testinfra
+  options:
+    lockstep-inventory: ${MOLECULE_SCENARIO_DIRECTORY}/inventory
 scenario:
   test_sequence:
     - create

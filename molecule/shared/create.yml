@@ -5,6 +5,6 @@
   tasks:
     - name: Start a fresh node for each host
       ansible.builtin.command:
-        argv: "{{ [ansible_playbook_python, '-m', 'lab', 'up', lockstep_kubernetes_version] + groups.all }}"
+        argv: "{{ [ansible_playbook_python, '-m', 'lab', 'up', '1.32.3'] + groups.all }}"
         chdir: "{{ playbook_dir }}/.."
       changed_when: true

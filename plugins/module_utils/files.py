@@ -124,12 +124,15 @@ class Tree:
     def exists(self, path: str) -> bool:
         return bool(self.mode(path))
 
+    def is_file(self, path: str) -> bool:
+        return stat.S_ISREG(self.mode(path))
+
     def read(self, path: str) -> str | None:
         """A regular file's text, with every byte kept. None if there is no such file."""
         entry = self._staged.get(self.resolve(path))
         if isinstance(entry, File):
             return entry.text
-        if not stat.S_ISREG(self.mode(path)):
+        if not self.is_file(path):
             return None
         with open(self.real(path), "rb") as file:
             # Files in /proc/sys refuse a large buffer.
@@ -140,6 +143,14 @@ class Tree:
                 f"{path} is larger than {LARGEST >> 20} MiB.", "move it away, or shorten it"
             )
         return data.decode("utf-8", "surrogateescape")
+
+    def start(self, path: str, size: int) -> str:
+        """The beginning of a file, which may be a large program. Empty if there is none."""
+        if self.resolve(path) in self._staged or not self.is_file(path):
+            return (self.read(path) or "")[:size]
+        with open(self.real(path), "rb") as file:
+            head = file.read(4)
+            return (head + file.read(size * (head != b"\x7fELF"))).decode("utf-8", "replace")[:size]
 
     def names(self, folder: str) -> list[str]:
         """A folder's entries, sorted as bytes."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 ERROR, WARNING, NOTE = "error", "warning", "note"
@@ -35,6 +35,17 @@ class Finding:
 
 def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == ERROR]
+
+
+def accept(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
+    """Turn the findings that the user accepts into notes: they stay visible and stop nothing."""
+    return [
+        replace(finding, severity=NOTE, message=f"{finding.message} (Accepted.)")
+        if finding.severity != NOTE
+        and (finding.code in allowed or f"{finding.code}:{finding.subject}" in allowed)
+        else finding
+        for finding in findings
+    ]
 
 
 class Refusal(Exception):

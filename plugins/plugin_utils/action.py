@@ -18,11 +18,10 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils.findings import NOTE, WARNING, Finding, Refusal, refuse_errors
+from ..module_utils.findings import NOTE, WARNING, Finding, Refusal, accept, refuse_errors
 from .inventory.build import build
 from .inventory.model import Cluster, Host
 from .inventory.reader import Reader, plain
-from .report import accept
 from .site.plan import Plan
 
 Result = dict[str, Any]
@@ -200,12 +199,16 @@ class Action(ActionBase):  # type: ignore[misc]
         return result
 
     def report(self, findings: Iterable[Finding], outcome: str = "Nothing was changed.") -> Result:
-        """Fail on errors; else show each warning and note, once a play."""
+        """Fail on errors; else show the warnings and notes."""
         findings = accept(dict.fromkeys(findings), self.host["allow"])
         refuse_errors(findings, outcome)
+        self.show(findings)
+        return {"changed": False, "findings": [finding.as_json() for finding in findings]}
+
+    def show(self, findings: Iterable[Finding]) -> None:
+        """Print each warning and note once a play."""
         for finding in findings:
             if not self.store.get("shown", str(finding)):
                 self.store.put("shown", str(finding), value=True)
                 color = {WARNING: constants.COLOR_WARN, NOTE: None}[finding.severity]
                 Display().display(str(finding), color=color)
-        return {"changed": False, "findings": [finding.as_json() for finding in findings]}

@@ -2,24 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 from ..module_utils.findings import ERROR, NOTE, WARNING, Finding
 
 FORMAT = 1
-
-
-def accept(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
-    """Turn the findings that the user accepts into notes: they stay visible and stop nothing."""
-    return [
-        replace(finding, severity=NOTE, message=f"{finding.message} (Accepted.)")
-        if finding.severity != NOTE
-        and (finding.code in allowed or f"{finding.code}:{finding.subject}" in allowed)
-        else finding
-        for finding in findings
-    ]
 
 
 def summary(findings: Sequence[Finding]) -> str:

@@ -95,3 +95,44 @@ def test_gates_tells_a_gates_life():
     misspelt = lockstep("gates", "ImageVolumes")
     assert (misspelt.returncode, "ImageVolume?" in misspelt.stdout) == (1, True)
     assert lockstep("gates", "--kubernetes=latest").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "live", "code", "finding"),
+    [
+        ({"/etc/sysctl.d/a.conf": "vm.max_map_count=262144"}, "262144", 0, None),
+        ({"/etc/sysctl.d/a.conf": "vm.max_map_count=262144"}, "65530", 1, "drift"),
+        ({}, "262144", 1, "sysctl-not-persistent"),
+        ({"/etc/sysctl.d/a.conf": "vm.max_map_count=262144", "/etc/sysctl.d/b.conf": "\nvm.max_map_count=9"}, "262144", 1, "sysctl-overridden"),
+        ({"/etc/sysctl.d/a.conf": "vm.max_map_count=256k"}, "262144", 1, "sysctl-value"),
+        ({"/etc/sysctl.d/a.conf": "vm.max_map_count=262144", "/etc/rc.local": "#!/bin/sh\nsysctl -w $1"}, "262144", 1, "unverified"),
+    ],
+)  # fmt: skip
+def test_sysctl_exits_0_only_for_a_value_that_holds_now_and_after_boot(
+    tmp_path, files, live, code, finding
+):
+    before = read_tree(write_tree(tmp_path, {**files, "/proc/sys/vm/max_map_count": f"{live}\n"}))
+    done = lockstep("sysctl", "vm/max_map_count=262144", "--root", tmp_path, "--format=json")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, [f["code"] for f in answer["findings"]]) == (code, [finding] * code)
+    assert answer["sysctls"][0].items() >= {"key": "vm.max_map_count", "live": live}.items()
+    assert read_tree(tmp_path) == before
+
+
+def test_sysctl_lists_what_is_set_and_refuses_what_is_no_key(tmp_path):
+    write_tree(
+        tmp_path,
+        {
+            "/etc/sysctl.d/a.conf": "net.ipv4.conf.*.rp_filter=2",
+            "/proc/sys/net/ipv4/conf/eth0.1/rp_filter": "2",
+        },
+    )
+    assert lockstep("sysctl", "--root", tmp_path).stdout.splitlines()[1].split() == [
+        "net.ipv4.conf.eth0/1.rp_filter",
+        "2",
+        "2",
+        "/etc/sysctl.d/a.conf:1",
+    ]
+    assert lockstep("sysctl", "vm.nope", "--root", tmp_path).returncode == 1
+    assert lockstep("sysctl", "../../etc/shadow").returncode == 2
+    assert lockstep("sysctl", "--root", tmp_path / "missing").returncode == 2

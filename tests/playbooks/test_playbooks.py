@@ -118,3 +118,50 @@ def test_the_wheel_and_the_archive_hold_a_working_collection(tmp_path):
         )
         assert done.returncode == 0, done.stdout + done.stderr
         assert (tmp_path / f"{kind}-roots/cp1/etc/kubernetes/kubeadm.yaml").exists()
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_a_converged_kernel_run_is_one_module_execution_for_any_number_of_keys(tmp_path, count):
+    source = write_tree(
+        tmp_path / "i",
+        {
+            "hosts": "db ansible_connection=local ansible_python_interpreter='{{ ansible_playbook_python }}'"
+        },
+    )
+    variables = {
+        "lockstep_root": str(tmp_path / "root"),
+        "lockstep_sysctls": {f"net.ipv4.conf.eth{n}.rp_filter": 1 for n in range(count)},
+    }
+    assert "changed=1" in playbook("kernel", source, **variables).stdout
+    again = playbook("kernel", source, "-vvv", **variables).stdout
+    assert (again.count("Using module file"), "changed=0" in again) == (1, True)
+    assert not (tmp_path / "root/etc/modules-load.d").exists()
+
+
+def test_the_kernel_module_takes_options_of_its_own(tmp_path):
+    task = {
+        "lockstep.kubeadm.kernel": {"root": str(tmp_path / "root"), "sysctls": {"vm.swappiness": 3}}
+    }
+    write_tree(
+        tmp_path,
+        {"own.yml": json.dumps([{"hosts": "cp1", "gather_facts": False, "tasks": [task]}])},
+    )
+    assert playbook(tmp_path / "own.yml", DEMO).returncode == 0
+    assert lockstep("sysctl", "vm.swappiness=3", "--root", tmp_path / "root").returncode == 0
+    assert lockstep("sysctl", "net.ipv4.ip_forward=1", "--root", tmp_path / "root").returncode == 1
+
+
+def test_the_shipped_checks_fail_until_the_playbook_has_run(tmp_path):
+    checks = (
+        "pytest",
+        "-k",
+        "search1",
+        "--lockstep-inventory",
+        DEMO,
+        "--lockstep-extra-vars",
+        f"demo_folder={tmp_path}",
+    )
+    assert run(*checks, cwd=tmp_path).returncode == 1
+    playbook("kernel", DEMO, demo_folder=str(tmp_path))
+    done = run(*checks, cwd=tmp_path)
+    assert (done.returncode, "skipped" in done.stdout) == (0, False), done.stdout

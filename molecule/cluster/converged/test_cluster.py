@@ -43,6 +43,12 @@ def test_both_nodes_are_ready_with_their_labels(kubectl):
         assert not item["spec"].get("taints")
 
 
+def test_the_shipped_checks_pass(checks):
+    run = checks()
+    assert run.ok, str(run)
+    assert run.text.count("test_cluster_gates_running") == 7
+
+
 def test_a_pod_reaches_a_service_on_the_other_node(kubectl):
     pod(
         kubectl,
@@ -69,7 +75,7 @@ def test_sysctls_are_live_and_systemd_would_set_them_again(node, name):
     assert {key: host.sysctl(key) for key in wanted} == wanted
     # A new network namespace begins with the kernel's defaults, as after a boot.
     keys = [*wanted, "net.ipv4.ip_forward"]
-    boot = f"sysctl -qw net.ipv4.ip_forward=0; /usr/lib/systemd/systemd-sysctl --prefix=/net; sysctl -n {' '.join(keys)}"
+    boot = f"sysctl -qw net.ipv4.ip_forward=0; /usr/lib/systemd/systemd-sysctl --prefix=/net; sh /etc/lockstep/kernel.sh early; sysctl -n {' '.join(keys)}"
     assert host.check_output("unshare --net sh -c %s", boot).split() == ["8192", "600", "1", "1"]
 
 
@@ -186,13 +192,14 @@ def test_changes_to_a_running_cluster_are_refused_together(play, state):
     assert state(*NODES) == before
 
 
-def test_a_gate_that_was_switched_off_by_hand_is_never_ok(play, node):
+def test_a_gate_that_was_switched_off_by_hand_is_never_ok(play, node, checks):
     w1 = node("w1")
     w1.check_output(
         f"echo KUBELET_EXTRA_ARGS=--feature-gates={GATE}=false > /etc/default/kubelet; systemctl restart kubelet"
     )
     try:
         run = play("site", "--limit=w1")
+        assert "1 failed" in checks("-k", "gates and kubelet").text
     finally:
         w1.check_output("rm /etc/default/kubelet; systemctl restart kubelet")
     assert not run.ok

@@ -3,8 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from ..files import Tree
+from . import own_files
+from .boot import cmdline
+from .boot.events import CMDLINE, SWAP_ON, Event, config_files, ini, lines
+from .boot.timeline import Step, Timeline
+
+FSTAB = "/etc/fstab"
+_ENTRY = r"[ \t]*[^#\s]\S*[ \t]+\S+[ \t]+swap(?!\S)"
+_TURNED_OFF = "# Swap turned off by Lockstep: "
+_GPT_SWAP = "ID_PART_ENTRY_TYPE=0657fd6d-a4ab-43c4-84e5-0933c84b4f4f"
 
 
 def active_swap(tree: Tree) -> list[str]:
@@ -12,7 +22,56 @@ def active_swap(tree: Tree) -> list[str]:
     return [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), name) for name in names]
 
 
-def disable_at_boot(tree: Tree) -> None:
-    if text := tree.read("/etc/fstab"):
-        entry = r"(?m)^[ \t]*[^#\s]\S*[ \t]+\S+[ \t]+swap(?!\S)"
-        tree.edit("/etc/fstab", re.sub(entry, r"# Swap turned off by Lockstep: \g<0>", text))
+def stage_fstab(tree: Tree, state: str) -> None:
+    """Swap lines become comments, so that `swapon -a` finds none. `keep` brings those lines back."""
+    if (text := tree.read(FSTAB)) and state == "disabled":
+        tree.edit(FSTAB, re.sub(f"(?m)^(?={_ENTRY})", _TURNED_OFF, text))
+    elif text and state == "keep":
+        tree.edit(FSTAB, re.sub(f"(?m)^{_TURNED_OFF}", "", text))
+
+
+def _generated_units(tree: Tree) -> Iterator[Event]:
+    parameters = dict(cmdline.parameters(tree))
+    entries = [(n, line.split()) for n, line in lines(tree.read(FSTAB)) if re.match(_ENTRY, line)]
+    if parameters.get("systemd.swap") not in ("0", "no", "false", "off"):
+        for number, fields in entries:
+            if "noauto" not in "".join(fields[3:4]).split(","):
+                yield Event(SWAP_ON, fields[0], "", FSTAB, number)
+        # With no swap line in fstab, systemd takes a swap partition of the root disk by its type.
+        for name in [] if entries else tree.names("/run/udev/data"):
+            if name.startswith("b") and _GPT_SWAP in (tree.read(f"/run/udev/data/{name}") or ""):
+                yield Event(
+                    SWAP_ON, f"the GPT swap partition {name[1:]}", "", f"/run/udev/data/{name}"
+                )
+    if "systemd.swap-extra" in parameters:
+        yield Event(SWAP_ON, parameters["systemd.swap-extra"], "", CMDLINE)
+    paths = config_files(tree, "systemd", "zram-generator.conf") + config_files(
+        tree, "systemd/zram-generator.conf.d"
+    )
+    for path in paths:
+        mounted = {s.section for s in ini(tree, [path]) if s.name == "mount-point"}
+        for number, line in lines(tree.read(path)):
+            if line.startswith("[zram") and line[1:-1] not in mounted:
+                yield Event(SWAP_ON, f"/dev/{line[1:-1]}", "", path, number)
+
+
+def sources(boot: Timeline) -> list[tuple[Event, bool]]:
+    """Everything that would turn swap on at boot, and whether it gets past Lockstep's files."""
+    blocked = boot.tree.exists(own_files.SWAP_DROP_IN)
+    turns_off = own_files.UNIT in boot.units.started and any(
+        w == ["swap_off"] for _, w in own_files.steps(boot.tree)
+    )
+    found = [(event, not blocked) for event in _generated_units(boot.tree)]
+    for step in (step for step in boot.steps if step.event.kind == SWAP_ON):
+        ours = Step(
+            1 << 60,
+            step.actor._replace(unit=own_files.UNIT, events=(), rank=step.actor.rank),
+            step.event,
+        )
+        stopped = (
+            blocked
+            if step.actor.unit.endswith(".swap")
+            else turns_off and boot.precedes(step, ours)
+        )
+        found.append((step.event, not stopped))
+    return found

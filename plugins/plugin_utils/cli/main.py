@@ -45,6 +45,15 @@ def parser() -> argparse.ArgumentParser:
     gates = command("gates", "Show a gate's life across versions, or a version's gates.")
     gates.add_argument("name", nargs="?", metavar="NAME")
     gates.add_argument("--kubernetes", metavar="V", help="default: the newest in the catalogue")
+
+    sysctl = command("sysctl", "Show sysctls now and after the next boot, and what decides them.")
+    sysctl.add_argument(
+        "keys", nargs="*", metavar="KEY[=VALUE]",
+        help="with =VALUE or >=NUMBER, exit 1 unless that holds now and after boot; default: all that are set",
+    )  # fmt: skip
+    sysctl.add_argument(
+        "--root", default="/", metavar="DIR", help="read the files, and /proc, under this folder"
+    )
     return top
 
 

@@ -8,13 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.findings import Finding
+from ...module_utils.findings import Finding, accept
 from ...module_utils.kernel.keys import module_name
 from .. import rules
 from ..config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, same
 from ..located import Located, Place, listing, nearest
-from ..report import accept
-from . import kernel, nodes
+from . import kernel, nodes, owners
 from .compose import Settings, compose
 from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost, Unreadable
 from .variables import PREFIX, VARIABLES, lookup
@@ -104,9 +103,18 @@ class _Reader:
             )
             sysctls[:0] = kernel.baseline(ipv6, baseline.place)
             modules[:0] = kernel.BASELINE_MODULES
+        kubelet = settings["kubelet_configuration"]
+        if member and kubelet.value.get("protectKernelDefaults") is True:
+            sysctls += kernel.protected(kubelet.child("protectKernelDefaults").place)
+        merged = kernel.merge(sysctls, self.out)
+        if member:
+            proxy = (
+                settings["kube_proxy_configuration"].value if settings["kube_proxy"].value else None
+            )
+            self.out += [*owners.conflicts(merged, proxy), *owners.namespaced(merged)]
         swap = settings["swap"].value or ("disabled" if member else "unmanaged")
         names = tuple(dict.fromkeys(map(module_name, modules)))
-        return kernel.Kernel(kernel.merge(sysctls, self.out), names, swap)
+        return kernel.Kernel(merged, names, swap)
 
 
 def _shared(name: str, value: Any) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ...module_utils.kernel import keys
+from ...module_utils.kernel import keys, knowledge
 from ..flags import invalid
 from ..located import Located, Place
 from . import values
@@ -98,17 +98,18 @@ read_modules = values.list_of(
 )
 
 
+def protected(place: Place) -> Iterator[Sysctl]:
+    """With protectKernelDefaults, the kubelet does not set its keys, and exits unless they are so."""
+    return (Sysctl(key, value, place=place) for key, value in knowledge.KUBELET_SYSCTLS.items())
+
+
 def baseline(ipv6: bool, place: Place) -> Iterator[Sysctl]:
     return (Sysctl(key, "1", place=place) for key in (*_BASELINE, *_BASELINE_IPV6 * ipv6))
 
 
 def _numbers(text: str) -> list[int] | None:
-    try:
-        return [
-            int(word, 8 if re.fullmatch("0[0-7]+", word) else 0) for word in text.split()
-        ] or None
-    except ValueError:
-        return None
+    found, whole = knowledge.numbers(text)
+    return found if found and whole else None
 
 
 def combine(one: Sysctl, other: Sysctl) -> Sysctl | None:

@@ -72,7 +72,7 @@ VARIABLES: Mapping[str, Variable] = {
     "cluster_configuration": _passthrough("ClusterConfiguration"),
     "init_configuration": _passthrough("InitConfiguration"),
     "join_configuration": _passthrough("JoinConfiguration"),
-    "kubelet_configuration": _passthrough("KubeletConfiguration", per_host=True),
+    "kubelet_configuration": _passthrough("KubeletConfiguration", per_host=True, kernel=True),
     "kube_proxy_configuration": _passthrough("KubeProxyConfiguration", kernel=True),
     "node_name": Variable(
         None, values.node_name, "The node's name.", per_host=True,
@@ -104,6 +104,12 @@ VARIABLES: Mapping[str, Variable] = {
     "kernel_modules": Variable(
         [], kernel.read_modules, "Modules to load, now and at boot.",
         per_host=True, kernel=True, additive=True,
+    ),
+    "kernel_may_edit": Variable(
+        [], values.list_of(values.folder),
+        "Crontabs, modprobe.d and sysctl files of other owners, in which a line that defeats a setting may be "
+        "made a comment.",
+        per_host=True, kernel=True,
     ),
     "swap": Variable(
         None, values.swap,

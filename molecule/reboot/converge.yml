@@ -1,0 +1,3 @@
+---
+- name: Run kernel as a user does
+  ansible.builtin.import_playbook: lockstep.kubeadm.kernel

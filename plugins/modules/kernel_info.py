@@ -1,0 +1,1 @@
+../../library/kernel_info.py
