@@ -5,8 +5,7 @@ import sys
 from argparse import Namespace
 
 from ...module_utils.findings import Refusal
-from ..inventory.build import build
-from ..inventory.model import Inventory, RawHost
+from ..inventory.model import RawHost
 
 
 def _start_ansible() -> None:
@@ -66,7 +65,8 @@ def _with_place(error: BaseException) -> str:
     return f"{found[0]}:{found[1] or 1}: {error}" if cause and found else str(error)
 
 
-def load(options: Namespace, kernel_only: bool = False) -> Inventory:
+def read(options: Namespace) -> list[RawHost]:
+    """Once a process: Ansible takes its vault secrets only once."""
     for source in options.inventory:
         if "," not in source and not os.path.exists(os.path.expanduser(source)):
             raise Refusal(f"There is no inventory at {source}.", "`lockstep new DIR` writes one")
@@ -74,7 +74,7 @@ def load(options: Namespace, kernel_only: bool = False) -> Inventory:
     from ansible.errors import AnsibleError
 
     try:
-        return build(_read(options), kernel_only)
+        return _read(options)
     except AnsibleError as error:
         fix = "correct the inventory, until `ansible-inventory --list` passes"
         raise Refusal(_with_place(error), fix) from None

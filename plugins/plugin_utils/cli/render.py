@@ -7,10 +7,10 @@ from pathlib import Path
 from ...module_utils.files import write_atomically
 from ...module_utils.findings import Refusal, errors
 from .. import report
-from ..inventory.build import with_offline_identities
+from ..inventory.build import build, with_offline_identities
 from ..inventory.values import suggestion
 from ..render import PATCH_NAME, Rendered, render
-from .load import load
+from .load import read
 
 
 def _write(folder: Path, rendered: Rendered) -> None:
@@ -23,7 +23,7 @@ def _write(folder: Path, rendered: Rendered) -> None:
 
 
 def run(options: Namespace) -> int:
-    inventory = load(options)
+    inventory = build(read(options))
     findings = with_offline_identities(inventory, names=True)
     files: dict[str, Rendered] = {}
     if (cluster := inventory.cluster) and not errors(findings):

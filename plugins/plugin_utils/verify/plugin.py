@@ -25,19 +25,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _load(config: pytest.Config) -> Any:
     from ...module_utils.findings import Refusal, refuse_errors
-    from ..cli.load import load
+    from ..cli.load import read
+    from ..inventory.build import build
 
     options = Namespace(
         inventory=[config.option.lockstep_inventory], extra_vars=config.option.lockstep_extra_vars,
         vault_id=[], vault_password_file=[], ask_vault_password=False,
     )  # fmt: skip
     try:
-        inventory = load(options, kernel_only=True)
-        if any(
-            "lockstep_kubernetes_version" in host.raw.variables and host.in_cluster
-            for host in inventory.hosts.values()
-        ):
-            inventory = load(options)
+        hosts = read(options)
+        cluster = any(
+            h.control_plane and "lockstep_kubernetes_version" in h.variables for h in hosts
+        )
+        inventory = build(hosts, kernel_only=not cluster)
         refuse_errors(inventory.findings, "No host was checked.")
     except Refusal as refusal:
         raise pytest.UsageError(str(refusal)) from None
