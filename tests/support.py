@@ -1,5 +1,8 @@
 """What the tests share."""
 
+import contextlib
+import csv
+import io
 import json
 import os
 import subprocess
@@ -7,6 +10,8 @@ import sys
 from pathlib import Path
 
 import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cli.main import main
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.build import build
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import RawHost
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.located import Located
@@ -109,3 +114,36 @@ def enabled(name, text, base="/etc"):
     """The files of a unit that starts at boot."""
     path = f"{base}/systemd/system/{name}"
     return {path: text, f"/etc/systemd/system/multi-user.target.wants/{name}": {"symlink": path}}
+
+
+CASES = PROJECT / "tests/cases/kubeadm"
+with (CASES / "expected.tsv").open() as table:
+    EXPECTED = list(csv.DictReader(table, delimiter="\t"))
+
+
+def command(*words):
+    """A command's exit code and JSON, in this process. Only for those that need no Ansible."""
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        code = main([*map(str, words), "--format=json"])
+    return code, [
+        Finding(**finding)
+        for finding in json.loads(output.getvalue() or '{"findings": []}')["findings"]
+    ]
+
+
+def lint(folder, text, *options):
+    return command("lint", write_tree(folder, {"k.yaml": text}) / "k.yaml", *options)[1]
+
+
+def cluster(version="1.32.3", body="", api=None):
+    api = api or ("v1beta4" if version >= "1.31" else "v1beta3")
+    return f"apiVersion: kubeadm.k8s.io/{api}\nkind: ClusterConfiguration\nkubernetesVersion: v{version}\n{body}\n"
+
+
+def flags(section, version="1.32.3", **given):
+    named = {name.replace("_", "-"): value for name, value in given.items()}
+    listed = [{"name": name, "value": value} for name, value in named.items()]
+    return f"{section}: {json.dumps({'extraArgs': listed if version >= '1.31' else named})}\n"
+
+
+KUBELET = "---\napiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"

@@ -25,11 +25,11 @@ from ..plugins.plugin_utils import catalogue
 from . import binaries
 
 
-def output(*command: object) -> str:
+def output(*command: object, errors: bool = True) -> str:
     done = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, check=False, timeout=120
     )
-    return done.stdout + done.stderr
+    return done.stdout + done.stderr * errors
 
 
 def _free_port() -> int:
@@ -84,7 +84,7 @@ def api_server_metrics(programs: Path, *flags: str) -> str:
                 ):
                     return str(answer.read().decode())
                 time.sleep(0.3)
-        raise RuntimeError((folder / "log").read_text()[-2000:])
+        raise RuntimeError((folder / "log").read_text())
 
 
 def in_help(*command: object) -> dict[str, tuple[str, bool]]:
@@ -171,22 +171,22 @@ def as_text(data: Mapping[str, Any]) -> str:
     )
 
 
-def main() -> None:
+def command_line(description: str) -> tuple[str, Path]:
+    """The minor to rebuild, and the folder of its binaries."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+        description=description, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("version")
     parser.add_argument(
         "--binaries", type=Path, help="a folder of the release's binaries; default: conda-forge's"
     )
     options = parser.parse_args()
-    target = catalogue.DATA / f"{'.'.join(options.version.removeprefix('v').split('.')[:2])}.json"
-    previous = json.loads(target.read_text())["gates"] if target.exists() else {}
-    target.write_text(
-        as_text(measure(options.binaries or binaries.kubernetes(options.version), previous))
-    )
-    print(target)
+    version = options.version.removeprefix("v")
+    return ".".join(version.split(".")[:2]), options.binaries or binaries.kubernetes(version)
 
 
 if __name__ == "__main__":
-    main()
+    minor, folder = command_line(__doc__)
+    target = catalogue.DATA / f"{minor}.json"
+    old = json.loads(target.read_text())["gates"] if target.exists() else {}
+    target.write_text(as_text(measure(folder, old)))

@@ -37,12 +37,9 @@ def _variables() -> Iterator[str]:
 def _findings() -> Iterator[str]:
     yield f"# Findings\n\n{_GENERATED}\n"
     yield "An error stops the run; a warning or a note does not. To accept a finding, list `code` or"
-    yield "`code:subject` in `lockstep_allow`. It then shows as a note."
+    yield "`code:subject` in `lockstep_allow` or give it to `--allow`. It then shows as a note."
     for name, code in CODES.items():
-        yield (
-            f"\n## {name}\n\n{code.meaning}\n\n**Fix:** {code.fix}"
-            + " It cannot be accepted." * (not code.allowable)
-        )
+        yield "\n\n".join([f"\n## {name}", *code.paragraphs()])
 
 
 def pages() -> dict[Path, str]:

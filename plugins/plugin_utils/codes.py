@@ -10,6 +10,9 @@ class Code(NamedTuple):
     # False where going on would lose a value or harm a cluster.
     allowable: bool = True
 
+    def paragraphs(self) -> tuple[str, str]:
+        return self.meaning, f"Fix: {self.fix}" + " It cannot be accepted." * (not self.allowable)
+
 
 CODES: Mapping[str, Code] = {
     "gate-unknown": Code(
@@ -62,6 +65,62 @@ CODES: Mapping[str, Code] = {
     "gate-needs-runtime": Code(
         "The feature needs something that this container runtime does not do.",
         "Use the runtime and version that the finding names.",
+    ),
+    "gate-default": Code(
+        "A gate's default changes on the way to the version of --upgrade-to. Where you do not set it, the "
+        "cluster's behaviour changes with it.",
+        "To keep the old behaviour for now, set the gate on all components before you upgrade.",
+    ),
+    "flag-default": Code(
+        "A flag that you do not set changes its default on the way to the version of --upgrade-to.",
+        "To keep the old value, set the flag.",
+    ),
+    "yaml-syntax": Code(
+        "The document is not valid YAML, so nothing in it was checked. The cause is often a tab, or a line above.",
+        "Indent with spaces, and close every quote and bracket.",
+        allowable=False,
+    ),
+    "key-duplicate": Code(
+        "A key is written twice in one mapping, or a kind twice in one file. One of the two is lost.",
+        "Keep one. To repeat a flag, use v1beta4's list.",
+    ),
+    "api-version": Code(
+        "This version does not have the API: of a document, or in runtime-config. kubeadm reads v1beta2 up to "
+        "1.26, v1beta3 from 1.22 to 1.36, and v1beta4 from 1.31.",
+        "Convert the file with `lockstep import` and `lockstep render`. `kubeadm config migrate` works too, but "
+        "drops the kubelet's and kube-proxy's documents.",
+    ),
+    "field-unknown": Code(
+        "The document has no such field in this version. kubeadm init only logs that, and goes on without the value.",
+        "Correct its name or its indentation, or delete it.",
+    ),
+    "field-type": Code(
+        "A value is of the wrong kind, and kubeadm refuses the file. A flag's value must be text, so 60 and true "
+        "need quotes; extraArgs is a mapping in v1beta3 and a list in v1beta4.",
+        "Write what the finding asks for.",
+        allowable=False,
+    ),
+    "flag-unknown": Code(
+        "The component has no such flag in this version and exits at start. kubeadm shows only a timeout.",
+        "Correct the name, without leading dashes, or delete it.",
+    ),
+    "file-form": Code(
+        "Lockstep can read the file, but kubeadm cannot as it is saved: it is not UTF-8, has a document of only "
+        "comments, or is wrapped in a shell script or a ConfigMap.",
+        "Give kubeadm plain YAML in UTF-8.",
+    ),
+    "placeholder": Code(
+        "A value is still a template. It was passed over, and so were the rules that compare settings.",
+        "Fill in the template and lint the result; `lockstep lint -` reads standard input.",
+    ),
+    "volume-missing": Code(
+        "A flag names a file that is not mounted into the component's pod. kubeadm mounts the certificates' "
+        "folder, but not /etc/kubernetes.",
+        "Add the file or its folder to the component's extraVolumes.",
+    ),
+    "import-differs": Code(
+        "The imported inventory leaves something out, or renders it in another way than the file had it.",
+        "Read the finding, and edit the inventory if the difference matters.",
     ),
     "not-checked": Code(
         "Some rules did not run, because there is no version or Lockstep has no data for it.",

@@ -10,7 +10,7 @@ Its sections are the five documents, and two that are lifted out of them:
 import copy
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..module_utils.findings import Finding
@@ -90,9 +90,16 @@ class Config:
     places: dict[Path, Place] = field(default_factory=dict)
     # Gates that differ between components on purpose.
     split: frozenset[str] = frozenset()
+    # Components whose settings were not given, as in a dump of one ConfigMap.
+    unseen: frozenset[str] = frozenset()
+    # The API version of each document that the user wrote fields of.
+    apis: dict[str, str] = field(default_factory=dict)
+    from_file: bool = False
 
     def copy(self) -> "Config":
-        return Config(self.version, copy.deepcopy(self.values), dict(self.places), self.split)
+        return replace(
+            self, values=copy.deepcopy(self.values), places=dict(self.places), apis=dict(self.apis)
+        )
 
     def get(self, *path: Any, default: Any = None) -> Any:
         return dig(self.values, *path, default=default)

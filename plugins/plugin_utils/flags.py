@@ -35,11 +35,16 @@ def _entries(source: Located) -> Iterator[tuple[str, Located]]:
             yield name.strip().removeprefix("kube:"), source.holding(value.strip())
 
 
-def read_gates(source: Located, out: list[Finding], nullable: bool = False) -> dict[str, Located]:
-    """Gates from a mapping, a list of `A=true` or one `A=true,B=false` text."""
+def read_gates(
+    source: Located, out: list[Finding], nullable: bool = False, strict: bool = False
+) -> dict[str, Located]:
+    """Gates from a mapping, a list of `A=true` or one `A=true,B=false` text.
+
+    `strict` is for a flag that goes to a component as it is, where `yes` is no boolean.
+    """
     gates: dict[str, Located] = {}
     for name, entry in _entries(source):
-        value = as_boolean(entry.value)
+        value = GO_BOOLEANS.get(entry.value) if strict else as_boolean(entry.value)
         if value is None and not (nullable and entry.value is None):
             message = f"{name} needs true or false, but {entry.label} has {describe(entry.value)}."
             form = f"{name}: true" if isinstance(source.value, dict) else f"{name}=true"
@@ -54,7 +59,7 @@ def read_gates(source: Located, out: list[Finding], nullable: bool = False) -> d
 
 def invalid(source: Located, wanted: str, fix: str) -> Finding:
     message = f"{source.label} must be {wanted}, but is {describe(source.value)}."
-    return source.place.error("variable-invalid", str(source.path[0]), message, fix)
+    return source.place.error("variable-invalid", "".join(map(str, source.path[:1])), message, fix)
 
 
 def _flag_text(flag: str, source: Located, out: list[Finding]) -> list[str]:
@@ -70,23 +75,30 @@ def _flag_text(flag: str, source: Located, out: list[Finding]) -> list[str]:
     return []
 
 
-def read_flags(source: Located, out: list[Finding]) -> dict[str, Located]:
+def read_flags(source: Located, out: list[Finding], as_written: bool = False) -> dict[str, Located]:
     """Each flag's list of values, from a mapping or from a list of name and value."""
     pairs: list[tuple[str, Located]] = []
     if isinstance(source.value, dict):
         pairs = [(str(name), child) for name, child in source.items()]
     elif isinstance(source.value, list) and all(
-        isinstance(item, dict) and set(item) == {"name", "value"} for item in source.value
+        isinstance(item, dict) and "name" in item for item in source.value
     ):
-        pairs = [(str(item.value["name"]), item.child("value")) for item in source.elements()]
+        pairs = [
+            (
+                str(item.value["name"]),
+                item.child("value") if "value" in item.value else item.holding(""),
+            )
+            for item in source.elements()
+            if item.value["name"] is not None
+        ]
     elif source.value is not None:
         out.append(invalid(source, "a mapping of flags", "write one `flag: value` a line"))
     flags: dict[str, Located] = {}
     for name, entry in pairs:
-        flag = name.removeprefix("--")
+        flag = name if as_written else name.removeprefix("--")
         if not _FLAG.fullmatch(flag):
             message = f"{name!r} in {source.label} is not the name of a flag."
-            fix = "write `flag: value`, with no spaces or = in the name"
+            fix = "write `flag: value`, with no leading dashes, spaces or = in the name"
             out.append(entry.place.error("variable-invalid", name, message, fix))
             continue
         repeats = entry.elements() if isinstance(entry.value, list) else [entry]
@@ -105,7 +117,7 @@ def put_flags(config: Config, component: str, flags: dict[str, Located]) -> list
     out: list[Finding] = []
     for flag, values in flags.items():
         if flag == "feature-gates" and component in COMPONENTS:
-            gates = read_gates(values.holding(",".join(values.value)), out)
+            gates = read_gates(values.holding(",".join(values.value)), out, strict=config.from_file)
             out += put_gates(config, component, gates)
         else:
             out += config.put((ARGS, component, flag), values)
@@ -116,7 +128,7 @@ def put_document(config: Config, path: Path, source: Located) -> list[Finding]:
     """Merge upstream fields, and lift the flags and gates among them into their sections."""
     out: list[Finding] = []
     if path in ARGS_FIELDS:
-        out += put_flags(config, ARGS_FIELDS[path], read_flags(source, out))
+        out += put_flags(config, ARGS_FIELDS[path], read_flags(source, out, config.from_file))
     elif path in GATES_FIELDS:
         out += put_gates(config, GATES_FIELDS[path], read_gates(source, out))
     elif not any(field[: len(path)] == path for field in (*ARGS_FIELDS, *GATES_FIELDS)):

@@ -16,10 +16,6 @@ def summary(findings: Sequence[Finding]) -> str:
     return ", ".join(parts) or "no findings"
 
 
-def as_text(findings: Sequence[Finding]) -> str:
-    return "\n".join([*map(str, findings), summary(findings)])
-
-
 def as_json(findings: Sequence[Finding], **more: Any) -> str:
     return json.dumps(
         {"format": FORMAT, "findings": [f.as_json() for f in findings], **more}, indent=2

@@ -25,7 +25,20 @@ def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if bare else '"')
 
 
+class _AnsibleDumper(_Dumper):
+    """Marks text that Ansible would take for a template."""
+
+
+def _safe_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    return (
+        dumper.represent_scalar("!unsafe", text, '"')
+        if re.search(r"\{[{%#]", text)
+        else _text(dumper, text)
+    )
+
+
 _Dumper.add_representer(str, _text)
+_AnsibleDumper.add_representer(str, _safe_text)
 
 
 def ordered(value: Any) -> Any:
@@ -37,7 +50,8 @@ def ordered(value: Any) -> Any:
     return [ordered(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def dump(mapping: dict[Any, Any]) -> str:
+def dump(mapping: dict[Any, Any], for_ansible: bool = False) -> str:
     """Block style in the order given, with no newline at the end."""
-    text = yaml.dump(mapping, Dumper=_Dumper, sort_keys=False, width=2**31 - 1, allow_unicode=True)
+    dumper = _AnsibleDumper if for_ansible else _Dumper
+    text = yaml.dump(mapping, Dumper=dumper, sort_keys=False, width=2**31 - 1, allow_unicode=True)
     return text.removesuffix("\n")

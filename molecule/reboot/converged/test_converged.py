@@ -38,6 +38,7 @@ def test_a_dropped_key_leaves_the_files_and_its_live_value_is_reported(play, vm)
 
 
 def test_the_prediction_for_the_next_boot_is_certain(predict, wanted, prediction_file, vm):
-    rows = predict([*wanted, "fs.lease-break-time"])["sysctls"]
+    # The fields of tcp_rmem that are above their minimum depend on the machine's memory.
+    rows = predict([*(wanted.keys() - {"net.ipv4.tcp_rmem"}), "fs.lease-break-time"])["sysctls"]
     assert [row["key"] for row in rows if not row["certain"]] == []
     prediction_file.write_text(json.dumps(rows))

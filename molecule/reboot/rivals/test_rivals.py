@@ -5,7 +5,11 @@ def test_the_model_explains_the_boot_that_just_happened(predict, read):
     info = predict()
     rows = {row["key"]: row for row in info["sysctls"]}
     assert [key for key, row in rows.items() if not row["certain"]] == []
-    assert {key: row["next_boot"] for key, row in rows.items()} == read(rows)
+    predicted = {
+        key: row["next_boot"] for key, row in rows.items() if row["next_boot_state"] == "set"
+    }
+    assert len(predicted) > 30
+    assert predicted == read(predicted)
     deciders = {
         "vm.max_map_count": "/etc/sysctl.d/zzz-hardening.conf",
         "vm.swappiness": "/usr/lib/tuned/profiles/virtual-guest/tuned.conf",

@@ -59,6 +59,9 @@ def _doubt(key: str, claim: Claim, severity: str) -> Finding:
             f"{key} exists only if its module is loaded, which this may or may not do.",
             "list the module in lockstep_kernel_modules",
         )
+    elif claim.value is None and event.bound and event.sure:
+        message = f"This bounds {key} at {event.value}. The rest is the kernel's default, which depends on the machine."
+        fix = f"ask for '{key}>={event.value}'" * (event.bound == ">")
     elif claim.value is None and event.value is not None and event.sure:
         message, fix = (
             f"This gives {key} the value {event.value!r}, and what the kernel makes of it is not known.",

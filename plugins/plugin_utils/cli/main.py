@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -46,6 +47,37 @@ def parser() -> argparse.ArgumentParser:
     gates.add_argument("name", nargs="?", metavar="NAME")
     gates.add_argument("--kubernetes", metavar="V", help="default: the newest in the catalogue")
 
+    lint = command("lint", "Find what would fail in kubeadm files, or in an inventory.")
+    lint.add_argument("files", nargs="*", metavar="FILE", help="- is standard input")
+    _inventory_options(lint, required=False)
+    lint.add_argument(
+        "--upgrade-to", metavar="V", help="also what changes in each minor up to this one"
+    )
+    lint.add_argument("--strict", action="store_true", help="exit 1 on a warning too")
+
+    importer = command(
+        "import", "Write the inventory that renders the same cluster as kubeadm files."
+    )
+    importer.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
+    importer.add_argument("--out", required=True, metavar="DIR")
+    importer.add_argument(
+        "--force", action="store_true", help="overwrite hosts.yml and group_vars/all.yml"
+    )
+    for reader in (lint, importer):
+        reader.add_argument(
+            "--kubernetes", metavar="V", help="in place of the version that is stated"
+        )
+        reader.add_argument(
+            "--allow",
+            action="append",
+            default=[],
+            metavar="CODE[:SUBJECT]",
+            help="accept a finding",
+        )
+
+    explain = command("explain", "Say what a finding means and how to fix it.")
+    explain.add_argument("code", nargs="?", metavar="CODE", help="default: list the codes")
+
     sysctl = command("sysctl", "Show sysctls now and after the next boot, and what decides them.")
     sysctl.add_argument(
         "keys", nargs="*", metavar="KEY[=VALUE]",
@@ -59,7 +91,11 @@ def parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     top = parser()
-    options = top.parse_args(arguments)
+    # `sources` keeps what was read, since standard input cannot be read again to show a line.
+    options = top.parse_args(arguments, argparse.Namespace(sources={}))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     if options.version:
         from importlib.metadata import version
 
@@ -70,7 +106,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     try:
         # Only the chosen command is imported: most need no Ansible, which is slow to load.
-        code = int(importlib.import_module(f".{options.command}", __package__).run(options))
+        module = options.command + "_" * (options.command == "import")
+        code = int(importlib.import_module(f".{module}", __package__).run(options))
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

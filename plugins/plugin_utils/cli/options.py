@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding, Refusal
 from .. import report
+from ..codes import CODES
+from ..located import nearest
 from ..version import Version, parse_version
+from .terminal import as_text
 
 
 def version(text: str, option: str = "--kubernetes") -> Version:
@@ -15,12 +19,25 @@ def version(text: str, option: str = "--kubernetes") -> Version:
     return parsed
 
 
+def allowed(options: Namespace) -> list[str]:
+    entries = [entry for given in options.allow for entry in given.split(",")]
+    for code in (entry.partition(":")[0] for entry in entries):
+        if code not in CODES:
+            guess = nearest(code, CODES)
+            raise Refusal(
+                f"--allow {code} names no code.",
+                f"did you mean {guess}?" if guess else "`lockstep explain` lists them",
+            )
+        if not CODES[code].allowable:
+            raise Refusal(f"{code} cannot be accepted.", "mend what it reports")
+    return entries
+
+
 def show(options: Namespace, findings: Sequence[Finding], text: str = "", **more: Any) -> int:
     """Print a command's result in the chosen format, and return its exit code."""
     if options.format == "json":
         print(report.as_json(findings, **more))
     else:
-        print(
-            "\n".join(filter(None, [text, report.as_text(findings) * (bool(findings) or not text)]))
-        )
+        listed = as_text(findings, sys.stdout, options.sources) if findings or not text else ""
+        print("\n".join(filter(None, [text, listed])))
     return report.exit_code(findings, getattr(options, "strict", False))

@@ -11,6 +11,7 @@ from ..inventory.build import build, with_offline_identities
 from ..inventory.values import suggestion
 from ..render import PATCH_NAME, Rendered, render
 from .load import read
+from .terminal import as_text
 
 
 def _write(folder: Path, rendered: Rendered) -> None:
@@ -47,7 +48,7 @@ def run(options: Namespace) -> int:
         )
         return report.exit_code(findings)
     if findings:
-        print(report.as_text(findings), file=sys.stderr)
+        print(as_text(findings, sys.stderr, {}), file=sys.stderr)
     for name, rendered in {} if options.out else files.items():
         sys.stdout.buffer.write(rendered.config.encode())
         if rendered.patch:

@@ -13,6 +13,7 @@ from ...module_utils.kernel.keys import module_name
 from .. import rules
 from ..config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, same
 from ..located import Located, Place, listing, nearest
+from ..rules import network
 from . import kernel, nodes, owners
 from .compose import Settings, compose
 from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost, Unreadable
@@ -198,7 +199,10 @@ def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
         hosts[host.name] = replace(host, configs=found)
         out += nodes.own_fields(hosts[host.name])
     config = next(iter(configs.values()))
-    out += nodes.endpoint(control_plane, config)
+    if len(control_plane) > 1:
+        joining = config.copy()
+        joining.set((JOIN, "controlPlane"), {}, first.place("control_plane_endpoint"))
+        out += network.endpoint(joining)
     stated = [(h, Identity(h["node_name"] or "", h["node_address"])) for h in members]
     out += nodes.identities(stated, config)
     if not (config.version and control_plane):

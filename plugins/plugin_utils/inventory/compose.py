@@ -1,5 +1,6 @@
 """Variables become a `Config`. Where two of them contradict each other, that is a finding."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,10 +8,12 @@ from ...module_utils.findings import Finding
 from ..config import (
     API_SERVER,
     ARGS,
+    ARGS_FIELDS,
     CLUSTER,
     COMPONENT_APIS,
     COMPONENTS,
     CONTROLLER_MANAGER,
+    GATES_FIELDS,
     INIT,
     JOIN,
     KINDS,
@@ -19,10 +22,12 @@ from ..config import (
     KUBELET,
     SKIP_KUBE_PROXY,
     Config,
+    dig,
     leaves,
-)  # fmt: skip
+)
 from ..flags import put_document, put_flags, put_gates
 from ..located import Located, Path, Place
+from ..rules import fields
 from ..rules import gates as gate_rules
 from ..rules.network import as_address
 from ..version import V1BETA3, V1BETA4
@@ -75,12 +80,22 @@ def _passthrough(config: Config, section: str, source: Located) -> Iterator[Find
             yield source.child(key).place.error("variable-conflict", key, message, fix)
     body = {key: value for key, value in source.value.items() if key not in heading}
     yield from put_document(config, (section,), source.holding(body))
+    if body and api and config.version:
+        config.apis[section] = str(api)
+        # Flags and gates are taken in any form here, and have rules of their own.
+        plain = copy.deepcopy(body)
+        for path in (path[1:] for path in (*ARGS_FIELDS, *GATES_FIELDS) if path[0] == section):
+            if dig(plain, *path) is not None:
+                del dig(plain, *path[:-1])[path[-1]]
+        yield from fields.check(
+            source.holding(plain), KINDS[section], str(api), config.version.minor
+        )
 
 
 def _kube_proxy(config: Config, settings: Settings) -> Iterator[Finding]:
-    switch, fields = settings["kube_proxy"], settings["kube_proxy_configuration"]
+    switch, given = settings["kube_proxy"], settings["kube_proxy_configuration"]
     if switch.value:
-        yield from _passthrough(config, KUBE_PROXY, fields)
+        yield from _passthrough(config, KUBE_PROXY, given)
         if KUBE_PROXY not in config.components:
             place = config.place(
                 *((CLUSTER, "proxy") if config.get(CLUSTER, "proxy") else (INIT, "skipPhases"))
@@ -90,7 +105,7 @@ def _kube_proxy(config: Config, settings: Settings) -> Iterator[Finding]:
                 "variable-conflict", switch.label, message, "set lockstep_kube_proxy: false"
             )
         return
-    if fields.value or settings["feature_gate_overrides"].value.get(KUBE_PROXY):
+    if given.value or settings["feature_gate_overrides"].value.get(KUBE_PROXY):
         message = "lockstep_kube_proxy is false, but there are settings for kube-proxy."
         fix = "remove lockstep_kube_proxy_configuration and kube-proxy's gate overrides"
         yield switch.place.error("variable-conflict", switch.label, message, fix)
@@ -136,12 +151,6 @@ def _refusals(config: Config, settings: Settings) -> Iterator[Finding]:
             yield place.error(
                 "variable-invalid", flag, message, "join the values with commas, if the flag allows"
             )
-    for path in ((KUBELET, "cgroupDriver"), (ARGS, KUBELET, "cgroup-driver")):
-        if config.get(*path) not in (None, "systemd", ["systemd"]):
-            message = (
-                f"{config.place(*path).label} is not systemd, which is what containerd is set to."
-            )
-            yield config.place(*path).error("cgroup-driver", "cgroupDriver", message, "remove it")
 
 
 def compose(settings: Settings, mode: str, out: list[Finding]) -> Config:
@@ -162,10 +171,10 @@ def compose(settings: Settings, mode: str, out: list[Finding]) -> Config:
     if settings["swap"].value == "keep":
         out += config.put((KUBELET, "failSwapOn"), settings["swap"].holding(False))
 
-    fields = dict(settings["cluster_configuration"].value)
-    if version.value and fields.get("kubernetesVersion") == str(version.value):
-        del fields["kubernetesVersion"]
-    out += _passthrough(config, CLUSTER, settings["cluster_configuration"].holding(fields))
+    given = dict(settings["cluster_configuration"].value)
+    if version.value and given.get("kubernetesVersion") == str(version.value):
+        del given["kubernetesVersion"]
+    out += _passthrough(config, CLUSTER, settings["cluster_configuration"].holding(given))
     out += _passthrough(config, KUBELET, settings["kubelet_configuration"])
     out += _passthrough(config, mode, settings[f"{mode}_configuration"])
     out += _kube_proxy(config, settings)

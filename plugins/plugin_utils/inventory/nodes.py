@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, ARGS, CLUSTER, INIT, JOIN, KUBELET, Config
+from ..config import API_SERVER, ARGS, INIT, JOIN, KUBELET, Config
 from ..located import Path, listing
 from ..rules import network
-from .model import CONTROL_PLANE_GROUP, Host, Identity
+from .model import Host, Identity
 from .values import is_node_name
 
 
@@ -70,15 +70,3 @@ def own_fields(host: Host) -> Iterator[Finding]:
                 yield place.error(
                     "variable-conflict", path[-1], message, f"remove it, and use {variable}"
                 )
-
-
-def endpoint(control_plane: Sequence[Host], config: Config) -> Iterator[Finding]:
-    """endpoint-missing."""
-    if len(control_plane) > 1 and not config.get(CLUSTER, "controlPlaneEndpoint"):
-        message = (
-            f"{CONTROL_PLANE_GROUP} has {len(control_plane)} hosts, and kubeadm refuses a second "
-            "control-plane node in a cluster that was made without a shared endpoint."
-        )
-        fix = "set lockstep_control_plane_endpoint to a load balancer or virtual address"
-        place = control_plane[0].place("control_plane_endpoint")
-        yield place.error("endpoint-missing", "controlPlaneEndpoint", message, fix)

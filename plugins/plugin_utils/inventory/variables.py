@@ -49,7 +49,8 @@ VARIABLES: Mapping[str, Variable] = {
         "`host[:port]` that leads to the API servers. Required with several control-plane hosts.",
     ),
     "pod_subnet": Variable(
-        "10.244.0.0/16", values.subnets, "Pods' addresses. Two, as a list or with a comma, for dual stack.",
+        "10.244.0.0/16", values.subnets,
+        "Pods' addresses. Two, as a list or with a comma, for dual stack. With `[]`, kubeadm gives nodes no ranges.",
         kernel=True,
     ),
     "service_subnet": Variable(

@@ -1,14 +1,29 @@
 """Rules for feature gates. A component exits on a gate that it does not accept."""
 
+import textwrap
 from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
 from .. import catalogue
 from ..catalogue import STAGE_SWITCHES, ApiNeed
-from ..config import API_SERVER, ARGS, GATES, INIT, JOIN, KUBEADM, KUBELET, Config
+from ..config import (
+    API_SERVER,
+    ARGS,
+    ARGS_FIELDS,
+    CLUSTER,
+    COMPONENT_APIS,
+    CONTROL_PLANE,
+    GATES,
+    INIT,
+    JOIN,
+    KINDS,
+    KUBEADM,
+    KUBELET,
+    Config,
+)
 from ..flags import GO_BOOLEANS
 from ..located import Place, listing, nearest
-from ..version import Minor, dotted
+from ..version import V1BETA4, Minor, dotted
 
 RESIZE = "InPlacePodVerticalScaling"
 _API_EFFECTS = {
@@ -109,39 +124,60 @@ def names(config: Config) -> Iterator[Finding]:
                 yield from _locked(name, value, minor, place, kubeadm)
 
 
+def _lines_to_add(config: Config, component: str, name: str, value: bool) -> str:
+    if component not in CONTROL_PLANE:
+        heading = f"---\napiVersion: {COMPONENT_APIS[component]}\nkind: {KINDS[component]}"
+        heading = f"# in {KINDS[component]}" if component in config.apis else heading
+        return f"{heading}\nfeatureGates:\n  {name}: {word(value)}"
+    section = next(path[1] for path, owner in ARGS_FIELDS.items() if owner == component)
+    flag = ",".join(
+        f"{gate}={word(on)}" for gate, on in (config.gates(component) | {name: value}).items()
+    )
+    listed = config.apis.get(CLUSTER, V1BETA4) == V1BETA4
+    entry = f"- name: feature-gates\n      value: {flag}" if listed else f"feature-gates: {flag}"
+    return f"{section}:\n  extraArgs:\n    {entry}"
+
+
+def _gap(config: Config, name: str, values: dict[str, bool], missing: list[str]) -> Finding:
+    first, value = next(iter(values.items()))
+    message = f"{name} is {word(value)} in {listing(values)}, but not set in {listing(missing)}."
+    if (minor := catalogued(config)) and name not in STAGE_SWITCHES:
+        if all(catalogue.effective(minor, c, config.gates(c))[name] == value for c in missing):
+            message += (
+                f" Their default in {dotted(minor)} already agrees; another version's may not."
+            )
+        else:
+            message += f" Their default in {dotted(minor)} is {word(not value)}, so they disagree."
+    fix = (
+        f"move it to lockstep_feature_gates as `{name}: {word(value)}`, "
+        "or state the split in lockstep_feature_gate_overrides"
+    )
+    if config.from_file:
+        lines = ["# in ClusterConfiguration"] * (missing[0] in CONTROL_PLANE)
+        lines += [_lines_to_add(config, component, name, value) for component in missing]
+        fix = "add these lines\n" + textwrap.indent("\n".join(lines), "  ")
+    return config.place(GATES, first, name).warning("gate-gap", name, message, fix)
+
+
 def agreement(config: Config) -> Iterator[Finding]:
     """gate-conflict and gate-gap."""
     minor = catalogued(config)
     for name, values in by_name(config).items():
-        if name in config.split:
+        if name in config.split or (
+            minor and name not in catalogue.gates(minor) and name not in STAGE_SWITCHES
+        ):
             continue
-        first, value = next(iter(values.items()))
         on, off = ([c for c in values if values[c] is wanted] for wanted in (True, False))
+        missing = [component for component in config.components if component not in values]
         if on and off:
             message = f"{name} is on in {listing(on)}, but off in {listing(off)}."
             place = config.place(GATES, min(off, on, key=len)[0], name)
             yield place.error("gate-conflict", name, message, "give it one value everywhere")
-        elif missing := [c for c in config.components if c not in values]:
-            if minor and name not in catalogue.gates(minor) and name not in STAGE_SWITCHES:
-                continue
-            message = (
-                f"{name} is {word(value)} in {listing(values)}, but not set in {listing(missing)}."
-            )
-            if minor and name not in STAGE_SWITCHES:
-                agree = all(
-                    catalogue.effective(minor, c, config.gates(c))[name] == value for c in missing
-                )
-                message += (
-                    f" Their default in {dotted(minor)} already agrees; another version's may not."
-                    if agree
-                    else f" Their default in {dotted(minor)} is {word(not value)}, so they disagree."
-                )
-            place = config.place(GATES, first, name)
-            fix = (
-                f"move it to lockstep_feature_gates as `{name}: {word(value)}`, "
-                "or state the split in lockstep_feature_gate_overrides"
-            )
-            yield place.warning("gate-gap", name, message, fix)
+        elif seen := [component for component in missing if component not in config.unseen]:
+            yield _gap(config, name, values, seen)
+        elif missing:
+            message = f"The settings of {listing(missing)} are not given, so they may lack {name}."
+            yield config.place(GATES, next(iter(values)), name).note("not-checked", name, message)
 
 
 def _cause(config: Config, component: str, *candidates: str) -> Place:
@@ -180,11 +216,11 @@ def runtime_config(config: Config) -> dict[str, bool]:
 
 def missing_apis(config: Config) -> list[ApiNeed]:
     """The APIs that the gates need and that --runtime-config does not turn on."""
-    if not (minor := catalogued(config)):
+    if not (minor := catalogued(config)) or API_SERVER in config.unseen:
         return []
     given = runtime_config(config)
     needs: dict[ApiNeed, None] = {}
-    for component in config.components:
+    for component in filter(config.gates, config.components):
         on = catalogue.effective(minor, component, config.gates(component))
         for need in catalogue.api_needs(minor, on):
             # With the gate off in the API server, only the component that the need names suffers.
@@ -210,7 +246,7 @@ def apis(config: Config) -> Iterator[Finding]:
             else _cause(config, API_SERVER, need.gate)
         )
         yield place.error("gate-needs-api", need.gate, message, fix)
-    if not config.version or any(runtime_config(config).values()):
+    if not config.version or not config.gates(API_SERVER) or any(runtime_config(config).values()):
         return
     minor = config.version.minor
     near = min(max(minor, catalogue.minors()[0]), catalogue.minors()[-1])
@@ -240,4 +276,5 @@ def runtime(config: Config) -> Iterator[Finding]:
         yield config.place(GATES, KUBELET, RESIZE).error("gate-needs-runtime", RESIZE, message, fix)
 
 
-RULES = (names, agreement, dependencies, apis, runtime)
+RULES = (names, runtime)
+WHOLE_RULES = (agreement, dependencies, apis)

@@ -192,4 +192,17 @@ def dns(config: Config) -> Iterator[Finding]:
             )
 
 
-RULES = (validity, overlap, addresses, dns)
+def endpoint(config: Config) -> Iterator[Finding]:
+    """endpoint-missing."""
+    joins = config.get(JOIN, "controlPlane") is not None and config.get(CLUSTER) is not None
+    if joins and not config.get(CLUSTER, "controlPlaneEndpoint"):
+        message = "kubeadm refuses a second control-plane node in a cluster that was made without a shared endpoint."
+        name = "controlPlaneEndpoint" if config.from_file else "lockstep_control_plane_endpoint"
+        fix = f"set {name} to a load balancer or virtual address"
+        yield config.place(JOIN, "controlPlane").error(
+            "endpoint-missing", "controlPlaneEndpoint", message, fix
+        )
+
+
+RULES = (validity,)
+WHOLE_RULES = (overlap, addresses, dns, endpoint)

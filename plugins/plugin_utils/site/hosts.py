@@ -14,6 +14,7 @@ from ..inventory.model import Cluster, Host, Identity
 from ..located import Place, listing
 from ..rules import network
 from ..rules.gates import RESIZE
+from ..rules.kubelet import accepts_swap
 
 Facts = Mapping[str, Any]
 MOST_SKEW = 10
@@ -67,10 +68,7 @@ def system(cluster: Cluster, host: Host, facts: Facts) -> Iterator[Finding]:
         yield Place().error(
             "host-cgroup", "cgroup", message, "boot it with systemd.unified_cgroup_hierarchy=1"
         )
-    tolerant = (
-        config.get(KUBELET, "failSwapOn") is False or config.arg(KUBELET, "fail-swap-on") == "false"
-    )
-    if facts["swap"] and host.kernel.swap == "unmanaged" and not tolerant:
+    if facts["swap"] and host.kernel.swap == "unmanaged" and not accepts_swap(config):
         message = f"Swap is on ({listing(facts['swap'])}), and the kubelet would exit."
         yield host.place("swap").error(
             "swap-config", "failSwapOn", message, "set lockstep_swap to disabled or keep"

@@ -1,0 +1,34 @@
+"""How long `lockstep lint` takes, as ratios from one run: python benchmarks/lint.py"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+CASES = sorted((Path(__file__).parents[1] / "tests/cases/kubeadm").glob("*.yaml"))
+LINT = [str(Path(sys.executable).with_name("lockstep")), "lint"]
+
+
+def seconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, capture_output=True, check=False)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        many = [str(shutil.copy(CASES[n % len(CASES)], f"{folder}/{n}.yaml")) for n in range(1000)]
+        # All five documents, and a gate on each component.
+        one = str(CASES[0].with_name("clean-crlf-bom.yaml"))
+        commands = ([sys.executable, "-c", "import yaml"], [*LINT, one], [*LINT, *many])
+        rounds = [[seconds(command) for command in commands] for _ in range(11)][1:]
+    baseline, single, thousand = map(statistics.median, zip(*rounds, strict=True))
+    print(f"one file / import yaml: {single / baseline:.1f} (goal 5; {single * 1000:.0f} ms)")
+    print(f"1,000 files / one file: {thousand / single:.1f} (goal 30; {thousand:.1f} s)")
+
+
+if __name__ == "__main__":
+    main()

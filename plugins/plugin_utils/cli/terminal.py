@@ -1,0 +1,61 @@
+"""Findings for a person: with the source line, and in colour on a terminal."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import TextIO
+
+from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
+from ..files.text import LARGEST, decode
+from ..report import summary
+
+_COLOURS = {ERROR: "1;31", WARNING: "1;33", NOTE: "1;36"}
+_SECRET = re.compile(
+    r"(?i)((?:token|certificateKey|password|secret)\w*[\"']?\s*[:=]\s*[\"']?)\w\S{7,}|(//)[^/\s]+(?=@)|\b[a-z0-9]{6}\.[a-z0-9]{16}\b"
+)
+
+
+def _plain(text: str) -> str:
+    """Text from a file cannot steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
+
+
+def as_text(findings: Sequence[Finding], stream: TextIO, sources: Mapping[str, bytes]) -> str:
+    coloured = (
+        (stream.isatty() or "FORCE_COLOR" in os.environ)
+        and not os.environ.get("NO_COLOR")
+        and os.environ.get("TERM") != "dumb"
+    )
+
+    def paint(colour: str, text: str) -> str:
+        return f"\x1b[{colour}m{_plain(text)}\x1b[0m" if coloured else _plain(text)
+
+    @cache
+    def rows(file: str) -> list[str]:
+        with contextlib.suppress(OSError, Refusal):
+            if (data := sources.get(file)) is None:
+                with open(file, "rb") as opened:
+                    data = opened.read(LARGEST + 1)
+            return [] if data.startswith(b"$ANSIBLE_VAULT") else decode(data, file, []).split("\n")
+        return []
+
+    lines = []
+    for finding in findings:
+        lines.append(paint(_COLOURS[finding.severity], finding.heading()))
+        for row in (
+            rows(finding.file)[finding.line - 1 : finding.line]
+            if finding.file and finding.line
+            else ()
+        ):
+            shown = _SECRET.sub(lambda m: f"{m[1] or m[2] or ''}(hidden)", row[:400])[:160]
+            lines.append(paint("2", f"  {finding.line} | ") + _plain(shown))
+        lines += [f"  {_plain(line)}" for line in finding.message.split("\n")]
+        lines += [
+            paint("32", f"  {line}") for line in f"fix: {finding.fix}".split("\n") if finding.fix
+        ]
+        lines += [paint("2", f"  more: lockstep explain {finding.code}")] * (
+            finding.severity != NOTE
+        )
+    return "\n".join([*lines, summary(findings)])

@@ -1,0 +1,169 @@
+"""A file's kubeadm documents, wherever in it they are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...module_utils.findings import ERROR, Finding
+from ..config import KINDS, dig
+from ..located import Located, Place, nearest
+from . import loader, text
+
+OTHER_KINDS = ("ResetConfiguration", "UpgradeConfiguration")
+_GROUPS = ("kubeadm.k8s.io/", "kubelet.config.k8s.io/", "kubeproxy.config.k8s.io/")
+# The keys of kubeadm-config, kubelet-config and kube-proxy that hold a document.
+_CONFIG_MAP_KEYS = ("ClusterConfiguration", "kubelet", "config.conf")
+
+
+class Document(NamedTuple):
+    kind: str
+    api: str
+    body: Located
+    # From a ConfigMap: the cluster's other documents may exist though they are not given.
+    dumped: bool = False
+
+
+@dataclass
+class File:
+    name: str
+    documents: list[Document] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    placeholders: list[str] = field(default_factory=list)
+    has_blocks: bool = False
+
+    @property
+    def is_template(self) -> bool:
+        return bool(self.placeholders) or self.has_blocks
+
+
+def _rooted(source: Located) -> Located:
+    """The same value as a document of its own."""
+    depth, place = len(source.path), source.place
+    inner = {
+        path[depth:]: at for path, at in source.positions.items() if path[:depth] == source.path
+    }
+    return Located(source.value, (), {(): (place.file, place.line), **inner})
+
+
+def _embedded(entry: Located, rows: list[str], out: list[Finding]) -> Iterator[Located]:
+    """Below `key: |` the lines are the file's own. In a quoted text they are all on the key's line."""
+    place = entry.place
+    line = place.line or 1
+    block = "|" in rows[line - 1].rpartition(":")[2][:4]
+    found: list[Finding] = []
+    for document in loader.documents(entry.value, place.file or "", found, line):
+        yield document if block else Located(document.value, (), {(): (place.file, line)})
+    out += (
+        found
+        if block
+        else [place.finding(f.severity, f.code, f.subject, f.message, f.fix) for f in found]
+    )
+
+
+def _sort(
+    source: Located, rows: list[str], out: list[Finding], dumped: bool = False
+) -> Iterator[Document]:
+    kind, api = (dig(source.value, key) for key in ("kind", "apiVersion"))
+    items = (
+        source.child("items")
+        if str(kind).endswith("List") and dig(source.value, "items")
+        else source
+    )
+    keys = [
+        key
+        for key in _CONFIG_MAP_KEYS
+        if kind == "ConfigMap" and isinstance(dig(source.value, "data", key), str)
+    ]
+    if isinstance(items.value, list) or (keys and not dumped):
+        inner = (
+            [_rooted(item) for item in items.elements() if isinstance(item.value, dict)]
+            if not keys
+            else [d for key in keys for d in _embedded(source.child("data").child(key), rows, out)]
+        )
+        found = [
+            document for part in inner for document in _sort(part, rows, out, dumped or bool(keys))
+        ]
+        if found and (keys or not found[0].dumped):
+            wrapper = "ConfigMap" if keys else "List"
+            message = f"The configuration is inside a {wrapper}, which kubeadm cannot read."
+            out.append(
+                source.place.warning(
+                    "file-form", wrapper, message, "give kubeadm the documents alone"
+                )
+            )
+        yield from found
+    elif kind in (*KINDS.values(), *OTHER_KINDS) and (
+        str(api).startswith("kube") or "/" not in str(api) or ".k8s.io" in str(api)
+    ):
+        yield Document(kind, api if isinstance(api, str) else "", source, dumped)
+    elif str(api).startswith(_GROUPS) and kind not in ("ClusterStatus", "CredentialProviderConfig"):
+        guess = nearest(str(kind), [*KINDS.values(), *OTHER_KINDS])
+        fix = (
+            f"did you mean {guess}?"
+            if guess
+            else "give the document a kind, such as ClusterConfiguration"
+        )
+        place = source.child("kind").place if kind else source.place
+        out.append(place.error("api-version", str(kind), f"{api} has no kind {kind}.", fix))
+    elif kind and api:
+        out.append(
+            source.place.note(
+                "not-checked",
+                str(kind)[:80],
+                f"This {str(kind)[:80]} is not for kubeadm, and was passed over.",
+            )
+        )
+    else:
+        out.append(
+            source.place.error(
+                "api-version",
+                "-",
+                "This document has no kind or apiVersion, so kubeadm refuses the file.",
+                "add them, or remove a stray ---",
+            )
+        )
+
+
+def read(data: bytes, name: str) -> File:
+    """Raises a `Refusal` past the limits of size, depth and aliases."""
+    file = File(name)
+    prepared = text.prepare(data, name, file.findings)
+    file.placeholders, file.has_blocks = prepared.placeholders, prepared.has_blocks
+    rows, found = prepared.yaml.split("\n"), list[Finding]()
+    for source in loader.documents(prepared.yaml, name, found):
+        file.documents += _sort(source, rows, found)
+    if file.has_blocks:
+        # With a template's conditional lines set aside, a broken shape proves nothing.
+        fix = "fill in the template, and lint the result"
+        found = [
+            Place("", f.file, f.line).warning(
+                "not-checked",
+                "template",
+                "This document cannot be read while it is a template.",
+                fix,
+            )
+            if f.severity == ERROR and f.code in ("yaml-syntax", "api-version")
+            else f
+            for f in found
+        ]
+    file.findings += found
+    seen = set()
+    for document in [] if prepared.wrapped else file.documents:
+        if document.kind in seen and not document.dumped:
+            message = (
+                f"{document.kind} is in the file twice. kubeadm refuses that, or reads only one."
+            )
+            file.findings.append(
+                document.body.place.error(
+                    "key-duplicate", document.kind, message, "merge the two, or split the file"
+                )
+            )
+        seen.add(document.kind)
+    if not file.documents and not any(
+        (f.severity == ERROR and f.subject != "-") or f.code == "yaml-syntax" for f in file.findings
+    ):
+        file.findings = [f for f in file.findings if f.code not in ("api-version", "file-form")]
+        message = "The file has no kubeadm document, so nothing was checked."
+        fix = "give a file with a ClusterConfiguration, or use -i for an inventory"
+        file.findings.append(Place("", name).error("not-checked", "no-document", message, fix))
+    return file

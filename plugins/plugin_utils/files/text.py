@@ -1,0 +1,180 @@
+"""A kubeadm file as people really save it, made into plain YAML with its line numbers kept."""
+
+import codecs
+import re
+from typing import NamedTuple
+
+from ...module_utils.findings import Finding, Refusal
+from ..located import Place
+
+LARGEST = 10_000_000
+# Stands in for a placeholder while the text is parsed.
+STAND_IN = re.compile(r"lockstep0placeholder(\d+)x")
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "UTF-32"), (codecs.BOM_UTF32_BE, "UTF-32"),
+    (codecs.BOM_UTF16_LE, "UTF-16"), (codecs.BOM_UTF16_BE, "UTF-16"),
+)  # fmt: skip
+_OPENER = re.compile(
+    r"""^(?![ \t]*#)[^\n:]{0,200}?(?:<<-?[ \t]*\\?["']?(\w+)["']?[^\n]*|(```)\w*[ \t]*)$"""
+)
+# $(NAME) is left alone: that is how a container's arguments name its environment.
+_PLACEHOLDER = re.compile(
+    r"\{\{[^\n]{0,300}?\}\}|\{%[^\n]{0,300}?%\}|<%[^\n]{0,300}?%>|[$%]\{[^}\n]{1,300}\}|\$[A-Z_][A-Z0-9_]+\b"
+    r"|\$\([a-z][^\n]{0,300}\)|<[A-Za-z][\w .-]{0,60}>"
+)
+_SHELL_VARIABLE = re.compile(rf"{_PLACEHOLDER.pattern}|\$\w+|`[^`\n]*`")
+_CONTROL = re.compile(r"(?:\{[%{]|%\{|<%)[-~]?\s*(?:(if|for|range|with)|(end(?:if|for)?))\b")
+
+
+class Text(NamedTuple):
+    yaml: str
+    # What each stand-in replaces.
+    placeholders: list[str]
+    # Whether lines were set aside because a template decides whether they are there.
+    has_blocks: bool
+    # Whether it came in several pieces, each of which may be a file of its own.
+    wrapped: bool
+
+
+def _form(name: str, line: int | None, subject: str, message: str, fix: str) -> Finding:
+    return Place("", name, line).warning("file-form", subject, message, fix)
+
+
+def decode(data: bytes, name: str, out: list[Finding]) -> str:
+    if len(data) > LARGEST:
+        raise Refusal(f"{name} is larger than 10 MB.", "give the kubeadm file alone")
+    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
+    if not encoding and data[:40].count(0) >= min(len(data), 40) // 2 > 1:
+        encoding = "UTF-16-LE" if data[1] == 0 else "UTF-16-BE"
+    try:
+        text = data.decode(encoding or "utf-8-sig", "replace" if encoding else "strict")
+    except UnicodeDecodeError:
+        encoding, text = (
+            "Windows-1252",
+            data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace"),
+        )
+    if encoding:
+        message = (
+            f"The file is in {encoding}. kubeadm refuses that, or reads only the first document."
+        )
+        out.append(
+            _form(
+                name,
+                None,
+                encoding.removesuffix("-LE").removesuffix("-BE"),
+                message,
+                "save it as UTF-8",
+            )
+        )
+    # Files that were joined with cat have a mark in the middle.
+    return re.sub(r"\r\n?", "\n", text).replace("\n\ufeff", "\n")
+
+
+def _unwrap(rows: list[str], name: str, out: list[Finding]) -> tuple[list[str], bool] | None:
+    """Only the here-documents or fenced blocks that hold Kubernetes YAML, and whether a shell expands them."""
+    kept, index, expands = [""] * len(rows), 0, False
+    while index < len(rows):
+        opener = ("<<" in rows[index] or "```" in rows[index]) and _OPENER.match(rows[index])
+        if not opener and rows[index].startswith(("apiVersion:", "kind:")):
+            return None
+        if opener:
+            end = next(
+                (
+                    i
+                    for i in range(index + 1, len(rows))
+                    if rows[i].strip() == (opener[1] or opener[2])
+                ),
+                len(rows),
+            )
+            body = [
+                row.lstrip("\t") if "<<-" in rows[index] else row for row in rows[index + 1 : end]
+            ]
+            if any("apiVersion" in row for row in body):
+                # In a script, the whole document may be indented.
+                indent = min(len(row) - len(row.lstrip(" ")) for row in body if row.strip())
+                kept[index:end] = ["---", *(row[indent:] for row in body)]
+                expands |= bool(opener[1]) and not re.search(r"""<<-?\s*["'\\]""", rows[index])
+                wrapper = "here-document" if opener[1] else "code fence"
+                out.append(
+                    _form(
+                        name,
+                        index + 1,
+                        wrapper,
+                        f"The YAML is inside a {wrapper}, which kubeadm cannot read.",
+                        "give kubeadm the YAML alone",
+                    )
+                )
+            index = end
+        index += 1
+    return (kept, expands) if any(kept) else None
+
+
+def _hollow_documents(rows: list[str], name: str, out: list[Finding]) -> None:
+    """kubeadm cuts the file at each ---, and refuses a piece with lines but no content."""
+    start, content = 0, False
+    for index, row in enumerate([*rows[: -1 if rows[-1] == "" else None], "---"]):
+        if row.startswith("---") and index > start:
+            if not content:
+                message = "This document has only comments or blank lines, and kubeadm refuses the file for that."
+                out.append(
+                    _form(
+                        name,
+                        start + 1,
+                        "empty-document",
+                        message,
+                        "delete it, or the --- next to it",
+                    )
+                )
+            start, content = index + 1, False
+        else:
+            content |= bool(row.strip()) and not row.lstrip().startswith(("#", "---", "..."))
+
+
+def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[Finding]) -> Text:
+    found: list[str] = []
+    depth, has_blocks, seen = 0, False, set()
+    for index, row in enumerate(rows):
+        if not depth and not re.search(r"[{$<`]", row):
+            continue
+        code = (
+            re.split(r"(?:^|\s)#(?![^'\"]*['\"])", row, maxsplit=1)[0]
+            if not row.lstrip().startswith("#")
+            else ""
+        )
+        matches = [
+            m
+            for m in pattern.finditer(code)
+            if not m[0].startswith("<") or re.search(r"[:-] +\S*$", code[: m.start()])
+        ]
+        for match in (match for match in matches if match[0] not in seen):
+            seen.add(match[0])
+            message = f"{match[0]} is still a placeholder, so what depends on it was not checked."
+            out.append(
+                Place("", name, index + 1).warning(
+                    "placeholder", match[0], message, "fill in the template, and lint the result"
+                )
+            )
+        alone = (bool(matches) and not pattern.sub("", code).strip()) or code.strip().startswith(
+            "{#"
+        )
+        inside = depth
+        depth = max(depth + sum(1 if opens else -1 for opens, _ in _CONTROL.findall(code)), 0)
+        if alone or inside or depth:
+            rows[index], has_blocks = "", True
+        elif matches:
+            for match in reversed(matches):
+                code = (
+                    f"{code[: match.start()]}lockstep0placeholder{len(found)}x{code[match.end() :]}"
+                )
+                found.append(match[0])
+            rows[index] = code
+    return Text("\n".join(rows), found, has_blocks, False)
+
+
+def prepare(data: bytes, name: str, out: list[Finding]) -> Text:
+    rows = decode(data, name, out).split("\n")
+    if unwrapped := _unwrap(rows, name, out):
+        pattern = _SHELL_VARIABLE if unwrapped[1] else _PLACEHOLDER
+        return _stand_ins(unwrapped[0], name, pattern, out)._replace(wrapped=True)
+    _hollow_documents(rows, name, out)
+    return _stand_ins(rows, name, _PLACEHOLDER, out)

@@ -1,0 +1,111 @@
+"""Rebuild what Lockstep knows of one minor's fields, flags, defaults and APIs from its binaries.
+
+    python -m ansible_collections.lockstep.kubeadm.tools.schemas 1.32.3 [--binaries DIR]
+
+Fields come from the type information inside kubeadm. The components are only asked for their help.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..plugins.plugin_utils import schemas
+from ..plugins.plugin_utils.config import COMPONENT_APIS, CONTROL_PLANE, KINDS, KUBELET
+from .gates import as_text, command_line, output
+from .go_binary import GoBinary
+
+# Examples, or taken from the machine that asks.
+_NOT_DEFAULTS = (
+    "apiVersion",
+    "kind",
+    "kubernetesVersion",
+    "bootstrapTokens",
+    "advertiseAddress",
+    "name",
+    "bootstrapToken",
+    "tlsBootstrapToken",
+    "resolvConf",
+)
+
+
+def fields(kubeadm: Path) -> dict[str, Any]:
+    binary = GoBinary(kubeadm)
+    types, found = binary.types(), {}
+    for section, kind in (*KINDS.items(), ("", "ResetConfiguration"), ("", "UpgradeConfiguration")):
+        for api in [COMPONENT_APIS[section]] if section in COMPONENT_APIS else schemas.KUBEADM_APIS:
+            if address := types.get(f"{api.partition('/')[2]}.{kind}"):
+                found[f"{api} {kind}"] = binary.schema(address)
+    return found
+
+
+def flags(program: Path) -> dict[str, str | None]:
+    """Each flag with its default, if the help gives a simple one. Hidden flags are found in the code."""
+    found: dict[str, str | None] = {}
+    for name, rest in re.findall(r"(?m)^ {2,6}(?:-\w, )?--([\w-]+)(.*)", output(program, "--help")):
+        default = re.search(r'\(default "?([\w.]+)"?\)', rest)
+        found[name.replace("_", "-")] = default[1] if default else None
+    binary = GoBinary(program)
+    hiders = [
+        at
+        for name, at in binary.functions().items()
+        if re.search(r"pflag\.\(\*FlagSet\)\.(MarkHidden|MarkDeprecated|Lookup)$", name)
+    ]
+    for name in {name.replace("_", "-") for name in binary.first_arguments(*hiders)} - found.keys():
+        if re.fullmatch(r"[\w-]+", name) and "unknown flag" not in output(
+            program, f"--{name}=1", "--help"
+        ):
+            found[name] = None
+    return dict(sorted(found.items()))
+
+
+def _without_examples(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _without_examples(child) for key, child in value.items() if key not in _NOT_DEFAULTS
+    }
+
+
+def defaults(kubeadm: Path) -> dict[str, Any]:
+    """What kubeadm fills in, which an imported inventory need not repeat."""
+    components = "--component-configs=KubeletConfiguration,KubeProxyConfiguration"
+    texts = (
+        output(kubeadm, "config", "print", *words, errors=False)
+        for words in (("init-defaults", components), ("join-defaults",))
+    )
+    return {
+        found["kind"]: _without_examples(found)
+        for text in texts
+        for found in yaml.safe_load_all(text)
+    }
+
+
+def apis(server: Path) -> dict[str, list[str]]:
+    """The versions that the API server has of each group, by the group's folder in the source."""
+    found: dict[str, list[str]] = {}
+    for name in sorted(GoBinary(server).functions()):
+        if match := re.fullmatch(
+            r"k8s\.io/kubernetes/pkg/apis/(\w+)/(v\w+)\.RegisterConversions", name
+        ):
+            found.setdefault(match[1], []).append(match[2])
+    return found
+
+
+def measure(programs: Path) -> dict[str, Any]:
+    return {
+        "checked_against": f"{output(programs / 'kubeadm', 'version', '-o', 'short').strip()} binaries",
+        "fields": fields(programs / "kubeadm"),
+        "flags": {
+            component: flags(programs / component) for component in (*CONTROL_PLANE, KUBELET)
+        },
+        "defaults": json.loads(json.dumps(defaults(programs / "kubeadm"))),
+        "apis": apis(programs / "kube-apiserver"),
+    }
+
+
+if __name__ == "__main__":
+    minor, folder = command_line(__doc__)
+    (schemas.DATA / f"{minor}.json").write_text(as_text(measure(folder)))
