@@ -93,6 +93,7 @@ def test_awkward_text_reaches_the_static_pod_unchanged(version, programs, tmp_pa
         {"cp1": {"node_address": "192.0.2.1"}},
         kubernetes_version=version,
         extra_args={"kube-scheduler": flags},
+        allow=["flag-unknown"],
     )
     (tmp_path / "kubeadm.yaml").write_text(rendered(model).config)
     phase = (
