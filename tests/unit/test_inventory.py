@@ -59,6 +59,7 @@ def gates(version, **values):
         ({"init_configuration": {"certificateKey": "00"}}, "variable-invalid", "certificateKey", "secret"),
         ({"sysctls": {"../../etc/passwd": 1}}, "variable-invalid", "../../etc/passwd", "sysctl"),
         ({"sysctls": {"vm.swappiness": "1\nkernel.panic = 1"}}, "variable-invalid", "lockstep_sysctls", "one line"),
+        ({"extra_args": {"kubelet": {"port": "x"}}}, "variable-invalid", "port", "65535"),
         ({"allow": ["host-remains"]}, "variable-invalid", "lockstep_allow", "mend"),
         ({"feature_gate": {}}, "variable-unknown", "lockstep_feature_gate", "mean lockstep_feature_gates?"),
         ({"sysctl__db": {}}, "variable-unknown", "lockstep_sysctl__db", "mean lockstep_sysctls__db?"),

@@ -68,6 +68,7 @@ def as_config_maps(text):
         (lambda t: f"\ufeff{t}", False),
         (lambda t: t.encode("utf-16"), True),
         (lambda t: t.encode("utf-16-be"), True),
+        (lambda t: t.replace(": ", ":\xa0").replace("  ", "\xa0 "), True),
         (lambda t: f"# caf\xe9\n{t}".encode("cp1252"), True),
         (lambda t: f"# a header\n---\n{t}", True),
         (lambda t: f"---\n{t}---\n", False),

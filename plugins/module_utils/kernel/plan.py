@@ -11,7 +11,7 @@ from ..findings import ERROR, NOTE, WARNING, Finding
 from . import knowledge, own_files, swap, verdicts
 from .boot.actors import KUBELETS, NETWORKD, RC_LOCAL
 from .boot.events import LATER, SET, SWAP_ON, Actor
-from .boot.prediction import live_value, predict
+from .boot.prediction import ABSENT, live_value, predict
 from .boot.timeline import Timeline
 from .boot.units import TMPFILES
 from .own_files import Order, Wanted
@@ -25,6 +25,7 @@ _USUAL_RIVALS = (
     "ufw.service",
     RC_LOCAL,
 )
+_KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 _TOO_LATE = {*KUBELETS, "multi-user.target", own_files.UNIT}
 # One line of these can be taken out without breaking the rest, which is not so in a script.
 _EDITABLE = re.compile(r"/cron|/modprobe\.d/|/sysctl\.(d/|conf$)")
@@ -82,67 +83,52 @@ def _order(boot: Timeline, settings: Settings) -> Order:
     return Order(after, KUBELETS, awaited, network)
 
 
-def _judge(boot: Timeline, settings: Settings, kernel_decides: bool) -> Iterator[Finding]:
-    for module in settings.modules:
-        if not boot.modules.built_in(module):
-            yield from (verdicts.banned(module, ban, module) for ban in boot.modules.bans(module))
-            if boot.modules.missing(module):
-                fix = "correct the name, or install the package with this kernel's other modules"
-                yield Finding(
-                    "sysctl-needs-module", ERROR, module, f"The kernel has no module {module}.", fix
-                )
-    for wanted in settings.sysctls:
-        about = knowledge.about(wanted.key)
-        verdict, value = knowledge.read(wanted.key, wanted.value)
-        numbers, whole = knowledge.numbers(wanted.value)
-        if about and about.default and (not whole or len(numbers) > len(about.default.split())):
-            message = f"{wanted.key} takes {len(about.default.split())} number(s), and {wanted.value!r} is not that."
+def _judge_module(boot: Timeline, module: str) -> Iterator[Finding]:
+    if not boot.modules.built_in(module):
+        yield from (verdicts.banned(module, ban, module) for ban in boot.modules.bans(module))
+        if boot.modules.missing(module):
+            fix = "correct the name, or install the package with this kernel's other modules"
             yield Finding(
-                "sysctl-value",
-                ERROR,
-                wanted.key,
-                message,
-                "write digits only: no quotes, unit or comment",
+                "sysctl-needs-module", ERROR, module, f"The kernel has no module {module}.", fix
             )
-            continue
-        if (
-            not boot.tree.live
-            and verdict == knowledge.UNKNOWN
-            and live_value(boot.tree, wanted.key) != value
-        ):
-            message = (
-                f"No kernel runs here to try {wanted.key} = {wanted.value} on, and Lockstep does "
-                "not know that it works."
-            )
-            yield Finding(
-                "unverified",
-                WARNING,
-                wanted.key,
-                message,
-                "check it once the image has booted" if about else verdicts.unknown(wanted.key).fix,
-            )
-        trusted = kernel_decides or verdict != knowledge.REFUSED
-        found = predict(boot, wanted.key, wanted.value if trusted else None)
-        if (
-            not about
-            and not found.live
-            and not kernel_decides
-            and any(not boot.modules.present(m) for m in settings.modules)
-        ):
-            yield Finding(
-                "unverified",
-                WARNING,
-                wanted.key,
-                f"{wanted.key} does not exist yet; a module may bring it.",
-                "",
-            )
-        elif found.module and boot.modules.bans(found.module):
-            continue
-        elif faults := list(verdicts.next_boot(boot, found, wanted)):
-            yield from faults
-        else:
-            yield from verdicts.rivals(boot, found, wanted)
-    for event, survives in swap.sources(boot) if settings.swap == "disabled" else ():
+
+
+def _judge_sysctl(
+    boot: Timeline, wanted: Wanted, kernel_decides: bool, more_modules: bool
+) -> Iterator[Finding]:
+    """`more_modules` if some are wanted that are not loaded yet."""
+    key, about = wanted.key, knowledge.about(wanted.key)
+    verdict, value = knowledge.read(key, wanted.value)
+    numbers, whole = knowledge.numbers(wanted.value)
+    if about and about.default and (not whole or len(numbers) > len(about.default.split())):
+        message = (
+            f"{key} takes {len(about.default.split())} number(s), and {wanted.value!r} is not that."
+        )
+        yield Finding(
+            "sysctl-value", ERROR, key, message, "write digits only: no quotes, unit or comment"
+        )
+        return
+    found = predict(
+        boot, key, wanted.value if kernel_decides or verdict != knowledge.REFUSED else None
+    )
+    if not boot.tree.live and verdict == knowledge.UNKNOWN and found.live != value:
+        message = f"No kernel runs here to try {key} = {wanted.value} on, and Lockstep does not know that it works."
+        fix = "check it once the image has booted" if about else verdicts.unknown(key).fix
+        yield Finding("unverified", WARNING, key, message, fix)
+    if found.state == ABSENT and not about and more_modules and not kernel_decides:
+        yield Finding(
+            "unverified", WARNING, key, f"{key} does not exist yet; a module may bring it.", ""
+        )
+    elif not (
+        found.module and boot.modules.bans(found.module)
+    ):  # The ban is reported with the module.
+        yield from list(verdicts.next_boot(boot, found, wanted)) or verdicts.rivals(
+            boot, found, wanted
+        )
+
+
+def _judge_swap(boot: Timeline) -> Iterator[Finding]:
+    for event, survives in swap.sources(boot):
         if survives:
             message = f"This turns swap on ({event.name}) at a time that nothing can wait for."
             yield verdicts.at(
@@ -154,14 +140,29 @@ def _judge(boot: Timeline, settings: Settings, kernel_decides: bool) -> Iterator
                 "delete it, or set lockstep_swap: keep",
             )
         else:
-            yield verdicts.at(
-                event,
-                NOTE,
-                "swap-config",
-                "swap",
-                f"This would turn swap on ({event.name}); Lockstep keeps it off.",
-                "",
-            )
+            message = f"This would turn swap on ({event.name}); Lockstep keeps it off."
+            yield verdicts.at(event, NOTE, "swap-config", "swap", message, "")
+
+
+def _judge(boot: Timeline, settings: Settings, kernel_decides: bool) -> Iterator[Finding]:
+    more_modules = not all(map(boot.modules.present, settings.modules))
+    for module in settings.modules:
+        yield from _judge_module(boot, module)
+    for wanted in settings.sysctls:
+        yield from _judge_sysctl(boot, wanted, kernel_decides, more_modules)
+    yield from _judge_swap(boot) if settings.swap == "disabled" else _swap_returns(boot)
+
+
+def _swap_returns(boot: Timeline) -> Iterator[Finding]:
+    """Lifting Lockstep's own block would otherwise take a joined node down at its next boot."""
+    tree = boot.tree
+    lifted = own_files.SWAP_DROP_IN in tree.changed and not tree.exists(own_files.SWAP_DROP_IN)
+    config = tree.read(_KUBELET_CONFIG) if lifted else None
+    if config and not re.search(r"(?m)^failSwapOn: false", config):
+        for event, _ in swap.sources(boot):
+            message = f"This would turn swap on ({event.name}) at the next boot, and the kubelet here would exit."
+            fix = f"keep lockstep_swap: disabled until {_KUBELET_CONFIG} has failSwapOn: false"
+            yield verdicts.at(event, ERROR, "swap-config", "failSwapOn", message, fix)
 
 
 def _take_out(tree: Tree, findings: Sequence[Finding], may_edit: Sequence[str]) -> list[Finding]:
@@ -209,7 +210,6 @@ def stage(tree: Tree, settings: Settings, kernel_decides: bool) -> list[Finding]
     boot = Timeline(tree)
     _add_modules(boot, settings)
     while True:
-        before = tree.changed
         own_files.stage(
             tree,
             settings.sysctls,
@@ -217,7 +217,7 @@ def stage(tree: Tree, settings: Settings, kernel_decides: bool) -> list[Finding]
             settings.swap == "disabled",
             _order(boot, settings),
         )
-        boot = Timeline(tree) if tree.changed != before or tree.changed else boot
+        boot = Timeline(tree) if tree.changed else boot
         findings = list(dict.fromkeys(_judge(boot, settings, kernel_decides)))
         if not (taken := _take_out(tree, findings, settings.may_edit)):
             return settings.findings + findings

@@ -179,50 +179,46 @@ def next_boot(
         yield _lost(boot, found, wanted, severity)
 
 
+def _rivals(
+    boot: Timeline, found: Prediction, wanted: Wanted
+) -> Iterator[tuple[Event, str | None, str]]:
+    """Each other setting of the key, with its value, and the command that would apply it again."""
+    for step, value in found.claims:
+        # tuned and scripts that replay the sysctl files replay Lockstep's too.
+        replayed = step.event in boot.assignments and not wanted.minimum
+        if not step.ours and step.actor.unit != SYSCTL and not replayed:
+            direct = value and step.event.covers(found.key)
+            yield step.event, value, step.actor.again if direct else ""
+    after_ours = wanted.minimum
+    for event in (event for event in boot.assignments if event.name == found.key):
+        if event.file == own_files.SYSCTL_FILE:
+            after_ours = True
+        else:
+            yield (
+                event,
+                knowledge.read(found.key, event.value or "").value,
+                "`sysctl --system`" * after_ours,
+            )
+
+
 def rivals(boot: Timeline, found: Prediction, wanted: Wanted) -> Iterator[Finding]:
     """What Lockstep's value overrides. A rival that can act again on the running system is a warning."""
     key, seen = found.key, set()
-    later = {event for event in boot.assignments[::-1] if event.covers(key)}
-    ours = max(
-        (i for i, event in enumerate(boot.assignments) if event.file == own_files.SYSCTL_FILE),
-        default=-1,
-    )
-    later &= set(boot.assignments if wanted.minimum else boot.assignments[ours + 1 :])
-    claims = [
-        (c.step.event, c.value, c.step.actor)
-        for c in found.claims
-        if not c.step.ours and c.step.actor.unit != SYSCTL
-    ]
-    lines = [
-        (e, knowledge.read(key, e.value or "").value, None)
-        for e in boot.assignments
-        if e.name == key and e.file != own_files.SYSCTL_FILE
-    ]
-    for event, value, actor in (*claims, *lines):
+    for event, value, again in _rivals(boot, found, wanted):
         if knowledge.satisfies(value, wanted.value, wanted.minimum) or event.place in seen:
             continue
         seen.add(event.place)
-        message = (
-            f"This {'sets' if value else 'may set'} {key}{f' to {value}' * bool(value)}; Lockstep "
-            f"makes it {wanted} at boot."
-        )
-        again = (
-            actor.again
-            if actor and value and event.file != CMDLINE
-            else "`sysctl --system`" * (event in later)
-        )
-        if (actor and not event.covers(key)) or (
-            actor and event not in later and event in boot.assignments and not wanted.minimum
-        ):
-            again = ""
+        does = f"sets {key} to {value}" if value else f"may set {key}"
+        message = f"This {does}; Lockstep makes it {wanted} at boot."
         if again:
+            fix = f"delete the line, or make it {wanted}"
             yield at(
                 event,
                 WARNING,
                 "sysctl-overridden",
                 key,
                 f"{message} But {again} can undo that.",
-                f"delete the line, or make it {wanted}",
+                fix,
             )
         elif event.file.startswith(("/usr/lib/", "/lib/")) and knowledge.satisfies(
             value, wanted.value, minimum=True

@@ -171,8 +171,26 @@ def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[F
     return Text("\n".join(rows), found, has_blocks, False)
 
 
+def _plain_spaces(rows: list[str], name: str, out: list[Finding]) -> list[str]:
+    """Text from a web page has no-break spaces where YAML needs plain ones."""
+    start = re.compile(r"[ \xa0-]*(?:[\w.-]+:[ \xa0]+)?")
+    mended = [
+        start.sub(lambda found: found[0].replace("\xa0", " "), row, 1) if "\xa0" in row else row
+        for row in rows
+    ]
+    if mended != rows:
+        line = next(
+            number
+            for number, pair in enumerate(zip(rows, mended, strict=True), 1)
+            if pair[0] != pair[1]
+        )
+        message = "The file has no-break spaces, first here. YAML takes them for part of a name."
+        out.append(_form(name, line, "no-break-space", message, "replace them with plain spaces"))
+    return mended
+
+
 def prepare(data: bytes, name: str, out: list[Finding]) -> Text:
-    rows = decode(data, name, out).split("\n")
+    rows = _plain_spaces(decode(data, name, out).split("\n"), name, out)
     if unwrapped := _unwrap(rows, name, out):
         pattern = _SHELL_VARIABLE if unwrapped[1] else _PLACEHOLDER
         return _stand_ins(unwrapped[0], name, pattern, out)._replace(wrapped=True)

@@ -1,6 +1,7 @@
 """Variables become a `Config`. Where two of them contradict each other, that is a finding."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -135,6 +136,15 @@ def _refusals(config: Config, settings: Settings) -> Iterator[Finding]:
             place = config.place(*path)
             message = f"{place.label} differs from {settings[variable].place}, which is {settings[variable].value}."
             yield place.error("variable-conflict", path[-1], message, f"remove {place.label}")
+    for component, flag in ((API_SERVER, "secure-port"), (KUBELET, "port")):
+        if (
+            not re.fullmatch(r"[1-9][0-9]{0,4}", port := config.arg(component, flag) or "1")
+            or int(port) > 65535
+        ):
+            message = f"{component}'s --{flag} must be a port, but is {port!r}."
+            yield config.place(ARGS, component, flag).error(
+                "variable-invalid", flag, message, "write 1 to 65535"
+            )
     tokens = any(
         isinstance(t, dict) and t.get("token") for t in config.items(INIT, "bootstrapTokens")
     )

@@ -210,6 +210,20 @@ def _exists(boot: Timeline, key: str) -> bool:
     return tree.is_file(f"/proc/sys/{to_path(key)}") or not tree.exists("/proc/sys")
 
 
+def _could_win(boot: Timeline, result: Prediction, claim: Claim) -> bool:
+    """Whether, in some boot, the key could end up with this claim's value and not the decider's."""
+    last = result.decider
+    if last and (claim.step.index == last.step.index or claim.value == last.value):
+        return False
+    for step, value in result.claims:
+        if step.event.sure and value is not None and boot.precedes(claim.step, step):
+            # A minimum leaves a higher value standing, so it settles only a lower one.
+            lower = claim.value is not None and knowledge.raised(claim.value, value) == value
+            if not step.event.bound or (step.event.bound == ">" and lower):
+                return False
+    return True
+
+
 def predict(
     boot: Timeline, key: str, trusted: str | None = None, as_loaded: bool = False
 ) -> Prediction:
@@ -225,28 +239,8 @@ def predict(
         return result
     simulation = _Simulation(boot, result, trusted)
     simulation.run()
-    last, default = result.decider, knowledge.fixed_default(key)
-    # A bound leaves standing whatever came before it, so only an outright write ends a doubt.
-    outright = [
-        c.step
-        for c in result.claims
-        if c.step.event.sure and c.value is not None and not c.step.event.bound
-    ]
-    result.doubts = [
-        claim
-        for claim in result.claims
-        if claim is not last
-        and (claim.value is None or claim.value != (last.value if last else default) or not last)
-        and not any(boot.precedes(claim.step, later) for later in outright)
-        and not (
-            last
-            and last.step.event.bound
-            and claim.value
-            and boot.precedes(claim.step, last.step)
-            and knowledge.raised(claim.value, last.value or "") == last.value
-        )
-        and not (last and claim.step.index == last.step.index)
-    ]
+    last = result.decider
+    result.doubts = [claim for claim in result.claims if _could_win(boot, result, claim)]
     if result.module and not any(step.event.sure for step in simulation.loads):
         result.state, result.decider = ABSENT, None
         result.doubts = [Claim(step, None) for step in simulation.loads]
