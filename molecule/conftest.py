@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -88,6 +89,18 @@ def play(request, tmp_path):
                 command, env=environment(), text=True, check=False, cwd=tmp_path, **STREAMS
             )
         )
+
+    return call
+
+
+@pytest.fixture
+def kill():
+    """Ends a run as a power cut would: the playbook, and on the node kubeadm with its module."""
+
+    def call(running, host):
+        os.killpg(running.pid, signal.SIGKILL)
+        host.check_output("kill -9 $(ps -C kubeadm -o ppid=,pid=)")
+        running.communicate()
 
     return call
 

@@ -206,6 +206,18 @@ def test_every_source_of_swap_is_stopped_and_keep_brings_fstab_back(tmp_path):
     assert read_tree(tmp_path)["/etc/fstab"] == fstab
 
 
+def test_swap_is_not_brought_back_under_a_kubelet_that_refuses_it(tmp_path):
+    write_tree(
+        tmp_path,
+        {"/etc/fstab": "/s none swap sw 0 0\n", "/var/lib/kubelet/config.yaml": "kind: K\n"},
+    )
+    converge(tmp_path, swap="disabled")
+    with pytest.raises(Refusal, match="the kubelet here would exit"):
+        converge(tmp_path, swap="keep")
+    write_tree(tmp_path, {"/var/lib/kubelet/config.yaml": "failSwapOn: false\n"})
+    assert converge(tmp_path, swap="keep").changes
+
+
 def test_a_gpt_swap_partition_is_seen_and_stopped(tmp_path):
     write_tree(
         tmp_path,

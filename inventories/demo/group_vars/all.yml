@@ -8,4 +8,5 @@ lockstep_sysctls:
 # Each host is a scratch root, so nothing on this machine changes.
 lockstep_root: "{{ demo_folder | default(inventory_dir ~ '/../../build/demo') | realpath }}/{{ inventory_hostname }}"
 ansible_connection: local
+ansible_pipelining: true
 ansible_python_interpreter: "{{ ansible_playbook_python }}"

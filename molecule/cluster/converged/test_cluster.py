@@ -144,6 +144,11 @@ def test_packages_are_pinned_and_containerd_keeps_the_users_settings(node, name)
         assert setting in dump
 
 
+def test_the_killed_inits_data_was_kept_and_the_users_own_file_restored(node):
+    assert node("cp1").check_output("ls -d /var/lib/lockstep/unfinished-*/etcd/member/wal")
+    assert node("cp1").file("/etc/kubernetes/pki/users-own.crt").content_string == "mine\n"
+
+
 def test_no_secret_is_left_behind(kubectl, node):
     assert (RUNNING / "admin.conf").stat().st_mode & 0o777 == 0o600
     assert kubectl("get", "secrets", "-A", "-ojson")["items"] == []

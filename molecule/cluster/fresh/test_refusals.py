@@ -2,7 +2,7 @@
 
 import re
 
-from lab.home import WEB, write
+from lab.home import WEB, wait_for, write
 
 NODES = ("cp1", "w1")
 
@@ -99,3 +99,12 @@ def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
     assert cp1.check_output(
         "find /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd -type f; true"
     ) == ("/etc/kubernetes/pki/users-own.crt")
+
+
+def test_a_killed_init_is_left_for_the_next_run(play, node, kill):
+    """The scenario's converge is that run."""
+    cp1 = node("cp1")
+    running = play("site", "--limit=cp1", wait=False)
+    wait_for(lambda: cp1.file("/var/lib/etcd/member/wal").exists, "etcd to start", 120)
+    kill(running, cp1)
+    assert '"joined": false' in cp1.file("/var/lib/lockstep/node.json").content_string

@@ -1,8 +1,6 @@
 """A third host joins with --limit, after a failed and a killed attempt. These run in order."""
 
-import os
 import re
-import signal
 
 from lab import control
 from lab.home import wait_for
@@ -42,14 +40,12 @@ def test_a_failed_join_names_the_kubelets_complaint(play, kubectl):
     assert kubectl("get", "secrets", "-A", "-ojson")["items"] == []
 
 
-def test_a_killed_join_is_finished_by_the_next_run_and_shows_no_secret(play, node, kubectl):
+def test_a_killed_join_is_finished_by_the_next_run_and_shows_no_secret(play, node, kubectl, kill):
     w2 = node("w2")
     running = play("site", "--limit=w2", more=with_w2(), wait=False)
     wait_for(lambda: w2.file("/var/lib/kubelet/config.yaml").exists, "the join to begin", 120)
     assert "token" not in w2.check_output("ps -C kubeadm -o args=; true")
-    os.killpg(running.pid, signal.SIGKILL)
-    w2.check_output("kill -9 $(ps -C kubeadm -o ppid=,pid=)")
-    running.communicate()
+    kill(running, w2)
 
     run = play("site", "--limit=w2", "-vvv", "--diff", more=with_w2())
     assert run.ok, str(run)
@@ -87,7 +83,9 @@ def test_containerd_runs_with_the_proxy_and_no_user_can_read_its_password(node):
 def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl):
     kubectl("label", "--overwrite", "node/w2", "by-hand=yes")
     kubectl("taint", "node", "w2", "by-hand:PreferNoSchedule")
-    more = with_w2(lockstep_node_taints=[], lockstep_node_labels={"tier": "two"})
+    more = with_w2(
+        lockstep_node_taints=[], lockstep_node_labels={"tier": "two"}, lockstep_packages="present"
+    )
     assert play("site", more=more).ok
     found = kubectl("get", "node/w2", "-ojson")
     assert [taint["key"] for taint in found["spec"]["taints"]] == ["by-hand"]

@@ -68,20 +68,12 @@ def _judge(
         yield verdicts.at(
             event, fault.severity, fault.code, fault.subject, fault.message, fault.fix
         )
-    elif (
-        found.refused or found.doubts or found.too_early or (found.value or found.live) is not None
-    ):
+    else:
         # With no value asked for, the question is whether today's survives.
-        today = Wanted(found.key, found.live or found.value or "")
-        if (
-            found.live is None
-            or found.decider
-            or found.doubts
-            or found.refused
-            or found.state == ABSENT
-            or found.too_early
-            or knowledge.fixed_default(found.key)
-        ):
+        trouble = found.refused or found.doubts or found.too_early
+        comparable = found.decider or found.state == ABSENT or knowledge.fixed_default(found.key)
+        if trouble or (found.live is not None and comparable):
+            today = Wanted(found.key, found.live or found.value or "")
             yield from verdicts.next_boot(boot, found, today, WARNING)
 
 

@@ -47,3 +47,11 @@
 - name: Check the hosts
   lockstep.kubeadm.check_hosts:
   run_once: true
+
+# So that no node of a new cluster is changed while another would refuse its kernel settings.
+- name: Try the kernel settings of new nodes
+  lockstep.kubeadm.kernel:
+  when: inventory_hostname in __lockstep_plan.new
+  check_mode: true
+  diff: false
+  changed_when: false
