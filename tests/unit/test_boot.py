@@ -95,6 +95,12 @@ def test_a_script_gives_a_value_or_a_doubt(tmp_path, script, value):
     assert (found["next_boot"] if found["certain"] else None) == value
 
 
+TUNED = enabled("tuned.service", "#") | {
+    "/etc/tuned/active_profile": "a",
+    "/etc/tuned/a/tuned.conf": "[sysctl]\nvm.swappiness=30",
+}
+
+
 def service(value, unit="", kind="oneshot"):
     return (
         f"[Unit]\n{unit}\n[Service]\nType={kind}\nExecStart=/sbin/sysctl -w vm.swappiness={value}\n"
@@ -121,6 +127,10 @@ def service(value, unit="", kind="oneshot"):
         (enabled("cron.service", "[Service]") | {"/etc/cron.d/a.bak": "@reboot root /sbin/sysctl vm.swappiness=5"}, "10"),
         (enabled("cron.service", "[Service]") | {"/var/spool/cron/crontabs/root": "@reboot /sbin/sysctl vm.swappiness=5"}, "5"),
         (enabled("ufw.service", "[Service]") | {"/etc/ufw/ufw.conf": "ENABLED=no", "/etc/default/ufw": "IPT_SYSCTL=/u", "/u": "vm/swappiness=5"}, "10"),
+        *(
+            (TUNED | {"/etc/sysctl.conf": line}, value)
+            for line, value in (("vm.swappiness=5", "5"), ("vm/swappiness=5", "10"), ("-vm.swappiness=5", "10"), ("vm.swap*=5", "10"))
+        ),
         ({"/etc/udev/rules.d/a.rules": 'ACTION=="add", SYSCTL{vm.swappiness}="5"'}, None),
         ({"/etc/sysctl.d/70-b.conf": "\ufeffvm.swappiness = 5\n"}, "10"),
         ({"/etc/sysctl.d/70-b.conf": "vm.swappiness = 010\n"}, "8"),

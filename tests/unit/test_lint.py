@@ -117,6 +117,7 @@ def test_dumps_are_judged_together_and_one_alone_is_no_gap(tmp_path):
         (cluster("{{ version }}", "networking:\n  podSubnet: {{ pods }}\n  serviceSubnet: \"${SERVICES}\"", "v1beta4"), {"{{ version }}", "{{ pods }}", "${SERVICES}"}),
         (cluster(body="apiServer:\n  extraArgs:\n{% if x %}\n  - name: a\n{% else %}\n  - name: b\n{% endif %}\ncontrolPlaneEndpoint: <LB_ADDRESS>:6443"), {"{% if x %}", "{% else %}", "{% endif %}", "<LB_ADDRESS>"}),
         (cluster(body=flags("apiServer", feature_gates=f"{RESIZE}=true") + flags("scheduler", feature_gates="$GATES") + KUBELET + "maxPods: $PODS\nfeatureGates:\n  ImageVolume: ${ON}"), {"$GATES", "$PODS", "${ON}"}),
+        (cluster(body="networking:\n  podSubnet: POD_CIDR"), {"POD_CIDR"}),
         (f"cat <<EOF\n{cluster(body='controlPlaneEndpoint: $(hostname -i):$port')}EOF\n", {"$(hostname -i)", "$port"}),
     ],
 )  # fmt: skip

@@ -21,6 +21,8 @@ _OPENER = re.compile(
 _PLACEHOLDER = re.compile(
     r"\{\{[^\n]{0,300}?\}\}|\{%[^\n]{0,300}?%\}|<%[^\n]{0,300}?%>|[$%]\{[^}\n]{1,300}\}|\$[A-Z_][A-Z0-9_]+\b"
     r"|\$\([a-z][^\n]{0,300}\)|<[A-Za-z][\w .-]{0,60}>"
+    # A word in capitals that sed replaces, in the fields where it cannot be a real value.
+    r"|(?:(?<=Subnet: )|(?<=Address: )|(?<=Endpoint: )|(?<=sVersion: )|(?<=Port: ))_*[A-Z][A-Z0-9]*_[A-Z0-9_]+"
 )
 _SHELL_VARIABLE = re.compile(rf"{_PLACEHOLDER.pattern}|\$\w+|`[^`\n]*`")
 _CONTROL = re.compile(r"(?:\{[%{]|%\{|<%)[-~]?\s*(?:(if|for|range|with)|(end(?:if|for)?))\b")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from ...files import Tree
-from ..keys import normalise
+from ..keys import is_key
 from . import sysctl_files
-from .events import ANY, SET, Event, Setting, config_files, ini, is_true
+from .events import ANY, SET, Event, Setting, config_files, ini, is_true, lines, read_at_boot
 from .scripts import Scripts
 
 _FOLDERS = ("/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned")
@@ -66,7 +66,7 @@ def _profile(
     sections: _Sections = {}
     for name in names:
         yield from _merge(tree, name, sections, set())
-    replays = []
+    again = []
     for section, options in sections.items():
         plugin = options["type"].value if "type" in options else section
         if (applies := _applies(tree, options)) is False:
@@ -76,23 +76,21 @@ def _profile(
             value = None if "${" in setting.value else setting.value[len(bound) :].strip()
             event = Event(
                 SET,
-                normalise(setting.name),
+                setting.name,
                 value,
                 setting.file,
                 setting.line,
                 bool(applies),
                 bound,
             )
-            if plugin == "sysctl":
+            if plugin == "sysctl" and is_key(setting.name):
                 yield event
             elif plugin == "vm" and setting.name.startswith("dirty_"):
                 ratio = (value or "").endswith("%")
                 key = setting.name.replace("bytes", "ratio") if ratio else setting.name
-                # Its turn among the plugins is not fixed, so the replay may come before it.
-                yield event._replace(name=f"vm.{key}", value=value and value.rstrip("%"))
-                replays.append(
-                    event._replace(name=f"vm.{key}", value=value and value.rstrip("%"), sure=False)
-                )
+                yield (event := event._replace(name=f"vm.{key}", value=value and value.rstrip("%")))
+                # Its turn among the plugins is not fixed, so it may also come after the replay.
+                again.append(event._replace(sure=False))
             elif plugin == "script":
                 script = setting.value.replace("${i:PROFILE_DIR}", setting.file.rpartition("/")[0])
                 path = (
@@ -104,20 +102,21 @@ def _profile(
         # Each instance of the sysctl plugin replays the files; a profile with none does not.
         if plugin == "sysctl":
             yield from (event._replace(sure=bool(applies)) for event in replay)
-    yield from replays
+    yield from again
+
+
+def _replay(tree: Tree) -> Iterator[Event]:
+    """Not /usr/lib, and every line in turn. tuned knows no glob, no - before a key and no slash spelling."""
+    for path in (*config_files(tree, "sysctl.d", bases=["/etc"]), sysctl_files.SYSCTL_CONF):
+        for number, line in lines(read_at_boot(tree, path)):
+            name, _, value = map(str.strip, line.partition("="))
+            if value and is_key(name):
+                yield Event(SET, name, value, tree.resolve(path), number)
 
 
 def events(tree: Tree, scripts: Scripts) -> list[Event]:
     main = {s.name: s.value for s in ini(tree, ["/etc/tuned/tuned-main.conf"])}
-    replay = []
-    if is_true(main.get("reapply_sysctl", "1")):
-        # Not /usr/lib, no globs, no - before a key, and every line in turn.
-        paths = [*config_files(tree, "sysctl.d", bases=["/etc"]), sysctl_files.SYSCTL_CONF]
-        replay = [
-            event
-            for event in sysctl_files.assignments(tree, paths)
-            if event.value and not event.is_pattern
-        ]
+    replay = list(_replay(tree)) if is_true(main.get("reapply_sysctl", "1")) else []
     chosen = (tree.read("/etc/tuned/active_profile") or "").split()
     after = (tree.read("/etc/tuned/post_loaded_profile") or "").split()
     if chosen:
