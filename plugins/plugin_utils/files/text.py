@@ -136,7 +136,7 @@ def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[F
     found: list[str] = []
     depth, has_blocks, seen = 0, False, set()
     for index, row in enumerate(rows):
-        if not depth and not re.search(r"[{$<`]", row):
+        if not depth and not re.search(r"[{$<`_]", row):
             continue
         code = (
             re.split(r"(?:^|\s)#(?![^'\"]*['\"])", row, maxsplit=1)[0]
