@@ -131,6 +131,7 @@ def service(value, unit="", kind="oneshot"):
             (TUNED | {"/etc/sysctl.conf": line}, value)
             for line, value in (("vm.swappiness=5", "5"), ("vm/swappiness=5", "10"), ("-vm.swappiness=5", "10"), ("vm.swap*=5", "10"))
         ),
+        (enabled("a.service", "[Service]\nExecStart=setupcon") | {"/usr/bin/setupcon": "#!/bin/sh\nsysctl -w $d"}, "10"),
         ({"/etc/udev/rules.d/a.rules": 'ACTION=="add", SYSCTL{vm.swappiness}="5"'}, None),
         ({"/etc/sysctl.d/70-b.conf": "\ufeffvm.swappiness = 5\n"}, "10"),
         ({"/etc/sysctl.d/70-b.conf": "vm.swappiness = 010\n"}, "8"),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..files import Tree
 from . import own_files
 from .boot import cmdline
-from .boot.events import CMDLINE, SWAP_ON, Event, config_files, ini, lines
+from .boot.events import ALL_OF_FSTAB, CMDLINE, SWAP_ON, Event, config_files, ini, lines
 from .boot.timeline import Step, Timeline
 
 FSTAB = "/etc/fstab"
@@ -62,10 +62,15 @@ def sources(boot: Timeline) -> list[tuple[Event, bool]]:
         w == ["swap_off"] for _, w in own_files.steps(boot.tree)
     )
     found = [(event, not blocked) for event in _generated_units(boot.tree)]
-    for step in (step for step in boot.steps if step.event.kind == SWAP_ON):
+    listed = any(event.file == FSTAB for event, _ in found)
+    for step in (
+        s
+        for s in boot.steps
+        if s.event.kind == SWAP_ON and (listed or s.event.name != ALL_OF_FSTAB)
+    ):
         ours = Step(
             1 << 60,
-            step.actor._replace(unit=own_files.UNIT, events=(), rank=step.actor.rank),
+            step.actor._replace(unit=own_files.UNIT, events=()),
             step.event,
         )
         stopped = (

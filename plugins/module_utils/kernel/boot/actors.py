@@ -243,7 +243,7 @@ def _generated(tree: Tree, scripts: Scripts, units: Units) -> Iterator[Actor]:
     for name in sorted(
         {n[3:] for level in "2345" for n in tree.names(f"/etc/rc{level}.d") if n.startswith("S")}
     ):
-        if (unit := units.load(f"{name}.service")) and not unit.file:
+        if (unit := units.load(name.removesuffix(".sh") + ".service")) and not unit.file:
             units.add(unit.name, "basic.target")
             yield from _split(unit.name, _maybe(scripts.file(f"/etc/init.d/{name}")), blocking=True)
 

@@ -14,6 +14,7 @@ SET, LOAD, SWAP_ON = "set", "load", "swapon"
 ANY = "\0"
 PROMPT, AFTER_SLEEP, BACKGROUND = range(3)
 COMMAND_LINE, BEFORE_SYSCTL, WITH_SYSCTL, LATER = range(4)
+ALL_OF_FSTAB = "swapon --all"
 CMDLINE = "/proc/cmdline"
 
 

@@ -10,7 +10,7 @@ from ...files import Tree
 from .. import own_files
 from ..keys import module_name, normalise
 from . import shell, sysctl_files
-from .events import ANY, BACKGROUND, LOAD, SET, SWAP_ON, Event
+from .events import ALL_OF_FSTAB, ANY, BACKGROUND, LOAD, SET, SWAP_ON, Event
 
 PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _SHELLS = ("sh", "bash", "dash", "ash", "ksh", "zsh")
@@ -55,6 +55,8 @@ _READERS = (
 _KEY = re.compile(
     r"(?:/proc/sys/|\b(?=(?:abi|debug|dev|fs|kernel|net|sunrpc|user|vm)[./]))([\w./-]*)(\S?)"
 )
+# On every Debian from the installer. Its `sysctl -w $d` is for the key codes of old Macs alone.
+_HARMLESS = ("/usr/bin/setupcon", "/bin/setupcon")
 _DEEPEST, _LONGEST = 6, 1 << 19
 
 
@@ -112,7 +114,9 @@ class Scripts:
     def _read(self, path: str, as_shell: bool) -> Iterator[Event]:
         if path == own_files.SCRIPT:
             yield from own_files.events(self.tree)
-        elif (text := self.tree.start(path, _LONGEST)) and "\0" not in text:
+        elif (
+            path not in _HARMLESS and (text := self.tree.start(path, _LONGEST)) and "\0" not in text
+        ):
             first = text.partition("\n")[0]
             if len(text) < _LONGEST and (
                 as_shell or re.match(rf"(?!#!)|.*\b({'|'.join(_SHELLS)})\b", first)
@@ -223,9 +227,7 @@ class Scripts:
         elif name in _FIREWALLS:
             yield Event(LOAD, "nf_conntrack", "", file, line, sure=False)
         elif name == "swapon" and not {"-s", "--show", "--summary"} & set(arguments):
-            yield Event(
-                SWAP_ON, " ".join(plain).replace(ANY, "?") or "swapon --all", "", file, line
-            )
+            yield Event(SWAP_ON, " ".join(plain).replace(ANY, "?") or ALL_OF_FSTAB, "", file, line)
         elif name in (*_SHELLS, "su", "runuser", "eval") and (
             name == "eval" or any(re.fullmatch(r"-\w*c", w) for w in arguments)
         ):
