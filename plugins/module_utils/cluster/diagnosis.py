@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
+from datetime import datetime
 
 from ..commands import attempt
 from .membership import STATIC_PODS
@@ -16,8 +17,11 @@ _KUBELET_TROUBLE = re.compile(
     r"ErrImage|CreatePodSandbox|RunPodSandbox|StartContainer|Unable to register|Failed to start"
 )
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
-# The kubelet waits 0, 10 and 20 s before these restarts. Fewer happen in healthy slow starts.
 _CRASH_LOOP = 3
+# A bad setting ends a component at once. On a slow host, one that waits for etcd or the API server
+# also exits several times, but only after ten seconds or more.
+_AT_ONCE = 5
+PODS = "/var/log/pods"
 
 
 def redact(text: str) -> str:
@@ -27,7 +31,7 @@ def redact(text: str) -> str:
 def _logs(component: str, since: float) -> dict[int, str]:
     """The log files of a component's containers, by the number of restarts before each."""
     found = {}
-    for path in glob.glob(f"/var/log/pods/kube-system_{component}-*/{component}/*.log"):
+    for path in glob.glob(f"{PODS}/kube-system_{component}-*/{component}/*.log"):
         try:
             if os.stat(path).st_mtime >= since:
                 found[int(os.path.basename(path)[:-4])] = path
@@ -56,25 +60,30 @@ def _kubelet_exits(log: list[str]) -> list[str]:
     return [line for line in log if _FATAL.search(line) and not waiting.search(line)]
 
 
-def crash_looping(since: float) -> str | None:
-    """The component that keeps exiting, which kubeadm would wait four minutes for."""
-    for component in (*STATIC_PODS, "kube-proxy"):
-        if max(_logs(component, since), default=0) >= _CRASH_LOOP:
-            return component
-    return "kubelet" if len(_kubelet_exits(_kubelet_log(since))) >= _CRASH_LOOP else None
-
-
-def _last_words(path: str) -> list[str]:
+def _entries(path: str) -> list[list[str]]:
+    """The end of a container's log: time, stream, flag and text."""
     try:
         with open(path, "rb") as file:
             file.seek(max(os.fstat(file.fileno()).st_size - (1 << 17), 0))
-            # Each line begins with the time, the stream and a flag.
-            return [
-                line.split(" ", 3)[-1]
-                for line in file.read().decode("utf-8", "replace").splitlines()
-            ]
+            rows = file.read().decode("utf-8", "replace").splitlines()
     except OSError:
         return []
+    return [row.split(" ", 3) for row in rows if re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", row)]
+
+
+def _ended_at_once(path: str) -> bool:
+    times = [datetime.fromisoformat(entry[0][:19]) for entry in _entries(path)]
+    return bool(times) and (times[-1] - times[0]).total_seconds() < _AT_ONCE
+
+
+def crash_looping(since: float) -> str | None:
+    """The component that keeps exiting, which kubeadm would wait four minutes for."""
+    for component in (*STATIC_PODS, "kube-proxy"):
+        logs = _logs(component, since)
+        restarts = max(logs, default=0)
+        if restarts >= _CRASH_LOOP and _ended_at_once(logs.get(restarts - 1, "")):
+            return component
+    return "kubelet" if len(_kubelet_exits(_kubelet_log(since))) >= _CRASH_LOOP else None
 
 
 def explain(since: float) -> str:
@@ -82,7 +91,7 @@ def explain(since: float) -> str:
     found = []
     for component in (*STATIC_PODS, "kube-proxy"):
         logs = _logs(component, since)
-        tails = [_last_words(logs[restarts]) for restarts in sorted(logs)]
+        tails = [[entry[-1] for entry in _entries(logs[restarts])] for restarts in sorted(logs)]
         fatal = [line for tail in tails for line in tail if _FATAL.search(line)]
         if fatal or any(logs):
             found += [f"{component}: {line}" for line in fatal[-1:] or tails[0][-3:]]
