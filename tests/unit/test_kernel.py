@@ -101,6 +101,12 @@ def test_a_script_that_cannot_be_followed_is_outwaited(tmp_path):
     assert b"await a.service" in read_tree(tmp_path)[own_files.SCRIPT]
 
 
+def test_an_early_unit_with_no_order_of_its_own_is_waited_for(tmp_path):
+    unit = "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nExecStart=sh -c 'sleep 60; sysctl vm.swappiness=9'"
+    converge(write_tree(tmp_path, enabled("a.service", unit)), {"vm.swappiness": 1})
+    assert b"After=a.service\n" in read_tree(tmp_path)[own_files.UNIT_FILE]
+
+
 def test_the_late_unit_comes_before_the_kubelet(tmp_path):
     converge(tmp_path, LEAST, swap="disabled")
     text = read_tree(tmp_path)[own_files.UNIT_FILE].decode()

@@ -10,7 +10,7 @@ from ..files import Tree
 from ..findings import ERROR, NOTE, WARNING, Finding
 from . import knowledge, own_files, swap, verdicts
 from .boot.actors import KUBELETS, NETWORKD, RC_LOCAL
-from .boot.events import LATER, SET, SWAP_ON, Actor
+from .boot.events import SET, SWAP_ON, WITH_SYSCTL, Actor
 from .boot.prediction import ABSENT, live_value, predict
 from .boot.timeline import Timeline
 from .boot.units import TMPFILES
@@ -66,7 +66,7 @@ def _order(boot: Timeline, settings: Settings) -> Order:
         for step in boot.steps
         if step.event.kind == SWAP_ON and settings.swap == "disabled"
     ]
-    actors = [actor for actor in actors if actor.rank == LATER and not actor.detached]
+    actors = [actor for actor in actors if actor.rank >= WITH_SYSCTL and not actor.detached]
     names = {*_USUAL_RIVALS, *(actor.unit for actor in actors if actor.unit.endswith(".service"))}
     # An rc.local that waits for the cluster would keep the kubelet from ever starting.
     if re.search(

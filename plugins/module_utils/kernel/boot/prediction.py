@@ -111,8 +111,8 @@ class _Simulation:
         for step, key in sorted(
             writes, key=lambda write: (write[0].index, knowledge.write_order(write[1]))
         ):
-            if step := self._once_loaded(step):  # type: ignore[assignment]
-                self._write(step, key)
+            if possible := self._once_loaded(step):
+                self._write(possible, key)
 
     def _once_loaded(self, step: Step) -> Step | None:
         """A write to a key whose module is not loaded yet is lost."""
@@ -177,7 +177,10 @@ class _Simulation:
             ):
                 self.values[other] = "0"
             return
-        doubted = any(c.step.event.covers(key) and c.value is None for c in self.result.claims)
+        doubted = any(
+            c.step.event.covers(key) and not (c.value and c.step.event.sure)
+            for c in self.result.claims
+        )
         if sure and value is not None:
             self.values[key] = value
         effect = value and knowledge.effect(key, value, self.key)
