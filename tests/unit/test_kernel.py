@@ -107,6 +107,14 @@ def test_an_early_unit_with_no_order_of_its_own_is_waited_for(tmp_path):
     assert b"After=a.service\n" in read_tree(tmp_path)[own_files.UNIT_FILE]
 
 
+def test_a_unit_that_replays_the_files_does_not_make_a_second_run_differ(tmp_path):
+    write_tree(tmp_path, enabled("a.service", "[Service]\nType=oneshot\nExecStart=sysctl --system"))
+    assert [bool(converge(tmp_path, {"vm.swappiness": 1}).changes) for _ in range(2)] == [
+        True,
+        False,
+    ]
+
+
 def test_the_late_unit_comes_before_the_kubelet(tmp_path):
     converge(tmp_path, LEAST, swap="disabled")
     text = read_tree(tmp_path)[own_files.UNIT_FILE].decode()

@@ -207,17 +207,18 @@ def stage(tree: Tree, settings: Settings, kernel_decides: bool) -> list[Finding]
         )
         settings.findings.append(Finding("sysctl-not-persistent", NOTE, key, message, ""))
     swap.stage_fstab(tree, settings.swap)
-    boot = Timeline(tree)
+    boot, modelled = Timeline(tree), tree.diff()
     _add_modules(boot, settings)
     while True:
-        own_files.stage(
-            tree,
-            settings.sysctls,
-            settings.modules,
-            settings.swap == "disabled",
-            _order(boot, settings),
-        )
-        boot = Timeline(tree) if tree.changed else boot
+        # Twice, because a script that replays the sysctl files touches our keys only once our file is there.
+        for _ in range(2):
+            order = _order(boot, settings)
+            own_files.stage(
+                tree, settings.sysctls, settings.modules, settings.swap == "disabled", order
+            )
+            if (staged := tree.diff()) == modelled:
+                break
+            boot, modelled = Timeline(tree), staged
         findings = list(dict.fromkeys(_judge(boot, settings, kernel_decides)))
         if not (taken := _take_out(tree, findings, settings.may_edit)):
             return settings.findings + findings
