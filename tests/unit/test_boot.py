@@ -152,6 +152,7 @@ def test_units_and_files_give_a_value_or_a_doubt(tmp_path, files, value):
         ({"/etc/sysctl.d/a.conf": "net.ipv6.conf.default.accept_ra=0"}, "net.ipv6.conf.eth0.accept_ra", ("kernel-default", None, False)),
         ({"/etc/sysctl.d/a.conf": "net.ipv4.ip_local_port_range=9000"}, "net.ipv4.ip_local_port_range", ("set", "9000 60999", True)),
         ({"/etc/sysctl.d/a.conf": "net.ipv4.tcp_congestion_control=warp"}, "net.ipv4.tcp_congestion_control", ("kernel-default", None, False)),
+        ({"/etc/sysctl.d/a.conf": "net.ipv4.conf.eth0.arp_notify=x\nnet.ipv4.conf.default.arp_notify=1"}, "net.ipv4.conf.eth0.arp_notify", ("kernel-default", None, True)),
         ({"/proc/cmdline": "ipv6.disable=1"}, "net.ipv6.conf.all.forwarding", ("absent", None, True)),
         ({"/proc/cmdline": "sysctl.kernel.panic=3", "/boot/grub/grub.cfg": " linux /vmlinuz ro\n"}, "kernel.panic", ("set", "3", False)),
         ({"/etc/modules-load.d/a.conf": "br_netfilter", "/etc/modprobe.d/a.conf": "blacklist br-netfilter"}, "net.bridge.bridge-nf-call-iptables", ("absent", None, True)),

@@ -93,6 +93,7 @@ def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
     cp1.check_output("systemd-run python3 -c %s", hold)
     cp1.check_output("mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.crt")
     run = play("site", "--limit=cp1", lockstep_extra_args={"kube-apiserver": {"event-ttl": "soon"}})
+    assert "kube-apiserver keeps exiting" in run.text, str(run)
     assert re.search(
         r'kube-apiserver: Error: invalid argument "soon" for "--event-ttl"', run.text
     ), str(run)

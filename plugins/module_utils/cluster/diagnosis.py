@@ -71,9 +71,11 @@ def _entries(path: str) -> list[list[str]]:
     return [row.split(" ", 3) for row in rows if re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", row)]
 
 
-def _ended_at_once(path: str) -> bool:
-    times = [datetime.fromisoformat(entry[0][:19]) for entry in _entries(path)]
-    return bool(times) and (times[-1] - times[0]).total_seconds() < _AT_ONCE
+def _failed_at_once(path: str) -> bool:
+    entries = _entries(path)
+    times = [datetime.fromisoformat(entry[0][:19]) for entry in entries]
+    fatal = any(_FATAL.search(entry[-1]) for entry in entries)
+    return fatal and (times[-1] - times[0]).total_seconds() < _AT_ONCE
 
 
 def crash_looping(since: float) -> str | None:
@@ -81,7 +83,8 @@ def crash_looping(since: float) -> str | None:
     for component in (*STATIC_PODS, "kube-proxy"):
         logs = _logs(component, since)
         restarts = max(logs, default=0)
-        if restarts >= _CRASH_LOOP and _ended_at_once(logs.get(restarts - 1, "")):
+        # Only the last log is sure to be there: the kubelet soon removes the others.
+        if restarts >= _CRASH_LOOP and _failed_at_once(logs[restarts]):
             return component
     return "kubelet" if len(_kubelet_exits(_kubelet_log(since))) >= _CRASH_LOOP else None
 

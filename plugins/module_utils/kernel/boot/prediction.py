@@ -138,7 +138,10 @@ class _Simulation:
         ):
             verdict = ACCEPTED
         if verdict == REFUSED:
-            self.result.refused += [step] * (key == self.key)
+            if key == self.key:
+                self.result.refused.append(step)
+                # Even a refused write ends an interface's following of `default`.
+                self.written_by_name = True
             return ""
         if verdict != ACCEPTED or not event.bound:
             return value if verdict == ACCEPTED else None
