@@ -133,10 +133,8 @@ def _texts(result: importer.Imported) -> dict[str, str]:
     for node in result.nodes:
         variables = ({"ansible_host": node.address} if node.address else {}) | node.variables
         for group in [CONTROL_PLANE_GROUP] * node.control_plane + [NODE_GROUP] * node.worker:
-            groups.setdefault(group, {"hosts": {}})["hosts"][node.name], variables = (
-                variables or None,
-                {},
-            )
+            groups.setdefault(group, {"hosts": {}})["hosts"][node.name] = variables or None
+            variables = {}  # A host in both groups has them in the first.
     gaps = [finding.subject for finding in result.findings if finding.code == "gate-gap"]
     return {
         "hosts.yml": fill(
@@ -167,15 +165,17 @@ def _convert(options: Namespace, group: Group) -> tuple[importer.Imported, list[
     result = importer.convert(
         configs.configs(configs.restored(group.files), chosen, False, []), chosen
     )
-    if kept := [f for f in accept(_faults(result), accepted) if f.severity != ERROR]:
+    faults = _faults(result)
+    if kept := [f for f in accept(faults, accepted) if f.severity != ERROR]:
         result.shared["lockstep_allow"] = sorted(
             {f"{finding.code}:{finding.subject}" for finding in kept}
         )
+        faults = _faults(result)
     findings += [
         *result.findings,
         *(
             replace(f, message=f"As an inventory: {f.message}", file=group.files[0].name)
-            for f in _faults(result)
+            for f in faults
         ),
     ]
     result.findings = findings = list(dict.fromkeys(findings))
