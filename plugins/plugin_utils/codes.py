@@ -192,7 +192,8 @@ CODES: Mapping[str, Code] = {
     ),
     "host-remains": Code(
         "The host holds files of a cluster that this inventory did not make.",
-        "If that cluster is no longer needed, run `kubeadm reset` on the host. Lockstep never does it for you.",
+        "To keep that cluster, adopt it with `lockstep import --kubeconfig`. If it is no longer needed, run "
+        "`kubeadm reset` on the host.",
         allowable=False,
     ),
     "host-unsupported": Code(
@@ -216,10 +217,37 @@ CODES: Mapping[str, Code] = {
         allowable=False,
     ),
     "change-refused": Code(
-        "The inventory differs from the settings that a running node was made with. site does not change "
-        "these on a live cluster, and does not ignore them.",
-        "Put the old value back.",
+        "The change cannot be made safely: the setting is fixed once a cluster is made, the run leaves out nodes "
+        "that the change must reach, or it could make a second cluster beside the first.",
+        "Put the old value back, or run on the whole cluster. The finding says which.",
         allowable=False,
+    ),
+    "change-rejected": Code(
+        "In the rehearsal, the node's own kubeadm or the component's own binary refused the new settings. "
+        "Nothing has restarted.",
+        "Correct the setting that the error names.",
+        allowable=False,
+    ),
+    "cluster-unhealthy": Code(
+        "A node, an API server or a member of etcd is down, so a restart could cost the cluster its API.",
+        "Get it running, or take it out with the remove_node playbook.",
+        allowable=False,
+    ),
+    "cluster-locked": Code(
+        "Another run holds the Lease lockstep in kube-system, or has changed the cluster since this run read it.",
+        "Wait for that run, and run again. The lock of a killed run expires, and the same controller takes it "
+        "over at once.",
+        allowable=False,
+    ),
+    "hand-edit": Code(
+        "A static pod's manifest or the kubelet's files hold a setting that neither the inventory nor the "
+        "cluster's ConfigMaps have. It is a warning while the file stays, and an error when a change would "
+        "overwrite it.",
+        "Put the setting into the inventory. To drop it, accept hand-edit:HOST/COMPONENT.",
+    ),
+    "outage": Code(
+        "The cluster has one API server, so its API is away while that restarts. Running pods go on.",
+        "Choose a quiet moment, or add control-plane nodes.",
     ),
     "sysctl-not-persistent": Code(
         "Nothing that is read at boot sets the key, so it goes back to the kernel's default. Files in /run are "

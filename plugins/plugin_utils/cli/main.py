@@ -23,6 +23,11 @@ def _inventory_options(parser: argparse.ArgumentParser, required: bool) -> None:
     group.add_argument("-J", "--ask-vault-password", "--ask-vault-pass", action="store_true")
 
 
+def _cluster_options(parser: argparse.ArgumentParser, kubeconfig: str) -> None:
+    parser.add_argument("--kubeconfig", metavar="F", help=kubeconfig)
+    parser.add_argument("--context", metavar="NAME", help="default: the kubeconfig's current one")
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="lockstep", description=__doc__)
     top.add_argument("--version", action="store_true", help="print Lockstep's version")
@@ -55,10 +60,9 @@ def parser() -> argparse.ArgumentParser:
     )
     lint.add_argument("--strict", action="store_true", help="exit 1 on a warning too")
 
-    importer = command(
-        "import", "Write the inventory that renders the same cluster as kubeadm files."
-    )
-    importer.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
+    importer = command("import", "Write the inventory of kubeadm files, or of a running cluster.")
+    importer.add_argument("files", nargs="*", metavar="FILE", help="- is standard input")
+    _cluster_options(importer, "read a running cluster and its hosts, in place of files")
     importer.add_argument("--out", required=True, metavar="DIR")
     importer.add_argument(
         "--force", action="store_true", help="overwrite hosts.yml and group_vars/all.yml"

@@ -110,10 +110,27 @@ def boolean(source: Located, out: Out) -> bool | None:
     return value
 
 
-def seconds(source: Located, out: Out) -> int | None:
-    if re.fullmatch(r"[1-9][0-9]{0,5}", str(source.value)):
-        return int(source.value)
-    out.append(invalid(source, "a number of seconds", "write a whole number above 0"))
+def whole(least: int, most: int, wanted: str = "a whole number") -> Parser:
+    def parse(source: Located, out: Out) -> int | None:
+        if (
+            re.fullmatch(r"0|[1-9][0-9]{0,8}", str(source.value))
+            and least <= int(source.value) <= most
+        ):
+            return int(source.value)
+        out.append(invalid(source, wanted, f"write a whole number from {least} to {most}"))
+        return None
+
+    return parse
+
+
+seconds = whole(1, 999_999, "a number of seconds")
+
+
+def command(source: Located, out: Out) -> str | None:
+    """A line for the shell, or a script of several."""
+    if isinstance(source.value, str) and source.value.strip() and "\0" not in source.value:
+        return source.value.strip()
+    out.append(invalid(source, "a shell command", "write it as one text, in quotes"))
     return None
 
 
@@ -192,6 +209,11 @@ node_name = matching(
     is_node_name, "a DNS name of at most 63 characters", "use a-z, 0-9, - and . only"
 )
 folder = matching(lambda path: path.startswith(("/", "~")), "an absolute path", "begin it with /")
+fingerprint = matching(
+    re.compile(r"sha256:[0-9a-f]{64}").fullmatch,
+    "sha256: and 64 hexadecimal digits",
+    "copy it from `lockstep import --kubeconfig`",
+)
 no_proxy = matching(
     re.compile(r"[\w.*:/\[\]-]+").fullmatch, "a host, domain or subnet", "give one an item"
 )

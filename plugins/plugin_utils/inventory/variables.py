@@ -48,6 +48,20 @@ VARIABLES: Mapping[str, Variable] = {
         None, values.endpoint,
         "`host[:port]` that leads to the API servers. Required with several control-plane hosts.",
     ),
+    "virtual_address": Variable(
+        False, values.boolean,
+        "Serve the endpoint from the control-plane hosts, with haproxy and keepalived. The endpoint is then a "
+        "free address on their network, with a port other than the API servers'.",
+    ),
+    "virtual_router_id": Variable(
+        None, values.whole(1, 255), "keepalived's VRRP router, which no other on that network may have.",
+        default_text="the last byte of the address",
+    ),
+    "cluster_ca": Variable(
+        None, values.fingerprint,
+        "The SHA-256 of the CA of a cluster that exists. `site` adopts hosts that have this CA, and never makes "
+        "a new cluster. `lockstep import --kubeconfig` writes it.",
+    ),
     "pod_subnet": Variable(
         "10.244.0.0/16", values.subnets,
         "Pods' addresses. Two, as a list or with a comma, for dual stack. With `[]`, kubeadm gives nodes no ranges.",
@@ -154,6 +168,22 @@ VARIABLES: Mapping[str, Variable] = {
     "timeout": Variable(
         300, values.seconds, "Seconds to wait for each of: the apt lock, the components, Ready nodes.",
     ),
+    "batch_size": Variable(1, values.whole(1, 5000), "Workers that a change restarts at one time."),
+    "settle_seconds": Variable(
+        30, values.seconds, "How long a restarted component must stay ready before the next node's turn.",
+    ),
+    "drain": Variable(
+        False, values.boolean, "Drain a node before its kubelet or containerd restarts. Honours disruption budgets.",
+    ),
+    "health_check": Variable(
+        None, values.command,
+        "A shell command, run on the controller, that must keep passing before a change and after each step.",
+    ),
+    "etcd_snapshots": Variable(3, values.whole(1, 1000), "How many snapshots of etcd a host keeps."),
+    "remove": Variable(
+        [], values.list_of(values.text), "For `remove_node`, with `-e`: the hosts or nodes to take out.",
+    ),
+    "confirm": Variable(None, values.text, "For `reset`, with `-e`: the cluster's API address."),
     "root": Variable(
         "/", values.folder, "Write under this folder and change nothing live: for demos and for baking images.",
         per_host=True, kernel=True,
