@@ -14,6 +14,8 @@ verifier:
   name: testinfra
 scenario:
   test_sequence:
+    # Molecule skips create if its state says that a run, since cut off, has made the nodes.
+    - destroy
     - create
     - verify fresh
     - converge

@@ -16,6 +16,8 @@ verifier:
     lockstep-inventory: ${MOLECULE_SCENARIO_DIRECTORY}/inventory
 scenario:
   test_sequence:
+    # Molecule skips create if its state says that a run, since cut off, has made the nodes.
+    - destroy
     - create
     - converge
     - idempotence

@@ -15,6 +15,8 @@ verifier:
   name: testinfra
 scenario:
   test_sequence:
+    # Molecule skips create if its state says that a run, since cut off, has made the nodes.
+    - destroy
     - create
     - converge
     - side_effect
