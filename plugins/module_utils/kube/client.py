@@ -1,0 +1,194 @@
+"""The API server, from the controller or from a node. Safe to share between threads."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import json
+import random
+import socket
+import ssl
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from ..findings import Refusal
+from .streams import FAILURES, Answer, Stream, Tls, dial, exchange, tls_context, without_password
+
+SECONDS, PAGE = 30.0, 250
+_FIXES = {
+    401: "renew the kubeconfig's certificate or token",
+    403: "grant the role that `lockstep audit --rbac` prints",
+}
+
+
+class ApiError(Refusal):
+    """`status` is the HTTP status, or 0 where there was no answer."""
+
+    def __init__(self, cause: str, fix: str = "", status: int = 0) -> None:
+        super().__init__(cause, fix or _FIXES.get(status, ""))
+        self.status = status
+
+
+def reason(error: BaseException, seconds: float) -> str:
+    if isinstance(error, (TimeoutError, socket.timeout)):
+        return f"no answer in {seconds:g} s"
+    known = (getattr(error, name, None) for name in ("verify_message", "reason", "strerror"))
+    return str(next(filter(None, known), error) or type(error).__name__).rstrip(".")
+
+
+def checked(answer: Answer, what: str) -> Answer:
+    if 200 <= answer.status < 300:
+        return answer
+    text = answer.body[:100_000].decode("utf-8", "replace")
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        text = str(json.loads(text)["message"])
+    cause = f"{what} gave {answer.status}: {' '.join(text.split())[:1000]}"
+    raise ApiError(cause, status=answer.status)
+
+
+def wait_for_turn(answer: Answer, deadline: float) -> bool:
+    """After "too many requests", sleep as long as asked, if the time limit allows."""
+    asked = answer.headers.get("Retry-After", "")
+    pause = (int(asked) if asked.isdecimal() else 1) + random.uniform(0, 0.3)
+    if again := answer.status == 429 and time.monotonic() + pause < deadline:
+        time.sleep(pause)
+    return again
+
+
+@dataclass(frozen=True)
+class Access:
+    server: str
+    # PEM. Empty for the system's authorities, None to verify nothing.
+    ca: str | None = ""
+    # The client certificate and its key, in PEM.
+    pair: str = field(default="", repr=False)
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    server_name: str = ""
+    proxy: str = field(default="", repr=False)
+    namespace: str = "default"
+
+    @property
+    def address(self) -> tuple[str, int]:
+        url = urlsplit(self.server)
+        return url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+
+
+class Client:
+    def __init__(self, access: Access, timeout: float = SECONDS) -> None:
+        self.access, self.timeout = access, timeout
+        self.server, self.ca = access.server, access.ca or ""
+        self._url = urlsplit(access.server)
+        self.tls = tls_context(access.ca, access.pair)
+        # For the scheduler and the controller manager, which sign their own certificates.
+        self.tls_to_self_signed = tls_context(None, access.pair)
+        self.headers = (
+            ("Host", self._url.netloc),
+            ("User-Agent", "lockstep"),
+            # As with kubectl, a token never travels in the clear.
+            *(access.headers if self._url.scheme == "https" else ()),
+        )
+        self.prefix = self._url.path
+        self._idle: deque[Stream] = deque()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._idle:
+            self._idle.pop().wire.hang_up()
+
+    def open(self, deadline: float) -> Stream:
+        """A new connection, which the caller hangs up."""
+        stream = dial(*self.access.address, self.access.proxy, deadline)
+        name = self.access.server_name or self.access.address[0]
+        try:
+            return Tls(stream, self.tls, name) if self._url.scheme == "https" else stream
+        except BaseException:
+            stream.wire.hang_up()
+            raise
+
+    def _once(self, method: str, path: str, body: bytes | None, deadline: float) -> Answer:
+        idle = None
+        with contextlib.suppress(IndexError):
+            idle = self._idle.pop()
+        stream = idle or self.open(deadline)
+        stream.wire.deadline = deadline
+        headers = (*self.headers, *[("Content-Type", "application/json")] * bool(body))
+        try:
+            answer = exchange(stream, method, self.prefix + path, headers, body)
+        except BaseException as error:
+            stream.wire.hang_up()
+            # The server may have closed a connection that lay idle.
+            if idle and isinstance(error, ConnectionError):
+                return self._once(method, path, body, deadline)
+            raise
+        if answer.reusable:
+            self._idle.append(stream)
+        else:
+            stream.wire.hang_up()
+        return answer
+
+    def _send(self, method: str, path: str, body: bytes | None, timeout: float | None) -> Answer:
+        seconds = timeout or self.timeout
+        deadline, what = time.monotonic() + seconds, f"{method} {path.partition('?')[0]}"
+        try:
+            while wait_for_turn(answer := self._once(method, path, body, deadline), deadline):
+                pass
+        except ssl.SSLCertVerificationError as error:
+            raise ApiError(
+                f"The certificate of {self.server} is not trusted: {reason(error, seconds)}.",
+                "use this cluster's own kubeconfig, with an address that its certificate names",
+            ) from None
+        except FAILURES as error:
+            through = f" through {without_password(self.access.proxy)}" * bool(self.access.proxy)
+            raise ApiError(
+                f"{what} at {self.server}{through} failed: {reason(error, seconds)}",
+                "check that the API server runs, and that this machine reaches it",
+            ) from None
+        return checked(answer, what)
+
+    def _object(self, answer: Answer, path: str) -> dict[str, Any]:
+        with contextlib.suppress(ValueError):
+            if isinstance(found := json.loads(answer.body), dict):
+                return found
+        raise ApiError(
+            f"{self.server}{path} does not answer as Kubernetes does.",
+            "check the kubeconfig's server",
+        )
+
+    def raw(self, path: str, timeout: float | None = None) -> bytes:
+        return self._send("GET", path, None, timeout).body
+
+    def get(self, path: str, timeout: float | None = None) -> dict[str, Any]:
+        return self._object(self._send("GET", path, None, timeout), path)
+
+    def find(self, path: str) -> dict[str, Any] | None:
+        """The object, or None if there is none."""
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        return None
+
+    def dry_run(self, path: str, body: Any) -> dict[str, Any]:
+        """What the server would store for a new object. No other kind of write exists here."""
+        data = json.dumps(body).encode()
+        return self._object(self._send("POST", f"{path}?dryRun=All", data, None), path)
+
+    def each(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
+        """A collection's items, with one page in memory at a time."""
+        query["limit"] = str(PAGE)
+        while True:
+            page = self.get(f"{path}{'&' if '?' in path else '?'}{urlencode(query)}")
+            yield from page.get("items") or ()
+            if not (token := (page.get("metadata") or {}).get("continue")):
+                return
+            query["continue"] = token
+
+    def list(self, path: str, **query: str) -> builtins.list[dict[str, Any]]:
+        return list(self.each(path, **query))

@@ -1,0 +1,248 @@
+"""Byte streams that stack: TCP, a proxy's tunnel, TLS, and HTTP on top of any of them.
+
+One deadline bounds a whole exchange. A socket's own timeout would let a server that sends a
+byte now and then hold us for ever.
+"""
+
+from __future__ import annotations
+
+import base64
+import http.client
+import io
+import re
+import socket
+import ssl
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote, urlsplit
+
+LARGEST_ANSWER = 128_000_000
+FAILURES = (OSError, http.client.HTTPException, zlib.error, ValueError)
+Headers = Iterable[tuple[str, str]]
+_T = TypeVar("_T")
+
+
+class Stream:
+    """As much of a socket as http.client needs."""
+
+    wire: Wire
+
+    def recv(self, size: int) -> bytes:
+        raise NotImplementedError
+
+    def sendall(self, data: bytes) -> None:
+        raise NotImplementedError
+
+    def exactly(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            if not (more := self.recv(size - len(data))):
+                raise ConnectionResetError("the connection was closed")
+            data += more
+        return bytes(data)
+
+    def makefile(self, _: str) -> io.BufferedReader:
+        return io.BufferedReader(_Reader(self), 65536)
+
+    def close(self) -> None:
+        """http.client calls this too early. Whoever opened the wire hangs it up."""
+
+
+class _Reader(io.RawIOBase):
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.recv(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class Wire(Stream):
+    def __init__(self, host: str, port: int, deadline: float) -> None:
+        self.wire, self.deadline = self, deadline
+        self._socket = socket.create_connection((host, port), self._left())
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def _left(self) -> float:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+    def recv(self, size: int) -> bytes:
+        self._socket.settimeout(self._left())
+        return self._socket.recv(size)
+
+    def sendall(self, data: bytes) -> None:
+        self._socket.settimeout(self._left())
+        self._socket.sendall(data)
+
+    def hang_up(self) -> None:
+        self._socket.close()
+
+
+class Tls(Stream):
+    def __init__(self, below: Stream, context: ssl.SSLContext, name: str) -> None:
+        self.wire, self._below = below.wire, below
+        self._in, self._out = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._in, self._out, server_hostname=name)
+        self._pump(self._tls.do_handshake)
+
+    def _flush(self) -> None:
+        if self._out.pending:
+            self._below.sendall(self._out.read())
+
+    def _pump(self, step: Callable[[], _T]) -> _T:
+        while True:
+            try:
+                result = step()
+            except ssl.SSLWantReadError:
+                self._flush()
+                if data := self._below.recv(65536):
+                    self._in.write(data)
+                else:
+                    self._in.write_eof()
+            else:
+                self._flush()
+                return result
+
+    def recv(self, size: int) -> bytes:
+        try:
+            return self._pump(lambda: self._tls.read(size))
+        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
+            return b""
+
+    def sendall(self, data: bytes) -> None:
+        self._pump(lambda: self._tls.write(data))
+
+    @property
+    def certificate(self) -> bytes:
+        return self._tls.getpeercert(binary_form=True) or b""
+
+
+def tls_context(trusted: str | None, pair: str = "") -> ssl.SSLContext:
+    """Trust this PEM, or the system's authorities if it is empty, or anyone if it is None."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # As in Go, a certificate in the bundle is trusted even if it is no root, and a name counts
+    # only among the alternative names.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.hostname_checks_common_name = False
+    if trusted is None:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif trusted:
+        context.load_verify_locations(cadata=trusted)
+    else:
+        context.load_default_certs()
+    if pair:
+        # OpenSSL reads a key only from a file. This one has mode 600 and is gone at once.
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(pair)
+            file.flush()
+            context.load_cert_chain(file.name, password="")
+    return context
+
+
+def switch(stream: Stream, request: str, headers: Headers, success: int) -> Answer | None:
+    """Ask that the stream carry something else from now on. Returns the answer if that is refused."""
+    lines = [f"{request} HTTP/1.1", *(f"{name}: {value}" for name, value in headers), "\r\n"]
+    stream.sendall("\r\n".join(lines).encode())
+    # Byte by byte, since what follows the head belongs to the next protocol.
+    head = bytearray(stream.exactly(12))
+    if head[9:] != str(success).encode():
+        response = http.client.HTTPResponse(_Resumed(bytes(head), stream))  # type: ignore[arg-type]
+        response.begin()
+        return _answer(response)
+    while not head.endswith(b"\r\n\r\n"):
+        head += stream.exactly(1)
+    return None
+
+
+class _Resumed(Stream):
+    def __init__(self, taken: bytes, rest: Stream) -> None:
+        self._taken, self._rest = io.BytesIO(taken), rest
+
+    def recv(self, size: int) -> bytes:
+        return self._taken.read(size) or self._rest.recv(size)
+
+
+def _socks(stream: Stream, host: str, port: int) -> None:
+    stream.sendall(b"\5\1\0")
+    if stream.exactly(2) != b"\5\0":
+        raise OSError("the SOCKS proxy wants a password, which is not supported")
+    stream.sendall(b"\5\1\0\3" + bytes([len(host)]) + host.encode() + port.to_bytes(2, "big"))
+    _, refused, _, kind = stream.exactly(4)
+    if refused:
+        raise OSError("the SOCKS proxy cannot reach it")
+    stream.exactly(({1: 4, 4: 16}.get(kind) or stream.exactly(1)[0]) + 2)
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?s)^(\w+://)?.*@", r"\1", url)
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def dial(host: str, port: int, proxy: str, deadline: float) -> Stream:
+    if not proxy:
+        return Wire(host, port, deadline)
+    parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+    usual = {"http": 80, "https": 443}.get(parts.scheme, 1080)
+    stream: Stream = Wire(parts.hostname or "", parts.port or usual, deadline)
+    try:
+        if parts.scheme.startswith("socks5"):
+            _socks(stream, host, port)
+            return stream
+        if parts.scheme == "https":
+            stream = Tls(stream, tls_context(""), parts.hostname or "")
+        target = authority(host, port)
+        login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode())
+        headers = [("Proxy-Authorization", f"Basic {login.decode()}")] * bool(parts.username)
+        if refusal := switch(stream, f"CONNECT {target}", [("Host", target), *headers], 200):
+            raise OSError(f"the proxy answers {refusal.status}")
+    except BaseException:
+        stream.wire.hang_up()
+        raise
+    return stream
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+    reusable: bool
+
+
+def _answer(response: http.client.HTTPResponse) -> Answer:
+    body = bytearray()
+    while len(body) <= LARGEST_ANSWER and (part := response.read(65536)):
+        body += part
+    if response.length and len(body) <= LARGEST_ANSWER:
+        raise http.client.IncompleteRead(b"", response.length)
+    data = bytes(body)
+    if response.headers.get("Content-Encoding") == "gzip":
+        data = zlib.decompressobj(31).decompress(data, LARGEST_ANSWER + 1)
+    if max(len(data), len(body)) > LARGEST_ANSWER:
+        raise OSError(f"the answer is larger than {LARGEST_ANSWER // 10**6} MB")
+    return Answer(response.status, response.headers, data, not response.will_close)
+
+
+def exchange(
+    stream: Stream, method: str, path: str, headers: Headers, body: bytes | None = None
+) -> Answer:
+    """One request, whose headers include Host. Redirects are never followed."""
+    connection = http.client.HTTPConnection("")
+    connection.sock = stream
+    connection.putrequest(method, path, skip_host=True, skip_accept_encoding=True)
+    length = [("Content-Length", str(len(body)))] if body else []
+    for name, value in (*headers, *length, ("Accept-Encoding", "gzip")):
+        connection.putheader(name, value)
+    connection.endheaders(body)
+    return _answer(connection.getresponse())
