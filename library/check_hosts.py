@@ -8,7 +8,7 @@ module: check_hosts
 short_description: Report what was found on the hosts
 description:
   - The last step of the preflight role. Fails with all errors together.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
 """

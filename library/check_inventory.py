@@ -9,7 +9,7 @@ short_description: Check the whole inventory
 description:
   - Reads the C(lockstep_*) variables of every host, whatever C(--limit) says, and fails with
     all errors together. Contacts no host.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
 options:

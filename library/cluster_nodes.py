@@ -8,7 +8,7 @@ module: cluster_nodes
 short_description: Set nodes' labels and taints, and wait for Ready
 description:
   - Takes off only labels and taints that it once set. Runs on the plan's leader.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

@@ -10,7 +10,7 @@ description:
   - Turns on CRI and systemd cgroups, and sets the pause image, the folder of network plugins,
     registry mirrors and a proxy. Other settings stay. If containerd does not come back, it
     gets its old files.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

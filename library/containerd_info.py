@@ -8,7 +8,7 @@ module: containerd_info
 short_description: Read containerd's version and files
 description:
   - Used by M(lockstep.kubeadm.containerd). The result can hold registry passwords.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
 options:

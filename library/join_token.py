@@ -8,7 +8,7 @@ module: join_token
 short_description: Make or delete a short-lived join token
 description:
   - Runs on the plan's leader. The token is in no result, log or argument list.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

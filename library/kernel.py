@@ -11,7 +11,7 @@ description:
     back, all in one execution. If anything fails, the old files and values stay.
   - With no option, the host's C(lockstep_*) variables apply. Each call states all that Lockstep
     keeps on the host, and replaces what the last one stated.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
 options:

@@ -9,7 +9,7 @@ short_description: Read sysctls, modules and swap, now and after the next boot
 description:
   - Gives the answers of C(lockstep sysctl). It changes nothing, and does not fail on a finding.
     With no key, it reports every key that something sets.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
 options:

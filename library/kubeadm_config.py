@@ -9,7 +9,7 @@ short_description: Write a host's kubeadm file and patch
 description:
   - Renders C(/etc/kubernetes/kubeadm.yaml) from the inventory, with the same bytes as C(lockstep
     render).
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

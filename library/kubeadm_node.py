@@ -9,7 +9,7 @@ short_description: Run kubeadm init or join
 description:
   - A failure names its cause from the kubelet's and the containers' logs, and is taken back.
     Needs the preflight role.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

@@ -8,7 +8,7 @@ module: kubeconfig
 short_description: Bring the admin kubeconfig to the controller
 description:
   - Writes it to C(lockstep_kubeconfig), with mode 0600. Delegate it to the plan's leader.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
 """

@@ -9,7 +9,7 @@ short_description: Apply the network plugin's manifests
 description:
   - Applies C(lockstep_network_manifests) on the server side, where they differ. Runs on the
     plan's leader.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

@@ -8,7 +8,7 @@ module: node_facts
 short_description: Read what site needs to know of a host
 description:
   - Reads the host's name, addresses, clock, cgroups, binaries and cluster membership.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

@@ -9,7 +9,7 @@ short_description: Install or check kubeadm, kubelet, kubectl and containerd
 description:
   - Installs one version from a signed apt repository and holds it, waiting for apt's lock.
     Never changes the packages of a node that has joined.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

@@ -8,7 +8,7 @@ module: plan_cluster
 short_description: Decide which hosts make and join the cluster
 description:
   - A step of the preflight role, after M(lockstep.kubeadm.node_facts). Contacts no host.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
 """

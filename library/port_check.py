@@ -8,7 +8,7 @@ module: port_check
 short_description: Try the ports between nodes
 description:
   - A new node listens on its future ports for a short time, the others connect, and it stops.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory

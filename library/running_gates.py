@@ -9,7 +9,7 @@ short_description: Compare the running components' gates with the inventory
 description:
   - Reads C(kubernetes_feature_enabled) from each component's metrics. What cannot be read
     fails.
-author: The Lockstep maintainers
+author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.common.from_inventory
