@@ -1,4 +1,4 @@
-"""Real Kubernetes binaries from conda-forge, for the catalogue, the tests and the lab.
+"""Real Kubernetes binaries and other Pythons from conda-forge, for the catalogue, the tests and the lab.
 
 Needs neither root nor conda. Run it to download ahead: python tools/binaries.py [VERSION...]
 """
@@ -39,6 +39,10 @@ def kubernetes(version: str) -> Path:
 
 def etcd() -> Path:
     return _install("etcd", ["etcd"]) / "etcd"
+
+
+def python(version: str) -> Path:
+    return _install(f"python{version}", [f"python={version}"]) / "python"
 
 
 if __name__ == "__main__":

@@ -1,4 +1,3 @@
-import ast
 import re
 
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.codes import CODES
@@ -6,8 +5,9 @@ from ansible_collections.lockstep.kubeadm.tools import reference
 from support import PROJECT
 
 
-def test_generated_pages_are_current():
-    assert [path.name for path, text in reference.pages().items() if path.read_text() != text] == []
+def test_generated_files_are_current():
+    stale = [p for p, text in reference.files().items() if not p.exists() or p.read_text() != text]
+    assert not stale, "run `make generated`"
 
 
 def test_every_code_in_use_is_explained():
@@ -15,18 +15,6 @@ def test_every_code_in_use_is_explained():
     used = set(re.findall(r'(?:\.error|\.warning|\.note|Finding)\(\s*"([a-z-]+)"', source))
     assert len(used) > 20
     assert used <= set(CODES)
-
-
-def test_node_code_is_python_3_9_and_imports_nothing_of_the_controllers():
-    for path in (
-        *(PROJECT / "plugins/module_utils").rglob("*.py"),
-        *(PROJECT / "library").glob("*.py"),
-    ):
-        tree = ast.parse(path.read_text(), feature_version=(3, 9))
-        imported = " ".join(
-            ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom)
-        )
-        assert not re.search(r"plugin_utils|yaml|jinja2|tomllib", imported), path
 
 
 def test_every_module_is_linked_into_the_collection():

@@ -9,7 +9,7 @@ from ...module_utils.findings import Finding
 from ...module_utils.kernel import keys, knowledge
 from ..flags import invalid
 from ..located import Located, Place
-from . import values
+from . import forms, values
 from .profiles import PROFILES
 
 BASELINE_MODULES = ("overlay", "br_netfilter")
@@ -56,6 +56,7 @@ def _text(key: str, value: object) -> str | None:
     return None
 
 
+@forms.accepts(forms.shared("sysctls"))
 def read_sysctls(source: Located, out: list[Finding]) -> tuple[Sysctl, ...]:
     found = []
     for name, entry in values.entries(source, out):
@@ -78,6 +79,7 @@ def read_sysctls(source: Located, out: list[Finding]) -> tuple[Sysctl, ...]:
     return tuple(found)
 
 
+@forms.accepts(forms.listed(forms.one_of(*PROFILES)))
 def read_profiles(source: Located, out: list[Finding]) -> tuple[Sysctl, ...]:
     found: list[Sysctl] = []
     for entry in values.elements(source):

@@ -17,6 +17,8 @@ from ..flags import as_boolean, invalid, read_flags, read_gates
 from ..located import Located, listing, nearest
 from ..rules.network import as_address, split_endpoint
 from ..version import Version, dotted, parse_version
+from . import forms
+from .forms import accepts
 
 Out = list[Finding]
 Parser = Callable[[Located, Out], Any]
@@ -25,6 +27,8 @@ _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_TAKE_FLAGS = (*CONTROL_PLANE, KUBELET, "etcd")
+_SWAP = ("disabled", "keep", "unmanaged")
 _QUOTE = "put it in quotes, so that YAML keeps it as text"
 
 
@@ -57,6 +61,7 @@ def suggestion(name: str, known: Sequence[str]) -> str:
 def matching(test: Callable[[str], object], wanted: str, fix: str) -> Parser:
     """A parser for one line of text that passes `test`."""
 
+    @accepts(forms.TEXT)
     def parse(source: Located, out: Out) -> str | None:
         value = source.value
         if isinstance(value, str) and value.strip().isprintable() and test(value.strip()):
@@ -77,6 +82,7 @@ def elements(source: Located) -> list[Located]:
 
 
 def list_of(parser: Parser) -> Parser:
+    @accepts(forms.listed(forms.of(parser)))
     def parse(source: Located, out: Out) -> tuple[Any, ...]:
         values = (parser(element, out) for element in elements(source))
         return tuple(dict.fromkeys(value for value in values if value is not None))
@@ -104,6 +110,7 @@ def entries(source: Located, out: Out, known: Sequence[str] = ()) -> Iterator[tu
             yield str(key), child
 
 
+@accepts(forms.BOOLEAN)
 def boolean(source: Located, out: Out) -> bool | None:
     if (value := as_boolean(source.value)) is None:
         out.append(invalid(source, "true or false", "write true or false"))
@@ -111,6 +118,7 @@ def boolean(source: Located, out: Out) -> bool | None:
 
 
 def whole(least: int, most: int, wanted: str = "a whole number") -> Parser:
+    @accepts(forms.typed("integer", text="[0-9]+", minimum=least, maximum=most))
     def parse(source: Located, out: Out) -> int | None:
         if (
             re.fullmatch(r"0|[1-9][0-9]{0,8}", str(source.value))
@@ -126,6 +134,7 @@ def whole(least: int, most: int, wanted: str = "a whole number") -> Parser:
 seconds = whole(1, 999_999, "a number of seconds")
 
 
+@accepts(forms.TEXT)
 def command(source: Located, out: Out) -> str | None:
     """A line for the shell, or a script of several."""
     if isinstance(source.value, str) and source.value.strip() and "\0" not in source.value:
@@ -135,19 +144,22 @@ def command(source: Located, out: Out) -> str | None:
 
 
 def choice(*choices: str) -> Parser:
-    return matching(choices.__contains__, " or ".join(choices), f"write {' or '.join(choices)}")
+    words = " or ".join(choices)
+    return accepts(forms.one_of(*choices))(matching(choices.__contains__, words, f"write {words}"))
 
 
+@accepts({"anyOf": [forms.one_of(*_SWAP), forms.FALSE]})
 def swap(source: Located, out: Out) -> str | None:
     """`off` can only mean disabled; `on` could mean either of the other two."""
     if as_boolean(source.value) is False:
         return "disabled"
-    if source.value not in ("disabled", "keep", "unmanaged"):
+    if source.value not in _SWAP:
         out.append(invalid(source, "disabled, keep or unmanaged", "write one of these words"))
         return None
     return str(source.value)
 
 
+@accepts(forms.typed(text=r"v?[0-9]+\.[0-9]+\.[0-9]+\S*"))
 def version(source: Located, out: Out) -> Version | None:
     parsed = parse_version(source.value) if isinstance(source.value, str) else None
     oldest = catalogue.minors()[0]
@@ -181,6 +193,7 @@ def _is_endpoint(text: str) -> bool:
     )
 
 
+@accepts(forms.typed(text="([Hh][Tt][Tt][Pp][Ss]?://.*)?"))
 def secret_url(source: Located, out: Out) -> str | None:
     """A URL that may hold a password, so that no message repeats it."""
     value = source.value
@@ -226,6 +239,7 @@ _address = matching(
 )
 
 
+@accepts(forms.listed(forms.TEXT))
 def node_address(source: Located, out: Out) -> tuple[str, ...] | None:
     addresses = [as_address(value) for value in list_of(_address)(source, out)]
     if len({address.version for address in addresses if address}) < len(addresses):
@@ -236,28 +250,45 @@ def node_address(source: Located, out: Out) -> tuple[str, ...] | None:
     return tuple(map(str, addresses))
 
 
+@accepts(forms.listed(forms.TEXT))
 def subnets(source: Located, out: Out) -> str:
     """The rules judge the subnets themselves, as they do in a kubeadm file."""
     return ",".join(str(element.value).strip() for element in elements(source))
 
 
+@accepts(forms.mapping(forms.shared("gates"), COMPONENTS))
 def gate_overrides(source: Located, out: Out) -> dict[str, dict[str, Located]]:
     return {
-        c: read_gates(gates, out, nullable=True) for c, gates in entries(source, out, COMPONENTS)
+        c: read_gates(given, out, nullable=True) for c, given in entries(source, out, COMPONENTS)
     }
 
 
+@accepts(forms.mapping(forms.shared("flags"), _TAKE_FLAGS))
 def extra_args(source: Located, out: Out) -> dict[str, dict[str, Located]]:
-    known = (*CONTROL_PLANE, KUBELET, "etcd")
     return {
-        c: flags for c, given in entries(source, out, known) if (flags := read_flags(given, out))
+        c: flags
+        for c, given in entries(source, out, _TAKE_FLAGS)
+        if (flags := read_flags(given, out))
     }
 
 
-def document(source: Located, out: Out) -> dict[str, Any]:
-    return {key: child.value for key, child in entries(source, out)}
+def gates(kind: str) -> Parser:
+    @accepts(forms.shared(kind))
+    def parse(source: Located, out: Out) -> dict[str, Located]:
+        return read_gates(source, out)
+
+    return parse
 
 
+def document(kind: str) -> Parser:
+    @accepts(forms.shared(kind))
+    def parse(source: Located, out: Out) -> dict[str, Any]:
+        return {key: child.value for key, child in entries(source, out)}
+
+    return parse
+
+
+@accepts(forms.mapping({"type": ["string", "integer", "null"]}))
 def labels(source: Located, out: Out) -> dict[str, str]:
     value = matching(_LABEL_VALUE.fullmatch, "a label's value", "use up to 63 of A-Z a-z 0-9 - _ .")
     found = {}
@@ -278,6 +309,14 @@ def labels(source: Located, out: Out) -> dict[str, str]:
     return found
 
 
+@accepts(
+    forms.typed(
+        "object",
+        text=f".*:({'|'.join(_EFFECTS)})",
+        properties=dict.fromkeys(Taint._fields, forms.SCALAR),
+        additionalProperties=False,
+    )
+)
 def taint(source: Located, out: Out) -> Taint | None:
     value = source.value
     if isinstance(value, dict) and set(value) <= set(Taint._fields):
@@ -297,6 +336,7 @@ def taint(source: Located, out: Out) -> Taint | None:
     return None
 
 
+@accepts(forms.mapping(forms.listed(forms.TEXT)))
 def mirrors(source: Located, out: Out) -> dict[str, tuple[str, ...]]:
     url = matching(
         lambda value: _is_url(value, "http", "https") and "@" not in value,
@@ -316,6 +356,7 @@ def mirrors(source: Located, out: Out) -> dict[str, tuple[str, ...]]:
     return found
 
 
+@accepts(forms.TEXT)
 def allowance(source: Located, out: Out) -> str | None:
     if (entry := text(source, out)) is None:
         return None

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..flags import read_gates
 from . import kernel, values
 
 PREFIX = "lockstep_"
@@ -25,7 +24,7 @@ class Variable(NamedTuple):
 
 def _passthrough(kind: str, **traits: bool) -> Variable:
     meaning = f"Any field of {kind}, deep-merged. Contradicting another variable is an error."
-    return Variable({}, values.document, meaning)._replace(**traits)  # type: ignore[arg-type]
+    return Variable({}, values.document(kind), meaning)._replace(**traits)  # type: ignore[arg-type]
 
 
 VARIABLES: Mapping[str, Variable] = {
@@ -35,14 +34,14 @@ VARIABLES: Mapping[str, Variable] = {
         default_text="required for a cluster",
     ),
     "feature_gates": Variable(
-        {}, read_gates,
+        {}, values.gates("gates"),
         "Gates for all five components: a mapping, a list of `A=true`, or `A=true,B=false`.",
     ),
     "feature_gate_overrides": Variable(
         {}, values.gate_overrides,
         "Component to gates, merged over the shared ones: a deliberate split. `null` leaves a gate unset there.",
     ),
-    "kubeadm_feature_gates": Variable({}, read_gates, "kubeadm's own gates."),
+    "kubeadm_feature_gates": Variable({}, values.gates("kubeadm-gates"), "kubeadm's own gates."),
     "cluster_name": Variable("kubernetes", values.cluster_name, "The cluster's name."),
     "control_plane_endpoint": Variable(
         None, values.endpoint,

@@ -1,0 +1,93 @@
+"""Imports run one way: the command line and Ansible's glue, then the core, then the node side."""
+
+import ast
+import sys
+from importlib.util import resolve_name
+
+import pytest
+from support import PROJECT
+
+COLLECTION = "ansible_collections.lockstep.kubeadm."
+NODE, CORE, ANSIBLE, ENTRY = range(4)
+# The longest match counts.
+LAYERS = {
+    "library": ENTRY,
+    "plugins": ENTRY,
+    "plugins.module_utils": NODE,
+    "plugins.plugin_utils": CORE,
+    "plugins.plugin_utils.inventory.reader": ANSIBLE,
+    "plugins.plugin_utils.action": ENTRY,
+    "plugins.plugin_utils.cli": ENTRY,
+    "plugins.plugin_utils.verify": ENTRY,
+}
+# Two kinds of entry, and neither knows the other.
+COMMAND = ("plugins.plugin_utils.cli", "plugins.plugin_utils.verify")
+
+
+def within(name, *packages):
+    return any(f"{name}.".startswith(f"{package}.") for package in packages)
+
+
+def layer(name):
+    return LAYERS.get(max((p for p in LAYERS if within(name, p)), key=len, default=""))
+
+
+def imports(name, source):
+    """Also those inside functions. Ours lose the collection's name, and begin with a dot."""
+    package = (COLLECTION + name).rpartition(".")[0]
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            base = ""
+            if isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), package) + "."
+            yield from ((base + alias.name).replace(COLLECTION, ".") for alias in node.names)
+
+
+def allowed(name, target):
+    on_node = layer(name) == NODE or within(name, "library")
+    if not target.startswith("."):
+        if within(target, "ansible"):
+            return layer(name) >= ANSIBLE and (
+                not on_node or within(target, "ansible.module_utils")
+            )
+        return not on_node or target.partition(".")[0] in sys.stdlib_module_names
+    target = target[1:]
+    if (below := layer(target)) is None or below > (NODE if on_node else layer(name)):
+        return False
+    return below != ENTRY or within(name, *COMMAND) == within(target, *COMMAND)
+
+
+def wrong(name, source):
+    return [f"{name} imports {to}" for to in imports(name, source) if not allowed(name, to)]
+
+
+def test_imports_run_one_way():
+    paths = [*PROJECT.glob("library/*.py"), *PROJECT.glob("plugins/**/*.py")]
+    sources = {
+        ".".join(path.relative_to(PROJECT).with_suffix("").parts): path.read_text()
+        for path in paths
+        if not path.is_symlink()
+    }
+    assert len(sources) > 100
+    assert [fault for name, source in sources.items() for fault in wrong(name, source)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("plugins.module_utils.a", "import yaml"),
+        ("plugins.module_utils.a", "from ansible.module_utils import urls"),
+        ("plugins.module_utils.a", "def f():\n from ..plugin_utils import config"),
+        ("library.a", f"from {COLLECTION}plugins.plugin_utils.config import dig"),
+        ("library.a", "import ansible.errors"),
+        ("plugins.plugin_utils.rules.a", "from ..cli.table import table"),
+        ("plugins.plugin_utils.a", "from . import action"),
+        ("plugins.plugin_utils.a", "from .inventory.reader import plain"),
+        ("plugins.plugin_utils.a", "from ansible.errors import AnsibleError"),
+        ("plugins.plugin_utils.cli.a", "from ...action import kernel"),
+        ("plugins.plugin_utils.cli.a", "from ....tools import binaries"),
+        ("plugins.action.a", "from ..plugin_utils.cli import load"),
+    ],
+)
+def test_an_import_against_the_direction_is_found(name, source):
+    assert len(wrong(name, source)) == 1
