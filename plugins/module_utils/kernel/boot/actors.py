@@ -238,7 +238,8 @@ def _generated(tree: Tree, scripts: Scripts, units: Units) -> Iterator[Actor]:
     """rc.local runs if it is executable, and a SysV script if no unit has its name."""
     path = next((p for p in ("/etc/rc.local", "/etc/rc.d/rc.local") if tree.mode(p) & 0o111), None)
     if path and not units.masked(RC_LOCAL):
-        units.add(RC_LOCAL, *(unit.words("After") if (unit := units.load(RC_LOCAL)) else ()))
+        unit = units.load(RC_LOCAL)
+        units.add(RC_LOCAL, *(unit.words("After") if unit else ()))
         yield from _split(RC_LOCAL, scripts.file(path), blocking=True)
     for name in sorted(
         {n[3:] for level in "2345" for n in tree.names(f"/etc/rc{level}.d") if n.startswith("S")}

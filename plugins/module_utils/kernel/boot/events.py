@@ -118,7 +118,7 @@ class Setting(NamedTuple):
 def ini(tree: Tree, paths: Sequence[str]) -> Iterator[Setting]:
     """The settings of systemd-style files, with continued lines joined."""
     for path in paths:
-        section, pending, first = "", "", 0
+        section, pending, first, real = "", "", 0, tree.resolve(path)
         for number, line in lines(tree.read(path)):
             first = first if pending else number
             if line.endswith("\\"):
@@ -129,7 +129,7 @@ def ini(tree: Tree, paths: Sequence[str]) -> Iterator[Setting]:
                 section = line[1:].partition("]")[0]
             elif "=" in line:
                 name, _, value = line.partition("=")
-                yield Setting(section, name.strip(), value.strip(), tree.resolve(path), first)
+                yield Setting(section, name.strip(), value.strip(), real, first)
 
 
 def is_true(word: str) -> bool:
