@@ -4,7 +4,7 @@ SCENARIOS ?= cluster reboot ha vm-cluster
 TOOLS := ansible_collections.lockstep.kubeadm.tools
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: demo test lint unit e2e generated
+.PHONY: demo test lint unit e2e generated sanity
 
 demo: .venv/synced
 	rm -rf build/demo
@@ -26,6 +26,9 @@ unit: .venv/synced
 e2e: .venv/synced
 	@test "$$(id -u)" = 0 || { echo "make e2e needs root, and the packages in docs/testing.md"; exit 1; }
 	set -e; for scenario in $(SCENARIOS); do $(RUN) molecule test -s $$scenario; done
+
+sanity: .venv/synced
+	$(RUN) python -m $(TOOLS).sanity
 
 generated: .venv/synced
 	$(RUN) python -m $(TOOLS).reference

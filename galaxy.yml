@@ -15,8 +15,12 @@ build_ignore:
   - build
   - dist
   - molecule
-  - tests
+  # All of tests/ but sanity.
+  - tests/[!s]*
+  - tests/s[!a]*
   - tools
   - Makefile
+  - conftest.py
+  - pyproject.toml
   - uv.lock
   - "*__pycache__"

@@ -1,4 +1,4 @@
-"""Write the reference pages, argument specs and JSON Schema from the tables that the code uses."""
+"""Write all that `make generated` makes. The reference pages come from the tables that the code uses."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 from ..plugins.plugin_utils.codes import CODES
 from ..plugins.plugin_utils.inventory.profiles import PROFILES
 from ..plugins.plugin_utils.inventory.variables import PREFIX, VARIABLES
-from . import editor_schema, role_specs
+from . import editor_schema, role_specs, sanity_ignores
 
 PROJECT = Path(__file__).resolve().parents[1]
 DOCS = PROJECT / "docs"
@@ -52,6 +52,7 @@ def files() -> dict[Path, str]:
     found[PROJECT / "meta/variables.schema.json"] = (
         editor_schema.text(editor_schema.schema()) + "\n"
     )
+    found[PROJECT / f"tests/sanity/ignore-{sanity_ignores.CORE}.txt"] = sanity_ignores.text(PROJECT)
     for meta in sorted(PROJECT.glob("roles/*/meta/main.yml")):
         found |= role_specs.files(meta.parents[1])
     return found

@@ -131,7 +131,7 @@ def tls_context(trusted: str | None, pair: str = "") -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # As in Go, a certificate in the bundle is trusted even if it is no root, and a name counts
     # only among the alternative names.
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.verify_flags |= getattr(ssl, "VERIFY_X509_PARTIAL_CHAIN", 0x80000)  # Unnamed in 3.9.
     context.hostname_checks_common_name = False
     if trusted is None:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

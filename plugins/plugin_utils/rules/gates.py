@@ -71,8 +71,7 @@ def _absent(name: str, minor: Minor | None, place: Place, kubeadm: bool) -> Find
         return place.error("gate-misplaced", name, f"{name} is {kind}: {reader}.", fix)
     if last is None:
         guess = nearest(name, [n for m in known for n in catalogue.gates(m, kubeadm)])
-        if minor in known:
-            assert minor
+        if minor and minor in known:
             guess = nearest(name, catalogue.gates(minor, kubeadm)) or guess
             fix = f"did you mean {guess}?" if guess else "`lockstep gates` lists the gates"
             message = f"Kubernetes {dotted(minor)} has no gate {name}: {reader}."
