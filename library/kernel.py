@@ -44,7 +44,8 @@ options:
     elements: str
     default: []
   root:
-    description: Write under this folder and change nothing live.
+    description: Write under this folder and change nothing live. Unless it is given, C(lockstep_root)
+      applies.
     type: path
     default: /
 """

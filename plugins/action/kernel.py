@@ -6,7 +6,7 @@ from ..module_utils.findings import Finding, refuse_errors
 from ..plugin_utils.action import KERNEL, Action, Result
 from ..plugin_utils.inventory.build import build
 from ..plugin_utils.inventory.model import Host, RawHost
-from ..plugin_utils.inventory.reader import plain
+from ..plugin_utils.inventory.reader import Reader, plain
 from ..plugin_utils.inventory.variables import PREFIX
 from ..plugin_utils.located import Located
 
@@ -20,10 +20,14 @@ _VARIABLES = {
 }
 
 
-def _from_options(options: dict[str, Any]) -> Host:
+def _from_options(options: dict[str, Any], raw: RawHost) -> Host:
     """Options are read exactly as the variables that they stand for."""
-    variables = {
-        PREFIX + _VARIABLES[name]: Located(plain(value), (name,)) for name, value in options.items()
+    # A host with a scratch root is never changed live, unless the task itself says so.
+    variables = {name: value for name, value in raw.variables.items() if name == f"{PREFIX}root"}
+    variables |= {
+        PREFIX + _VARIABLES[name]: Located(plain(value), (name,))
+        for name, value in options.items()
+        if value is not None
     }
     inventory = build([RawHost("task", variables=variables)], kernel_only=True)
     refuse_errors(inventory.findings)
@@ -35,7 +39,11 @@ class ActionModule(Action):
     _VALID_ARGS = frozenset(_VARIABLES)
 
     def act(self, **options: Any) -> Result:
-        host = _from_options(options) if options else self.host
+        host = (
+            _from_options(options, Reader(self._templar).host(self.variables))
+            if options
+            else self.host
+        )
         arguments = {
             name: host[variable] for name, variable in _VARIABLES.items()
         } | host.kernel.as_arguments()

@@ -165,3 +165,14 @@ def test_the_shipped_checks_fail_until_the_playbook_has_run(tmp_path):
     playbook("kernel", DEMO, demo_folder=str(tmp_path))
     done = run(*checks, cwd=tmp_path)
     assert (done.returncode, "skipped" in done.stdout) == (0, False), done.stdout
+
+
+def test_the_kernel_module_with_options_stays_under_lockstep_root(tmp_path):
+    """In check mode, so that a fault here cannot change this machine."""
+    task = {"lockstep.kubeadm.kernel": {"sysctls": {"vm.swappiness": 3}}}
+    play = [{"hosts": "cp1", "gather_facts": False, "tasks": [task]}]
+    write_tree(
+        tmp_path, {"own.yml": json.dumps(play), "cp1/etc/sysctl.d/zz-lockstep.conf": "# mine\n"}
+    )
+    done = playbook(tmp_path / "own.yml", DEMO, "--check", "--diff", demo_folder=str(tmp_path))
+    assert "-# mine" in done.stdout
