@@ -7,11 +7,11 @@ import socket
 import subprocess
 import time
 
-import pki
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.client import ApiError
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
-from ansible_collections.lockstep.kubeadm.tools import binaries
+from ansible_collections.lockstep.kubeadm.tools import binaries, pki
+from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
 
 VERSION = "1.32.3"
 # Services get loopback addresses, so that the API server can call a webhook with no kube-proxy.
@@ -25,17 +25,6 @@ def free_port():
 
 def encoded(text):
     return base64.b64encode(text.encode()).decode()
-
-
-def kubeconfig(server, user, **cluster):
-    return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "test",
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-        "clusters": [{"name": "test", "cluster": {"server": server, **cluster}}],
-        "users": [{"name": "test", "user": user}],
-    }
 
 
 def until(condition, what):

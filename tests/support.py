@@ -121,14 +121,16 @@ with (CASES / "expected.tsv").open() as table:
     EXPECTED = list(csv.DictReader(table, delimiter="\t"))
 
 
-def command(*words):
-    """A command's exit code and JSON, in this process. Only for those that need no Ansible."""
+def report(*words):
+    """A command's JSON and its "exit" code, in this process. Only for those that need no Ansible."""
     with contextlib.redirect_stdout(io.StringIO()) as output:
         code = main([*map(str, words), "--format=json"])
-    return code, [
-        Finding(**finding)
-        for finding in json.loads(output.getvalue() or '{"findings": []}')["findings"]
-    ]
+    return json.loads(output.getvalue() or '{"findings": []}') | {"exit": code}
+
+
+def command(*words):
+    found = report(*words)
+    return found["exit"], [Finding(**finding) for finding in found["findings"]]
 
 
 def lint(folder, text, *options):

@@ -21,5 +21,6 @@ scenario:
     - converge
     - idempotence
     - verify converged
+    - verify audit
     - verify growth
     - destroy

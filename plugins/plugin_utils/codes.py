@@ -242,7 +242,7 @@ CODES: Mapping[str, Code] = {
     "hand-edit": Code(
         "A static pod's manifest or the kubelet's files hold a setting that neither the inventory nor the "
         "cluster's ConfigMaps have. It is a warning while the file stays, and an error when a change would "
-        "overwrite it.",
+        "overwrite it. An audit reports each difference from the ConfigMaps, which the next join or upgrade undoes.",
         "Put the setting into the inventory. To drop it, accept hand-edit:HOST/COMPONENT.",
     ),
     "outage": Code(
@@ -277,6 +277,66 @@ CODES: Mapping[str, Code] = {
     "sysctl-namespaced": Code(
         "Each pod has its own copy of this key, which begins at the kernel's default and not at the node's value.",
         "If the setting is for a workload, put it into the pod's securityContext.sysctls.",
+    ),
+    "version-skew": Code(
+        "Components run different versions. As an error, further apart than Kubernetes supports: nothing may be "
+        "newer than an API server, the control plane may be one minor behind, and kubelets and kube-proxy three.",
+        "Finish the upgrade: the API servers first, then the rest.",
+    ),
+    "node-not-ready": Code(
+        "A node is not Ready, so it gets no new pods. What it runs may still have been read.",
+        "See `kubectl describe node`, and `journalctl -u kubelet` on the node.",
+    ),
+    "certificate-expiry": Code(
+        "A certificate has expired, is not valid yet, or has less than 30 days and a tenth of its life left.",
+        "Run `kubeadm certs renew all` and restart the control plane's pods. A kubelet renews its own, if "
+        "rotateCertificates is on and its requests are approved.",
+    ),
+    "file-permissions": Code(
+        "A key or a kubeconfig can be read by others than its owner, or a file of the cluster can be changed by "
+        "others than root.",
+        "Run the chmod or chown that the finding gives. Replace a key that others may have read.",
+    ),
+    "webhook-no-endpoints": Code(
+        "The webhook's Service does not exist, or no pod behind it is ready. With failurePolicy Ignore, objects "
+        "are admitted unchanged and nothing reports it; with Fail they are refused.",
+        "Get the webhook's pods ready. If its operator is gone, delete the webhook's configuration.",
+    ),
+    "webhook-unreachable": Code(
+        "The Service lacks the webhook's port, nothing serves TLS on the pod's port, or the API server cannot "
+        "connect to the pod.",
+        "Make the webhook's port, the Service's port and targetPort, and the server agree. Let the control plane "
+        "through firewalls and network policies.",
+    ),
+    "webhook-ca": Code(
+        "The API server does not trust the webhook: caBundle is missing or expired, or the serving certificate has "
+        "expired, has another signer or lacks the name SERVICE.NAMESPACE.svc.",
+        "Issue the certificate again, put its CA into caBundle, and restart the webhook's pods.",
+    ),
+    "webhook-proxy": Code(
+        "The API server has HTTPS_PROXY, and NO_PROXY does not cover the webhook, so calls to it leave the cluster. "
+        "kubeadm copies these variables from its own environment at every init, join and upgrade.",
+        "Add .svc and the pod and service subnets to NO_PROXY in the API server's manifest, or remove the proxy.",
+    ),
+    "webhook-disabled": Code(
+        "The API server's arguments switch off the admission plugin, or the API, that webhooks need. No webhook of "
+        "that kind is called, whatever its failure policy.",
+        "Take the plugin out of disable-admission-plugins, or the API out of runtime-config.",
+    ),
+    "webhook-failed": Code(
+        "The API server's metrics count calls to the webhook that failed. The count begins when the API server "
+        "starts, so the fault may be over; what was admitted in the meantime stays as it is.",
+        "Try it with --probe. Then create the objects of that time again. The API server's log has each cause.",
+    ),
+    "webhook-not-matched": Code(
+        "The API server does not send the probe's object to this webhook. A warning if its rules fit and a selector "
+        "or a match condition excludes the object; a note if it is for other objects.",
+        "Label the namespace or the object as the finding says, or widen the webhook.",
+    ),
+    "probe-refused": Code(
+        "The API server would not create the probe's object: a webhook denied it or could not be called, the object "
+        "is not valid, or you may not create it.",
+        "Read the API server's answer in the finding.",
     ),
     "drift": Code(
         "The running system differs from what the inventory wants.",

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils.findings import ERROR, NOTE, WARNING, Finding
@@ -14,6 +15,15 @@ def summary(findings: Sequence[Finding]) -> str:
     counts = Counter(finding.severity for finding in findings)
     parts = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in (ERROR, WARNING, NOTE) if counts[s]]
     return ", ".join(parts) or "no findings"
+
+
+def folded(findings: Sequence[Finding]) -> list[tuple[Finding, list[str]]]:
+    """Findings that say the same of several hosts, once, with those hosts."""
+    groups: dict[Finding, list[str]] = {}
+    for finding in findings:
+        hosts = groups.setdefault(replace(finding, host=None, subject=""), [])
+        hosts += [finding.host] if finding.host else []
+    return list(groups.items())
 
 
 def as_json(findings: Sequence[Finding], **more: Any) -> str:

@@ -9,13 +9,14 @@ import sys
 import threading
 import time
 
-import pki
 import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import client as clients
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
-from control_plane import encoded, free_port, kubeconfig
+from ansible_collections.lockstep.kubeadm.tools import pki
+from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
+from control_plane import encoded, free_port
 from support import write_tree
 
 WHO = "/apis/authentication.k8s.io/v1/selfsubjectreviews"

@@ -17,6 +17,7 @@ LAYERS = {
     "plugins.plugin_utils": CORE,
     "plugins.plugin_utils.inventory.reader": ANSIBLE,
     "plugins.plugin_utils.action": ENTRY,
+    "plugins.plugin_utils.audit.action": ENTRY,
     "plugins.plugin_utils.cli": ENTRY,
     "plugins.plugin_utils.verify": ENTRY,
 }

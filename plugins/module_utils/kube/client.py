@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from ..findings import Refusal
 from .streams import FAILURES, Answer, Stream, Tls, dial, exchange, tls_context, without_password
@@ -26,11 +26,16 @@ _FIXES = {
 
 
 class ApiError(Refusal):
-    """`status` is the HTTP status, or 0 where there was no answer."""
+    """`status` is the HTTP status, or 0 where there was no answer. `brief` leaves the request out."""
 
-    def __init__(self, cause: str, fix: str = "", status: int = 0) -> None:
+    def __init__(self, cause: str, fix: str = "", status: int = 0, brief: str = "") -> None:
         super().__init__(cause, fix or _FIXES.get(status, ""))
-        self.status = status
+        self.status, self.brief = status, (brief or cause).rstrip(".")
+
+
+def path_of(base: str, *names: str) -> str:
+    """A name from the cluster or from a file stays one part of the path."""
+    return "/".join([base, *(quote(name, safe=":") for name in names)])
 
 
 def reason(error: BaseException, seconds: float) -> str:
@@ -46,8 +51,8 @@ def checked(answer: Answer, what: str) -> Answer:
     text = answer.body[:100_000].decode("utf-8", "replace")
     with contextlib.suppress(ValueError, KeyError, TypeError):
         text = str(json.loads(text)["message"])
-    cause = f"{what} gave {answer.status}: {' '.join(text.split())[:1000]}"
-    raise ApiError(cause, status=answer.status)
+    brief = " ".join(text.split())[:1000] or f"status {answer.status}"
+    raise ApiError(f"{what} gave {answer.status}: {brief}", status=answer.status, brief=brief)
 
 
 def wait_for_turn(answer: Answer, deadline: float) -> bool:
@@ -148,6 +153,7 @@ class Client:
             raise ApiError(
                 f"{what} at {self.server}{through} failed: {reason(error, seconds)}",
                 "check that the API server runs, and that this machine reaches it",
+                brief=reason(error, seconds),
             ) from None
         return checked(answer, what)
 

@@ -9,9 +9,9 @@ from .. import catalogue
 from ..config import API_SERVER, CLUSTER, GATES, KUBEADM, Config
 from ..located import Place, nearest
 from ..rules import gates as rules
+from ..table import table
 from ..version import Minor, Version, dotted
 from .options import show, version
-from .table import table
 
 
 def _row(name: str, minor: Minor, kubeadm: bool) -> dict[str, Any]:

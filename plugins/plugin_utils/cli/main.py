@@ -4,6 +4,7 @@ import argparse
 import importlib
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -26,6 +27,31 @@ def _inventory_options(parser: argparse.ArgumentParser, required: bool) -> None:
 def _cluster_options(parser: argparse.ArgumentParser, kubeconfig: str) -> None:
     parser.add_argument("--kubeconfig", metavar="F", help=kubeconfig)
     parser.add_argument("--context", metavar="NAME", help="default: the kubeconfig's current one")
+
+
+def _seconds(text: str) -> float:
+    if not (re.fullmatch(r"\d{1,4}(\.\d+)?s?", text) and float(text.rstrip("s"))):
+        raise argparse.ArgumentTypeError("write seconds, more than 0 and fewer than 10000")
+    return float(text.rstrip("s"))
+
+
+def _allow_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow", action="append", default=[], metavar="CODE[:SUBJECT]", help="accept a finding"
+    )
+
+
+def _live_options(parser: argparse.ArgumentParser) -> None:
+    _cluster_options(parser, "default: $KUBECONFIG, or ~/.kube/config")
+    parser.add_argument(
+        "--timeout", type=_seconds, default=8, metavar="S",
+        help="seconds for each component or webhook to answer (default: 8)",
+    )  # fmt: skip
+    parser.add_argument("--strict", action="store_true", help="exit 1 on a warning too")
+    _allow_option(parser)
+    parser.add_argument(
+        "--rbac", action="store_true", help="only print the roles that this command needs"
+    )
 
 
 def parser() -> argparse.ArgumentParser:
@@ -71,13 +97,22 @@ def parser() -> argparse.ArgumentParser:
         reader.add_argument(
             "--kubernetes", metavar="V", help="in place of the version that is stated"
         )
-        reader.add_argument(
-            "--allow",
-            action="append",
-            default=[],
-            metavar="CODE[:SUBJECT]",
-            help="accept a finding",
-        )
+        _allow_option(reader)
+
+    audit = command("audit", "Show what a running cluster really has. Changes nothing.", False)
+    audit.add_argument("--format", choices=("text", "json", "html"), default="text")
+    audit.add_argument("--html", metavar="FILE", help="also write the report as one page")
+    _live_options(audit)
+    _inventory_options(audit, required=False)
+
+    webhooks = command("webhooks", "Find the admission webhooks that are not called, and why.")
+    webhooks.add_argument(
+        "--probe", metavar="MANIFEST", help="send these objects as a dry run; - is standard input"
+    )
+    webhooks.add_argument(
+        "-n", "--namespace", help="for the probe's objects that have none; default: the context's"
+    )
+    _live_options(webhooks)
 
     explain = command("explain", "Say what a finding means and how to fix it.")
     explain.add_argument("code", nargs="?", metavar="CODE", help="default: list the codes")
@@ -117,7 +152,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
     except (Refusal, OSError) as error:
-        print(f"lockstep: {error}", file=sys.stderr)
+        from ..terminal import plain
+
+        print(plain(f"lockstep: {error}"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

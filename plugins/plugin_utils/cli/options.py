@@ -9,8 +9,8 @@ from ...module_utils.findings import Finding, Refusal
 from .. import report
 from ..codes import CODES
 from ..located import nearest
+from ..terminal import as_text, plain
 from ..version import Version, parse_version
-from .terminal import as_text
 
 
 def version(text: str, option: str = "--kubernetes") -> Version:
@@ -33,11 +33,15 @@ def allowed(options: Namespace) -> list[str]:
     return entries
 
 
-def show(options: Namespace, findings: Sequence[Finding], text: str = "", **more: Any) -> int:
+def show(
+    options: Namespace, findings: Sequence[Finding], text: str = "", fold: bool = False, **more: Any
+) -> int:
     """Print a command's result in the chosen format, and return its exit code."""
     if options.format == "json":
         print(report.as_json(findings, **more))
     else:
-        listed = as_text(findings, sys.stdout, options.sources) if findings or not text else ""
-        print("\n".join(filter(None, [text, listed])))
+        listed = (
+            as_text(findings, sys.stdout, options.sources, fold) if findings or not text else ""
+        )
+        print("\n".join(filter(None, [plain(text), listed])))
     return report.exit_code(findings, getattr(options, "strict", False))

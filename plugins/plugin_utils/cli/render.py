@@ -10,8 +10,8 @@ from .. import report
 from ..inventory.build import build, with_offline_identities
 from ..inventory.values import suggestion
 from ..render import PATCH_NAME, Rendered, render
+from ..terminal import as_text
 from .load import read
-from .terminal import as_text
 
 
 def _write(folder: Path, rendered: Rendered) -> None:

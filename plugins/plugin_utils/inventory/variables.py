@@ -183,6 +183,11 @@ VARIABLES: Mapping[str, Variable] = {
         [], values.list_of(values.text), "For `remove_node`, with `-e`: the hosts or nodes to take out.",
     ),
     "confirm": Variable(None, values.text, "For `reset`, with `-e`: the cluster's API address."),
+    "audit_reports": Variable(
+        [], values.list_of(values.text),
+        "Files on the controller that `audit` writes its report to: JSON if the name ends in `.json`, else HTML.",
+        kernel=True,
+    ),
     "root": Variable(
         "/", values.folder, "Write under this folder and change nothing live: for demos and for baking images.",
         per_host=True, kernel=True,

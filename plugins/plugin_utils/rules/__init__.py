@@ -9,9 +9,9 @@ from ...module_utils.findings import Finding
 from .. import catalogue, schemas
 from ..config import ARGS, CLUSTER, Config
 from ..version import Minor, dotted
-from . import arguments, gates, kubelet, network
+from . import admission, arguments, gates, kubelet, network
 
-_MODULES = (gates, arguments, network, kubelet)
+_MODULES = (gates, arguments, admission, network, kubelet)
 
 
 def _span(minors: tuple[Minor, ...]) -> str:

@@ -72,6 +72,11 @@ argument_specs:
           - "Default: C(disabled) in the two groups, else C(unmanaged)."
           - "May differ by host."
         type: raw
+      lockstep_audit_reports:
+        description:
+          - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), else HTML."
+        type: raw
+        default: []
       lockstep_root:
         description:
           - "Write under this folder and change nothing live: for demos and for baking images."

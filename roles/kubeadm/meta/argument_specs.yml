@@ -255,6 +255,11 @@ argument_specs:
         description:
           - "For C(reset), with C(-e): the cluster's API address."
         type: str
+      lockstep_audit_reports:
+        description:
+          - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), else HTML."
+        type: raw
+        default: []
       lockstep_root:
         description:
           - "Write under this folder and change nothing live: for demos and for baking images."

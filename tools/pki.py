@@ -1,8 +1,9 @@
-"""Certificates for the tests."""
+"""Certificates for the tests and the benchmarks."""
 
 import ipaddress
 import ssl
 import tempfile
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -16,15 +17,15 @@ class Pair(NamedTuple):
     private: ec.EllipticCurvePrivateKey
 
     @property
-    def pem(self):
+    def pem(self) -> str:
         return self.certificate.public_bytes(serialization.Encoding.PEM).decode()
 
     @property
-    def key(self):
+    def key(self) -> str:
         form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
         return self.private.private_bytes(*form, serialization.NoEncryption()).decode()
 
-    def serving(self):
+    def serving(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with tempfile.NamedTemporaryFile("w") as file:
             file.write(self.pem + self.key)
@@ -33,7 +34,7 @@ class Pair(NamedTuple):
         return context
 
 
-def issue(subject, by=None, names=(), days=365):
+def issue(subject: str, by: Pair | None = None, names: Sequence[str] = (), days: int = 365) -> Pair:
     """Signed by `by`, or else an authority. With negative `days` it has expired."""
     private, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(subject)
     now = datetime.now(UTC)
@@ -42,7 +43,7 @@ def issue(subject, by=None, names=(), days=365):
         subject_name=name,
         public_key=private.public_key(),
         serial_number=x509.random_serial_number(),
-        not_valid_before=now - timedelta(days=100),
+        not_valid_before=now - timedelta(days=300),
         not_valid_after=now + timedelta(days=days),
     ).add_extension(x509.BasicConstraints(not by, None), critical=True)
     if names:

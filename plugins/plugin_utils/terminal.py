@@ -4,12 +4,14 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TextIO
 
-from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
-from ..files.text import LARGEST, decode
-from ..report import summary
+from ..module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
+from .files.text import LARGEST, decode
+from .located import listing
+from .report import folded, summary
 
 _COLOURS = {ERROR: "1;31", WARNING: "1;33", NOTE: "1;36"}
 _SECRET = re.compile(
@@ -17,23 +19,32 @@ _SECRET = re.compile(
 )
 
 
-def _plain(text: str) -> str:
-    """Text from a file cannot steer the terminal."""
+def plain(text: str) -> str:
+    """Text from a file or a cluster cannot steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
 
 
-def as_text(findings: Sequence[Finding], stream: TextIO, sources: Mapping[str, bytes]) -> str:
+def as_text(
+    findings: Sequence[Finding],
+    stream: TextIO | None,
+    sources: Mapping[str, bytes] | None,
+    fold: bool = False,
+) -> str:
+    """`sources` is None where the findings' files are on other hosts."""
     coloured = (
-        (stream.isatty() or "FORCE_COLOR" in os.environ)
+        stream is not None
+        and (stream.isatty() or "FORCE_COLOR" in os.environ)
         and not os.environ.get("NO_COLOR")
         and os.environ.get("TERM") != "dumb"
     )
 
     def paint(colour: str, text: str) -> str:
-        return f"\x1b[{colour}m{_plain(text)}\x1b[0m" if coloured else _plain(text)
+        return f"\x1b[{colour}m{plain(text)}\x1b[0m" if coloured else plain(text)
 
     @cache
     def rows(file: str) -> list[str]:
+        if sources is None:
+            return []
         with contextlib.suppress(OSError, Refusal):
             if (data := sources.get(file)) is None:
                 with open(file, "rb") as opened:
@@ -42,7 +53,8 @@ def as_text(findings: Sequence[Finding], stream: TextIO, sources: Mapping[str, b
         return []
 
     lines = []
-    for finding in findings:
+    together = (replace(f, host=listing(hosts, 12)) for f, hosts in folded(findings))
+    for finding in together if fold else findings:
         lines.append(paint(_COLOURS[finding.severity], finding.heading()))
         for row in (
             rows(finding.file)[finding.line - 1 : finding.line]
@@ -50,8 +62,8 @@ def as_text(findings: Sequence[Finding], stream: TextIO, sources: Mapping[str, b
             else ()
         ):
             shown = _SECRET.sub(lambda m: f"{m[1] or m[2] or ''}(hidden)", row[:400])[:160]
-            lines.append(paint("2", f"  {finding.line} | ") + _plain(shown))
-        lines += [f"  {_plain(line)}" for line in finding.message.split("\n")]
+            lines.append(paint("2", f"  {finding.line} | ") + plain(shown))
+        lines += [f"  {plain(line)}" for line in finding.message.split("\n")]
         lines += [
             paint("32", f"  {line}") for line in f"fix: {finding.fix}".split("\n") if finding.fix
         ]

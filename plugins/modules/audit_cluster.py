@@ -1,0 +1,1 @@
+../../library/audit_cluster.py

@@ -1,0 +1,28 @@
+"""What the audit's action plugins share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..action import CLUSTER, KERNEL, Action, Result, _ModuleFailed
+from ..inventory.model import CONTROL_PLANE_GROUP
+
+
+class AuditAction(Action):
+    def run(self, tmp: None = None, task_vars: Any = None) -> Result:
+        # An inventory with no control plane is for the kernel playbook, and is audited as such.
+        self.has_cluster = bool(task_vars["groups"].get(CONTROL_PLANE_GROUP))
+        self.scope = CLUSTER if self.has_cluster else KERNEL
+        return super().run(tmp, task_vars)
+
+    def ask(self, module: str, arguments: Mapping[str, Any]) -> tuple[Result, str]:
+        """A module's result, or why there is none. One host's silence must not end the audit."""
+        try:
+            return self.call(module, arguments), ""
+        except _ModuleFailed as failure:
+            result = failure.args[0]
+            why = f"{result.get('msg', '')} {result.get('module_stderr', '')[-300:]}"
+        except AnsibleError as error:
+            why = str(error)
+        return {}, " ".join(why.split())[:600] or "the module failed."

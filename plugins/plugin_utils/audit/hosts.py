@@ -1,0 +1,280 @@
+"""Judging what the hosts showed to the audit playbook."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from ...module_utils.audit.host import KUBELET_CLIENT, KUBELET_SERVING
+from ...module_utils.audit.observed import Instance, Node, Observed
+from ...module_utils.findings import ERROR, WARNING, Finding
+from .. import certificates, runtime
+from ..config import ARGS, KUBELET, dig
+from ..inventory.model import Host
+from ..located import Place, listing
+from ..version import parse_version
+from . import drift
+from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, Marks, Matrix, fold
+from .spots import HOST, Spot
+
+SWAP, DRIVER, RUNTIME, CERTIFICATES = "swap", "cgroup driver", "runtime", "certificates"
+FILES, SERVICE = "owners and modes", "kubelet service"
+# A row of the matrix, its text for this host, and the findings about it.
+Line = tuple[str, str, list[Finding]]
+
+
+@dataclass(frozen=True)
+class Seen:
+    host: Host
+    # The result of the module audit_host.
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    error: str = ""
+
+    @property
+    def certificates(self) -> dict[str, list[certificates.Certificate]]:
+        listed = dig(self.facts, "node", "certificates", default={})
+        return {path: certificates.read(pem) for path, pem in listed.items()}
+
+    @property
+    def node_name(self) -> str:
+        """The name that its kubelet has in the cluster."""
+        pem = dig(self.facts, "node", "certificates", KUBELET_CLIENT, default="")
+        return next((c.name.removeprefix("system:node:") for c in certificates.read(pem)), "")
+
+    def as_json(self) -> dict[str, Any]:
+        ends = {
+            path: min(c.ends for c in found) for path, found in self.certificates.items() if found
+        }
+        return {
+            "host": self.host.name,
+            "verified": not self.error,
+            **{name: self.facts.get(name) for name in ("sysctls", "modules", "swap")},
+            "cgroup_drivers": dig(self.facts, "node", "pods_drivers"),
+            "containerd": dig(self.facts, "node", "containerd"),
+            "certificates": {path: end.isoformat() for path, end in ends.items()},
+        }
+
+
+def _drift(place: Place, subject: str, message: str, fix: str = "run site") -> Finding:
+    return place.error("drift", subject, message, fix)
+
+
+def _kernel(host: Host, facts: Mapping[str, Any]) -> Iterator[Line]:
+    found, fix = [Finding(**finding) for finding in facts["findings"]], "run the kernel playbook"
+    for sysctl in facts["sysctls"]:
+        own = [finding for finding in found if finding.subject == sysctl["key"]]
+        now, after = sysctl["live"] or "absent", sysctl["next_boot"]
+        if not after and any(finding.code.startswith("sysctl-") for finding in own):
+            after = sysctl["next_boot_state"].replace("-", " ")
+        yield sysctl["key"], now + f", {after} after boot" * bool(after and after != now), own
+    for module in facts["modules"]:
+        lacks = ["now"] * (host.live and not module["live"]) + ["at boot"] * (
+            not module["next_boot"]
+        )
+        text = f"not loaded {' or '.join(lacks)}" if lacks else "loaded"
+        fault = _drift(Place(), module["name"], f"The module {module['name']} is {text}.", fix)
+        yield f"module {module['name']}", text, [fault] * bool(lacks)
+    devices, sources = facts["swap"]["live"], facts["swap"]["next_boot"]
+    faults = [_drift(Place(), SWAP, f"Swap is on: {listing(devices)}.", fix)] if devices else []
+    for source in sources:
+        message = f"This turns swap on ({source['device']}) at the next boot."
+        faults.append(_drift(Place("", source["file"], source["line"]), SWAP, message, fix))
+    text = "on" if devices else "off, on after boot" if sources else "off"
+    yield SWAP, text, faults * (host.kernel.swap == "disabled")
+
+
+def _driver(host: Host, facts: Mapping[str, Any], kubelet: Instance | None) -> Line:
+    wanted = drift.config_of(host).text(KUBELET, "cgroupDriver")
+    uses = dig(kubelet and kubelet.settings, "cgroupDriver", default=wanted)
+    configured = facts["containerd_driver"] if runtime.is_managed(host) else None
+    fix, faults = (
+        f"make the kubelet and the runtime use {wanted}; site does that for containerd",
+        [],
+    )
+    if others := [driver for driver in facts["pods_drivers"] if driver != uses]:
+        message = f"The kubelet uses the {uses} driver, but the runtime has started pods with {others[0]}."
+        faults.append(Place().error("cgroup-driver", KUBELET, message, fix))
+    if configured not in (None, uses):
+        message = (
+            f"The kubelet uses the {uses} driver, but containerd's configuration has {configured}."
+        )
+        faults.append(Place().error("cgroup-driver", "containerd", message, fix))
+    if not (found := [*facts["pods_drivers"], *filter(None, [configured])]):
+        message = "No pod runs here and the runtime's configuration cannot be read, so its cgroup driver is not known."
+        faults.append(
+            Place().error("unverified", "cgroup-driver", message, "get the runtime running")
+        )
+    return DRIVER, " and ".join(sorted({uses, *found})), faults
+
+
+def _runtime(facts: Mapping[str, Any], node: Node | None) -> Line:
+    name, _, text = (node.runtime if node else "").partition("://")
+    runs, installed = (
+        parse_version(text.partition("~")[0]),
+        parse_version(facts["containerd"] or ""),
+    )
+    stale = name == "containerd" and runs and installed and runs[:2] != installed[:2]
+    message = f"containerd {installed} is installed, but the node reports {runs}."
+    fault = Place().warning("version-skew", "containerd", message, "restart it at a quiet moment")
+    return RUNTIME, f"{name} {text}".strip() or "unknown", [fault] * bool(stale)
+
+
+def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
+    config, flags, faults = drift.config_of(host), kubelet["flags"], []
+    if flags is None:
+        fix = "see `journalctl -u kubelet`, and start it"
+        faults.append(_drift(Place(), KUBELET, "The kubelet is not running.", fix))
+    if not kubelet["enabled"]:
+        faults.append(
+            _drift(
+                Place(),
+                KUBELET,
+                "The kubelet does not start at boot.",
+                "run `systemctl enable kubelet`",
+            )
+        )
+    installed = parse_version(kubelet["installed"] or "")
+    if config.version and (not installed or installed[:2] != config.version[:2]):
+        message = f"The installed kubelet is {installed or 'missing'}, and the inventory wants {config.version}."
+        faults.append(_drift(Place(), "version", message))
+    for flag, wanted in config.args(KUBELET).items() if flags is not None else ():
+        if sorted((has := flags.get(flag.replace("_", "-"), ["unset"]))[-len(wanted) :]) != sorted(
+            wanted
+        ):
+            message = f"kubelet has --{flag} {' '.join(has)}, and the inventory wants it {' '.join(wanted)}."
+            faults.append(_drift(config.place(ARGS, KUBELET, flag), flag, message))
+    return SERVICE, "stopped" if flags is None else "running", faults
+
+
+def _certificates(seen: Seen, now: datetime) -> Line:
+    faults, listed = [], seen.certificates
+    for path, found in listed.items():
+        place = Place("", path)
+        # A CA's file may hold the old certificate beside the new one.
+        newest = (
+            max(found, key=lambda c: c.ends)
+            if found and path.endswith("ca.crt")
+            else next(iter(found), None)
+        )
+        if not newest:
+            faults.append(
+                place.error(
+                    "unverified", path, "This holds no certificate that can be read.", "restore it"
+                )
+            )
+        elif fault := newest.fault(now):
+            fix = (
+                "delete it and its key, and restart the kubelet"
+                if path == KUBELET_SERVING
+                else "see why the kubelet does not renew it: `journalctl -u kubelet`, `kubectl get csr`"
+                if "/kubelet/" in path
+                else "rotate the CA"
+                if path.endswith("ca.crt")
+                else "run `kubeadm certs renew all`, and restart the control plane's pods"
+            )
+            # By default, the API server does not verify the certificate that a kubelet signs itself.
+            severity = WARNING if path == KUBELET_SERVING else fault[0]
+            faults.append(
+                place.finding(
+                    severity, "certificate-expiry", path, f"The certificate {fault[1]}.", fix
+                )
+            )
+    if not listed:
+        faults.append(
+            _drift(
+                Place(),
+                CERTIFICATES,
+                "The host has no certificate of a cluster.",
+                "run site to join it",
+            )
+        )
+    return CERTIFICATES, f"{len(faults)} to renew" if faults else "valid", faults
+
+
+def _file(path: str, mode: int, uid: int, gid: int, secret: bool) -> Iterator[Finding]:
+    place, quoted = Place("", path), shlex.quote(path)
+    if uid:
+        message = f"This belongs to the user {uid}, not to root."
+        yield place.error("file-permissions", path, message, f"chown root {quoted}")
+    others, group = (0o007, 0o070) if secret else (0o002, 0o020)
+    if mode & (others | group):
+        who = "every user" if mode & others else f"the group {gid}"
+        can = "It holds a secret that {} can reach." if secret else "So {} can change it."
+        fix = f"chmod {'go-rwx' if secret else 'go-w'} {quoted}"
+        severity = ERROR if mode & others or gid else WARNING
+        yield place.finding(
+            severity, "file-permissions", path, f"This has mode {mode:03o}. {can.format(who)}", fix
+        )
+
+
+def _lines(
+    seen: Seen, node: Node | None, kubelet: Instance | None, now: datetime
+) -> Iterator[Line]:
+    yield from _kernel(seen.host, seen.facts)
+    if facts := seen.facts.get("node"):
+        yield _driver(seen.host, facts, kubelet)
+        yield _runtime(facts, node)
+        yield _service(seen.host, facts["kubelet"])
+        yield _certificates(seen, now)
+        faults = [finding for file in facts["files"] for finding in _file(**file)]
+        yield FILES, f"{len({f.subject for f in faults})} wrong" if faults else "right", faults
+
+
+@dataclass
+class Judged:
+    spots: list[Spot] = field(default_factory=list)
+    # Each host's cells by row. None for a host that was not read.
+    cells: dict[str, dict[str, Cell] | None] = field(default_factory=dict)
+
+    def matrix(self, marks: Marks) -> Matrix:
+        last = (SWAP, DRIVER, RUNTIME, SERVICE, CERTIFICATES, FILES)
+        names = {row for cells in self.cells.values() for row in cells or ()} or {SWAP}
+        rows = sorted(names, key=lambda r: (last.index(r) if r in last else -1, " " in r, r))
+
+        def cell(host: str, row: str) -> Cell:
+            found = UNKNOWN if (cells := self.cells[host]) is None else cells.get(row, NOTHING)
+            return found._replace(state=ODD) if (host, HOST, row) in marks else found
+
+        return fold(
+            rows,
+            (
+                Column(
+                    HOST,
+                    "" if cells is None else "host",
+                    tuple(cell(name, r) for r in rows),
+                    (name,),
+                )
+                for name, cells in self.cells.items()
+            ),
+        )
+
+
+def judge(
+    seen: Sequence[Seen], observed: Observed, paired: Mapping[str, Host], now: datetime
+) -> Judged:
+    judged = Judged()
+    nodes = {paired[node.name].name: node for node in observed.nodes if node.name in paired}
+    kubelets = {i.node: i for i in observed.instances if i.component == KUBELET}
+    for one in seen:
+        name, cells = one.host.name, {}
+        if one.error:
+            message, fix = (
+                f"The host could not be read: {one.error}",
+                "make it reachable, with root's rights",
+            )
+            judged.spots.append(Spot(Finding("unverified", ERROR, HOST, message, fix, host=name)))
+            judged.cells[name] = None
+            continue
+        node = nodes.get(name)
+        for row, text, findings in _lines(
+            one, node, kubelets.get(node.name) if node else None, now
+        ):
+            unsure = any(finding.code == "unverified" for finding in findings)
+            cells[row] = Cell(f"{text}?", UNVERIFIED) if unsure else Cell(text)
+            judged.spots += [
+                Spot(replace(f, host=name), ((name, HOST, row),) * (f.code != "unverified"))
+                for f in findings
+            ]
+        judged.cells[name] = cells
+    return judged

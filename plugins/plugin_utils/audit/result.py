@@ -1,0 +1,105 @@
+"""From what was read to one result, which every report shows."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from ...module_utils.audit.observed import Instance, Observed
+from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
+from ..config import Config
+from ..inventory.model import Host
+from ..webhooks.survey import Verdict, survey
+from . import agreement, drift, hosts, kept, matrix, running, skew
+from .spots import Spot
+
+
+@dataclass(frozen=True)
+class Audit:
+    observed: Observed
+    at: datetime
+    findings: Sequence[Finding]
+    gates: Sequence[str]
+    components: matrix.Matrix
+    webhooks: Sequence[Verdict]
+    # Only the playbook has these.
+    hosts: matrix.Matrix | None = None
+    host_details: Sequence[Mapping[str, Any]] = field(default=())
+
+    def _instance(self, instance: Instance) -> dict[str, Any]:
+        known = running.values(instance)
+        return {
+            "node": instance.node or None,
+            "component": instance.component,
+            "version": instance.version or None,
+            "source": instance.source or None,
+            "verified": not instance.error,
+            "gates": {name: known.get(name) for name in self.gates},
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "server": self.observed.server,
+            "time": self.at.isoformat(timespec="seconds"),
+            "instances": [self._instance(instance) for instance in self.observed.instances],
+            "webhooks": [verdict.as_json() for verdict in self.webhooks],
+            **({"hosts": list(self.host_details)} if self.hosts else {}),
+        }
+
+
+def _of_components(
+    observed: Observed, maps: Config, configs: Mapping[str, Config], gates: Sequence[str]
+) -> Iterator[Spot]:
+    instances = observed.instances
+    drifted = [
+        s for i in instances if i.node in configs for s in drift.instance(i, configs[i.node])
+    ]
+    yield from drifted
+    # A split that runs just as the inventory states it is meant.
+    meant = {name for c in configs.values() for part in c.components for name in c.gates(part)}
+    meant -= {spot.finding.subject for spot in drifted}
+    in_maps = {instance.component: maps.gates(instance.component) for instance in instances}
+    for name in gates:
+        strangers = any(i.node not in configs for i in instances)
+        if name not in meant or strangers:
+            yield from agreement.check(name, instances, in_maps)
+    for instance in instances:
+        yield from kept.check(instance, maps, configs.get(instance.node))
+    yield from skew.check(instances)
+    yield from skew.runtimes(instances, observed.nodes)
+
+
+def judge(
+    observed: Observed,
+    inventory: Sequence[Host] = (),
+    allowed: Collection[str] = (),
+    seen: Sequence[hosts.Seen] | None = None,
+    now: datetime | None = None,
+) -> Audit:
+    """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
+    now, findings = now or datetime.now(UTC), list(running.unverified(observed))
+    maps = kept.read(observed, findings)
+    hostnames = {one.host.name: one.node_name for one in seen or ()}
+    paired = drift.pair(inventory, observed.nodes, hostnames)
+    configs = {node: drift.config_of(host) for node, host in paired.items()}
+    if inventory and observed.instances:
+        findings += drift.members(observed, inventory, paired)
+        findings += drift.config_maps(maps, drift.config_of(inventory[0]))
+    stated = (n for c in (maps, *configs.values()) for part in c.components for n in c.gates(part))
+    gates = agreement.of_interest(observed.instances, stated)
+    spots = list(_of_components(observed, maps, configs, gates))
+    on_hosts = hosts.judge(seen or (), observed, paired, now)
+    spots = [Spot(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *on_hosts.spots)]
+    marks = {cell for spot in spots if spot.finding.severity != NOTE for cell in spot.cells}
+    verdicts, of_webhooks = survey(observed, now)
+    findings = [*(spot.finding for spot in spots), *accept([*findings, *of_webhooks], allowed)]
+    return Audit(
+        observed,
+        now,
+        sorted(dict.fromkeys(findings), key=lambda f: (ERROR, WARNING, NOTE).index(f.severity)),
+        gates,
+        matrix.of_components(observed.instances, gates, marks),
+        verdicts,
+        on_hosts.matrix(marks) if seen else None,
+        [one.as_json() for one in seen or ()],
+    )

@@ -1,0 +1,20 @@
+"""A finding, with the cells of the matrix that it is about."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...module_utils.audit.observed import Instance
+from ...module_utils.findings import Finding
+
+# The column of what only a host shows, beside the five components.
+HOST, VERSION = "host", "version"
+
+
+class Spot(NamedTuple):
+    finding: Finding
+    # Node, component and row.
+    cells: tuple[tuple[str, str, str], ...] = ()
+
+
+def at(instances: Iterable[Instance], row: str, finding: Finding) -> Spot:
+    return Spot(finding, tuple((i.node, i.component, row) for i in instances))
