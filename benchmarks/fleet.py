@@ -1,4 +1,4 @@
-"""100 hosts against 1,000: python -m benchmarks.fleet [commands] [playbook]"""
+"""100 hosts against 1,000: python -m benchmarks.fleet [commands] [host-vars] [playbook]"""
 
 import shutil
 import sys
@@ -66,6 +66,23 @@ def commands(inventories: dict[int, Path]) -> None:
         figure(f"lockstep {name}, MB", large.megabytes, 300)
 
 
+def host_vars(inventories: dict[int, Path]) -> None:
+    """The hardest case: no two hosts share their kubelet's settings or their sysctls."""
+    copies = {
+        size: write_inventory(Path(f"{path}-own"), size) for size, path in inventories.items()
+    }
+    for size, path in copies.items():
+        (path / "host_vars").mkdir()
+        for n in range(size):
+            own = {
+                "lockstep_kubelet_configuration": {"providerID": f"metal://{n}"},
+                "lockstep_sysctls__own": {"fs.file-max": 1_000_000 + n},
+            }
+            (path / f"host_vars/node{n}.yml").write_text(yaml.safe_dump(own))
+    print("With a file of its own for each host:")
+    commands(copies)
+
+
 def playbook(inventories: dict[int, Path]) -> None:
     def side(size: int) -> Cost:
         path = inventories[size]
@@ -78,7 +95,7 @@ def playbook(inventories: dict[int, Path]) -> None:
 
 
 def main() -> None:
-    parts = {"commands": commands, "playbook": playbook}
+    parts = {"commands": commands, "host-vars": host_vars, "playbook": playbook}
     if not set(chosen := sys.argv[1:] or parts) <= set(parts):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,6 +72,15 @@ def removed_earlier() -> Mapping[str, Minor]:
 
 def effective(minor: Minor, component: str, settings: Mapping[str, bool]) -> dict[str, bool]:
     """Every gate's value in a component that was given `settings`."""
+    return _effective(minor, component, tuple(settings.items())).copy()
+
+
+# Hosts with kubelet settings of their own all ask the same.
+@lru_cache(maxsize=64)
+def _effective(
+    minor: Minor, component: str, given: tuple[tuple[str, bool], ...]
+) -> dict[str, bool]:
+    settings = dict(given)
     by_stage = {stage: settings[name] for name, stage in STAGE_SWITCHES.items() if name in settings}
     return {
         name: gate.default

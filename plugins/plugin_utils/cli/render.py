@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ...module_utils.files import write_atomically
@@ -40,8 +41,9 @@ def run(options: Namespace) -> int:
     if options.out:
         if odd := [name for name in files if "/" in name or name in (".", "..")]:
             raise Refusal(f"The host name {odd[0]!r} cannot be a folder's name.", "rename the host")
-        for name, rendered in files.items():
-            _write(Path(options.out, name), rendered)
+        # Most of a write is waiting for the disk.
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(_write, [Path(options.out, name) for name in files], files.values()))
     if options.format == "json":
         print(
             report.as_json(findings, hosts={name: found.files() for name, found in files.items()})
