@@ -1,6 +1,7 @@
 ---
 - name: Compare the hosts and the cluster with the inventory
-  hosts: all
+  # With no host at all, the check must still run and fail.
+  hosts: "{{ 'all' if groups.all else 'localhost' }}"
   strategy: linear
   gather_facts: false
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"

@@ -210,6 +210,7 @@ class Cluster:
             **dict.fromkeys(("apiServer", "controllerManager", "scheduler"), args),
             "kubernetesVersion": self.version,
             "clusterName": "kubernetes",
+            "controlPlaneEndpoint": "api.example.com:6443",
             "networking": {"podSubnet": "10.244.0.0/16", "serviceSubnet": "10.96.0.0/12"},
         }
         key = {"kubeadm-config": "ClusterConfiguration", "kubelet-config": "kubelet"}.get(

@@ -1,12 +1,13 @@
 """Judge what the hosts and the cluster showed, report it, and fail on an error."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from ansible.utils.display import Display
 
 from ..module_utils.audit.observed import Observed
-from ..module_utils.findings import errors
+from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
 from ..plugin_utils import report
 from ..plugin_utils.action import Result
 from ..plugin_utils.audit import page, result, text
@@ -26,7 +27,16 @@ class ActionModule(AuditAction):
             for name in self.variables["ansible_play_hosts_all"]
         ]
         if not (self.has_cluster and self.host.live):
-            return result.judge(Observed(""), (), allowed, seen)
+            why = (
+                "Under lockstep_root" if self.has_cluster else "With no lockstep_kubernetes_version"
+            )
+            message = f"{why}, only the kernel settings were audited."
+            nodes_exist = self.host.live and any(one.host.in_cluster for one in seen)
+            partial = Finding(
+                "not-checked", WARNING if nodes_exist else NOTE, "cluster", message, ""
+            )
+            audit = result.judge(Observed(""), (), allowed, seen)
+            return replace(audit, findings=[*audit.findings, *accept([partial], allowed)])
         groups = (self.variables["groups"].get(g, ()) for g in (CONTROL_PLANE_GROUP, NODE_GROUP))
         nodes = [self.node(name) for name in dict.fromkeys(n for group in groups for n in group)]
         why = self.store.get("cluster unread") or "no control-plane host answered"

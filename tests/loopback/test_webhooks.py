@@ -25,8 +25,8 @@ ADMITTED, REFUSED = "So pods are admitted unchanged", "So pods are refused"
 # How each webhook is broken, and the code and the words that must name it.
 BROKEN = {
     "no-service": ({"service": False}, "webhook-no-endpoints", "default/no-service does not exist"),
-    "no-pods": ({"listens": False, "ready": None}, "webhook-no-endpoints", "it has none"),
-    "not-ready": ({"listens": False, "ready": False}, "webhook-no-endpoints", "none of its 1 is ready"),
+    "no-pods": ({"listens": False, "ready": None}, "webhook-no-endpoints", "no ready endpoint (none at all)"),
+    "not-ready": ({"listens": False, "ready": False}, "webhook-no-endpoints", "no ready endpoint (1 not ready)"),
     "service-port": ({"asks": 1}, "webhook-unreachable", "names port 1 of the Service"),
     "target-port": ({"listens": False}, "webhook-unreachable", "nothing listens on port"),
     "plain-http": ({"tls": False}, "webhook-unreachable", "does not speak TLS"),

@@ -128,7 +128,7 @@ def _kubelet(tree: Tree) -> dict[str, Any]:
 def _rivals(wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding]:
     """What loses to Lockstep at boot, and can still win on the running system."""
     boot = Timeline(Tree(wanted["root"]))
-    settled = {finding.subject for finding in known if finding.code != "drift"}
+    settled = {f.subject for f in known if f.code not in ("drift", "not-checked")}
     for sysctl in read_wanted(wanted["sysctls"]) if boot.tree.exists(own_files.SCRIPT) else ():
         if sysctl.key not in settled:
             found = verdicts.rivals(boot, predict(boot, sysctl.key), sysctl)

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
 LARGEST_ANSWER = 128_000_000
+_CHUNK = 65536
 FAILURES = (OSError, http.client.HTTPException, zlib.error, ValueError)
 Headers = Iterable[tuple[str, str]]
 _T = TypeVar("_T")
@@ -29,9 +30,24 @@ class Stream:
     """As much of a socket as http.client needs."""
 
     wire: Wire
+    _ahead = b""
+
+    def more(self) -> bytes:
+        """Whatever comes next. Nothing at the end."""
+        raise NotImplementedError
 
     def recv(self, size: int) -> bytes:
-        raise NotImplementedError
+        data = self._ahead or self.more()
+        self._ahead = data[size:]
+        return data[:size]
+
+    def peek_to(self, mark: bytes) -> bytes:
+        """Everything up to and with `mark`, which is still there to be read."""
+        while mark not in self._ahead:
+            if len(self._ahead) > _CHUNK or not (data := self.more()):
+                raise ConnectionResetError("the connection was closed")
+            self._ahead += data
+        return self._ahead[: self._ahead.index(mark) + len(mark)]
 
     def sendall(self, data: bytes) -> None:
         raise NotImplementedError
@@ -45,7 +61,7 @@ class Stream:
         return bytes(data)
 
     def makefile(self, _: str) -> io.BufferedReader:
-        return io.BufferedReader(_Reader(self), 65536)
+        return io.BufferedReader(_Reader(self), _CHUNK)
 
     def close(self) -> None:
         """http.client calls this too early. Whoever opened the wire hangs it up."""
@@ -75,9 +91,9 @@ class Wire(Stream):
             raise TimeoutError
         return left
 
-    def recv(self, size: int) -> bytes:
+    def more(self) -> bytes:
         self._socket.settimeout(self._left())
-        return self._socket.recv(size)
+        return self._socket.recv(_CHUNK)
 
     def sendall(self, data: bytes) -> None:
         self._socket.settimeout(self._left())
@@ -104,7 +120,7 @@ class Tls(Stream):
                 result = step()
             except ssl.SSLWantReadError:
                 self._flush()
-                if data := self._below.recv(65536):
+                if data := self._below.recv(_CHUNK):
                     self._in.write(data)
                 else:
                     self._in.write_eof()
@@ -112,9 +128,9 @@ class Tls(Stream):
                 self._flush()
                 return result
 
-    def recv(self, size: int) -> bytes:
+    def more(self) -> bytes:
         try:
-            return self._pump(lambda: self._tls.read(size))
+            return self._pump(lambda: self._tls.read(_CHUNK))
         except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
             return b""
 
@@ -152,23 +168,14 @@ def switch(stream: Stream, request: str, headers: Headers, success: int) -> Answ
     """Ask that the stream carry something else from now on. Returns the answer if that is refused."""
     lines = [f"{request} HTTP/1.1", *(f"{name}: {value}" for name, value in headers), "\r\n"]
     stream.sendall("\r\n".join(lines).encode())
-    # Byte by byte, since what follows the head belongs to the next protocol.
-    head = bytearray(stream.exactly(12))
-    if head[9:] != str(success).encode():
-        response = http.client.HTTPResponse(_Resumed(bytes(head), stream))  # type: ignore[arg-type]
-        response.begin()
-        return _answer(response)
-    while not head.endswith(b"\r\n\r\n"):
-        head += stream.exactly(1)
-    return None
-
-
-class _Resumed(Stream):
-    def __init__(self, taken: bytes, rest: Stream) -> None:
-        self._taken, self._rest = io.BytesIO(taken), rest
-
-    def recv(self, size: int) -> bytes:
-        return self._taken.read(size) or self._rest.recv(size)
+    # What follows the head belongs to the next protocol.
+    head = stream.peek_to(b"\r\n\r\n")
+    if head[9:12] == str(success).encode():
+        stream.exactly(len(head))
+        return None
+    response = http.client.HTTPResponse(stream)  # type: ignore[arg-type]
+    response.begin()
+    return _answer(response)
 
 
 def _socks(stream: Stream, host: str, port: int) -> None:
@@ -222,7 +229,7 @@ class Answer(NamedTuple):
 
 def _answer(response: http.client.HTTPResponse) -> Answer:
     body = bytearray()
-    while len(body) <= LARGEST_ANSWER and (part := response.read(65536)):
+    while len(body) <= LARGEST_ANSWER and (part := response.read(_CHUNK)):
         body += part
     if response.length and len(body) <= LARGEST_ANSWER:
         raise http.client.IncompleteRead(b"", response.length)

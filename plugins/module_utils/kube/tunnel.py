@@ -25,7 +25,7 @@ class NotForwarded(OSError):
 class _Forward(Stream):
     def __init__(self, below: Stream) -> None:
         self.wire, self._below = below.wire, below
-        self._channel, self._data, self._skip = 0, b"", [2, 2]
+        self._channel, self._skip = 0, [2, 2]
 
     def _send(self, kind: int, payload: bytes) -> None:
         size, mask = len(payload), os.urandom(4)
@@ -45,8 +45,8 @@ class _Forward(Stream):
             raise OSError("the port-forward sends nonsense")
         return first & 15, self._below.exactly(size)
 
-    def recv(self, size: int) -> bytes:
-        while not self._data:
+    def more(self) -> bytes:
+        while True:
             kind, payload = self._frame()
             if kind == _CLOSE:
                 return b""
@@ -60,9 +60,8 @@ class _Forward(Stream):
                 if self._channel and payload:
                     text = payload.decode("utf-8", "replace")
                     raise NotForwarded("connection refused" if "refused" in text else text[-300:])
-                self._data = payload
-        data, self._data = self._data[:size], self._data[size:]
-        return data
+                if payload:
+                    return payload
 
 
 @contextlib.contextmanager

@@ -6,13 +6,12 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..action import CLUSTER, KERNEL, Action, Result, _ModuleFailed
-from ..inventory.model import CONTROL_PLANE_GROUP
 
 
 class AuditAction(Action):
     def run(self, tmp: None = None, task_vars: Any = None) -> Result:
-        # An inventory with no control plane is for the kernel playbook, and is audited as such.
-        self.has_cluster = bool(task_vars["groups"].get(CONTROL_PLANE_GROUP))
+        # An inventory that was checked for its kernel settings alone is audited for those.
+        self.has_cluster = bool(self.store.get(CLUSTER) or not self.store.get(KERNEL))
         self.scope = CLUSTER if self.has_cluster else KERNEL
         return super().run(tmp, task_vars)
 

@@ -1,12 +1,24 @@
 """Where a running cluster is not what the inventory says."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.audit.components import CONTROL_PLANE_LABEL
 from ...module_utils.audit.observed import Instance, Node, Observed
 from ...module_utils.findings import ERROR, WARNING, Finding
-from ..config import ARGS, CLUSTER, GATES, INIT, JOIN, KUBE_PROXY, KUBELET, Config
+from ..config import (
+    API_SERVER,
+    ARGS,
+    CLUSTER,
+    GATES,
+    INIT,
+    JOIN,
+    KUBE_PROXY,
+    KUBEADM,
+    KUBELET,
+    Config,
+)
 from ..inventory.model import Host
 from ..located import Path, Place
 from ..version import parse_version
@@ -30,6 +42,10 @@ def pair(
         for address in {*node.addresses, node.name.partition(".")[0]}:
             # Machines behind NAT can all have the same address.
             by_address[address] = "" if address in by_address else node.name
+    # Several hosts can be reached through one gateway.
+    for address, count in Counter(host.raw.ansible_host for host in hosts).items():
+        if count > 1:
+            by_address.pop(address, None)
     paired: dict[str, Host] = {}
     for host in hosts:
         name = host.offline_identity.name
@@ -116,7 +132,11 @@ def instance(running: Instance, config: Config) -> Iterator[Spot]:
                 else found._replace(finding=replace(found.finding, file=None, line=None))
             )
     for flag, has, wanted in kept.flag_differences(running, config):
-        yield spot(f"--{flag}", (ARGS, component, flag), has, wanted)
+        # The user's own patches can set any flag that the inventory leaves alone.
+        if flag in config.args(component) or not any(
+            config.get(m, "patches") for m in (INIT, JOIN)
+        ):
+            yield spot(f"--{flag}", (ARGS, component, flag), has, wanted)
     if component == KUBELET and running.settings:
         for path, value, had in values.differences(
             config.get(KUBELET, default={}), running.settings
@@ -134,15 +154,20 @@ def instance(running: Instance, config: Config) -> Iterator[Spot]:
 
 def config_maps(found: Config, wanted: Config) -> Iterator[Finding]:
     """The settings that no running component shows."""
-    for name, section in kept.SECTIONS.items():
-        if section != KUBELET and found.get(section):
-            for path, value, had in values.differences(
-                wanted.get(section, default={}), found.get(section)
-            ):
-                # kubeadm adds the port to an endpoint that has none.
-                if path[0] != "kubernetesVersion" and not str(had).startswith(f"{value}:"):
-                    message = (
-                        f"The ConfigMap {name} has {'.'.join(path)} {values.shown(had)}, "
-                        f"and the inventory wants it {values.shown(value)}."
-                    )
-                    yield _drift(wanted.place(section, *path), ".".join(path), message, None)
+    for name, top in (
+        ("kubeadm-config", (CLUSTER,)),
+        ("kubeadm-config", (GATES, KUBEADM)),
+        ("kubeadm-config", (ARGS, "etcd")),
+        (KUBE_PROXY, (KUBE_PROXY,)),
+    ):
+        if (KUBE_PROXY if name == KUBE_PROXY else API_SERVER) in found.unseen:
+            continue
+        for path, value, had in values.differences(wanted.get(*top, default={}), found.get(*top)):
+            # kubeadm adds the port to an endpoint that has none.
+            if path[0] != "kubernetesVersion" and not str(had).startswith(f"{value}:"):
+                what = ".".join((*top[1:], *path))
+                message = (
+                    f"The ConfigMap {name} has {what} {values.shown(had)}, "
+                    f"and the inventory wants it {values.shown(value)}."
+                )
+                yield _drift(wanted.place(*top, *path), what, message, None)

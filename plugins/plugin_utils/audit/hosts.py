@@ -241,7 +241,7 @@ class Judged:
             (
                 Column(
                     HOST,
-                    "" if cells is None else "host",
+                    "" if cells is None else "on the host",
                     tuple(cell(name, r) for r in rows),
                     (name,),
                 )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..config import leaves
+from ..config import dig, leaves
 from ..located import Path
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -31,7 +31,7 @@ def holds(written: Any, reported: Any) -> bool:
     if isinstance(written, list) and isinstance(reported, list):
         return len(written) == len(reported) and all(map(holds, written, reported))
     if (seconds := _seconds(written)) is not None:
-        return seconds == (reported / 1e9 if type(reported) is int else _seconds(reported))
+        return seconds == _seconds(reported)
     return bool(written == reported) or shown(written) == shown(reported)
 
 
@@ -39,17 +39,11 @@ def shown(value: Any) -> str:
     return "unset" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
-def _child(tree: Any, key: str) -> Any:
-    """kube-proxy reports its fields with capitals."""
-    if not isinstance(tree, dict):
-        return None
-    return tree.get(key, next((v for k, v in tree.items() if k.lower() == key.lower()), None))
-
-
 def differences(written: Mapping[str, Any], reported: Any) -> Iterator[tuple[Path, Any, Any]]:
     for path, value in leaves(dict(written)):
-        found = reported
-        for key in path:
-            found = _child(found, str(key))
-        if path and value not in (None, {}) and not holds(value, found):
-            yield path, value, found
+        if path and value not in (None, {}):
+            found, around = dig(reported, *path), dig(reported, *path[:-1])
+            # A null that is spelt out stands for the default, which need not be zero.
+            null = isinstance(around, dict) and path[-1] in around and found is None
+            if not holds(value, found) or (null and value != []):
+                yield path, value, found

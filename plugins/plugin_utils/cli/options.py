@@ -41,7 +41,9 @@ def show(
         print(report.as_json(findings, **more))
     else:
         listed = (
-            as_text(findings, sys.stdout, options.sources, fold) if findings or not text else ""
+            as_text(findings, sys.stdout, options.sources, fold)
+            if findings or fold or not text
+            else ""
         )
         print("\n".join(filter(None, [plain(text), listed])))
     return report.exit_code(findings, getattr(options, "strict", False))

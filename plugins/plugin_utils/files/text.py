@@ -191,6 +191,15 @@ def _plain_spaces(rows: list[str], name: str, out: list[Finding]) -> list[str]:
     return mended
 
 
+def as_pasted(data: bytes, name: str) -> str:
+    """Any other YAML, where $ and braces mean nothing: only what saving or pasting did is undone."""
+    return re.sub(
+        r"(?m)^```\w*[ \t]*$",
+        "",
+        "\n".join(_plain_spaces(decode(data, name, []).split("\n"), name, [])),
+    )
+
+
 def prepare(data: bytes, name: str, out: list[Finding]) -> Text:
     rows = _plain_spaces(decode(data, name, out).split("\n"), name, out)
     if unwrapped := _unwrap(rows, name, out):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ...module_utils.findings import Finding, Refusal
 from ..files.loader import documents
-from ..files.text import LARGEST, decode
+from ..files.text import LARGEST, as_pasted
 from ..located import Located, listing, nearest
 
 _T = TypeVar("_T")
@@ -80,7 +80,7 @@ class Context:
 
 def parse(data: bytes, name: str) -> Entry:
     faults: list[Finding] = []
-    found = list(documents(decode(data, name, []), name, faults))
+    found = list(documents(as_pasted(data, name), name, faults))
     if faults:
         raise Refusal(f"{name}:{faults[0].line}: {faults[0].message}", faults[0].fix)
     if found and not isinstance(found[0].value, dict):

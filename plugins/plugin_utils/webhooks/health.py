@@ -66,10 +66,10 @@ def _service(webhook: Webhook) -> Iterator[Fault]:
         yield Fault("webhook-unreachable", cause, "make clientConfig.service.port one of those")
     elif not webhook.ready:
         labels = ",".join(f"{k}={v}" for k, v in sorted((service.get("selector") or {}).items()))
-        state = f"none of its {webhook.endpoints} is ready" if webhook.endpoints else "it has none"
+        state = f"{webhook.endpoints} not ready" if webhook.endpoints else "none at all"
         fix = f"look at `kubectl -n {named['namespace']} get pods{f' -l {labels}' * bool(labels)}`"
         yield Fault(
-            "webhook-no-endpoints", f"the Service {name} needs an endpoint, and {state}", fix
+            "webhook-no-endpoints", f"the Service {name} has no ready endpoint ({state})", fix
         )
     elif not webhook.backends:
         cause = f"no pod of the Service {name} has its targetPort {entry.get('targetPort')}"

@@ -24,6 +24,15 @@ class Subject(NamedTuple):
         return Refusal(f"{self.place.file}:{self.place.line}: {problem}.", fix)
 
 
+def _with_claims(spec: dict[str, Any], claims: Any) -> dict[str, Any]:
+    """A StatefulSet's controller gives each pod a volume for each claim."""
+    if not (isinstance(claims, list) and isinstance(own := spec.get("volumes") or [], list)):
+        return spec
+    names = [dig(claim, "metadata", "name") for claim in claims]
+    added = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names]
+    return {**spec, "volumes": [*added, *(v for v in own if dig(v, "name") not in names)]}
+
+
 def _subjects(source: Located) -> Iterator[Subject]:
     body, kind = source.value, dig(source.value, "kind")
     if isinstance(kind, str) and kind.endswith("List") and isinstance(body.get("items"), list):
@@ -48,13 +57,14 @@ def _subjects(source: Located) -> Iterator[Subject]:
         if dig(template, "spec", "containers"):
             own = {k: v for k in ("labels", "annotations") if (v := dig(template, "metadata", k))}
             own |= {"generateName": f"{name or 'probe'}-", "namespace": metadata.get("namespace")}
-            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": own, "spec": template["spec"]}
+            spec = _with_claims(template["spec"], dig(body, "spec", "volumeClaimTemplates"))
+            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": own, "spec": spec}
             yield Subject(pod, place._replace(label=f"a Pod of {place.label}"))
 
 
 def read(data: bytes, name: str) -> list[Subject]:
     faults: list[Finding] = []
-    found = list(documents(text.decode(data, name, []), name, faults))
+    found = list(documents(text.as_pasted(data, name), name, faults))
     for fault in errors(faults):
         raise Refusal(f"{name}:{fault.line}: {fault.message}", fault.fix)
     subjects = [subject for document in found for subject in _subjects(document)]
