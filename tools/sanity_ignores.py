@@ -12,12 +12,20 @@ from pathlib import Path
 
 # The ansible-core that CI runs the checks with, and its controller's Pythons.
 CORE, PYTHONS = "2.19", ("3.11", "3.12", "3.13")
-_WITH_ANSIBLE = {"ansible", "ansible_collections", "jinja2", "yaml", *sys.stdlib_module_names}
+_PROVIDED = {
+    "plugins",
+    "ansible",
+    "ansible_collections",
+    "jinja2",
+    "yaml",
+    *sys.stdlib_module_names,
+}
 _UTILS = "plugins/plugin_utils"
 _NEVER_EMPTY = "pylint:stop-iteration-return # next() of what is never empty"
 _EXACT_TYPE = "pylint:unidiomatic-typecheck # a bool must not pass for an int"
 _SINGLE = {
     "plugins/module_utils/kube/streams.py": ["pylint:using-constant-test # pending is a property"],
+    f"{_UTILS}/audit/values.py": [_EXACT_TYPE],
     f"{_UTILS}/inventory/kernel.py": [_EXACT_TYPE],
     f"{_UTILS}/inventory/values.py": [_EXACT_TYPE],
     f"{_UTILS}/kube/kubeconfig.py": [_EXACT_TYPE],
@@ -45,9 +53,9 @@ def _binds_underscore(node: ast.AST) -> bool:
 
 
 @cache
-def _needs_library(root: Path, path: Path) -> bool:
-    """Whether importing it takes a library that does not come with ansible-core."""
-    package = ".".join(path.relative_to(root).parts[:-1])
+def _libraries(root: Path, path: Path) -> frozenset[str]:
+    """What importing it takes, beyond what ansible-test provides."""
+    package, found = ".".join(path.relative_to(root).parts[:-1]), set[str]()
     for node in _tree(path).body:
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
@@ -57,11 +65,8 @@ def _needs_library(root: Path, path: Path) -> bool:
             names = [base, *(f"{base}.{name}" for name in names)]
         for name in names:
             own = root / f"{name.replace('.', '/')}.py"
-            if name.partition(".")[0] not in {"plugins", *_WITH_ANSIBLE} or (
-                own.exists() and _needs_library(root, own)
-            ):
-                return True
-    return False
+            found |= _libraries(root, own) if own.exists() else {name.partition(".")[0]}
+    return frozenset(found - _PROVIDED)
 
 
 def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]:
@@ -73,11 +78,13 @@ def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]
         yield "shebang # a module"
     elif name.startswith("plugins/modules/"):
         yield "validate-modules:missing-gplv3-license # Apache-2.0"
-    elif name.startswith("plugins/action/"):
-        if (root / "plugins/modules" / path.name).is_symlink():
-            yield "action-plugin-docs # its module is a link, which this check does not follow"
-    # Never for an action: playbooks must work with ansible-core alone.
-    elif name.startswith(_UTILS) and _needs_library(root, path):
+    elif name.startswith("plugins/action/") and (root / "plugins/modules" / path.name).is_symlink():
+        yield "action-plugin-docs # its module is a link, which this check does not follow"
+    libraries = _libraries(root, path)
+    # An action may import only what comes with ansible-core, as cryptography does.
+    if (libraries and name.startswith(_UTILS)) or (
+        libraries == {"cryptography"} and name.startswith("plugins/action/")
+    ):
         yield from (f"import-{python}!skip # pip installs its libraries" for python in pythons)
 
 

@@ -121,6 +121,11 @@ def check_command(machine):
     machine("lockstep", "new", "starter")
 
 
+def check_listed(machine):
+    listed = json.loads(machine("ansible-doc", "--json", "--list", "lockstep.kubeadm"))
+    assert set(listed) == {f"lockstep.kubeadm.{p.stem}" for p in PROJECT.glob("library/*.py")}
+
+
 def check_documentation(machine):
     for kind, pattern in (
         ("module", "library/*.py"),
@@ -166,6 +171,7 @@ def test_a_wheel_built_from_the_sdist(machine):
     machine.with_core(NEWEST, *machine.folder.glob("dist/*.whl"))
     check_playbooks(machine, "site")
     check_documentation(machine)
+    check_listed(machine)
     check_command(machine)
 
 

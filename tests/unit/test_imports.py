@@ -45,7 +45,7 @@ def imports(name, source):
 
 
 def allowed(name, target):
-    on_node = layer(name) == NODE or within(name, "library")
+    on_node = layer(name) == NODE or within(name, "library", "plugins.modules")
     if not target.startswith("."):
         if within(target, "ansible"):
             return layer(name) >= ANSIBLE and (

@@ -18,6 +18,6 @@ def test_every_code_in_use_is_explained():
 
 
 def test_every_module_is_linked_into_the_collection():
-    assert {p.resolve() for p in (PROJECT / "plugins/modules").glob("*.py")} == set(
-        (PROJECT / "library").glob("*.py")
-    )
+    assert {p.resolve() for p in (PROJECT / "plugins/modules").glob("*.py")} == {
+        p.resolve() for p in (PROJECT / "library").glob("*.py")
+    }

@@ -25,7 +25,8 @@ def _inventory(options: Namespace) -> Inventory:
 
 
 def _kubeconfig_of_site(inventory: Inventory) -> str | None:
-    assert inventory.cluster
+    if not inventory.cluster:
+        return None
     first = inventory.nodes[0]
     path = path_for(inventory.cluster, first, first.offline_identity.address or "")
     return path if os.path.exists(path) else None

@@ -24,9 +24,9 @@ def _progress_bar() -> Iterator[Progress]:
     from rich import console, progress
 
     columns = "Asking the cluster", progress.BarColumn(), progress.MofNCompleteColumn()
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as shown:
+        task = shown.add_task("", total=None)
+        yield lambda done, total: shown.update(task, completed=done, total=total)
 
 
 def read(client: Client, options: Namespace) -> Observed:
