@@ -17,23 +17,15 @@ _PROVIDED = {
     "ansible",
     "ansible_collections",
     "jinja2",
+    "markupsafe",
     "yaml",
     *sys.stdlib_module_names,
 }
 _UTILS = "plugins/plugin_utils"
-_NEVER_EMPTY = "pylint:stop-iteration-return # next() of what is never empty"
-_EXACT_TYPE = "pylint:unidiomatic-typecheck # a bool must not pass for an int"
+_UNDERSCORE = "pylint:disallowed-name # _ names what is not used"
 _SINGLE = {
     "plugins/module_utils/kube/streams.py": ["pylint:using-constant-test # pending is a property"],
-    f"{_UTILS}/audit/values.py": [_EXACT_TYPE],
-    f"{_UTILS}/inventory/kernel.py": [_EXACT_TYPE],
-    f"{_UTILS}/inventory/values.py": [_EXACT_TYPE],
-    f"{_UTILS}/kube/kubeconfig.py": [_EXACT_TYPE],
-    f"{_UTILS}/located.py": [_EXACT_TYPE],
-    f"{_UTILS}/rules/arguments.py": [_NEVER_EMPTY],
-    f"{_UTILS}/rules/gates.py": [_NEVER_EMPTY],
     f"{_UTILS}/site/manifests.py": ["replace-urlopen # the core does not import Ansible"],
-    f"{_UTILS}/upgrade.py": [_NEVER_EMPTY],
     f"{_UTILS}/verify/checks.py": ["no-assert # these are pytest tests"],
 }
 
@@ -43,13 +35,26 @@ def _tree(path: Path) -> ast.Module:
     return ast.parse(path.read_text())
 
 
-def _binds_underscore(node: ast.AST) -> bool:
-    """As pylint sees it: `**_`, `*_` and a lambda's argument do not count."""
-    if isinstance(node, ast.FunctionDef) and any(a.arg == "_" for a in node.args.args):
-        return True
-    if isinstance(node, ast.Name):
-        return node.id == "_" and isinstance(node.ctx, ast.Store)
-    return any(map(_binds_underscore, ast.iter_child_nodes(node)))
+def _calls(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func) == name and len(node.args) == 1
+
+
+def _habits(node: ast.AST) -> Iterator[str]:
+    """This project's idioms that pylint objects to, as far as it sees them."""
+    match node:
+        case ast.Name(id="_", ctx=ast.Store()):
+            yield _UNDERSCORE
+        case ast.Compare(left, [ast.Is() | ast.IsNot()], [right]) if _calls(
+            left, "type"
+        ) and not _calls(right, "type"):
+            yield "pylint:unidiomatic-typecheck # a bool must not pass for an int"
+        case ast.FunctionDef():
+            yield from [_UNDERSCORE] * any(argument.arg == "_" for argument in node.args.args)
+            body = list(ast.walk(node))
+            if any(isinstance(n, ast.Yield | ast.YieldFrom) for n in body) and any(
+                _calls(n, "next") for n in body
+            ):
+                yield "pylint:stop-iteration-return # next() of what is never empty"
 
 
 @cache
@@ -72,8 +77,7 @@ def _libraries(root: Path, path: Path) -> frozenset[str]:
 def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]:
     name = path.relative_to(root).as_posix()
     yield from _SINGLE.get(name, ())
-    if _binds_underscore(_tree(path)):
-        yield "pylint:disallowed-name # _ names what is not used"
+    yield from sorted({habit for node in ast.walk(_tree(path)) for habit in _habits(node)})
     if name.startswith("library/"):
         yield "shebang # a module"
     elif name.startswith("plugins/modules/"):
