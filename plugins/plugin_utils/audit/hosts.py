@@ -67,7 +67,8 @@ def _kernel(host: Host, facts: Mapping[str, Any]) -> Iterator[Line]:
         now, after = sysctl["live"] or "absent", sysctl["next_boot"]
         if not after and any(finding.code.startswith("sysctl-") for finding in own):
             after = sysctl["next_boot_state"].replace("-", " ")
-        yield sysctl["key"], now + f", {after} after boot" * bool(after and after != now), own
+        parts = [now] * host.live + [f"{after} after boot"] * bool(after and after != now)
+        yield sysctl["key"], ", ".join(parts) or "kernel default", own
     for module in facts["modules"]:
         lacks = ["now"] * (host.live and not module["live"]) + ["at boot"] * (
             not module["next_boot"]
@@ -117,7 +118,11 @@ def _runtime(facts: Mapping[str, Any], node: Node | None) -> Line:
     stale = name == "containerd" and runs and installed and runs[:2] != installed[:2]
     message = f"containerd {installed} is installed, but the node reports {runs}."
     fault = Place().warning("version-skew", "containerd", message, "restart it at a quiet moment")
-    return RUNTIME, f"{name} {text}".strip() or "unknown", [fault] * bool(stale)
+    return (
+        RUNTIME,
+        f"{name} {text}".strip() or f"containerd {installed or 'not'} installed",
+        [fault] * bool(stale),
+    )
 
 
 def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
