@@ -3,7 +3,7 @@
 import contextlib
 import re
 import warnings
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from cryptography import x509
@@ -40,6 +40,12 @@ def _names(certificate: x509.Certificate) -> tuple[str, ...]:
     return tuple(str(name.value) for name in names)
 
 
+def _date(certificate: x509.Certificate, name: str) -> datetime:
+    """A distribution's ansible-core can come with a cryptography from before 42."""
+    found: datetime = getattr(certificate, f"{name}_utc", None) or getattr(certificate, name)
+    return found.replace(tzinfo=UTC)
+
+
 def read(pem: str) -> list[Certificate]:
     """Those that can be read."""
     found = []
@@ -48,7 +54,7 @@ def read(pem: str) -> list[Certificate]:
         with contextlib.suppress(ValueError, x509.InvalidVersion), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             parsed = x509.load_pem_x509_certificate(block.encode())
-            dates = parsed.not_valid_before_utc, parsed.not_valid_after_utc
+            dates = _date(parsed, "not_valid_before"), _date(parsed, "not_valid_after")
             common = parsed.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
             name, issuer = "".join(str(n.value) for n in common), parsed.issuer.rfc4514_string()
             found.append(Certificate(name, issuer, _names(parsed), *dates))
