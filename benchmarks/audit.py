@@ -1,6 +1,6 @@
 """lockstep audit against 1,000 simulated nodes with 50 ms of latency, 10 of which hang.
 
-    python -m ansible_collections.lockstep.kubeadm.benchmarks.audit
+    python -m benchmarks.audit
 
 The simulation runs on the same cores. The nodes that hang are the last to be asked, and look Ready.
 """
@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ..tools.simulated import Cluster
+from ansible_collections.lockstep.kubeadm.tools.simulated import Cluster
 
 MOST_SECONDS, MOST_MEGABYTES = 20, 300
 
