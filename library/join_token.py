@@ -27,6 +27,9 @@ options:
     description: How long it is good for.
     type: int
     default: 15
+  lock:
+    description: This run's claim on the cluster's lock, which it holds while the token exists.
+    type: dict
   stale_nodes:
     description: Nodes left by unfinished joins.
     type: list
@@ -60,6 +63,7 @@ def main() -> None:
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "token": {"type": "str", "no_log": True},
         "minutes": {"type": "int", "default": 15},
+        "lock": {"type": "dict"},
         "stale_nodes": {"type": "list", "elements": "str", "default": []},
         "upload_config": {"type": "str", "no_log": True},
     }

@@ -48,6 +48,9 @@ options:
     description: The settings that the node joins with.
     type: dict
     default: {}
+  adopt:
+    description: With this CA, a host that something else joined only gets its record.
+    type: str
   timeout:
     description: Seconds to wait.
     type: int
@@ -82,6 +85,7 @@ def main() -> None:
         "probes": {"type": "list", "elements": "dict", "default": []},
         "keep_tokens": {"type": "bool", "default": False},
         "record": {"type": "dict", "default": {}},
+        "adopt": {"type": "str"},
         "timeout": {"type": "int", "default": 300},
     }
     serve(AnsibleModule(options, supports_check_mode=True), bootstrap.bootstrap)

@@ -39,4 +39,24 @@ unselected:
   description: Control-plane hosts outside this run that answered.
   returned: success
   type: list
+witnesses:
+  description: Workers outside this run, if it is to make a cluster.
+  returned: success
+  type: list
+adopted:
+  description: Hosts that something else joined to this cluster.
+  returned: success
+  type: list
+surveys:
+  description: Hosts whose kubeadm must be asked before there is a plan.
+  returned: success
+  type: list
+restarting:
+  description: Hosts on which something restarts.
+  returned: success
+  type: list
+changing:
+  description: Whether the running cluster changes.
+  returned: success
+  type: bool
 """

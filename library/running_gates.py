@@ -16,6 +16,7 @@ extends_documentation_fragment:
 options:
   kubelets:
     description: Ask every kubelet through the API server, in place of this host's other components.
+      The plan's leader asks them in any case.
     type: bool
   probes:
     description: Each component with the URL of its metrics.

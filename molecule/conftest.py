@@ -27,12 +27,12 @@ def node():
 def kubectl():
     """kubectl on the controller, with the kubeconfig that site wrote there."""
 
-    def call(*words, stdin=None):
+    def call(*words, stdin=None, kubeconfig=RUNNING / "admin.conf"):
         command = [
             *network.INSIDE,
             binaries.kubernetes("1.32.3") / "kubectl",
             "--kubeconfig",
-            RUNNING / "admin.conf",
+            kubeconfig,
         ]
         done = subprocess.run(
             [*command, *words], input=stdin, capture_output=True, text=True, check=False
@@ -62,7 +62,8 @@ class Run:
         self.changed = sum(map(int, re.findall(r"changed=(\d+)", recap)))
 
     def __str__(self):
-        return "\n".join(line[:700] for line in self.text.splitlines()[-25:])
+        lines = [line for line in self.text.splitlines() if not re.match(r"skipping: |$", line)]
+        return "\n".join(line[:1500] for line in lines[-25:])
 
 
 @pytest.fixture
@@ -70,11 +71,11 @@ def play(request, tmp_path):
     """Runs a playbook on the scenario's inventory, with `more` as a second inventory."""
     scenario = scenario_of(request)
 
-    def call(name, *options, more=None, wait=True, **variables):
+    def call(name, *options, more=None, wait=True, inventory=scenario / "inventory", **variables):
         command = [
             "ansible-playbook",
             "-i",
-            scenario / "inventory",
+            inventory,
             name if isinstance(name, Path) else f"lockstep.kubeadm.{name}",
             *options,
         ]
@@ -84,11 +85,12 @@ def play(request, tmp_path):
         command += ["-e", json.dumps(variables)]
         if not wait:
             return subprocess.Popen(command, env=environment(), start_new_session=True, **STREAMS)
-        return Run(
-            subprocess.run(
-                command, env=environment(), text=True, check=False, cwd=tmp_path, **STREAMS
-            )
+        done = subprocess.run(
+            command, env=environment(), text=True, check=False, cwd=tmp_path, **STREAMS
         )
+        with (tmp_path / "ansible.log").open("a") as log:
+            log.write(done.stdout)
+        return Run(done)
 
     return call
 

@@ -11,4 +11,5 @@
     - lockstep.kubeadm.kernel
     - lockstep.kubeadm.packages
     - lockstep.kubeadm.containerd
+    - lockstep.kubeadm.virtual_address
     - lockstep.kubeadm.kubeadm

@@ -22,6 +22,14 @@ _ANY_NODE = ("kubernetes_version", "root", "allow")
 _READS = {
     "kernel": [name for name, variable in VARIABLES.items() if variable.kernel],
     "packages": [*_ANY_NODE, *_PROXY, "packages", "package_repository", "package_key", "timeout"],
+    "virtual_address": [
+        *_PROXY,
+        "virtual_address",
+        "virtual_router_id",
+        "control_plane_endpoint",
+        "packages",
+    ],
+    "removal": ["remove", "confirm", "etcd_snapshots", "timeout", "kubeconfig"],
     "containerd": [*_ANY_NODE, *_PROXY, "registry_mirrors", "cni_bin_dir", "cluster_configuration"],
 }
 

@@ -1,5 +1,6 @@
 ---
-# Three control-plane nodes and a worker. Needs root.
+# Three control-plane nodes behind a virtual address, and a worker. Needs root.
+# PYTEST_ADDOPTS='-m "not long"' leaves out the tests that CI has no time for.
 prerun: false
 ansible:
   executor:
@@ -12,8 +13,6 @@ ansible:
     destroy: ../shared/destroy.yml
 verifier:
   name: testinfra
-  options:
-    lockstep-inventory: ${MOLECULE_SCENARIO_DIRECTORY}/inventory
 scenario:
   test_sequence:
     # Molecule skips create if its state says that a run, since cut off, has made the nodes.
@@ -21,5 +20,6 @@ scenario:
     - create
     - converge
     - idempotence
-    - verify
+    - verify changes
+    - verify membership
     - destroy

@@ -2,6 +2,8 @@
 
 python -m lab up VERSION NAME...   start fresh nodes, such as: up 1.32.3 cp1 w1. NAME vm is the virtual machine
 python -m lab add NAME...          start more
+python -m lab destroy NAME         end a node at once
+python -m lab serve VERSION        add a version's packages and images
 python -m lab ssh NAME [COMMAND]   run a command on a node
 python -m lab run COMMAND...       run a command on the nodes' network
 python -m lab reboot               reboot the virtual machine, and wait for it
@@ -18,6 +20,10 @@ match sys.argv[1:]:
         control.up(version, names)
     case ["add", *names] if names:
         control.add(names)
+    case ["destroy", name]:
+        control.destroy(name)
+    case ["serve", version]:
+        control.serve(version)
     case ["ssh", name, *command]:
         os.execvp("ssh", network.ssh(name, *command))
     case ["run", *command] if command:

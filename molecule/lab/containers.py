@@ -137,7 +137,11 @@ def start(name: str, address: str) -> None:
         subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=True)
 
 
+def stop(name: str) -> None:
+    run(*_RUNC, "delete", "--force", name, check=False)
+    run("umount", NODES / name / "root", check=False)
+
+
 def stop_all() -> None:
     for node in NODES.glob("*"):
-        run(*_RUNC, "delete", "--force", node.name, check=False)
-        run("umount", node / "root", check=False)
+        stop(node.name)

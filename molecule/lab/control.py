@@ -31,11 +31,22 @@ def add(names: Sequence[str]) -> None:
         wait_for(lambda: run(*probe, check=False), f"{name} to boot; see {RUNNING}", 600)  # noqa: B023
 
 
+def destroy(name: str) -> None:
+    """As if the machine had burnt: it says no goodbye, and its address stays silent."""
+    network.detach(name)
+    containers.stop(name)
+
+
+def serve(version: str) -> None:
+    """Add a version's packages and images."""
+    _publish(f"core:/stable:/v{version.rpartition('.')[0]}/deb", repository.kubernetes(version))
+    run("cp", "-rsn", f"{images.registry(version)}/.", WEB / "v2")
+
+
 def up(version: str, names: Sequence[str]) -> None:
     down()
     _publish("debian", repository.distribution())
-    _publish(f"core:/stable:/v{version.rpartition('.')[0]}/deb", repository.kubernetes(version))
-    _publish("v2", images.registry(version))
+    serve(version)
     network.create()
     start_daemon(
         "web",

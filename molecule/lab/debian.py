@@ -11,20 +11,29 @@ BASE = (
     "openssh-server,sudo,python3,ca-certificates"
 )
 # Not installed on any node: for the lab's repositories, its images and its SSH hop.
-DOWNLOADS = "containerd runc containernetworking-plugins etcd-server busybox-static"
+DOWNLOADS = "containerd runc containernetworking-plugins etcd-server etcd-client busybox-static"
+# With all that they depend on.
+BALANCER = "haproxy keepalived"
 
 
 def root(more_packages: str = "") -> Path:
     """A root with sshd and a user who has sudo. Its only apt source is the lab's."""
     packages = ",".join(filter(None, [BASE, more_packages]))
-    folder = BUILT / f"root-{hashlib.sha256(f'{packages} {DOWNLOADS}'.encode()).hexdigest()[:8]}"
+    folder = (
+        BUILT
+        / f"root-{hashlib.sha256(f'{packages} {DOWNLOADS} {BALANCER}'.encode()).hexdigest()[:8]}"
+    )
     if folder.exists():
         return folder / "fs"
     with building(folder) as partial:
         if not KEY.exists():
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", KEY)
         system = partial / "fs"
-        download = f'chroot "$1" sh -c "mkdir /debs && cd /debs && apt-get download {DOWNLOADS}"'
+        download = (
+            f'chroot "$1" sh -c "mkdir /debs && cd /debs && apt-get download {DOWNLOADS} && '
+            f"mkdir -p balancer/partial && apt-get install -y --download-only --no-install-recommends "
+            f'-oDir::Cache::archives=/debs/balancer {BALANCER}"'
+        )
         run(
             "mmdebstrap",
             "--variant=minbase",

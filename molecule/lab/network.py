@@ -59,6 +59,11 @@ def ssh(name: str, *command: str) -> list[str]:
     return ["ssh", "-F", str(SSH_CONFIG), f"lab-{name}", *command]
 
 
+def detach(name: str) -> None:
+    """A virtual address that the node held stops answering only with its interface."""
+    run("ip", "-n", f"{NAME}-{name}", "link", "delete", "eth0")
+
+
 def destroy() -> None:
     for space in Path("/run/netns").glob(f"{NAME}*"):
         run("ip", "netns", "delete", space.name)

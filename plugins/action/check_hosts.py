@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..plugin_utils.action import Action, Result
-from ..plugin_utils.site.plan import port_findings
+from ..plugin_utils.change import jobs
+from ..plugin_utils.site.plan import port_findings, witnesses
 
 
 class ActionModule(Action):
@@ -14,4 +15,9 @@ class ActionModule(Action):
         for name in self.plan.nodes:
             taken, blocked = (self.store.get(kind, name) or () for kind in ("taken", "blocked"))
             findings += port_findings(self.plan, name, taken, blocked)
-        return self.report(findings)
+        if outside := self.store.get("witnesses"):
+            findings += witnesses(self.plan, {n: self.store.get("facts", n) for n in outside})
+        verdicts = {
+            name: self.store.get("verdicts", name) for name in self.store.get("rehearsing") or ()
+        }
+        return self.report([*findings, *jobs.judge(verdicts)])

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..module_utils.containerd import CONFIG
+from ..module_utils.cluster.membership import MEMBER
+from ..module_utils.containerd import CONFIG, READ_AT_START
 from ..plugin_utils import runtime
 from ..plugin_utils.action import Action, Result
 
@@ -17,16 +18,24 @@ class ActionModule(Action):
             "version": str(cluster.version),
             "image_repository": runtime.image_repository(cluster),
         }
-        observed = self.call("containerd_info", question)
-        wanted = runtime.wanted(cluster, host, observed)
+        facts = self.store.get("facts", host.name)
+        record = facts["record"] if facts and facts["state"] == MEMBER else None
+        # Only a running node's facts have containerd's own reading, and only if it runs.
+        seen = record and "effective" in facts["containerd"]
+        observed = facts["containerd"] if seen else self.call("containerd_info", question)
+        wanted = runtime.wanted(cluster, host, observed, record)
         files, old = runtime.files(wanted, observed), observed["files"][CONFIG]
-        if observed["version"] and files[CONFIG] == old:
+        if observed["version"] and files[CONFIG] == (old or ""):
             runtime.judge(observed["effective"], wanted)
         elif observed["version"] and not self._task.check_mode:
             runtime.judge(
                 self.call("containerd_info", {**question, "candidate": files[CONFIG]})["effective"],
                 wanted,
             )
+        if record:  # What takes a restart waits for this node's turn in the rolling change.
+            files = {path: text for path, text in files.items() if path not in READ_AT_START}
+        if seen and all(observed["files"].get(path) == text for path, text in files.items()):
+            return {"changed": False, "changes": [], "findings": []}
         arguments = {
             "root": host["root"],
             "files": files,

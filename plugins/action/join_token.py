@@ -12,11 +12,13 @@ class ActionModule(Action):
 
     def act(self, state: str = "present", **_: Any) -> Result:
         plan = self.plan
+        minutes = min(14 + len(plan.joining), 120)
         arguments = {
             "state": state,
             "token": plan.token,
-            "minutes": min(14 + len(plan.joining), 120),
+            "minutes": minutes,
             "stale_nodes": plan.stale_nodes,
+            "lock": plan.claim(60 * minutes),
         }
         if any(plan.nodes[name].control_plane for name in plan.joining):
             identity = plan.nodes[plan.leader].identity

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ..module_utils.cluster.membership import MEMBER
+from ..module_utils.cluster.membership import MEMBER, digest
 from ..module_utils.findings import Finding, refuse_errors
 from ..plugin_utils.action import Action, Result
+from ..plugin_utils.config import dig
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
 from ..plugin_utils.located import Located
@@ -38,4 +39,7 @@ class ActionModule(Action):
         identity = Identity(name or found.name, addresses or found.addresses)
         self.report(nodes.identities([(self.host, identity)], self.cluster.config))
         files = render(self.cluster, self.host, identity, mode).files()
+        seen = dig(self.store.get("facts", self.host.name), "rendered")
+        if seen == {path: digest(text) for path, text in files.items()}:
+            return {"changed": False, "changes": [], "findings": []}
         return self.call("kubeadm_config", {"root": self.host["root"], "files": files})

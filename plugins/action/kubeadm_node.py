@@ -24,10 +24,8 @@ class ActionModule(Action):
             ],
             "keep_tokens": bool(config.get(INIT, "bootstrapTokens")),
             "timeout": host["timeout"],
-            "record": {
-                "settings": record.settings(host, node.identity, node.mode),
-                "shared_kubelet": plan.shared_kubelet,
-            },
+            "record": {"settings": record.settings(host, node.identity, node.mode)},
+            "adopt": host["cluster_ca"] if host.name in plan.adopted else None,
         }
         if node.mode == JOIN and (access := self.store.get("access")):
             path = config.text(JOIN, "discovery", "file", "kubeConfigPath")

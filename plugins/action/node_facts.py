@@ -5,22 +5,54 @@ from typing import Any
 
 from ..plugin_utils import runtime
 from ..plugin_utils.action import Action, Result
-from ..plugin_utils.site import probes
+from ..plugin_utils.config import INIT, JOIN
+from ..plugin_utils.inventory.model import Host
+from ..plugin_utils.render import CONFIG_FILE, PATCH_FOLDER, PATCH_NAME
+from ..plugin_utils.rules.network import split_endpoint
+from ..plugin_utils.site import hosts, packages, probes
 
 
 class ActionModule(Action):
-    def act(self, **_: Any) -> Result:
-        host = self.target
-        if not host.live:
-            return {"skipped": True, "msg": "Only files are written under lockstep_root."}
+    def _ask(self, host: Host) -> Result:
+        address, port = split_endpoint(self.cluster.endpoint)
+        named = (
+            host.configs[m].text(m, "patches", "directory")
+            for m in (JOIN, INIT)
+            if m in host.configs
+        )
+        folder = next(filter(None, named), PATCH_FOLDER)
         arguments = {
             "version": str(self.cluster.version),
             "image_repository": runtime.image_repository(self.cluster),
             "etcd_folder": probes.etcd_folder(host),
+            "adopt": host["cluster_ca"],
+            "endpoint": probes.url("https", address, port or 6443, "")
+            if address and host.control_plane
+            else None,
+            "patch_folder": folder,
+            "rendered": [CONFIG_FILE, f"{folder}/{PATCH_NAME}"],
+            "packages": packages.arguments(self.cluster, host),
         }
         asked = time.time()
         facts = self.call("node_facts", arguments)
         # The host read its clock at some moment between the question and the answer.
         facts["offset"] = (facts["time"] - time.time(), facts["time"] - asked)
+        return facts
+
+    def act(self, **_: Any) -> Result:
+        host = self.target
+        if not host.live:
+            return {"skipped": True, "msg": "Only files are written under lockstep_root."}
+        facts, result = self._ask(host), Result(changed=False)
+        # Until a killed run's job has ended, the node's files say nothing of what it runs with.
+        if facts.get("unfinished") and not self._task.check_mode:
+            job = self.call("cluster_change", {"operation": "finish"})["job"]
+            result |= {
+                "changed": True,
+                "msg": f"An earlier run's change is {job['state']}. {job['error']}",
+            }
+            facts = self._ask(host)
+        if hosts.adoptable(host, facts):
+            facts = dict(hosts.as_adopted(self.cluster, host, facts))
         self.keep("facts", host.name, value=facts)
-        return {"changed": False, "state": facts["state"]}
+        return {**result, "state": facts["state"]}

@@ -2,21 +2,50 @@
 
 from typing import Any
 
+from ..module_utils.cluster import configmaps
 from ..plugin_utils.action import Action, Result
+from ..plugin_utils.change import holder, jobs, planning, safety
+from ..plugin_utils.change.model import Change, Edit, Member
+from ..plugin_utils.config import dig
+from ..plugin_utils.inventory.model import NODE_GROUP
 from ..plugin_utils.site import plan
 
 
 class ActionModule(Action):
     _requires_connection = False
 
+    def _keep_trials(self, change: Change, members: dict[str, Member], leader: str) -> list[str]:
+        edits: dict[str, list[Edit]] = {}
+        for host, own in (entry for step in change.steps for entry in step.items()):
+            edits.setdefault(host, []).extend(own)
+        live = (
+            dig(members[leader].facts, "cluster", "configmaps", configmaps.PROXY) if edits else None
+        )
+        proxy = change.configmaps.get(configmaps.PROXY, (None, live))[1]
+        for host, own in edits.items():
+            self.store.put(
+                "request", "rehearse", host, value=jobs.trials(members[host], own, proxy)
+            )
+        self.store.put("rehearsing", value=list(edits))
+        return list(edits)
+
     def act(self, **_: Any) -> Result:
         selected = list(map(str, self.variables["ansible_play_hosts"]))
-        names = dict.fromkeys([*self.cluster.control_plane, *selected])
-        facts = {name: found for name in names if (found := self.store.get("facts", name))}
-        made = plan.make(
-            self.cluster, {name: self.node(name) for name in facts}, facts, set(selected)
-        )
-        self.store.put("plan", value=made)
+        hosts = {name: self.node(name) for name in (*self.cluster.control_plane, *selected)}
+        facts = {name: found for name in hosts if (found := self.store.get("facts", name))}
+        made = plan.make(self.cluster, hosts, facts, set(selected))
+        made.holder = holder.name()
+        overview = dig(facts, made.leader, "cluster", default={})
+        made.findings += safety.locked(overview, holder.is_gone(dig(overview, "lock", "holder")))
+        workers = map(str, self.variables["groups"].get(NODE_GROUP, ()))
+        outside = [name for name in workers if name not in hosts]
+        everyone = not outside and len(made.selected) == len(hosts)
+        change, requests = planning.make(self.cluster, made, hosts, facts, everyone)
+        for name, request in requests.items():
+            self.store.put("request", "survey", name, value=request)
+        witnesses = [name for name in outside if self.node(name).live] if made.creating else []
+        for key, value in (("plan", made), ("change", change), ("witnesses", witnesses)):
+            self.store.put(key, value=value)
         return {
             "changed": False,
             "leader": made.leader,
@@ -24,4 +53,11 @@ class ActionModule(Action):
             "new": made.new,
             "joining": made.joining,
             "unselected": [name for name in made.nodes if name not in made.selected],
+            "witnesses": witnesses,
+            "adopted": made.adopted,
+            "surveys": list(requests),
+            "restarting": self._keep_trials(
+                change, planning.members_of(made, hosts, facts), made.leader
+            ),
+            "changing": bool(change),
         }

@@ -11,8 +11,12 @@ class ActionModule(Action):
 
     def act(self, kubelets: bool = False, **_: Any) -> Result:
         nodes, host = self.plan.nodes, self.host
+        leads = kubelets or host.name == self.plan.leader
+        every_kubelet = [
+            probes.kubelet(name, nodes[name].identity) for name in self.joined if leads
+        ]
         if kubelets:
-            asked = [probes.kubelet(name, nodes[name].identity) for name in self.joined]
+            asked = every_kubelet
         else:
             node = nodes.get(host.name)
             asked = (
@@ -20,6 +24,7 @@ class ActionModule(Action):
                 if node and host.name in self.joined
                 else []
             )
+            asked += every_kubelet if asked else []
         if not asked:
             return {"skipped": True, "msg": "No component runs here."}
         result = self.call(

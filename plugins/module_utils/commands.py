@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
 from .findings import Refusal
 
 # sudo's secure_path leaves some of these out.
 _FOLDERS = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
+_T = TypeVar("_T")
 
 
 class Done(NamedTuple):
@@ -65,6 +67,14 @@ def run(*command: str, fix: str = "") -> str:
     if done.code:
         raise Refusal(f"`{' '.join(command)}` failed: {done.text}", fix)
     return done.out
+
+
+def wait_for(faults: Callable[[], _T], seconds: float) -> _T:
+    """Ask until there are no faults or the time is over, and return the last answer."""
+    deadline = time.monotonic() + seconds
+    while (found := faults()) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return found
 
 
 def enabled(unit: str) -> bool:

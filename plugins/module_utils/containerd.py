@@ -39,7 +39,7 @@ def _pause_image(version: str, repository: str) -> str | None:
     return next((image for image in listing.out.split() if "/pause:" in image), None)
 
 
-def observe(tree: Tree, version: str, image_repository: str) -> dict[str, Any]:
+def files_of(tree: Tree) -> dict[str, str | None]:
     files = {path: tree.read(path) for path in READ_AT_START}
     named = re.findall(r"""(?m)^\s*config_path\s*=\s*["'](/[^"':]+)""", files[CONFIG] or "")
     for folder in {HOSTS_FOLDER, *named}:
@@ -47,11 +47,15 @@ def observe(tree: Tree, version: str, image_repository: str) -> dict[str, Any]:
             if (text := tree.read(path)) is not None:
                 # Only the ownership of a user's own file matters, and it may hold a password.
                 files[path] = text if MARK in text else "# another owner's\n"
+    return files
+
+
+def observe(tree: Tree, version: str, image_repository: str) -> dict[str, Any]:
     ask_kubeadm = tree.live and version_of("kubeadm") == version
     return {
         "version": version_of("containerd") if tree.live else None,
         "pause": _pause_image(version, image_repository) if ask_kubeadm else None,
-        "files": files,
+        "files": files_of(tree),
     }
 
 
@@ -73,7 +77,7 @@ def effective(text: str | None) -> str:
     return done.out
 
 
-def _carry_plugins(sources: list[str], target: str, outcome: Outcome) -> None:
+def carry_plugins(sources: list[str], target: str, outcome: Outcome) -> None:
     """Network plugins that containerd would lose with the new folder are copied into it."""
     there = set(Tree().names(target))
     for source in (*sources, _DEBIAN_PLUGINS):
@@ -87,7 +91,7 @@ def _carry_plugins(sources: list[str], target: str, outcome: Outcome) -> None:
                     write_atomically(f"{target}/{name}", plugin.read(), 0o755)
 
 
-def _restart() -> str:
+def restart() -> str:
     """Restart containerd, and return what is wrong with it afterwards."""
     run("systemctl", "daemon-reload")
     if attempt("systemctl", "restart", "containerd").code:
@@ -109,22 +113,25 @@ def _restart() -> str:
     return "\n".join([f"containerd {state} with the new settings:", *(causes or log)[-3:]])
 
 
+def stage(tree: Tree, path: str, text: str | None) -> None:
+    """Plan one of containerd's files, with the mode that it needs."""
+    if path == CONFIG and text is not None:
+        tree.edit(path, text)
+    else:
+        secret = path == PROXY_VALUES
+        tree.stage(path, None if text is None else File(text, 0o600 if secret else 0o644, secret))
+
+
 def configure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
     tree = Tree(wanted["root"])
     for path, text in wanted["files"].items():
-        if path == CONFIG:
-            tree.edit(path, text)
-        else:
-            secret = path == PROXY_VALUES
-            tree.stage(
-                path, None if text is None else File(text, 0o600 if secret else 0o644, secret)
-            )
+        stage(tree, path, text)
     if not tree.live:
         outcome.write(tree)
         return
     stale = any(tree.resolve(path) in tree.changed for path in READ_AT_START)
     if stale:
-        _carry_plugins(wanted["old_cni_bin_dirs"], wanted["cni_bin_dir"], outcome)
+        carry_plugins(wanted["old_cni_bin_dirs"], wanted["cni_bin_dir"], outcome)
         if not outcome.check:
             write_atomically(_PENDING, b"", 0o644)
     outcome.write(tree)
@@ -132,9 +139,9 @@ def configure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         run("systemctl", "enable", "containerd", fix="install containerd with its systemd unit")
     stopped = attempt("systemctl", "is-active", "containerd").code
     if (stale or stopped or os.path.exists(_PENDING)) and outcome.will("restart containerd"):
-        if fault := _restart():
+        if fault := restart():
             tree.undo()
-            _restart()
+            restart()
             raise Refusal(f"{fault}\nIts old files are back.", f"correct {CONFIG}")
         if os.path.exists(_PENDING):
             os.unlink(_PENDING)

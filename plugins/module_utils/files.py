@@ -19,6 +19,10 @@ _SECRET_LINE = re.compile(
 )
 
 
+def hide_secrets(text: str) -> str:
+    return _SECRET_LINE.sub(r"\1 (hidden)", re.sub(r"(?<=://)[^/\s@]+@", "(hidden)@", text))
+
+
 class File(NamedTuple):
     text: str
     mode: int = 0o644
@@ -229,7 +233,7 @@ class Tree:
             if not isinstance(entry, File):
                 return f"link to {entry.target}\n" if entry else ""
             text = entry.text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
-            return f"({age} secret)\n" if secret else _SECRET_LINE.sub(r"\1 (hidden)", text)
+            return f"({age} secret)\n" if secret else hide_secrets(text)
 
         found = []
         for path, entry in self._staged.items():

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
+import json
 import re
 import socket
 import time
 from collections.abc import Mapping
 from typing import Any
 
-from . import containerd, packages
-from .cluster import membership, objects
-from .commands import which
+from . import balancer, containerd, packages
+from .change import job, processes, survey
+from .cluster import installed, membership, overview
+from .commands import attempt, enabled, which
 from .files import Tree
+from .findings import Refusal
 from .kernel.swap import active_swap
 from .outcome import Outcome
 
@@ -57,6 +61,41 @@ def identity() -> dict[str, Any]:
     }
 
 
+def member(tree: Tree, patch_folder: str) -> dict[str, Any]:
+    return {
+        "unfinished": job.unfinished(),
+        "files": installed.files(tree),
+        "kubelet_flags": tree.read(installed.KUBELET_FLAGS),
+        "kubelet_sources": installed.kubelet_sources(tree),
+        "kubelet_runs": bool(processes.find("kubelet")),
+        "patches": survey.patches_digest(tree, patch_folder),
+        "survey": survey.cached(tree),
+    }
+
+
+def _in_order(tree: Tree, wanted: Mapping[str, Any], versions: Mapping[str, Any]) -> dict[str, Any]:
+    """What lets a converged run pass over the modules for packages, containerd and the kubeadm file."""
+    runtime = {"version": versions["containerd"], "pause": None, "files": containerd.files_of(tree)}
+    with contextlib.suppress(Refusal):
+        if processes.find("containerd") and enabled("containerd"):
+            runtime["effective"] = containerd.effective(None)
+    trial, installed_well = Outcome(check=True, data={"versions": versions}), False
+    with contextlib.suppress(Refusal):
+        if wanted["packages"]:
+            packages.ensure(wanted["packages"], trial)
+            installed_well = not trial.changes
+    asked = membership.digest(json.dumps(wanted["packages"], sort_keys=True))
+    private = [path for path in wanted["rendered"] if tree.mode(path) & 0o777 in (0, 0o600)]
+    rendered = {path: membership.digest(tree.read(path)) for path in private}
+    return {"containerd": runtime, "packages": installed_well and asked, "rendered": rendered}
+
+
+def _interfaces() -> dict[str, str]:
+    """The interface that has each address."""
+    rows = (line.split() for line in attempt("ip", "-o", "address").out.splitlines())
+    return {row[3].partition("/")[0]: row[1] for row in rows if len(row) > 3}
+
+
 def gather(wanted: Mapping[str, Any], outcome: Outcome) -> None:
     tree, facts = Tree(), outcome.data
     facts.update(identity(), **membership.observe(tree, wanted["etcd_folder"]))
@@ -73,11 +112,23 @@ def gather(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         cgroup=_cgroup_version(tree),
         swap=active_swap(tree),
         versions=packages.versions(),
-        containerd=containerd.observe(tree, wanted["version"], wanted["image_repository"]),
+        balancer=balancer.observe(tree),
+        interfaces=_interfaces() if wanted["endpoint"] else {},
         cni_configs=[
             name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))
         ],
     )
-    if facts["state"] == membership.MEMBER and tree.exists(membership.ADMIN_CONF):
-        facts["cluster"] = objects.observe()
+    if membership.KUBELET_CONF in facts["remains"]:
+        facts.update(
+            member(tree, wanted["patch_folder"]), **_in_order(tree, wanted, facts["versions"])
+        )
+    else:
+        facts["containerd"] = containerd.observe(
+            tree, wanted["version"], wanted["image_repository"]
+        )
+    adopted = facts["fingerprint"] and facts["fingerprint"] == wanted["adopt"]
+    if (facts["state"] == membership.MEMBER or adopted) and tree.exists(membership.ADMIN_CONF):
+        facts["cluster"] = overview.observe()
+    elif facts["state"] == membership.FRESH and wanted["endpoint"]:
+        facts["endpoint_answers"] = overview.answers(wanted["endpoint"])
     facts["time"] = time.time()

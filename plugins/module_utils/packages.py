@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import apt
@@ -32,7 +33,8 @@ def version_of(program: str) -> str | None:
 
 
 def versions() -> dict[str, str | None]:
-    return {program: version_of(program) for program in _VERSION_COMMANDS}
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(_VERSION_COMMANDS, pool.map(version_of, _VERSION_COMMANDS)))
 
 
 def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> Iterator[Finding]:
@@ -68,7 +70,8 @@ def _install(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         have = there[fixed[0]].version if fixed[0] in there else "not from a package"
         cause = f"This node has joined a cluster, and its {fixed[0]} is {have}, not {version}."
         raise Refusal(
-            cause, "state the version that it has: Lockstep never changes a joined node's packages"
+            cause,
+            "state the version that it has, or set lockstep_packages: present. Its packages are never changed",
         )
     runtime = ["containerd"] * (wanted["containerd"] and not which("containerd"))
     if wrong:
@@ -85,10 +88,12 @@ def _install(wanted: Mapping[str, Any], outcome: Outcome) -> None:
 
 
 def ensure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    """If nothing is installed, versions that are in the outcome already are not asked for again."""
     if wanted["state"] == "install":
         _install(wanted, outcome)
     if not (outcome.check and outcome.changes):
-        outcome.data["versions"] = found = versions()
+        known = not outcome.changes and outcome.data.get("versions")
+        outcome.data["versions"] = found = known or versions()
         refuse_errors(
             lacks(found, wanted["version"], wanted["containerd"]),
             "The node is not ready for kubeadm.",

@@ -56,8 +56,8 @@ class Store:
             yield
 
 
-class _ModuleFailed(Exception):
-    pass
+class ModuleFailed(Exception):
+    """Holds the module's result."""
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -86,7 +86,7 @@ class Action(ActionBase):  # type: ignore[misc]
                 "msg": str(refusal),
                 "findings": [f.as_json() for f in refusal.findings],
             }
-        except _ModuleFailed as failure:
+        except ModuleFailed as failure:
             return dict(failure.args[0])
         except OSError as error:
             return {"failed": True, "msg": f"On the controller: {error}"}
@@ -195,7 +195,7 @@ class Action(ActionBase):  # type: ignore[misc]
                 holder.no_log = value
         result.pop("invocation", None)
         if result.get("failed"):
-            raise _ModuleFailed(result)
+            raise ModuleFailed(result)
         return result
 
     def report(self, findings: Iterable[Finding], outcome: str = "Nothing was changed.") -> Result:

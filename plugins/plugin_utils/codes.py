@@ -240,10 +240,16 @@ CODES: Mapping[str, Code] = {
         allowable=False,
     ),
     "hand-edit": Code(
-        "A static pod's manifest or the kubelet's files hold a setting that neither the inventory nor the "
-        "cluster's ConfigMaps have. It is a warning while the file stays, and an error when a change would "
-        "overwrite it. An audit reports each difference from the ConfigMaps, which the next join or upgrade undoes.",
-        "Put the setting into the inventory. To drop it, accept hand-edit:HOST/COMPONENT.",
+        "A static pod's manifest, the kubelet's files or one of kubeadm's ConfigMaps hold a setting that no "
+        "inventory gave them. It is a warning while the setting stays, and an error when site would overwrite it. "
+        "An audit reports each difference from the ConfigMaps, which the next join or upgrade undoes.",
+        "Put the setting into the inventory. To let site overwrite it, accept hand-edit:HOST/COMPONENT or "
+        "hand-edit:CONFIGMAP.",
+    ),
+    "node-unlisted": Code(
+        "The cluster has a node that the inventory lacks, so a change for the whole cluster would pass it by.",
+        "Add it to the inventory, or take it out with the remove_node playbook. Accept a node that is not "
+        "Lockstep's to manage, such as a virtual kubelet.",
     ),
     "outage": Code(
         "The cluster has one API server, so its API is away while that restarts. Running pods go on.",

@@ -11,6 +11,7 @@ from ..module_utils.files import MARK
 from ..module_utils.findings import Refusal
 from .config import CLUSTER, dig, plant, same
 from .inventory.model import Cluster, Host
+from .inventory.variables import VARIABLES
 from .located import Path
 from .rules import network
 from .templating import fill
@@ -33,10 +34,13 @@ _V3 = Layout(("plugins", _CRI_RUNTIME), ("plugins", _CRI_IMAGES), ("pinned_image
 
 
 class Wanted(NamedTuple):
-    pause: str
+    # None on a running node: a newer pause image is not worth a restart.
+    pause: str | None
     cni_bin_dir: str
     mirrors: Mapping[str, tuple[str, ...]]
     proxy: Mapping[str, str]
+    # The node works as someone else set it up, and gets only what the inventory asks for.
+    adopted: bool = False
 
 
 def is_managed(host: Host) -> bool:
@@ -73,10 +77,20 @@ def proxy_environment(cluster: Cluster, host: Host) -> dict[str, str]:
     }
 
 
-def wanted(cluster: Cluster, host: Host, observed: Mapping[str, Any]) -> Wanted:
+def wanted(
+    cluster: Cluster,
+    host: Host,
+    observed: Mapping[str, Any],
+    record: Mapping[str, Any] | None = None,
+) -> Wanted:
+    """`record` is that of a node which is in the cluster."""
     pause = observed["pause"] or f"{image_repository(cluster)}/pause:{cluster.version.pause_tag}"
     return Wanted(
-        pause, host["cni_bin_dir"], host["registry_mirrors"], proxy_environment(cluster, host)
+        None if record else pause,
+        host["cni_bin_dir"],
+        host["registry_mirrors"],
+        proxy_environment(cluster, host),
+        bool(record and record.get("adopted")),
     )
 
 
@@ -106,17 +120,18 @@ def cni_bin_dirs(config: Mapping[str, Any]) -> list[str]:
 def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path, Any]]:
     """The values that a kubelet depends on."""
     layout = _layout(config)
-    yield (*layout.images, *layout.pause), want.pause
+    if want.pause:
+        yield (*layout.images, *layout.pause), want.pause
     engine = (*layout.runtime, "containerd")
     runtimes = _table(config, *engine, "runtimes")
-    for name in dict.fromkeys(
-        [dig(config, *engine, "default_runtime_name", default="runc"), *runtimes]
-    ):
+    names = [dig(config, *engine, "default_runtime_name", default="runc"), *runtimes]
+    for name in dict.fromkeys(names * (not want.adopted)):
         if dig(runtimes, name, "runtime_type", default=_RUNC) == _RUNC:
             # In containerd 1.x, a runtime's table replaces the default one whole, with its type.
             yield (*engine, "runtimes", name, "runtime_type"), _RUNC
             yield (*engine, "runtimes", name, "options", "SystemdCgroup"), True
-    if want.cni_bin_dir not in cni_bin_dirs(config):
+    unasked = want.adopted and want.cni_bin_dir == VARIABLES["cni_bin_dir"].default
+    if not unasked and want.cni_bin_dir not in cni_bin_dirs(config):
         several = _table(config, *layout.runtime, "cni").get("bin_dirs")
         key, value = (
             ("bin_dirs", [want.cni_bin_dir, *several]) if several else ("bin_dir", want.cni_bin_dir)
@@ -124,7 +139,8 @@ def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path,
         yield (*layout.runtime, "cni", key), value
     registry = _table(config, *layout.images, "registry")
     # Set even with no mirror, so that adding one later takes no restart.
-    if not registry.get("config_path") and not _old_registry_settings(registry):
+    needed = want.mirrors or not want.adopted
+    if needed and not registry.get("config_path") and not _old_registry_settings(registry):
         yield (*layout.images, "registry", "config_path"), HOSTS_FOLDER
 
 
@@ -137,6 +153,8 @@ def _old_registry_settings(registry: Mapping[str, Any]) -> bool:
 
 def _edits(config: dict[str, Any], want: Wanted, containerd: str | None) -> dict[Path, Any]:
     edits: dict[Path, Any] = {}
+    if want.adopted and not any(_essentials(config, want)):
+        return edits
     disabled = list(config.get("disabled_plugins", []))
     kept = [name for name in disabled if name not in ("cri", _CRI, _CRI_RUNTIME, _CRI_IMAGES)]
     if kept != disabled:

@@ -5,39 +5,14 @@ import json
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import membership
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils import runtime
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import plan, record
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import plan
+from facts import fresh, member
 from support import found, inventory, write_tree
 
 
 @pytest.fixture(autouse=True)
 def _home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-
-
-def fresh(name, **changes):
-    address = f"192.0.2.{name[-1]}{len(name)}"
-    return {
-        "hostname": name, "addresses": [address], "default_addresses": {"4": address, "6": None},
-        "state": "fresh", "remains": [], "record": None, "ca": None, "offset": (0, 1),
-        "distribution": "Debian", "apt": True, "systemd": True, "cgroup": 2, "swap": [], "cni_configs": [],
-        "versions": dict.fromkeys(("kubeadm", "kubelet", "kubectl", "containerd")),
-        "containerd": {"version": None, "pause": None, "files": {runtime.CONFIG: None}},
-        **changes,
-    }  # fmt: skip
-
-
-def member(model, name, **changes):
-    facts, host, mode = fresh(name), model.hosts[name], "init" if name == "cp1" else "join"
-    settings = record.settings(host, Identity(name, tuple(facts["addresses"])), mode)
-    facts["containerd"]["files"] = runtime.files(
-        runtime.wanted(model.cluster, host, facts["containerd"]), facts["containerd"]
-    )
-    return facts | {
-        "state": "member", "ca": "ours", "cluster": {"nodes": {}}, "versions": dict.fromkeys(facts["versions"], "1.32.3"),
-        "record": {"mode": mode, "settings": settings, "shared_kubelet": model.cluster.kubelet}, **changes,
-    }  # fmt: skip
 
 
 def make(model, *facts, limit=None):
@@ -98,24 +73,46 @@ def test_a_worker_of_another_cluster_is_refused():
     }
 
 
-def test_a_new_host_may_differ_but_not_inherit_what_it_does_not_want():
-    cp1 = member(inventory({"cp1": {}}, kubelet_configuration={"maxPods": 50}), "cp1")
-    for own, expected in (({"maxPods": 9}, set()), ({}, {("change-refused", "maxPods")})):
-        model = inventory(
-            {
-                "cp1": {"kubelet_configuration": {"maxPods": 50}},
-                "w1": {"kubelet_configuration": own},
-            }
-        )
-        assert found(make(model, cp1, fresh("w1")).findings) == expected
+def test_no_cluster_is_made_where_the_inventory_or_the_endpoint_shows_one():
+    for model, facts in (
+        (inventory({"cp1": {}}, cluster_ca="sha256:" + "0" * 64), fresh("cp1")),
+        (inventory({"cp1": {}}, control_plane_endpoint="lb"), fresh("cp1", endpoint_answers=True)),
+    ):
+        assert found(make(model, facts).findings) == {("change-refused", "init")}
 
 
-def test_a_dropped_gate_is_refused_and_a_preflight_option_is_not():
-    cp1 = member(inventory({"cp1": {}}, feature_gates={"ImageVolume": True}), "cp1")
+@pytest.mark.parametrize("worker", [None, fresh("w1", remains=[membership.KUBELET_CONF])])
+def test_no_cluster_is_made_while_a_worker_outside_the_run_may_be_in_one(worker):
+    made = make(inventory(), fresh("cp1"))
+    assert not list(plan.witnesses(made, {"w1": fresh("w1")}))
+    assert found(plan.witnesses(made, {"w1": worker})) == {("change-refused", "init")}
+
+
+def test_a_killed_init_is_taken_back_where_it_ran():
+    model = inventory({"cp1": {}, "cp2": {}}, control_plane_endpoint="lb")
+    made = make(model, fresh("cp1"), fresh("cp2", state="interrupted", record={"mode": "init"}))
+    assert (made.creating, made.leader, made.joining) == (True, "cp2", ["cp1"])
+
+
+def test_a_host_whose_api_server_is_ready_leads():
+    model = inventory({"cp1": {}, "cp2": {}}, control_plane_endpoint="lb")
+    ailing = member(model, "cp1", cluster={"nodes": {}, "api_fault": "down"})
+    assert make(model, ailing, member(model, "cp2")).leader == "cp2"
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "good"),
+    [("192.0.2.100:8443", True), ("[2001:db8::1]:443", True), ("192.0.2.100:6443", False), ("192.0.2.100", False), ("lb:8443", False), ("192.0.2.1:8443", False), (None, False)],
+)  # fmt: skip
+def test_a_virtual_address_is_a_free_address_with_its_own_port(endpoint, good):
     model = inventory(
-        {"cp1": {}}, init_configuration={"nodeRegistration": {"ignorePreflightErrors": ["NumCPU"]}}
+        {"cp1": {"node_address": "192.0.2.1"}},
+        virtual_address=True,
+        control_plane_endpoint=endpoint,
     )
-    assert found(make(model, cp1).findings) == {("change-refused", "ImageVolume")}
+    assert found(model.findings) == (
+        set() if good else {("variable-conflict", "lockstep_virtual_address")}
+    )
 
 
 def test_another_clusters_kubeconfig_is_never_overwritten(tmp_path):

@@ -172,28 +172,23 @@ def test_render_finds_the_same_name_and_address_as_site(play):
     assert run.changed == 0
 
 
-def test_changes_to_a_running_cluster_are_refused_together(play, state):
+def test_what_cannot_change_in_place_is_refused_together(play, state):
     before = state(*NODES)
-    changes = {
-        "lockstep_feature_gates": {"ImageVolume": True},
-        "lockstep_kubernetes_version": "1.32.99",
-    }
     run = play(
         "site",
         "--limit=w1",
         lockstep_pod_subnet="10.200.0.0/16",
-        lockstep_http_proxy="http://192.0.2.1:3128",
-        **changes,
+        lockstep_kubernetes_version="1.32.99",
+        lockstep_cluster_name="other",
     )
     assert not run.ok
     for subject in (
-        f"the gate {GATE} true",
-        "the gate ImageVolume unset",
-        '"v1.32.99"',
-        "podSubnet",
-        "lockstep-proxy.conf",
+        "kubernetesVersion v1.32.3",
+        "podSubnet 10.244.0.0/16",
+        "clusterName kubernetes",
+        "kubelet 1.32.3, not",
     ):
-        assert subject in run.text
+        assert subject in run.text, str(run)
     assert state(*NODES) == before
 
 
@@ -208,4 +203,4 @@ def test_a_gate_that_was_switched_off_by_hand_is_never_ok(play, node, checks):
     finally:
         w1.check_output("rm /etc/default/kubelet; systemctl restart kubelet")
     assert not run.ok
-    assert f"kubelet runs with false for {GATE}" in run.text, str(run)
+    assert "/etc/default/kubelet:1: error[drift] on w1" in run.text, str(run)

@@ -3,16 +3,30 @@
 from __future__ import annotations
 
 import base64
+import calendar
+import contextlib
 import http.client
 import json
+import re
 import ssl
 import tempfile
+import time
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..commands import run
+from ..files import Tree
 from ..findings import Refusal
-from .membership import ADMIN_CONF
+from .membership import ADMIN_CONF, manifest
+
+NODES, SYSTEM = "/api/v1/nodes", "/api/v1/namespaces/kube-system"
+_ADMIN_FIELDS = (
+    "server",
+    "certificate-authority-data",
+    "client-certificate-data",
+    "client-key-data",
+)
 
 
 class ApiError(Refusal):
@@ -21,13 +35,11 @@ class ApiError(Refusal):
         self.status = status
 
 
-def fetch(
-    url: str,
-    context: ssl.SSLContext | None = None,
-    method: str = "GET",
-    body: Any = None,
-    timeout: float = 15,
-) -> str:
+@contextlib.contextmanager
+def answer(
+    url: str, context: ssl.SSLContext | None, method: str, body: Any, timeout: float
+) -> Iterator[http.client.HTTPResponse]:
+    """A successful response, to be read in pieces."""
     parts = urlsplit(url)
     connection = (
         http.client.HTTPSConnection(parts.netloc, timeout=timeout, context=context)
@@ -41,58 +53,131 @@ def fetch(
             method, parts.path + f"?{parts.query}" * bool(parts.query), data, {"Content-Type": kind}
         )
         response = connection.getresponse()
-        text = response.read().decode("utf-8", "replace")
+        if response.status >= 300:
+            text = response.read().decode("utf-8", "replace")
+            # A health check lists all of its parts, and marks those that fail.
+            text = "; ".join(re.findall(r"(?m)^\[-\](.*)", text)) or text
+            raise ApiError(f"{method} {url} gave {response.status}: {text[:500]}", response.status)
+        yield response
     except (OSError, http.client.HTTPException) as error:
         raise ApiError(f"{parts.netloc} does not answer: {error}") from None
     finally:
         connection.close()
-    if response.status >= 300:
-        raise ApiError(f"{method} {url} gave {response.status}: {text[:500]}", response.status)
-    return text
+
+
+def fetch(
+    url: str,
+    context: ssl.SSLContext | None = None,
+    method: str = "GET",
+    body: Any = None,
+    timeout: float = 15,
+) -> str:
+    with answer(url, context, method, body, timeout) as response:
+        return response.read().decode("utf-8", "replace")
+
+
+def fault_of(url: str, context: ssl.SSLContext | None = None) -> str:
+    """Why a health check does not pass, or nothing."""
+    try:
+        fetch(url, context, timeout=5)
+    except ApiError as error:
+        return error.cause
+    return ""
+
+
+def trusting(ca: str) -> ssl.SSLContext:
+    context = ssl.create_default_context(cadata=ca)
+    # Python 3.13's strict mode wants extensions that kubeadm's certificates may lack.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
+def trusting_anyone() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def _admin() -> dict[str, str]:
+    """The server and the credentials. kubectl reads a file that is not as kubeadm writes it."""
+    found = re.findall(
+        rf"(?m)^ +({'|'.join(_ADMIN_FIELDS)}): ([\w+/=:.\[\]-]+)$", Tree().read(ADMIN_CONF) or ""
+    )
+    if sorted(name for name, _value in found) == sorted(_ADMIN_FIELDS):
+        return dict(found)
+    view = ("config", "view", "--raw", "--flatten", "--minify", "-o", "json")
+    config = json.loads(run("kubectl", "--kubeconfig", ADMIN_CONF, *view))
+    fields = {**config["clusters"][0]["cluster"], **config["users"][0]["user"]}
+    if not all(map(fields.get, _ADMIN_FIELDS)):
+        raise Refusal(
+            f"{ADMIN_CONF} has no client certificate.", "run `kubeadm init phase kubeconfig admin`"
+        )
+    return fields
+
+
+def own_server() -> str | None:
+    """The API server of this node, if it runs one."""
+    text = Tree().read(manifest("kube-apiserver")) or ""
+    flags = dict(re.findall(r"--(advertise-address|secure-port)=([\w.:]+)", text))
+    if not (address := flags.get("advertise-address")):
+        return None
+    return (
+        f"https://{f'[{address}]' if ':' in address else address}:{flags.get('secure-port', 6443)}"
+    )
 
 
 class Api:
-    """The cluster, as the holder of this node's admin kubeconfig."""
+    """The cluster, as the holder of this node's admin kubeconfig.
 
-    def __init__(self) -> None:
-        view = run(
-            "kubectl",
-            "--kubeconfig",
-            ADMIN_CONF,
-            "config",
-            "view",
-            "--raw",
-            "--flatten",
-            "--minify",
-            "-o",
-            "json",
-        )
-        config = json.loads(view)
-        cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-        self.server: str = cluster["server"]
-        self.ca = base64.b64decode(cluster["certificate-authority-data"]).decode()
-        self._verified = ssl.create_default_context(cadata=self.ca)
-        # Python 3.13's strict mode wants extensions that kubeadm's certificates may lack.
-        self._verified.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    While one API server restarts, a request goes to the next: this node's, `others`, the endpoint.
+    """
+
+    def __init__(self, others: Iterable[str] = ()) -> None:
+        admin = _admin()
+        self.server = admin["server"]
+        self._servers = list(dict.fromkeys(filter(None, [own_server(), *others, self.server])))
+        self.ca = base64.b64decode(admin["certificate-authority-data"]).decode()
+        self.verified = trusting(self.ca)
         # The scheduler and the controller manager sign their own serving certificates.
-        self.local = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self.local.check_hostname, self.local.verify_mode = False, ssl.CERT_NONE
+        self.local = trusting_anyone()
         with tempfile.NamedTemporaryFile(dir="/run") as pair:
             for part in ("client-certificate-data", "client-key-data"):
-                pair.write(base64.b64decode(user[part]) + b"\n")
+                pair.write(base64.b64decode(admin[part]) + b"\n")
             pair.flush()
-            for context in (self._verified, self.local):
+            for context in (self.verified, self.local):
                 context.load_cert_chain(pair.name)
 
     def text(self, path: str, method: str = "GET", body: Any = None) -> str:
-        return fetch(self.server + path, self._verified, method, body)
+        faults = []
+        for server in self._servers:
+            try:
+                text = fetch(server + path, self.verified, method, body)
+            except ApiError as error:
+                # A server that has just started says 403 until it has read the roles.
+                if error.status not in (0, 403, 429) and error.status < 500:
+                    raise
+                faults.append(error)
+            else:
+                self._servers = [server, *(other for other in self._servers if other != server)]
+                return text
+        raise max(faults, key=lambda error: bool(error.status))
 
     def call(self, path: str, method: str = "GET", body: Any = None) -> Any:
         return json.loads(self.text(path, method, body))
 
-    def delete(self, path: str) -> None:
+    def find(self, path: str, method: str = "GET") -> Any:
+        """As `call`, but None if there is no such object."""
         try:
-            self.text(path, "DELETE")
+            return self.call(path, method)
         except ApiError as error:
             if error.status != 404:
                 raise
+            return None
+
+    def delete(self, path: str) -> None:
+        self.find(path, "DELETE")
+
+
+def epoch(timestamp: str) -> float:
+    """The API's times are in UTC."""
+    return calendar.timegm(time.strptime(timestamp[:19], "%Y-%m-%dT%H:%M:%S"))

@@ -22,10 +22,9 @@ from ..commands import attempt, environment
 from ..files import Tree, make_folder, write_atomically
 from ..findings import Refusal
 from ..outcome import Outcome
-from . import diagnosis, membership, metrics, tokens
-from .api import Api
-from .membership import ADMIN_CONF, CA, FOLDER, RECORD, STATE_FOLDER
-from .objects import NODES
+from . import diagnosis, installed, membership, metrics, removal, tokens
+from .api import NODES, Api
+from .membership import CA, FOLDER, RECORD, STATE_FOLDER
 
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
 _BEFORE = f"{STATE_FOLDER}/before-attempt"
@@ -76,17 +75,8 @@ def _take_back(wanted: Mapping[str, Any], mode: str, keep_data: bool) -> None:
         os.makedirs(aside, 0o700)
         shutil.copytree(FOLDER, f"{aside}/kubernetes", symlinks=True)
         shutil.copytree(etcd, f"{aside}/etcd/member")
-    if mode == "init":  # Or kubeadm reset waits for the API server. A join needs it to leave etcd.
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(ADMIN_CONF)
-    done = attempt("kubeadm", "reset", "--force", "--cri-socket", wanted["cri_socket"])
-    if done.code:
-        raise Refusal(
-            f"kubeadm cannot take back the unfinished {mode}: {done.text}",
-            "run `kubeadm reset` there",
-        )
-    if etcd:
-        shutil.rmtree(etcd, ignore_errors=True)
+    # A join needs the API to leave etcd.
+    removal.reset(wanted["cri_socket"], wanted["etcd_folder"], alone=mode == "init")
     if os.path.isdir(_BEFORE):
         attempt("cp", "-a", "-n", f"{_BEFORE}/kubernetes/.", FOLDER)
     os.unlink(RECORD)
@@ -147,6 +137,11 @@ def bootstrap(wanted: Mapping[str, Any], outcome: Outcome) -> None:
         found = membership.observe(Tree(), wanted["etcd_folder"])
         if found["state"] == membership.MEMBER:
             return
+        if wanted["adopt"] and wanted["adopt"] == found["fingerprint"]:
+            if outcome.will(f"adopt the node: write {RECORD}"):
+                marks = {"mode": mode, "joined": True, "adopted": True, "ca": found["ca"]}
+                membership.write_record({**wanted["record"], **marks})
+            return
         if found["state"] == membership.INTERRUPTED:
             earlier = found["record"]["mode"]
             if earlier == "init" and _in_use():
@@ -178,7 +173,6 @@ def bootstrap(wanted: Mapping[str, Any], outcome: Outcome) -> None:
                 raise Refusal(diagnosis.redact(f"{cause}\n{second.cause}"), second.fix) from None
             fix = "mend the cause and run again; the attempt has been taken back"
             raise Refusal(diagnosis.redact(cause), fix) from None
-        membership.write_record(
-            {**record, "joined": True, "ca": membership.digest(Tree().read(CA))}
-        )
+        ca, written = membership.digest(Tree().read(CA)), installed.files(Tree())
+        membership.write_record({**record, "joined": True, "ca": ca, "written": written})
         shutil.rmtree(_BEFORE)

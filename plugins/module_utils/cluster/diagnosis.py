@@ -5,19 +5,22 @@ from __future__ import annotations
 import glob
 import os
 import re
+from collections.abc import Collection
 from datetime import datetime
 
 from ..commands import attempt
 from .membership import STATIC_PODS
 
+_PODS = (*STATIC_PODS, "kube-proxy")
+EVERY = (*_PODS, "kubelet")
 _FATAL = re.compile(
     r'^Error: |command failed|^F\d{4} |^panic: |"level":"(fatal|panic)"|flag provided but not|^invalid value'
 )
 _KUBELET_TROUBLE = re.compile(
     r"ErrImage|CreatePodSandbox|RunPodSandbox|StartContainer|Unable to register|Failed to start"
+    r"|Could not process manifest"
 )
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
-_CRASH_LOOP = 3
 # A bad setting ends a component at once. On a slow host, one that waits for etcd or the API server
 # also exits several times, but only after ten seconds or more.
 _AT_ONCE = 5
@@ -29,15 +32,13 @@ def redact(text: str) -> str:
 
 
 def _logs(component: str, since: float) -> dict[int, str]:
-    """The log files of a component's containers, by the number of restarts before each."""
-    found = {}
-    for path in glob.glob(f"{PODS}/kube-system_{component}-*/{component}/*.log"):
-        try:
-            if os.stat(path).st_mtime >= since:
-                found[int(os.path.basename(path)[:-4])] = path
-        except (OSError, ValueError):
-            continue
-    return found
+    """The log files of a component's newest pod, by the number of restarts before each."""
+    try:
+        folders = glob.glob(f"{PODS}/kube-system_{component}-*/{component}")
+        paths = glob.glob(f"{max(folders, key=os.path.getmtime)}/*.log")
+        return {int(os.path.basename(p)[:-4]): p for p in paths if os.path.getmtime(p) >= since}
+    except (OSError, ValueError):  # There is none, or the kubelet is just removing one.
+        return {}
 
 
 def _kubelet_log(since: float) -> list[str]:
@@ -78,21 +79,22 @@ def _failed_at_once(path: str) -> bool:
     return fatal and (times[-1] - times[0]).total_seconds() < _AT_ONCE
 
 
-def crash_looping(since: float) -> str | None:
+def crash_looping(since: float, among: Collection[str] = EVERY, exits: int = 3) -> str | None:
     """The component that keeps exiting, which kubeadm would wait four minutes for."""
-    for component in (*STATIC_PODS, "kube-proxy"):
+    for component in (name for name in _PODS if name in among):
         logs = _logs(component, since)
         restarts = max(logs, default=0)
         # Only the last log is sure to be there: the kubelet soon removes the others.
-        if restarts >= _CRASH_LOOP and _failed_at_once(logs[restarts]):
+        if restarts >= exits and _failed_at_once(logs[restarts]):
             return component
-    return "kubelet" if len(_kubelet_exits(_kubelet_log(since))) >= _CRASH_LOOP else None
+    looping = "kubelet" in among and len(_kubelet_exits(_kubelet_log(since))) >= exits
+    return "kubelet" if looping else None
 
 
-def explain(since: float) -> str:
+def explain(since: float, among: Collection[str] = EVERY) -> str:
     """The lines that matter, each with the component that wrote it."""
     found = []
-    for component in (*STATIC_PODS, "kube-proxy"):
+    for component in (name for name in _PODS if name in among):
         logs = _logs(component, since)
         tails = [[entry[-1] for entry in _entries(logs[restarts])] for restarts in sorted(logs)]
         fatal = [line for tail in tails for line in tail if _FATAL.search(line)]

@@ -20,6 +20,16 @@ def parse_gates(metrics: str) -> dict[str, bool]:
     return {name: value == "1" for name, value in _GATE.findall(metrics)}
 
 
+def disagreement(shown: Mapping[str, bool], wanted: Mapping[str, bool]) -> str:
+    """How a component's gates differ from the wanted ones, or nothing."""
+    for name, value in wanted.items():
+        if name not in shown:
+            return f"does not know {name}"
+        if shown[name] != value:
+            return f"runs with {name} {'on' if shown[name] else 'off'}"
+    return ""
+
+
 def read_all(
     probes: Sequence[Probe], timeout: float, give_up: Callable[[], object] = bool
 ) -> list[dict[str, Any]]:

@@ -8,36 +8,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..commands import attempt
-from ..files import Tree
 from ..findings import Refusal
 from ..outcome import Outcome
-from .api import Api, ApiError
-from .membership import ADMIN_CONF, digest
+from .api import NODES, Api, ApiError
+from .membership import ADMIN_CONF
 
 # The labels and taints that came from the inventory, so that only those are ever taken off.
 OWNED = "lockstep.kubeadm/owned"
-NODES = "/api/v1/nodes"
 
 
-def _ready(node: Mapping[str, Any]) -> Mapping[str, str]:
+def readiness(node: Mapping[str, Any]) -> Mapping[str, str]:
     conditions = node.get("status", {}).get("conditions", [])
     return next((c for c in conditions if c["type"] == "Ready"), {"status": "Unknown"})
-
-
-def observe() -> dict[str, Any]:
-    try:
-        api = Api()
-        nodes = {
-            node["metadata"]["name"]: [
-                a["address"]
-                for a in node["status"].get("addresses", [])
-                if a["type"] == "InternalIP"
-            ]
-            for node in api.call(NODES)["items"]
-        }
-    except Refusal as error:
-        return {"error": str(error)}
-    return {"nodes": nodes, "kubeconfig": digest(Tree().read(ADMIN_CONF))}
 
 
 def _taint_id(taint: Mapping[str, str]) -> str:
@@ -96,7 +78,7 @@ def _mark(api: Api, node: Mapping[str, Any], wanted: Mapping[str, Any], outcome:
 def _await_ready(api: Api, names: set[str], timeout: float) -> None:
     deadline = time.monotonic() + timeout
     while True:
-        states = {node["metadata"]["name"]: _ready(node) for node in api.call(NODES)["items"]}
+        states = {node["metadata"]["name"]: readiness(node) for node in api.call(NODES)["items"]}
         late = {
             name: states.get(name, {})
             for name in sorted(names)

@@ -11,10 +11,10 @@ from typing import Any
 from ..commands import attempt
 from ..findings import Refusal
 from ..outcome import Outcome
-from .api import Api
-from .objects import NODES
+from . import lock
+from .api import NODES, SYSTEM, Api
 
-SECRETS = "/api/v1/namespaces/kube-system/secrets"
+SECRETS = f"{SYSTEM}/secrets"
 
 
 def remove_all(api: Api) -> None:
@@ -63,7 +63,11 @@ def manage(wanted: Mapping[str, Any], outcome: Outcome) -> None:
             api.delete(f"{SECRETS}/bootstrap-token-{name}")
             if wanted["upload_config"]:
                 _withdraw_certificates(api)
+            if wanted["lock"]:
+                lock.release(api, wanted["lock"])
         return
+    if wanted["lock"] and not outcome.check:
+        lock.take(api, wanted["lock"])
     outcome.data.update(server=api.server, ca=api.ca)
     for node in wanted["stale_nodes"]:
         if outcome.will(f"delete what an unfinished join left of node {node}"):

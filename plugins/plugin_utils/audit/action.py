@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..action import CLUSTER, KERNEL, Action, Result, _ModuleFailed
+from ..action import CLUSTER, KERNEL, Action, ModuleFailed, Result
 
 
 class AuditAction(Action):
@@ -19,7 +19,7 @@ class AuditAction(Action):
         """A module's result, or why there is none. One host's silence must not end the audit."""
         try:
             return self.call(module, arguments), ""
-        except _ModuleFailed as failure:
+        except ModuleFailed as failure:
             result = failure.args[0]
             why = f"{result.get('msg', '')} {result.get('module_stderr', '')[-300:]}"
         except AnsibleError as error:

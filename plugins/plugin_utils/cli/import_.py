@@ -2,184 +2,25 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ...module_utils.files import write_atomically
-from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal, accept, errors
-from .. import catalogue, schemas, yaml_out
-from ..config import JOIN, KINDS, dig
-from ..files import configs, importer
+from ...module_utils.findings import Finding, Refusal, errors
+from ..files import importer, inventory, reader
 from ..files.lint import Group
-from ..inventory.build import build, with_offline_identities
-from ..inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost
-from ..located import Located, Place
-from ..templating import fill
-from ..version import V1BETA3, V1BETA4, Version, dotted, parse_version
 from .files import read_files
 from .new import KUBERNETES
 from .options import allowed, show, version
 
-_V1BETA2 = "kubeadm.k8s.io/v1beta2"
 
+def _cluster(options: Namespace) -> tuple[list[reader.File], importer.Running]:
+    from ..files import live
+    from ..kube.client import connect
 
-def _full_version(group: Group, out: list[Finding]) -> Version:
-    place, fix = (
-        Place("", group.files[0].name),
-        "give --kubernetes with the full version that you run",
-    )
-    found = group.version or version(KUBERNETES)
-    if found.minor < catalogue.minors()[0]:
-        message = f"An inventory needs {dotted(catalogue.minors()[0])} or later, and this is for {dotted(found.minor)}."
-        out.append(
-            place.error(
-                "variable-invalid",
-                "kubernetesVersion",
-                message,
-                "give --kubernetes with the version that you will run",
-            )
-        )
-    elif not group.version or found.patch is None:
-        measured = found.minor in schemas.minors() and parse_version(
-            catalogue.origin(found.minor).split()[0]
-        )
-        found = measured or found._replace(patch=0)
-        out.append(
-            place.warning(
-                "import-differs",
-                "kubernetesVersion",
-                f"No full version is fixed, so the inventory has {found}.",
-                fix,
-            )
-        )
-    return found
-
-
-def _obstacles(group: Group) -> Iterator[Finding]:
-    seen = set()
-    for kind, _, body, _ in group.documents:
-        if kind in seen and kind != KINDS[JOIN]:
-            yield body.place.error(
-                "key-duplicate",
-                kind,
-                f"This is a second {kind}, and an inventory is one cluster.",
-                "import one cluster at a time",
-            )
-        elif kind not in configs.SECTIONS:
-            yield body.place.note(
-                "import-differs", kind, f"{kind} is left out: an inventory has no place for it."
-            )
-        seen.add(kind)
-    for file in (file for file in group.files if file.is_template):
-        yield Place("", file.name).error(
-            "placeholder",
-            "template",
-            "A template cannot be imported.",
-            "fill it in; if the braces are meant, add --allow placeholder",
-        )
-
-
-def _mended(finding: Finding) -> Finding | None:
-    """What a file's finding means for the inventory."""
-    if finding.code == "api-version" and finding.subject in (_V1BETA2, V1BETA3, V1BETA4):
-        return replace(
-            finding,
-            severity=NOTE,
-            message=f"{finding.message} The inventory renders the right one.",
-            fix="",
-        )
-    if finding.code == "gate-conflict" and " is on in " in finding.message:
-        return replace(
-            finding,
-            severity=WARNING,
-            fix="it is kept as a deliberate split, in lockstep_feature_gate_overrides",
-        )
-    if finding.code == "gate-gap":
-        fix = (
-            "it is kept, in lockstep_feature_gate_overrides; if that is an accident, have "
-            f"{finding.subject} in lockstep_feature_gates alone"
-        )
-        return replace(finding, fix=fix)
-    converted = (
-        finding.code == "field-type"
-        and finding.subject.lower().endswith("extraargs")
-        and "v1beta" in finding.fix
-    )
-    return (
-        None
-        if converted or finding.code in ("gate-needs-api", "cgroup-driver", "file-form")
-        else finding
-    )
-
-
-def _faults(result: importer.Imported) -> list[Finding]:
-    """The errors of the inventory itself, so that none is written that Lockstep would refuse."""
-    hosts = [
-        RawHost(
-            node.name,
-            node.control_plane,
-            node.worker,
-            {k: Located(v, (k,)) for k, v in (result.shared | node.variables).items()},
-        )
-        for node in result.nodes
-    ]
-    return errors(with_offline_identities(build(hosts), names=True))
-
-
-def _texts(result: importer.Imported) -> dict[str, str]:
-    groups: dict[str, Any] = {}
-    for node in result.nodes:
-        variables = ({"ansible_host": node.address} if node.address else {}) | node.variables
-        for group in [CONTROL_PLANE_GROUP] * node.control_plane + [NODE_GROUP] * node.worker:
-            groups.setdefault(group, {"hosts": {}})["hosts"][node.name] = variables or None
-            variables = {}  # A host in both groups has them in the first.
-    gaps = [finding.subject for finding in result.findings if finding.code == "gate-gap"]
-    return {
-        "hosts.yml": fill(
-            "imported/hosts.yml",
-            text=yaml_out.dump(groups, for_ansible=True),
-            workers=bool(dig(groups, NODE_GROUP)),
-        ),
-        "group_vars/all.yml": fill(
-            "imported/all.yml",
-            gaps=gaps,
-            variables={
-                k: yaml_out.dump({k: v}, for_ansible=True) for k, v in result.shared.items()
-            },
-        ),
-    }
-
-
-def _convert(options: Namespace, group: Group) -> tuple[importer.Imported, list[Finding]]:
-    accepted, findings = allowed(options), list(_obstacles(group))
-    chosen = _full_version(group, findings)
-    findings = accept([*findings, *filter(None, map(_mended, group.check(chosen)))], accepted)
-    if errors(findings) or not group.documents:
-        return importer.Imported(), findings
-    if any(file.has_blocks for file in group.files):
-        raise Refusal(
-            "A template's conditional lines cannot be imported.", "fill in the template first"
-        )
-    result = importer.convert(
-        configs.configs(configs.restored(group.files), chosen, False, []), chosen
-    )
-    faults = _faults(result)
-    if kept := [f for f in accept(faults, accepted) if f.severity != ERROR]:
-        result.shared["lockstep_allow"] = sorted(
-            {f"{finding.code}:{finding.subject}" for finding in kept}
-        )
-        faults = _faults(result)
-    findings += [
-        *result.findings,
-        *(
-            replace(f, message=f"As an inventory: {f.message}", file=group.files[0].name)
-            for f in faults
-        ),
-    ]
-    result.findings = findings = list(dict.fromkeys(findings))
-    return result, findings
+    with connect(options.kubeconfig, options.context) as client:
+        texts, running = live.read(client)
+    options.sources.update({name: text.encode() for name, text in texts.items()})
+    return [reader.read(text.encode(), name) for name, text in texts.items()], running
 
 
 def run(options: Namespace) -> int:
@@ -196,13 +37,17 @@ def run(options: Namespace) -> int:
             f"Ansible would read {folder / 'group_vars/all'} in place of all.yml.",
             "name another folder",
         )
-    files = read_files(options, unread)
+    if bool(options.files) == bool(options.kubeconfig or options.context):
+        raise Refusal(
+            "import reads either kubeadm files or a running cluster.",
+            "name the files, or give --kubeconfig",
+        )
+    files, running = (read_files(options, unread), None) if options.files else _cluster(options)
     if unread:
         show(options, unread)
         return 2
-    result, findings = _convert(
-        options, Group(files, version(options.kubernetes) if options.kubernetes else None)
-    )
+    group = Group(files, version(options.kubernetes) if options.kubernetes else None)
+    result, findings = inventory.convert(group, version(KUBERNETES), allowed(options), running)
     if errors(findings) or not result.nodes:
         show(
             options,
@@ -211,9 +56,17 @@ def run(options: Namespace) -> int:
             written=[],
         )
         return 1
-    texts = _texts(result)
+    texts = inventory.texts(result)
     for name, text in texts.items():
         # A flag's value may be a secret of the user's own.
         write_atomically(str(folder / name), text.encode(), 0o600)
     written = [str(folder / name) for name in texts]
-    return show(options, findings, f"Wrote {' and '.join(written)}.", written=written)
+    advice = (
+        " Run site with --check --diff first: it shows every edit that was made by hand on a node."
+    )
+    return show(
+        options,
+        findings,
+        f"Wrote {' and '.join(written)}.{advice * bool(running)}",
+        written=written,
+    )

@@ -50,6 +50,15 @@ class Node:
 
 
 @dataclass
+class Running:
+    """What a running cluster shows beyond its kubeadm documents."""
+
+    nodes: list[Node]
+    variables: Variables
+    findings: list[Finding]
+
+
+@dataclass
 class Imported:
     shared: Variables = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
@@ -300,7 +309,20 @@ def _unusual(variables: Variables) -> Iterator[tuple[str, Any]]:
             yield f"lockstep_{name}", value
 
 
-def convert(configs: Sequence[Config], version: Version) -> Imported:
+def _adopt(running: Running, result: Imported) -> None:
+    """The real nodes take the place of the one that the documents imply, with the notes on it."""
+    outdone = ("name", "node-ip", "cgroupDriver")
+    result.findings = [*(f for f in result.findings if f.subject not in outdone), *running.findings]
+    result.nodes = running.nodes
+    for name, value in running.variables.items():
+        result.shared[name] = (
+            (result.shared.get(name) or {}) | value if isinstance(value, dict) else value
+        )
+
+
+def convert(
+    configs: Sequence[Config], version: Version, running: Running | None = None
+) -> Imported:
     """`configs` has the init node's first."""
     config, result = configs[0], Imported({"kubernetes_version": str(version)})
     cluster = _cluster(config, version, result)
@@ -337,6 +359,8 @@ def convert(configs: Sequence[Config], version: Version) -> Imported:
             KUBE_PROXY,
             "kube-proxy is not deployed, so its settings are left out.",
         )
+    if running:
+        _adopt(running, result)
     result.shared = dict(_unusual(result.shared))
     for node in result.nodes:
         node.variables = dict(_unusual(node.variables))

@@ -199,6 +199,7 @@ def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
         hosts[host.name] = replace(host, configs=found)
         out += nodes.own_fields(hosts[host.name])
     config = next(iter(configs.values()))
+    out += nodes.virtual_address([hosts[host.name] for host in control_plane], config)
     if len(control_plane) > 1:
         joining = config.copy()
         joining.set((JOIN, "controlPlane"), {}, first.place("control_plane_endpoint"))

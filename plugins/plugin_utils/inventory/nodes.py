@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, ARGS, INIT, JOIN, KUBELET, Config
+from ..config import API_SERVER, ARGS, CLUSTER, INIT, JOIN, KUBELET, Config
 from ..located import Path, listing
 from ..rules import network
 from .model import Host, Identity
@@ -42,6 +42,30 @@ def identities(nodes: Sequence[tuple[Host, Identity]], config: Config) -> Iterat
                 if what == "address":
                     fix += ", on the network that they share: behind NAT, every VM has the same default address"
                 yield hosts[0].place(f"node_{what}").error(f"host-{what}", value, message, fix)
+
+
+def virtual_address(control_plane: Sequence[Host], config: Config) -> Iterator[Finding]:
+    """variable-conflict: haproxy shares the hosts with the API servers, and keepalived needs an address."""
+    if not (control_plane and control_plane[0]["virtual_address"]):
+        return
+    first = control_plane[0]
+    address, port = network.split_endpoint(config.text(CLUSTER, "controlPlaneEndpoint"))
+    own = {
+        str(first.configs[INIT].get(INIT, "localAPIEndpoint", "bindPort") or 6443),
+        str(first.configs[JOIN].get(JOIN, "controlPlane", "localAPIEndpoint", "bindPort") or 6443),
+    }
+    taken = [host.name for host in control_plane if address in host.offline_identity.addresses]
+    if not network.as_address(address) or not port or port in own or taken:
+        message = (
+            f"lockstep_control_plane_endpoint is {taken[0]}'s own address, so it cannot move between hosts."
+            if taken
+            else "With lockstep_virtual_address, lockstep_control_plane_endpoint must be an IP address, "
+            f"with another port than the API servers' {listing(sorted(own))}."
+        )
+        fix = "give a free address of the hosts' network, as in 192.0.2.100:8443"
+        yield first.place("virtual_address").error(
+            "variable-conflict", "lockstep_virtual_address", message, fix
+        )
 
 
 def own_fields(host: Host) -> Iterator[Finding]:

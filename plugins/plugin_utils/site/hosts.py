@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils import packages
 from ...module_utils.cluster import membership
-from ...module_utils.containerd import CONFIG, READ_AT_START
+from ...module_utils.containerd import CONFIG
 from ...module_utils.findings import Finding, Refusal
 from .. import runtime
 from ..config import JOIN, KUBELET
@@ -15,6 +15,7 @@ from ..located import Place, listing
 from ..rules import network
 from ..rules.gates import RESIZE
 from ..rules.kubelet import accepts_swap
+from . import record as records
 
 Facts = Mapping[str, Any]
 MOST_SKEW = 10
@@ -90,38 +91,45 @@ def container_runtime(cluster: Cluster, host: Host, facts: Facts) -> Iterator[Fi
             f"{RESIZE} needs containerd 1.6.9 or later, and the host has {observed['version']}."
         )
         yield Place().error("gate-needs-runtime", RESIZE, message, "upgrade containerd")
+    record = facts["record"] if facts["state"] == membership.MEMBER else None
     try:
-        files = runtime.files(runtime.wanted(cluster, host, observed), observed)
+        runtime.files(runtime.wanted(cluster, host, observed, record), observed)
     except Refusal as refusal:
         yield Place(file=CONFIG).error("host-runtime", "containerd", refusal.cause, refusal.fix)
-        return
-    for path in READ_AT_START if facts["state"] == membership.MEMBER else ():
-        if files[path] != observed["files"][path]:
-            message = (
-                f"{path} would change, and restarting containerd can restart a running node's pods."
-            )
-            fix = "put the old runtime and proxy settings back, in the inventory or in that file"
-            yield Place(file=path).error("change-refused", "containerd", message, fix)
-            break
+
+
+def adoptable(host: Host, facts: Facts) -> bool:
+    """Whether something else has joined the host to the cluster that the inventory names."""
+    joined = facts["state"] == membership.FOREIGN and membership.KUBELET_CONF in facts["remains"]
+    return joined and bool(host["cluster_ca"]) and facts["fingerprint"] == host["cluster_ca"]
+
+
+def as_adopted(cluster: Cluster, host: Host, facts: Facts) -> Facts:
+    """The facts with the record that the host is about to get."""
+    mode = cluster.offline_mode(host)
+    settings = records.settings(host, identify(cluster, host, facts), mode)
+    record = {"mode": mode, "settings": settings, "adopted": True}
+    return {**facts, "state": membership.MEMBER, "record": record}
 
 
 def history(cluster: Cluster, host: Host, facts: Facts, ca: str | None) -> Iterator[Finding]:
     """What earlier clusters and runs have left. `ca` is this cluster's, if it exists."""
     state = facts["state"]
-    if state == membership.FOREIGN or (state == membership.MEMBER and facts["ca"] != ca):
+    other = state == membership.MEMBER and (
+        facts["ca"] != ca or host["cluster_ca"] not in (None, facts["fingerprint"])
+    )
+    if state == membership.FOREIGN or other:
         message = f"The host has files of a cluster that is not this inventory's: {listing(facts['remains'], 3)}."
         fix = "check that this is the host you mean; if that cluster is not needed, run `kubeadm reset` on it"
+        if not (other or host["cluster_ca"]) and membership.KUBELET_CONF in facts["remains"]:
+            fix += ". To adopt it, begin with `lockstep import --kubeconfig`"
         yield Place().error("host-remains", host.name, message, fix)
-    elif (
-        state == membership.MEMBER
-        and facts["record"]["settings"]["cluster"]["kubernetesVersion"] == f"v{cluster.version}"
-    ):
+    elif state == membership.MEMBER:
         for program in ("kubeadm", "kubelet"):
             if (found := facts["versions"][program]) != str(cluster.version):
                 message = f"The node has {program} {found}, not {cluster.version}, and its packages are never changed."
-                yield Place().error(
-                    "change-refused", program, message, f"install {program} {cluster.version} again"
-                )
+                fix = "state the version that the cluster has, or finish its upgrade with kubeadm"
+                yield Place().error("change-refused", program, message, fix)
     elif state == membership.FRESH and facts["cni_configs"] and host["network_manifests"]:
         message = (
             f"/etc/cni/net.d already holds {listing(facts['cni_configs'])}, and containerd uses "

@@ -32,6 +32,13 @@ def _authorities(text: str) -> set[str | None]:
         return {None}
 
 
+def is_of(path: str, ca: str | None) -> bool:
+    try:
+        return bool(ca) and _authorities(Path(path).read_text(errors="replace")) == {ca}
+    except OSError:
+        return False
+
+
 def check(path: str, ca: str | None) -> Iterator[Finding]:
     """kubeconfig-taken, unless the file is missing, empty, or for the cluster with this CA alone."""
     try:

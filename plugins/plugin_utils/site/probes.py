@@ -20,7 +20,7 @@ from ..rules.gates import word
 from ..rules.network import split_endpoint
 
 ETCD_PORTS = (2379, 2380)
-_SECURE_PORTS = {CONTROLLER_MANAGER: "10257", SCHEDULER: "10259"}
+SECURE_PORTS = {API_SERVER: "6443", CONTROLLER_MANAGER: "10257", SCHEDULER: "10259"}
 
 
 def etcd_folder(host: Host) -> str | None:
@@ -44,9 +44,9 @@ def ports(host: Host, mode: str) -> dict[int, str]:
     return found | dict.fromkeys(ETCD_PORTS if etcd_folder(host) else (), "etcd")
 
 
-def _url(scheme: str, address: str, port: object) -> str:
+def url(scheme: str, address: str, port: object, path: str = "/metrics") -> str:
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-    return f"{scheme}://{f'[{address}]' if ':' in address else address}:{port}/metrics"
+    return f"{scheme}://{f'[{address}]' if ':' in address else address}:{port}{path}"
 
 
 def local(host: Host, identity: Identity, mode: str) -> list[dict[str, str]]:
@@ -54,10 +54,11 @@ def local(host: Host, identity: Identity, mode: str) -> list[dict[str, str]]:
     config, urls = host.configs[mode], {}
     if host.control_plane:
         port = next(port for port, owner in ports(host, mode).items() if owner == API_SERVER)
-        urls[API_SERVER] = _url("https", identity.address or "127.0.0.1", port)
-        for component, default in _SECURE_PORTS.items():
+        urls[API_SERVER] = url("https", identity.address or "127.0.0.1", port)
+        for component in (CONTROLLER_MANAGER, SCHEDULER):
+            default = SECURE_PORTS[component]
             bound = config.arg(component, "bind-address") or "127.0.0.1"
-            urls[component] = _url("https", bound, config.arg(component, "secure-port") or default)
+            urls[component] = url("https", bound, config.arg(component, "secure-port") or default)
     if KUBE_PROXY in config.components:
         loopback = (
             "::1"
@@ -67,9 +68,10 @@ def local(host: Host, identity: Identity, mode: str) -> list[dict[str, str]]:
         bound, chosen = split_endpoint(
             config.text(KUBE_PROXY, "metricsBindAddress", default=loopback)
         )
-        urls[KUBE_PROXY] = _url("http", bound or loopback, chosen or 10249)
+        urls[KUBE_PROXY] = url("http", bound or loopback, chosen or 10249)
     return [
-        {"host": host.name, "component": component, "url": url} for component, url in urls.items()
+        {"host": host.name, "component": component, "url": found}
+        for component, found in urls.items()
     ]
 
 

@@ -12,31 +12,8 @@
   run_once: true
 
 - name: Join new nodes
+  ansible.builtin.include_tasks: join.yml
   when: __lockstep_plan.joining | length > 0
-  block:
-    - name: Make a short-lived token
-      lockstep.kubeadm.join_token:
-      delegate_to: "{{ __lockstep_plan.leader or inventory_hostname }}"
-      become: true
-      run_once: true
-
-    # etcd takes one new member at a time.
-    - name: Join control-plane nodes
-      lockstep.kubeadm.kubeadm_node:
-      when: inventory_hostname in __lockstep_plan.joining and 'kube_control_plane' in group_names
-      throttle: 1
-
-    - name: Join workers
-      lockstep.kubeadm.kubeadm_node:
-      when: inventory_hostname in __lockstep_plan.joining and 'kube_control_plane' not in group_names
-
-  always:
-    - name: Delete the token
-      lockstep.kubeadm.join_token:
-        state: absent
-      delegate_to: "{{ __lockstep_plan.leader or inventory_hostname }}"
-      become: true
-      run_once: true
 
 - name: Set labels and taints, and wait for Ready
   lockstep.kubeadm.cluster_nodes:
@@ -44,12 +21,13 @@
   become: true
   run_once: true
 
-- name: Read the gates back from the control plane and kube-proxy
+- name: Read the gates back from every component
   lockstep.kubeadm.running_gates:
 
-- name: Read the gates back from the kubelets
+- name: Read the kubelets' gates through a control-plane host outside this run
   lockstep.kubeadm.running_gates:
     kubelets: true
+  when: __lockstep_plan.leader in __lockstep_plan.unselected
   delegate_to: "{{ __lockstep_plan.leader or inventory_hostname }}"
   become: true
   run_once: true

@@ -1,4 +1,9 @@
 ---
+# Before the joins, which read the ConfigMaps, and before the files that an upgrade would read.
+- name: Adopt and change running nodes
+  ansible.builtin.include_tasks: change.yml
+  when: __lockstep_plan.changing or __lockstep_plan.adopted | length > 0
+
 - name: Write the kubeadm file
   lockstep.kubeadm.kubeadm_config:
 

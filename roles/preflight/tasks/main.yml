@@ -3,46 +3,28 @@
   lockstep.kubeadm.check_inventory:
   run_once: true
 
+# A host that is down drops out and fails the run at its end. The plan refuses what would need it.
 - name: Look at the host
   lockstep.kubeadm.node_facts:
+  any_errors_fatal: false
 
 # Only they know whether there is a cluster, and what it runs with.
 - name: Look at the control-plane hosts outside this run
   lockstep.kubeadm.node_facts:
-  loop: "{{ groups.kube_control_plane | reject('in', ansible_play_hosts) | list }}"
+  loop: "{{ groups.kube_control_plane | reject('in', ansible_play_hosts_all) | list }}"
   delegate_to: "{{ item }}"
   become: true
   ignore_unreachable: true
   run_once: true
 
-- name: Decide which hosts make and join the cluster
+- name: Decide what to make, join and change
   lockstep.kubeadm.plan_cluster:
   register: __lockstep_plan
   run_once: true
 
-- name: Try the ports between new nodes and the others
-  when: __lockstep_plan.new | length > 0
-  block:
-    - name: Listen on the ports of new nodes
-      lockstep.kubeadm.port_check:
-        step: listen
-
-    - name: Connect to the other nodes
-      lockstep.kubeadm.port_check:
-        step: connect
-
-    - name: Connect from the control-plane hosts outside this run
-      lockstep.kubeadm.port_check:
-        step: connect
-      loop: "{{ __lockstep_plan.unselected }}"
-      delegate_to: "{{ item }}"
-      become: true
-      run_once: true
-
-  always:
-    - name: Stop listening
-      lockstep.kubeadm.port_check:
-        step: stop
+- name: Ask the hosts what the plan still needs to know
+  ansible.builtin.include_tasks: inquire.yml
+  when: __lockstep_plan.surveys + __lockstep_plan.restarting + __lockstep_plan.new != []
 
 - name: Check the hosts
   lockstep.kubeadm.check_hosts:

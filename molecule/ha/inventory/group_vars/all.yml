@@ -1,5 +1,8 @@
 ---
-# The lab has no load balancer, so this is the first node.
-lockstep_control_plane_endpoint: 192.0.2.11:6443
-lockstep_feature_gates:
-  DynamicResourceAllocation: true
+lockstep_control_plane_endpoint: 192.0.2.100:8443
+lockstep_virtual_address: true
+lockstep_settle_seconds: 3
+# Or each API server waits 30 s for its watches before it ends.
+lockstep_cluster_configuration:
+  apiServer:
+    extraArgs: [{name: shutdown-watch-termination-grace-period, value: 2s}]

@@ -1,0 +1,301 @@
+"""Changes to the running cluster. These run in order, and each leaves the cluster well."""
+
+import json
+import os
+import re
+import signal
+
+import pytest
+from lab import control, debian
+from lab.home import wait_for
+
+pytestmark = pytest.mark.usefixtures("probe")
+CONTROL_PLANE = ("cp1", "cp2", "cp3")
+NODES = (*CONTROL_PLANE, "w1")
+GATE, API = "InPlacePodVerticalScaling", "kube-apiserver"
+ON = {"lockstep_feature_gates": {GATE: True}}
+MANIFEST = f"/etc/kubernetes/manifests/{API}.yaml"
+
+
+def restarted(before, after):
+    """In the order of their starts."""
+    return sorted((key for key in after if after[key] != before.get(key)), key=after.get)
+
+
+def without_followers(keys):
+    """The controller manager and the scheduler exit by themselves when their API server is away."""
+    return [key for key in keys if key[1] not in ("kube-controller-manager", "kube-scheduler")]
+
+
+def written(node):
+    """The API servers and kubelets, in the order in which their files were last written."""
+    files = {(name, API): MANIFEST for name in CONTROL_PLANE}
+    files |= {(name, "kubelet"): "/var/lib/kubelet/config.yaml" for name in NODES}
+    return sorted(files, key=lambda key: node(key[0]).file(files[key]).mtime)
+
+
+@pytest.fixture(scope="module")
+def workload(kubectl):
+    """Reads the container of a pod that runs through all of these tests."""
+    text = kubectl(
+        "create", "deployment", "steady", "--image=lab.test/busybox:1", "--dry-run=client", "-oyaml"
+    )
+    assert "resources: {}" in text
+    kubectl(
+        "apply",
+        "-f-",
+        stdin=text.replace("resources: {}", "resources: {limits: {cpu: 100m, memory: 64Mi}}"),
+    )
+    kubectl("rollout", "status", "deployment/steady", "--timeout=120s")
+
+    def read():
+        (pod,) = kubectl("get", "pods", "-lapp=steady", "-ojson")["items"]
+        status = pod["status"]["containerStatuses"][0]
+        return status["containerID"], status["restartCount"], status["ready"]
+
+    return read
+
+
+def test_check_mode_prints_the_plan_and_changes_nothing(play, state, started):
+    before = state(*NODES), started(*NODES)
+    run = play("site", "--check", "--diff", **ON)
+    assert run.ok, str(run)
+    others = "kube-controller-manager, kube-scheduler, kubelet and kube-proxy"
+    assert re.findall(r"(?m)^  \d\. Restart (.*)\.$", run.text) == [
+        *(f"{API} on {name}" for name in CONTROL_PLANE),
+        *(f"{others} on {name}" for name in CONTROL_PLANE),
+        "kubelet and kube-proxy on w1",
+    ]
+    assert f"+    - --feature-gates={GATE}=true" in run.text
+    assert (state(*NODES), started(*NODES)) == before
+
+
+def test_the_real_binaries_refuse_bad_values_before_anything_restarts(play, state, started):
+    before = state(*NODES), started(*NODES)
+    run = play(
+        "site",
+        lockstep_extra_args={
+            API: {"event-ttl": "soon"},
+            "etcd": {"snapshot-count": "many"},
+            "kubelet": {"event-burst": "-1"},
+        },
+        lockstep_feature_gate_overrides={"kube-proxy": {"NoSuchGate": True}},
+        lockstep_allow=["gate-unknown"],
+    )
+    for complaint in (
+        f"{API} refuses.*soon",
+        "etcd refuses.*many",
+        "kubelet refuses.*eventBurst",
+        "kube-proxy refuses.*NoSuchGate",
+    ):
+        assert re.search(complaint, run.text), str(run)
+    assert (state(*NODES), started(*NODES)) == before
+
+
+def test_a_change_for_the_whole_cluster_is_refused_under_a_limit(play):
+    run = play("site", "--limit=cp2,w1", **ON)
+    assert (
+        f"{GATE} would change for the whole cluster, but this run does not reach cp1 and cp3"
+        in run.text
+    ), str(run)
+
+
+def test_with_one_control_plane_node_down_the_change_is_refused(
+    play, node, state, started, kubectl
+):
+    unreachable = {"all": {"hosts": {"cp1": {"ansible_host": "lab-cp1", "ansible_user": "nobody"}}}}
+    before = state(*NODES), started(*NODES)
+    run = play("site", more=unreachable, **ON)
+    assert "The control-plane node cp1 is down" in run.text, str(run)
+
+    cp3 = node("cp3")
+    cp3.check_output(f"pkill -STOP -x {API}")
+    try:
+        run = play("site", **ON)
+    finally:
+        cp3.check_output(f"pkill -CONT -x {API}")
+    assert re.search(r"cluster-unhealthy\] on cp3(\s|\\n)+The API server is not ready", run.text), (
+        str(run)
+    )
+    assert state(*NODES) == before[0]
+    assert without_followers(restarted(before[1], started(*NODES))) == []
+
+
+def test_a_gate_is_turned_on(play, node, probe, gate_values, started, workload, configmaps):
+    before, container = started(*NODES), workload()
+    assert set(gate_values(GATE, *NODES).values()) == {False}
+    run = play("site", **ON)
+    assert run.ok, str(run)
+    values = gate_values(GATE, *NODES)
+    assert (len(values), set(values.values())) == (17, {True})
+    # With this gate, a kubelet makes its static pods anew.
+    assert set(restarted(before, started(*NODES))) == {
+        *values,
+        *((name, "etcd") for name in CONTROL_PLANE),
+    }
+    assert written(node) == [
+        *((name, API) for name in CONTROL_PLANE),
+        *((name, "kubelet") for name in NODES),
+    ]
+    assert workload() == container
+    assert all(GATE in text for text in configmaps().values())
+    # The probe does see an API server that is away.
+    assert not any(map(all, zip(*probe.stop(), strict=True)))
+
+
+def test_the_next_run_changes_nothing(play):
+    run = play("site", **ON)
+    assert run.ok, str(run)
+    assert (run.changed, "warning[" in run.text) == (0, False)
+
+
+def test_etcd_itself_can_restore_the_snapshot(node, tmp_path):
+    (path,) = node("cp1").check_output("ls /var/lib/lockstep/snapshots/*").split()
+    file = node("cp1").file(path)
+    assert file.mode == 0o600
+    (tmp_path / "snapshot.db").write_bytes(file.content)
+    control.run(
+        debian.unpacked("usr/bin/etcdctl"), "snapshot", "restore", "snapshot.db", cwd=tmp_path
+    )
+    assert (
+        b"/registry/deployments/default/steady"
+        in (tmp_path / "default.etcd/member/snap/db").read_bytes()
+    )
+
+
+def test_a_flag_that_crashes_the_api_server_is_rolled_back_on_the_first_node(
+    play, node, kubectl, started, configmaps
+):
+    def files():
+        paths = f"{MANIFEST} /etc/kubernetes/kubeadm.yaml /var/lib/lockstep/node.json"
+        return [node(name).check_output(f"cat {paths}") for name in CONTROL_PLANE], configmaps()
+
+    before, processes = files(), started("cp2", "cp3", "w1")
+    run = play("site", lockstep_extra_args={API: {"tls-min-version": "VersionTLS99"}}, **ON)
+    assert not run.ok
+    assert re.search(rf"{API}: .*unknown tls version", run.text), str(run)
+    assert f"cp1: rolled back ({API})" in run.text
+    assert "cp2, cp3: unchanged" in run.text
+    assert files() == before
+    assert started("cp2", "cp3", "w1") == processes
+    assert kubectl("--server=https://192.0.2.11:6443", "get", "--raw", "/readyz") == "ok"
+
+
+def test_the_gate_is_turned_off(play, node, gate_values, workload, configmaps):
+    container = workload()
+    run = play("site", lockstep_etcd_snapshots=2)
+    assert run.ok, str(run)
+    assert set(gate_values(GATE, *NODES).values()) == {False}
+    assert written(node)[-3:] == [(name, API) for name in CONTROL_PLANE]
+    assert workload() == container
+    assert not any(GATE in text for text in configmaps().values())
+    assert len(node("cp1").file("/var/lib/lockstep/snapshots").listdir()) == 2
+
+
+@pytest.mark.long
+def test_a_check_that_passes_once_stops_the_roll_and_the_old_inventory_undoes_it(
+    play, gate_values, started, tmp_path
+):
+    check = 'test -z "$LOCKSTEP_NODES" || mkdir ' + str(tmp_path / "once")
+    run = play("site", lockstep_health_check=check, **ON)
+    assert "lockstep_health_check passed, and then failed" in run.text, str(run)
+    assert [key for key, on in gate_values(GATE, *NODES).items() if on] == [("cp1", API)]
+    assert f"cp1: new ({API}); old (" in run.text
+
+    before = started(*NODES)
+    run = play("site")
+    assert run.ok, str(run)
+    assert without_followers(restarted(before, started(*NODES))) == [("cp1", API)]
+    assert set(gate_values(GATE, *NODES).values()) == {False}
+
+
+@pytest.mark.long
+def test_a_kube_proxy_that_crashes_gets_its_configmap_back(play, configmaps, started, gate_values):
+    before, processes = configmaps(), started("cp2", "cp3", "w1")
+    # The lab's image has no iptables.
+    run = play(
+        "site",
+        lockstep_kube_proxy_configuration={"mode": "iptables", "conntrack": {"maxPerCore": 0}},
+    )
+    assert re.search(r"kube-proxy: .*iptables", run.text), str(run)
+    assert configmaps() == before
+    assert started("cp2", "cp3", "w1") == processes
+    wait_for(lambda: ("cp1", "kube-proxy") in started("cp1"), "kube-proxy on cp1", 60)
+    assert play("site").changed == 0
+
+
+@pytest.mark.long
+def test_a_drain_honours_a_disruption_budget(play, kubectl, started, workload):
+    def cordoned():
+        return kubectl("get", "node/w1", "-ojson")["spec"].get("unschedulable")
+
+    before, container = started(*NODES), workload()
+    own = {
+        "lockstep_extra_args": {"kubelet": {"v": "2"}},
+        "lockstep_http_proxy": "http://192.0.2.1:3128",
+        "lockstep_no_proxy": ["192.0.2.1"],
+    }
+    options = {"more": {"all": {"hosts": {"w1": own}}}, "lockstep_drain": True}
+    kubectl("create", "poddisruptionbudget", "steady", "--selector=app=steady", "--min-available=1")
+    run = play("site", "--limit=w1", lockstep_timeout=10, **options)
+    assert "disruption budget" in run.text, str(run)
+    assert (started(*NODES), workload(), cordoned()) == (before, container, None)
+
+    kubectl("delete", "poddisruptionbudget", "steady")
+    run = play("site", "--limit=w1", **options)
+    assert run.ok, str(run)
+    assert restarted(before, started(*NODES)) == [("w1", "containerd"), ("w1", "kubelet")]
+    kubectl("rollout", "status", "deployment/steady", "--timeout=120s")
+    assert (workload() != container, cordoned()) == (True, None)
+    assert play("site").ok
+
+
+@pytest.mark.long
+def test_an_argument_of_etcd_changes_one_member_at_a_time(play, node, started):
+    def origin():
+        return [
+            re.findall(
+                r"--initial-cluster.*",
+                node(n).file("/etc/kubernetes/manifests/etcd.yaml").content_string,
+            )
+            for n in CONTROL_PLANE
+        ]
+
+    joined_as = origin()
+    for arguments in ({"etcd": {"snapshot-count": "9000"}}, {}):
+        before = started(*NODES)
+        run = play("site", lockstep_extra_args=arguments)
+        assert run.ok, str(run)
+        assert without_followers(restarted(before, started(*NODES))) == [
+            (name, "etcd") for name in CONTROL_PLANE
+        ]
+        assert origin() == joined_as
+
+
+@pytest.mark.long
+def test_a_killed_roll_is_finished_by_the_next_run_and_a_later_worker_has_the_gate(
+    play, node, kubectl, gate_values
+):
+    cp2 = node("cp2")
+    cp2.check_output(
+        f"sed -i 's/\"$/ --feature-gates={GATE}=false\"/' /var/lib/kubelet/kubeadm-flags.env"
+    )
+    running = play("site", wait=False, **ON)
+    wait_for(lambda: GATE in node("cp1").file(MANIFEST).content_string, "the roll to begin", 120)
+    assert "Another run is changing the cluster" in play("site", "--limit=w1", "--check").text
+    wait_for(lambda: GATE in cp2.file(MANIFEST).content_string, "the second node's turn", 180)
+    # As a power cut would: the playbook, and the node's own job.
+    os.killpg(running.pid, signal.SIGKILL)
+    cp2.check_output("pkill -9 -x python3")
+    running.communicate()
+    assert (
+        json.loads(cp2.file("/var/lib/lockstep/change/journal.json").content)["state"] == "applying"
+    )
+    assert GATE not in node("cp3").file(MANIFEST).content_string
+
+    control.add(["w2"])
+    run = play("site", more={"kube_node": {"hosts": {"w2": {"ansible_host": "lab-w2"}}}}, **ON)
+    assert run.ok, str(run)
+    assert f"1. Restart {API} on cp3." in run.text
+    assert set(gate_values(GATE, *NODES, "w2").values()) == {True}
+    assert not node("w2").file("/etc/kubernetes/patches").exists

@@ -1,0 +1,10 @@
+---
+- name: Take the cluster down
+  hosts: "{{ ['kube_control_plane', 'kube_node'] | select('in', groups) | list or ['all', 'localhost'] }}"
+  strategy: linear
+  gather_facts: false
+  any_errors_fatal: true
+  roles:
+    - role: lockstep.kubeadm.removal
+      vars:
+        __lockstep_whole_cluster: true

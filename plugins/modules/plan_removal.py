@@ -1,0 +1,1 @@
+../../library/plan_removal.py

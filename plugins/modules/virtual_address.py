@@ -1,0 +1,1 @@
+../../library/virtual_address.py

@@ -1,0 +1,3 @@
+---
+- name: Serve the virtual address, if the inventory asks for one
+  lockstep.kubeadm.virtual_address:
