@@ -20,7 +20,12 @@ _SECRET_LINE = re.compile(
 
 
 def hide_secrets(text: str) -> str:
-    return _SECRET_LINE.sub(r"\1 (hidden)", re.sub(r"(?<=://)[^/\s@]+@", "(hidden)@", text))
+    """In `key = value` lines, in YAML's pairs of name and value, and in URLs."""
+    text = re.sub(r"(?<=://)[^/\s@]+@", "(hidden)@", text)
+    text = re.sub(
+        r"(?im)^(.*name: .*(?:password|token|secret).*\n\s*value:).*", r"\1 (hidden)", text
+    )
+    return _SECRET_LINE.sub(r"\1 (hidden)", text)
 
 
 class File(NamedTuple):

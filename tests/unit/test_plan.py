@@ -94,6 +94,14 @@ def test_a_killed_init_is_taken_back_where_it_ran():
     assert (made.creating, made.leader, made.joining) == (True, "cp2", ["cp1"])
 
 
+def test_no_control_plane_node_joins_while_a_member_of_etcd_is_down():
+    model = inventory({"cp1": {}, "cp2": {}, "w3": {}}, control_plane_endpoint="lb")
+    etcd = {"members": [{"id": "9", "name": "gone", "fault": "down"}]}
+    cp1 = member(model, "cp1", cluster={"nodes": {}, "etcd": etcd})
+    assert found(make(model, cp1, fresh("cp2")).findings) == {("cluster-unhealthy", "gone")}
+    assert not found(make(model, cp1, fresh("w3")).findings)
+
+
 def test_a_host_whose_api_server_is_ready_leads():
     model = inventory({"cp1": {}, "cp2": {}}, control_plane_endpoint="lb")
     ailing = member(model, "cp1", cluster={"nodes": {}, "api_fault": "down"})

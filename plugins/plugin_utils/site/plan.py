@@ -165,6 +165,22 @@ def _registered(plan: Plan, facts: Mapping[str, Facts]) -> Iterator[Finding]:
             yield Finding("host-address", "error", str(identity.address), message, fix, host=name)
 
 
+def _etcd_can_grow(plan: Plan, leader: Facts) -> Iterator[Finding]:
+    """What an unfinished join left is taken back with that join. An external member has no id."""
+    coming = {
+        plan.nodes[name].identity.name for name in plan.joining if plan.nodes[name].control_plane
+    }
+    members = (
+        dig(leader, "cluster", "etcd", "members", default=())
+        if coming and not plan.stale_nodes
+        else ()
+    )
+    for member in (m for m in members if m["fault"] and m["id"] and m["name"] not in coming):
+        message = f"etcd takes no new member while its member {member['name']} is not well: {member['fault']}"
+        fix = "get it running, or first take it out with remove_node"
+        yield Place().error("cluster-unhealthy", member["name"], message, fix)
+
+
 def make(
     cluster: Cluster,
     hosts: Mapping[str, Host],
@@ -209,6 +225,7 @@ def make(
         [(hosts[name], node.identity) for name, node in plan.nodes.items()], cluster.config
     )
     out += _registered(plan, facts)
+    out += _etcd_can_grow(plan, leader)
     any_host = hosts[plan.selected[0]]
     # Nodes are Ready only with a network plugin, so such a cluster has one from elsewhere.
     if any_host["network_manifests"] or not any(
