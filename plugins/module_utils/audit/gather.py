@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from ..kube.client import ApiError, Client
@@ -64,17 +64,27 @@ def _ask_all(client: Client, observed: Observed, seconds: float, progress: Progr
         in_cluster = "service" in webhook.spec["clientConfig"]
         key = webhooks.destination(webhook), webhooks.bundle(webhook), in_cluster
         by_server.setdefault(key, []).append(webhook)
-    # What will probably use its whole time limit begins first.
-    ready = {node.name for node in observed.nodes if not node.trouble}
-    jobs = [partial(_follow_together, follower, alike) for alike in by_server.values()]
-    jobs += [
-        partial(asker.ask, i) for i in sorted(observed.instances, key=lambda i: i.node in ready)
-    ]
+    proxies = [i for i in observed.instances if i.component == KUBE_PROXY]
+    others = [i for i in observed.instances if i.component != KUBE_PROXY]
+    total, done = len(by_server) + len(observed.instances), itertools.count(1)
     pool = ThreadPoolExecutor(AT_ONCE)
+
+    def start(job: Callable[..., None], *arguments: Any) -> Future[None]:
+        future = pool.submit(job, *arguments)
+        future.add_done_callback(lambda _: progress(next(done), total))
+        return future
+
+    # What will probably use its whole time limit begins first, and so costs no time of its own:
+    # the nodes that are not Ready, and later kube-proxy wherever the kubelet is still silent.
     try:
-        for done, job in enumerate(as_completed(map(pool.submit, jobs)), 1):
+        jobs = [start(_follow_together, follower, alike) for alike in by_server.values()]
+        quick = {node.name for node in observed.nodes if not node.trouble}
+        jobs += [start(asker.ask, i) for i in sorted(others, key=lambda i: i.node in quick)]
+        pool.submit(bool).result()  # By its turn, all of those have begun.
+        quick = {instance.node for instance in others if instance.gates}
+        jobs += [start(asker.ask, i) for i in sorted(proxies, key=lambda i: i.node in quick)]
+        for job in jobs:
             job.result()
-            progress(done, len(jobs))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
