@@ -33,6 +33,7 @@ ansible_pipelining=true
 ansible_python_interpreter={python}
 """
 VAULT = ("--vault-password-file", "password")
+PASSWORD = "for-this-test-only"
 
 
 class Machine:
@@ -79,9 +80,14 @@ def machine(tmp_path):
             shutil.copy(PROJECT / name, source / name, follow_symlinks=False)
     for step in ("init", "add .", "-c user.name=t -c user.email=t@example.com commit -m all"):
         machine("git", *step.split(), cwd=source)
-    secret = VaultLib().encrypt("vaulted-name", VaultSecret(b"p")).decode().replace("\n", "\n  ")
+    secret = (
+        VaultLib()
+        .encrypt("vaulted-name", VaultSecret(PASSWORD.encode()))
+        .decode()
+        .replace("\n", "\n  ")
+    )
     files = {
-        "password": "p",
+        "password": PASSWORD,
         "i/hosts": HOSTS.format(folder=tmp_path, python=binaries.python("3.9")),
         "i/group_vars/all.yml": f"lockstep_cluster_name: !vault |\n  {secret}\n"
         "lockstep_extra_args: {kubelet: {node-labels: !unsafe '{{ 7 * 6 }}'}}\n",
@@ -119,6 +125,14 @@ def check_command(machine):
     ]
     assert places == [("kube_control_plane.yml", 3)]
     machine("lockstep", "new", "starter")
+
+
+def check_syntax(machine):
+    """Of the playbooks that need a cluster too."""
+    names = [f"lockstep.kubeadm.{path.stem}" for path in PROJECT.glob("playbooks/*.yml")]
+    assert machine("ansible-playbook", "-i", "i", *VAULT, "--syntax-check", *names).count(
+        "playbook: "
+    ) == len(names)
 
 
 def check_listed(machine):
@@ -190,6 +204,7 @@ def test_galaxy_from_the_archive(machine):
     shutil.rmtree(machine.folder / "source")
     machine("ansible-galaxy", "collection", "install", *machine.folder.glob("*.tar.gz"))
     check_playbooks(machine)
+    check_syntax(machine)
     check_documentation(machine)
 
 
@@ -198,6 +213,7 @@ def test_galaxy_from_git(machine):
     machine("ansible-galaxy", "collection", "install", f"git+file://{machine.folder}/source")
     shutil.rmtree(machine.folder / "source")
     check_playbooks(machine)
+    check_syntax(machine)
 
 
 def test_uv_tool(machine):
