@@ -54,7 +54,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 state:
-  description: C(fresh), C(member), C(interrupted) or C(foreign).
+  description: C(fresh), C(member), C(interrupted) or C(foreign); C(unreachable) if the task is delegated.
   returned: success
   type: str
 """

@@ -10,6 +10,7 @@ from .home import RUNNING, WEB, remove, run, start_daemon, stop_daemons, wait_fo
 
 def _publish(path: str, folder: Path) -> None:
     (WEB / path).parent.mkdir(parents=True, exist_ok=True)
+    (WEB / path).unlink(missing_ok=True)
     (WEB / path).symlink_to(folder)
 
 

@@ -61,7 +61,7 @@ def ssh(name: str, *command: str) -> list[str]:
 
 def detach(name: str) -> None:
     """A virtual address that the node held stops answering only with its interface."""
-    run("ip", "-n", f"{NAME}-{name}", "link", "delete", "eth0")
+    run("ip", "-n", f"{NAME}-{name}", "link", "delete", "eth0", check=False)
 
 
 def destroy() -> None:

@@ -3,6 +3,9 @@
 import time
 from typing import Any
 
+from ansible.errors import AnsibleError
+from ansible.utils.display import Display
+
 from ..plugin_utils import runtime
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.config import INIT, JOIN
@@ -43,7 +46,14 @@ class ActionModule(Action):
         host = self.target
         if not host.live:
             return {"skipped": True, "msg": "Only files are written under lockstep_root."}
-        facts, result = self._ask(host), Result(changed=False)
+        try:
+            facts, result = self._ask(host), Result(changed=False)
+        except AnsibleError as error:
+            if not self._task.delegate_to:
+                raise
+            # In a run_once task an unreachable host ends the play, even with ignore_unreachable.
+            Display().warning(f"{host.name} does not answer: {error}")
+            return {"changed": False, "state": "unreachable"}
         # Until a killed run's job has ended, the node's files say nothing of what it runs with.
         if facts.get("unfinished") and not self._task.check_mode:
             job = self.call("cluster_change", {"operation": "finish"})["job"]

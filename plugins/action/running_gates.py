@@ -11,6 +11,8 @@ class ActionModule(Action):
 
     def act(self, kubelets: bool = False, **_: Any) -> Result:
         nodes, host = self.plan.nodes, self.host
+        if self._task.check_mode and self.store.get("change"):
+            return {"skipped": True, "msg": "The plan has not been carried out."}
         leads = kubelets or host.name == self.plan.leader
         every_kubelet = [
             probes.kubelet(name, nodes[name].identity) for name in self.joined if leads

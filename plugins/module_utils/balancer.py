@@ -49,7 +49,7 @@ def _judge(program: str, text: str) -> None:
 
 def _remove(tree: Tree, outcome: Outcome) -> None:
     for name, unit in reversed(UNITS.items()):
-        if tree.exists(unit) and outcome.will(f"stop lockstep-{name}"):
+        if Tree().exists(unit) and outcome.will(f"stop lockstep-{name}"):
             run("systemctl", "disable", "--now", f"lockstep-{name}")
     outcome.write(tree)
     if tree.changed and not outcome.check:

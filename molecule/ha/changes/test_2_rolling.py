@@ -108,6 +108,9 @@ def test_with_one_control_plane_node_down_the_change_is_refused(
     run = play("site", more=unreachable, **ON)
     assert "The control-plane node cp1 is down" in run.text, str(run)
 
+    run = play("site", "--limit=w1", more=unreachable)
+    assert (run.ok, "Read the gates back" in run.text) == (True, True), str(run)
+
     cp3 = node("cp3")
     cp3.check_output(f"pkill -STOP -x {API}")
     try:
@@ -244,7 +247,11 @@ def test_a_drain_honours_a_disruption_budget(play, kubectl, started, workload):
     kubectl("delete", "poddisruptionbudget", "steady")
     run = play("site", "--limit=w1", **options)
     assert run.ok, str(run)
-    assert restarted(before, started(*NODES)) == [("w1", "containerd"), ("w1", "kubelet")]
+    # containerd may take the node's other pods with it.
+    assert {*restarted(before, started(*NODES))} - {("w1", "kube-proxy")} == {
+        ("w1", "containerd"),
+        ("w1", "kubelet"),
+    }
     kubectl("rollout", "status", "deployment/steady", "--timeout=120s")
     assert (workload() != container, cordoned()) == (True, None)
     assert play("site").ok

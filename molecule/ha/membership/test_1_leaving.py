@@ -76,7 +76,7 @@ def test_reset_lists_the_hosts_and_wants_the_address(play, kubectl, node, starte
     assert run.ok, str(run)
     assert {program for _, program in started("cp2", "cp3", "w1")} <= {"containerd", "kubelet"}
     assert not node("cp2").file("/var/lib/etcd/member").exists
-    assert not node("cp2").service("lockstep-keepalived").is_running
+    assert node("cp2").run("pgrep -f /etc/lockstep/[hk]").stdout == ""
     assert not (RUNNING / "admin.conf").exists()
     again = play("reset", more=more)
     assert (again.ok, again.changed) == (True, 0)

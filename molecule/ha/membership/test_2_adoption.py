@@ -29,7 +29,8 @@ kind: KubeProxyConfiguration
 mode: nftables
 conntrack: {maxPerCore: 0}
 """
-LENIENT = "--ignore-preflight-errors=SystemVerification"
+# A container has no kernel configuration to verify, and the lab has no CoreDNS.
+LENIENT = "--ignore-preflight-errors=SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration"
 
 
 def edit(**variables):

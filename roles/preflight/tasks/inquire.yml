@@ -27,7 +27,6 @@
   loop: "{{ __lockstep_plan.witnesses }}"
   delegate_to: "{{ item }}"
   become: true
-  ignore_unreachable: true
   run_once: true
 
 - name: Try the ports between new nodes and the others

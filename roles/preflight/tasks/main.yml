@@ -14,7 +14,6 @@
   loop: "{{ groups.kube_control_plane | reject('in', ansible_play_hosts_all) | list }}"
   delegate_to: "{{ item }}"
   become: true
-  ignore_unreachable: true
   run_once: true
 
 - name: Decide what to make, join and change

@@ -14,7 +14,6 @@
       lockstep.kubeadm.node_facts:
       loop: "{{ __lockstep_concerned.hosts }}"
       delegate_to: "{{ item }}"
-      ignore_unreachable: true
 
     - name: Decide what to do, in which order
       lockstep.kubeadm.plan_removal:
