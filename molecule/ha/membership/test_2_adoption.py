@@ -29,8 +29,8 @@ kind: KubeProxyConfiguration
 mode: nftables
 conntrack: {maxPerCore: 0}
 """
-# A container has no kernel configuration to verify, and the lab has no CoreDNS.
-LENIENT = "--ignore-preflight-errors=SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration"
+# A container has no kernel configuration to verify, and the lab has no real CoreDNS or pause image.
+LENIENT = "--ignore-preflight-errors=SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob"
 
 
 def edit(**variables):
