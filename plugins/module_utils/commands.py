@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from .findings import Refusal
@@ -67,6 +67,17 @@ def run(*command: str, fix: str = "") -> str:
     if done.code:
         raise Refusal(f"`{' '.join(command)}` failed: {done.text}", fix)
     return done.out
+
+
+def parse_flags(words: Sequence[str]) -> dict[str, list[str]]:
+    """`--a=b`, `--a b` and a bare `--a`. The components read _ in a name as -."""
+    flags: dict[str, list[str]] = {}
+    for word, following in zip(words, [*words[1:], "--"]):
+        if word.startswith("-"):
+            name, equals, value = word.lstrip("-").partition("=")
+            value = value if equals else "true" if following.startswith("-") else following
+            flags.setdefault(name.replace("_", "-"), []).append(value)
+    return flags
 
 
 def wait_for(faults: Callable[[], _T], seconds: float) -> _T:

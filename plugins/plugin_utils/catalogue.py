@@ -90,6 +90,11 @@ def _effective(
     }
 
 
+def in_effect(minor: Minor | None, component: str, given: Mapping[str, bool]) -> dict[str, bool]:
+    """Every gate whose value is known: those `given`, and all others if the catalogue has this minor."""
+    return {**given, **(effective(minor, component, given) if minor and minor in minors() else {})}
+
+
 def api_needs(minor: Minor, on: Mapping[str, bool]) -> list[ApiNeed]:
     """The APIs, off by default, that the gates which are `on` need."""
     return [

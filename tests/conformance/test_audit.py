@@ -2,8 +2,8 @@
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.components import read_flags
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.observed import Instance
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, kept
 from support import inventory, rendered, run
 
@@ -34,7 +34,7 @@ def test_kubeadms_own_manifests_have_no_hand_edit(version, programs, tmp_path, v
     done = run("env", scratch, programs / "kubeadm", "init", "phase", "control-plane", "all", "--dry-run", "--config", tmp_path / "k.yaml")  # fmt: skip
     for component in kept.KUBEADMS_OWN:
         (path,) = list(tmp_path.rglob(f"{component}.yaml")) or pytest.fail(done.stderr)
-        flags = read_flags(yaml.safe_load(path.read_text())["spec"]["containers"][0]["command"])
+        flags = parse_flags(yaml.safe_load(path.read_text())["spec"]["containers"][0]["command"])
         config = drift.config_of(model.nodes[0])
         assert list(kept.flag_differences(Instance("cp1", component, flags=flags), config)) == []
         edited = Instance("cp1", component, flags=flags | {"v": ["2"]})

@@ -264,7 +264,7 @@ WORD = st.text("abc-", min_size=1, max_size=5).map("x{}".format)
 def test_flags_are_read_in_both_forms(flags):
     words = [word for name, value, joint in flags for word in f"--{name}{joint}{value}".split("\0")]
     expected = {name: [v for n, v, _ in flags if n == name] for name, *_ in flags}
-    assert components.read_flags(["program", *words, "--last"]) == expected | {"last": ["true"]}
+    assert components.parse_flags(["program", *words, "--last"]) == expected | {"last": ["true"]}
 
 
 @given(

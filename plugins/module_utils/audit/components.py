@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..cluster.membership import CONTROL_PLANE_LABEL
+from ..commands import parse_flags
 from ..kube.client import ApiError, Client, checked, path_of, reason
 from ..kube.streams import FAILURES, Tls, authority, exchange, without_password
 from ..kube.tunnel import forward
@@ -30,7 +32,6 @@ from .observed import (
 SYSTEM = "kube-system"
 _PODS = f"/api/v1/namespaces/{SYSTEM}/pods"
 _PORTS = {API_SERVER: 6443, CONTROLLER_MANAGER: 10257, SCHEDULER: 10259}
-CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 _REACHED_ON_LOOPBACK = ("", "0.0.0.0", "::", "127.0.0.1", "::1")
 
 
@@ -51,17 +52,6 @@ def read_node(item: Mapping[str, Any]) -> Node:
     )
 
 
-def read_flags(words: Sequence[str]) -> dict[str, list[str]]:
-    """`--a=b`, `--a b` and a bare `--a`. The components read _ in a name as -."""
-    flags: dict[str, list[str]] = {}
-    for word, following in zip(words, [*words[1:], "--"]):
-        if word.startswith("-"):
-            name, equals, value = word.lstrip("-").partition("=")
-            value = value if equals else "true" if following.startswith("-") else following
-            flags.setdefault(name.replace("_", "-"), []).append(value)
-    return flags
-
-
 def _from_pod(pod: Mapping[str, Any], component: str) -> Instance:
     containers = pod["spec"]["containers"]
     container = next((c for c in containers if c["name"] == component), containers[0])
@@ -71,7 +61,7 @@ def _from_pod(pod: Mapping[str, Any], component: str) -> Instance:
         component,
         tag[1] if tag else "",
         pod["metadata"]["name"],
-        flags=read_flags([*container.get("command", ()), *container.get("args", ())]),
+        flags=parse_flags([*container.get("command", ()), *container.get("args", ())]),
         environment={
             entry["name"]: without_password(entry.get("value", ""))
             for entry in container.get("env", ())

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from ..cluster.membership import CONTROL_PLANE_LABEL
 from ..kube.client import ApiError, Client
 from . import components, webhooks
 from .observed import API_SERVER, KUBE_PROXY, KUBELET, Instance, Observed, Webhook
@@ -100,7 +101,7 @@ def observe(
     if only_webhooks:
         observed.webhooks = list(webhooks.listed(client))
         with contextlib.suppress(ApiError):
-            listed = client.each("/api/v1/nodes", labelSelector=components.CONTROL_PLANE_LABEL)
+            listed = client.each("/api/v1/nodes", labelSelector=CONTROL_PLANE_LABEL)
             observed.nodes = list(map(components.read_node, listed))
         found = _find_control_plane(client, observed)
         observed.instances = [i for i in found if i.component == API_SERVER]

@@ -10,7 +10,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..commands import attempt, enabled, which
+from ..commands import attempt, enabled, parse_flags, which
 from ..files import Tree
 from ..findings import WARNING, Finding
 from ..kernel import info, own_files, verdicts
@@ -19,7 +19,6 @@ from ..kernel.boot.prediction import predict
 from ..kernel.boot.timeline import Timeline
 from ..outcome import Outcome
 from ..packages import version_of
-from .components import read_flags
 
 FOLDER, KUBELET_FOLDER = "/etc/kubernetes", "/var/lib/kubelet"
 KUBELET_CLIENT = f"{KUBELET_FOLDER}/pki/kubelet-client-current.pem"
@@ -119,7 +118,7 @@ def _kubelet(tree: Tree) -> dict[str, Any]:
     process = attempt("systemctl", "show", "--value", "-p", "MainPID", "kubelet").out.strip()
     words = (tree.read(f"/proc/{process}/cmdline") or "").rstrip("\0").split("\0")
     return {
-        "flags": read_flags(words) if any(words) else None,
+        "flags": parse_flags(words) if any(words) else None,
         "enabled": enabled("kubelet"),
         "installed": version_of("kubelet"),
     }

@@ -98,7 +98,7 @@ def trusting_anyone() -> ssl.SSLContext:
     return context
 
 
-def _admin() -> dict[str, str]:
+def admin_fields() -> dict[str, str]:
     """The server and the credentials. kubectl reads a file that is not as kubeadm writes it."""
     found = re.findall(
         rf"(?m)^ +({'|'.join(_ADMIN_FIELDS)}): ([\w+/=:.\[\]-]+)$", Tree().read(ADMIN_CONF) or ""
@@ -107,11 +107,11 @@ def _admin() -> dict[str, str]:
         return dict(found)
     view = ("config", "view", "--raw", "--flatten", "--minify", "-o", "json")
     config = json.loads(run("kubectl", "--kubeconfig", ADMIN_CONF, *view))
-    fields = {**config["clusters"][0]["cluster"], **config["users"][0]["user"]}
+    parts = [(config.get(f"{kind}s") or [{}])[0].get(kind) or {} for kind in ("cluster", "user")]
+    fields = {**parts[0], **parts[1]}
     if not all(map(fields.get, _ADMIN_FIELDS)):
-        raise Refusal(
-            f"{ADMIN_CONF} has no client certificate.", "run `kubeadm init phase kubeconfig admin`"
-        )
+        fix = "run `kubeadm init phase kubeconfig admin`"
+        raise Refusal(f"{ADMIN_CONF} has no client certificate.", fix)
     return fields
 
 
@@ -133,7 +133,7 @@ class Api:
     """
 
     def __init__(self, others: Iterable[str] = ()) -> None:
-        admin = _admin()
+        admin = admin_fields()
         self.server = admin["server"]
         self._servers = list(dict.fromkeys(filter(None, [own_server(), *others, self.server])))
         self.ca = base64.b64decode(admin["certificate-authority-data"]).decode()

@@ -24,6 +24,7 @@ CHANGE_FOLDER, CACHE_FOLDER = f"{STATE_FOLDER}/change", "/var/cache/lockstep"
 PASSING_FOLDERS = (CHANGE_FOLDER, CACHE_FOLDER)
 FORMAT = 1
 STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 FRESH, MEMBER, INTERRUPTED, FOREIGN = "fresh", "member", "interrupted", "foreign"
 
 

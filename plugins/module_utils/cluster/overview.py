@@ -11,10 +11,8 @@ from . import configmaps, lock
 from .api import NODES, Api, ApiError, fault_of, fetch, own_server, trusting_anyone
 from .drain import CORDONED
 from .etcd import Etcd
-from .membership import ADMIN_CONF, digest
+from .membership import ADMIN_CONF, CONTROL_PLANE_LABEL, digest
 from .objects import readiness
-
-CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 
 
 def _node(node: Mapping[str, Any]) -> dict[str, Any]:

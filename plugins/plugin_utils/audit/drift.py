@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ...module_utils.audit.components import CONTROL_PLANE_LABEL
 from ...module_utils.audit.observed import Instance, Node, Observed
+from ...module_utils.cluster.membership import CONTROL_PLANE_LABEL
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ..config import (
     API_SERVER,

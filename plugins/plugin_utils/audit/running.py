@@ -37,9 +37,7 @@ def stated(instance: Instance) -> dict[str, bool] | None:
 
 def expected(instance: Instance, given: Mapping[str, bool]) -> dict[str, bool]:
     """Every gate's value, were the instance given these, as far as the catalogue knows."""
-    if (version := minor(instance)) and version in catalogue.minors():
-        return {**given, **catalogue.effective(version, instance.component, given)}
-    return dict(given)
+    return catalogue.in_effect(minor(instance), instance.component, given)
 
 
 def off_default(instance: Instance) -> dict[str, bool]:

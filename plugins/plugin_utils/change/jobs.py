@@ -9,7 +9,7 @@ from ...module_utils.cluster.installed import KUBELET_CONFIG, KUBELET_FLAGS, PAT
 from ...module_utils.cluster.membership import STATIC_PODS, digest
 from ...module_utils.containerd import CONFIG
 from ...module_utils.findings import Finding
-from .. import runtime
+from .. import catalogue, runtime
 from ..config import API_SERVER, ARGS, KUBE_PROXY, KUBELET, dig
 from ..located import Place
 from ..rules.network import split_endpoint
@@ -23,7 +23,7 @@ from .settings import Settings
 def wanted_gates(minor: Minor, edit: Edit) -> dict[str, bool]:
     """Those that are set, and the defaults of those that are no longer."""
     given = settings.gates(edit.after)
-    effect = settings.in_effect(minor, edit.component, given)
+    effect = catalogue.in_effect(minor, edit.component, given)
     return {name: effect[name] for name in settings.gates(edit.before) | given if name in effect}
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ...module_utils.cluster.installed import KUBELET_FLAGS
 from ...module_utils.findings import ERROR, WARNING, Finding
+from .. import catalogue
 from ..config import ARGS, GATES, KUBELET, dig
 from ..rules.gates import word
 from ..version import Minor
@@ -44,7 +45,7 @@ def _stale_gates(minor: Minor, member: Member, edit: Edit | None, out: list[Find
         if edit
         else set()
     )
-    wanted = settings.in_effect(minor, KUBELET, stated)
+    wanted = catalogue.in_effect(minor, KUBELET, stated)
     for path, line, name, value in _stated_gates(member):
         wins = name in {*stated, *changing} and value != wanted.get(name)
         if (

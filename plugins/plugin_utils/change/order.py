@@ -7,7 +7,7 @@ API servers are first to get a gate and last to lose one, and restart twice if a
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .. import yaml_out
+from .. import catalogue, yaml_out
 from ..config import API_SERVER, ARGS, GATES, KUBELET
 from ..rules.gates import RESIZE, word
 from ..version import Minor
@@ -20,7 +20,7 @@ _APIS = (ARGS, API_SERVER, "runtime-config")
 def turned(minor: Minor, edit: Edit) -> dict[str, bool]:
     """The gates whose value changes, with the new one. An unknown default is taken to be the opposite."""
     before, after = (
-        settings.in_effect(minor, edit.component, settings.gates(side))
+        catalogue.in_effect(minor, edit.component, settings.gates(side))
         for side in (edit.before, edit.after)
     )
     return {

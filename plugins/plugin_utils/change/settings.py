@@ -11,12 +11,11 @@ from typing import Any
 
 import yaml
 
+from ...module_utils.commands import parse_flags
 from ...module_utils.files import hide_secrets
-from .. import catalogue
 from ..config import ARGS, ARGS_FIELDS, CLUSTER, GATES, dig, leaves, same
 from ..flags import GO_BOOLEANS
 from ..located import Path
-from ..version import Minor
 
 Settings = dict[Path, Any]
 POD, UNREADABLE = "pod", ("the file", "as a whole")
@@ -44,21 +43,13 @@ def gates_in(value: str) -> dict[str, bool | str]:
     }
 
 
-def of_flags(component: str, words: Iterable[Any]) -> Settings:
+def of_flags(component: str, words: Iterable[str]) -> Settings:
     found: Settings = {}
-    pairs: list[list[str]] = []
-    for word in map(str, words):
-        if word.startswith("-") or not pairs:
-            name, equals, value = word.lstrip("-").partition("=")
-            pairs.append([name, *[value] * bool(equals)])
-        else:
-            pairs[-1].append(word)
-    for name, *rest in pairs:
-        value = " ".join(rest) if rest else "true"
+    for name, values in parse_flags(list(words)).items():
         if name == "feature-gates" and component != "etcd":
-            found |= {(GATES, component, gate): on for gate, on in gates_in(value).items()}
+            found |= {(GATES, component, g): on for g, on in gates_in(",".join(values)).items()}
         else:
-            found[ARGS, component, name] = sorted([*found.get((ARGS, component, name), []), value])
+            found[ARGS, component, name] = sorted(values)
     return found
 
 
@@ -125,12 +116,6 @@ def differing(before: Settings, after: Settings) -> list[Path]:
 
 def gates(settings: Settings) -> dict[str, bool]:
     return {path[2]: value for path, value in settings.items() if path[0] == GATES}
-
-
-def in_effect(minor: Minor, component: str, given: Mapping[str, bool]) -> dict[str, bool]:
-    """Every gate whose value is known: all of them, if the catalogue has this minor."""
-    known = catalogue.effective(minor, component, given) if minor in catalogue.minors() else {}
-    return known | dict(given)
 
 
 def name(path: Path) -> str:

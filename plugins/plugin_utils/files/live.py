@@ -7,10 +7,10 @@ from typing import Any
 
 from ...module_utils.cluster import configmaps
 from ...module_utils.cluster.api import NODES, SYSTEM
-from ...module_utils.cluster.membership import STATIC_PODS, fingerprint
-from ...module_utils.cluster.overview import CONTROL_PLANE_LABEL
+from ...module_utils.cluster.membership import CONTROL_PLANE_LABEL, STATIC_PODS, fingerprint
 from ...module_utils.findings import Finding, Refusal
 from ...module_utils.kube.client import Client
+from ..audit.kept import KUBEADMS_OWN
 from ..change import settings
 from ..config import API_SERVER, ARGS, GATES, INIT, KINDS, KUBELET, SKIP_KUBE_PROXY, dig
 from ..inventory.compose import CONTAINERD_SOCKET
@@ -55,10 +55,13 @@ def _socket(node: Object) -> str:
 def _hand_edits(
     cluster: settings.Settings, pods: Mapping[tuple[str, str], settings.Settings]
 ) -> Iterator[Finding]:
-    """Without kubeadm, only the gates and the ConfigMap's own flags can be compared."""
+    """Without kubeadm, the flags that it writes by itself cannot be compared, nor any of etcd's own."""
     for (node, component), running in pods.items():
         known = {p: v for p, v in cluster.items() if p[0] in (ARGS, GATES) and p[1] == component}
-        paths = [p for p in settings.differing(running, known) if p in known or p[0] == GATES]
+        own = KUBEADMS_OWN.get(component)
+        paths = [
+            p for p in settings.differing(running, known) if p in known or (own and p[2] not in own)
+        ]
         if paths:
             lines = listing(settings.describe(paths, running, known), 8)
             message = f"{component} differs from kubeadm-config (running -> inventory): {lines}."
