@@ -122,9 +122,7 @@ def test_it_gets_a_gate_once_the_hand_edit_is_in_the_inventory(node, site, gate_
     assert set(gate_values(GATE, *NODES).values()) == {True}
 
 
-def test_upgraded_by_hand_it_keeps_the_gate_and_site_restarts_nothing(
-    node, kubectl, site, gate_values, started
-):
+def test_it_is_upgraded_by_hand(node):
     assert (
         subprocess.run(
             ["lockstep", "lint", "-i", FOLDER, "--upgrade-to", "1.33"], check=False
@@ -144,8 +142,18 @@ def test_upgraded_by_hand_it_keeps_the_gate_and_site_restarts_nothing(
             f"{install} kubelet=1.33.4-1.1 kubectl=1.33.4-1.1; apt-mark hold kubeadm kubelet kubectl; "
             "systemctl daemon-reload; systemctl restart kubelet"
         )
-    kubectl("-nkube-system", "rollout", "status", "daemonset/kube-proxy", "--timeout=180s")
-    kubectl("wait", "--for=jsonpath={.status.nodeInfo.kubeletVersion}=v1.33.4", "nodes", "--all")
+
+
+def test_after_the_upgrade_it_has_the_gate_and_site_restarts_nothing(
+    node, site, gate_values, started
+):
+    # The new kubelet starts the static pods anew.
+    admin = "kubectl --kubeconfig /etc/kubernetes/admin.conf -nkube-system"
+    well = (
+        f"{admin} wait --for=jsonpath={{.status.nodeInfo.kubeletVersion}}=v1.33.4 nodes --all && "
+        f"{admin} rollout status daemonset/kube-proxy && {admin} wait --for=condition=Ready pods --all"
+    )
+    wait_for(lambda: node("cp2").run(well).succeeded, "the upgraded cluster", 240)
     assert "The cluster has kubernetesVersion v1.33.4" in site().text
 
     edit(lockstep_kubernetes_version="1.33.4")
@@ -155,9 +163,7 @@ def test_upgraded_by_hand_it_keeps_the_gate_and_site_restarts_nothing(
     assert started(*NODES) == before
     assert set(gate_values(GATE, *NODES).values()) == {True}
     assert "warning[" not in run.text
-    # All that is left to do is to note the version in the rendered kubeadm file.
-    assert (run.changed, re.findall(r"(?m)^\+(?!\+)(.*)", run.text)) == (
-        1,
-        ["kubernetesVersion: v1.33.4"],
-    )
+    # All that is left is to note the version in the rendered file, and to fetch the renewed kubeconfig.
+    assert re.findall(r"(?m)^\+(?!\+)(.*)", run.text) == ["kubernetesVersion: v1.33.4"]
+    assert (run.changed, "admin.conf on the controller" in run.text) == (2, True)
     assert site().changed == 0

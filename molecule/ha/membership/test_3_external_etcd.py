@@ -26,6 +26,7 @@ def test_a_cluster_with_external_etcd_is_made_and_gets_a_gate_with_its_api(
     }
     (tmp_path / "hosts.yml").write_text(yaml.safe_dump(hosts))
     shared = yaml.safe_load((request.path.parents[1] / "inventory/group_vars/all.yml").read_text())
+    shared["lockstep_network_manifests"] = [str(request.path.parents[2] / "shared/network.yml")]
     shared["lockstep_control_plane_endpoint"] = "192.0.2.101:8443"
     shared["lockstep_cluster_configuration"]["etcd"] = {"external": {"endpoints": [url]}}
 
