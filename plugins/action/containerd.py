@@ -20,8 +20,12 @@ class ActionModule(Action):
         }
         facts = self.store.get("facts", host.name)
         record = facts["record"] if facts and facts["state"] == MEMBER else None
-        # Only a running node's facts have containerd's own reading, and only if it runs.
-        seen = record and "effective" in facts["containerd"]
+        # The facts will do if containerd ran then, and kubeadm could name the pause image.
+        seen = (
+            facts
+            and "effective" in facts["containerd"]
+            and (record or facts["containerd"]["pause"])
+        )
         observed = facts["containerd"] if seen else self.call("containerd_info", question)
         wanted = runtime.wanted(cluster, host, observed, record)
         files, old = runtime.files(wanted, observed), observed["files"][CONFIG]

@@ -25,7 +25,7 @@ _PENDING = "/run/lockstep/containerd-restart"
 _DEBIAN_PLUGINS = "/usr/lib/cni"
 
 
-def _pause_image(version: str, repository: str) -> str | None:
+def pause_image(version: str, repository: str) -> str | None:
     listing = attempt(
         "kubeadm",
         "config",
@@ -54,7 +54,7 @@ def observe(tree: Tree, version: str, image_repository: str) -> dict[str, Any]:
     ask_kubeadm = tree.live and version_of("kubeadm") == version
     return {
         "version": version_of("containerd") if tree.live else None,
-        "pause": _pause_image(version, image_repository) if ask_kubeadm else None,
+        "pause": pause_image(version, image_repository) if ask_kubeadm else None,
         "files": files_of(tree),
     }
 

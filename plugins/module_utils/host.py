@@ -74,14 +74,14 @@ def member(tree: Tree, patch_folder: str) -> dict[str, Any]:
 
 
 def _in_order(tree: Tree, wanted: Mapping[str, Any], versions: Mapping[str, Any]) -> dict[str, Any]:
-    """What lets a converged run pass over the modules for packages, containerd and the kubeadm file."""
+    """What lets a run pass over the modules for packages, containerd and the kubeadm file."""
     runtime = {"version": versions["containerd"], "pause": None, "files": containerd.files_of(tree)}
     with contextlib.suppress(Refusal):
         if processes.find("containerd") and enabled("containerd"):
             runtime["effective"] = containerd.effective(None)
     trial, installed_well = Outcome(check=True, data={"versions": versions}), False
     with contextlib.suppress(Refusal):
-        if wanted["packages"]:
+        if wanted["packages"] and versions["kubeadm"] == wanted["version"]:
             packages.ensure(wanted["packages"], trial)
             installed_well = not trial.changes
     asked = membership.digest(json.dumps(wanted["packages"], sort_keys=True))
@@ -118,14 +118,12 @@ def gather(wanted: Mapping[str, Any], outcome: Outcome) -> None:
             name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))
         ],
     )
-    if membership.KUBELET_CONF in facts["remains"]:
-        facts.update(
-            member(tree, wanted["patch_folder"]), **_in_order(tree, wanted, facts["versions"])
-        )
-    else:
-        facts["containerd"] = containerd.observe(
-            tree, wanted["version"], wanted["image_repository"]
-        )
+    if joined := membership.KUBELET_CONF in facts["remains"]:
+        facts.update(member(tree, wanted["patch_folder"]))
+    facts.update(_in_order(tree, wanted, facts["versions"]))
+    if not joined and facts["versions"]["kubeadm"] == wanted["version"]:
+        pause = containerd.pause_image(wanted["version"], wanted["image_repository"])
+        facts["containerd"]["pause"] = pause
     adopted = facts["fingerprint"] and facts["fingerprint"] == wanted["adopt"]
     if (facts["state"] == membership.MEMBER or adopted) and tree.exists(membership.ADMIN_CONF):
         facts["cluster"] = overview.observe()

@@ -62,7 +62,7 @@ def read_all(
             if not failed or time.monotonic() > deadline or give_up():
                 return done + failed
             pending = [probe for probe, reading in zip(pending, readings) if "gates" not in reading]
-            time.sleep(1)
+            time.sleep(0.4)
 
 
 def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:

@@ -88,7 +88,7 @@ def _await_ready(api: Api, names: set[str], timeout: float) -> None:
             return
         if time.monotonic() > deadline:
             break
-        time.sleep(1)
+        time.sleep(0.4)
     lines = [
         f"{name} is not Ready after {timeout:.0f} s: {state.get('message', 'no status')}"
         for name, state in late.items()
