@@ -146,7 +146,7 @@ def test_packages_are_pinned_and_containerd_keeps_the_users_settings(node, name)
 
 def test_the_killed_inits_data_was_kept_and_the_users_own_file_restored(node):
     assert node("cp1").check_output("ls -d /var/lib/lockstep/unfinished-*/etcd/member/wal")
-    assert node("cp1").file("/etc/kubernetes/pki/users-own.crt").content_string == "mine\n"
+    assert node("cp1").file("/etc/kubernetes/pki/users-own.txt").content_string == "mine\n"
 
 
 def test_no_secret_is_left_behind(kubectl, node):

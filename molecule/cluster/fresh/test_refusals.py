@@ -91,7 +91,7 @@ def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
     cp1 = node("cp1")
     hold = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(20)"
     cp1.check_output("systemd-run python3 -c %s", hold)
-    cp1.check_output("mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.crt")
+    cp1.check_output("mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.txt")
     run = play("site", "--limit=cp1", lockstep_extra_args={"kube-apiserver": {"event-ttl": "soon"}})
     assert "kube-apiserver keeps exiting" in run.text, str(run)
     assert re.search(
@@ -99,7 +99,7 @@ def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
     ), str(run)
     assert cp1.check_output(
         "find /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd -type f; true"
-    ) == ("/etc/kubernetes/pki/users-own.crt")
+    ) == ("/etc/kubernetes/pki/users-own.txt")
 
 
 def test_a_killed_init_is_left_for_the_next_run(play, node, kill):
