@@ -92,6 +92,7 @@ def test_the_real_binaries_refuse_bad_values_before_anything_restarts(play, stat
     assert (state(*NODES), started(*NODES)) == before
 
 
+@pytest.mark.long
 def test_a_change_for_the_whole_cluster_is_refused_under_a_limit(play):
     run = play("site", "--limit=cp2,w1", **ON)
     assert (
@@ -100,6 +101,7 @@ def test_a_change_for_the_whole_cluster_is_refused_under_a_limit(play):
     ), str(run)
 
 
+@pytest.mark.long
 def test_with_one_control_plane_node_down_the_change_is_refused(
     play, node, state, started, kubectl
 ):
@@ -166,6 +168,7 @@ def test_etcd_itself_can_restore_the_snapshot(node, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_a_flag_that_crashes_the_api_server_is_rolled_back_on_the_first_node(
     play, node, kubectl, started, configmaps
 ):
