@@ -43,7 +43,8 @@ def start() -> None:
     start_daemon(
         NAME, *network.INSIDE, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "3072",
         "-kernel", next(boot.glob("vmlinuz-*")), "-initrd", next(boot.glob("initrd.img-*")),
-        "-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 quiet mitigations=off",
+        # With two emulated processors, a boot now and then panics while the kernel patches its own code.
+        "-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 quiet mitigations=off panic=1",
         "-drive", f"file={disk},if=virtio,cache=unsafe",
         "-netdev", "tap,id=net,ifname=tap0,script=no,downscript=no",
         "-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci",
