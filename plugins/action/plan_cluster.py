@@ -5,7 +5,7 @@ from typing import Any
 from ..module_utils.cluster import configmaps
 from ..plugin_utils.action import Action, Result
 from ..plugin_utils.change import holder, jobs, planning, safety
-from ..plugin_utils.change.model import Change, Edit, Member
+from ..plugin_utils.change.model import Change, Member
 from ..plugin_utils.config import dig
 from ..plugin_utils.inventory.model import NODE_GROUP
 from ..plugin_utils.site import plan
@@ -15,9 +15,7 @@ class ActionModule(Action):
     _requires_connection = False
 
     def _keep_trials(self, change: Change, members: dict[str, Member], leader: str) -> list[str]:
-        edits: dict[str, list[Edit]] = {}
-        for host, own in (entry for step in change.steps for entry in step.items()):
-            edits.setdefault(host, []).extend(own)
+        edits = change.edits_by_host()
         live = (
             dig(members[leader].facts, "cluster", "configmaps", configmaps.PROXY) if edits else None
         )

@@ -19,10 +19,6 @@ class Member(NamedTuple):
     facts: Mapping[str, Any]
 
     @property
-    def subject(self) -> str:
-        return self.host.name
-
-    @property
     def written(self) -> Mapping[str, str]:
         """The files as Lockstep last left them, by component."""
         return dict(self.facts["record"].get("written", {}))
@@ -64,6 +60,13 @@ class Change:
     mending: list[str] = field(default_factory=list)
     # Nodes that a killed run left cordoned.
     cordoned: list[str] = field(default_factory=list)
+
+    def edits_by_host(self) -> dict[str, list[Edit]]:
+        found: dict[str, list[Edit]] = {}
+        for step in self.steps:
+            for host, edits in step.items():
+                found.setdefault(host, []).extend(edits)
+        return found
 
     def __bool__(self) -> bool:
         return bool(self.steps or self.configmaps or self.cordoned)

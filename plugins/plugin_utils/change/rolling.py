@@ -165,14 +165,13 @@ class Roll:
 
     def _job(self, operation: str, step: int, host: str, call: Call) -> None:
         name, progress = f"{self.plan.run}-{step}", self.progress
+        progress.jobs[step, host] = APPLYING
         if operation == "start":
-            progress.jobs[step, host] = APPLYING
             call(
                 operation,
                 jobs.step(self.minor, self.member(host), self.change.steps[step][host], name),
             )
             return
-        progress.jobs[step, host] = APPLYING
         job = call(operation, {"id": name})["job"]
         if job["id"] != name:  # It never began.
             del progress.jobs[step, host]

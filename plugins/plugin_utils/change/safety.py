@@ -32,17 +32,14 @@ def restarts(
     minor: Minor, change: Change, members: Mapping[str, Member], overview: Mapping[str, Any]
 ) -> Iterator[Finding]:
     etcd, leaders = overview["etcd"], [m for m in members.values() if m.host.control_plane]
-    touched: dict[str, list[str]] = {}
-    for step in change.steps:
-        for host, edits in step.items():
-            touched.setdefault(host, []).extend(edit.component for edit in edits)
-    central = {component for member in leaders for component in touched.get(member.host.name, ())}
+    touched = change.edits_by_host()
+    own = [edit for member in leaders for edit in touched.get(member.host.name, ())]
+    central = {edit.component for edit in own}
     for host in dict.fromkeys([*(m.host.name for m in leaders if central), *touched]):
         for fault in faults(members[host], etcd) if host not in change.mending else ():
             yield replace(Place().error("cluster-unhealthy", host, fault, _FIX), host=host)
     if not central:
         return
-    own = (e for step in change.steps for m in leaders for e in step.get(m.host.name, ()))
     renewing = {edit.component for edit in own if order.renews_static_pods(minor, edit)}
     seen = {member.identity.name for member in leaders}
     unseen = [
