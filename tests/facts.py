@@ -1,7 +1,7 @@
 """Hosts' facts, as node_facts gives them."""
 
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils import runtime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import record
 
 

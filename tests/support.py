@@ -14,8 +14,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import F
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cli.main import main
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.build import build
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import RawHost
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.located import Located
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import render
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.located import Located
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.kubeadm import render
 
 PROJECT = Path(__file__).parents[1]
 EXAMPLES = sorted((PROJECT / "inventories").iterdir())

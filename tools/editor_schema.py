@@ -4,12 +4,12 @@ import json
 from typing import Any
 
 from ..plugins.module_utils.kernel import knowledge
-from ..plugins.plugin_utils import catalogue, schemas
-from ..plugins.plugin_utils.config import COMPONENT_APIS, KINDS
 from ..plugins.plugin_utils.inventory import forms
 from ..plugins.plugin_utils.inventory.forms import Form, shared, typed
 from ..plugins.plugin_utils.inventory.variables import PREFIX, VARIABLES
-from ..plugins.plugin_utils.version import V1BETA4, dotted
+from ..plugins.plugin_utils.kubernetes import catalogue, schemas
+from ..plugins.plugin_utils.kubernetes.version import V1BETA4, dotted
+from ..plugins.plugin_utils.model.config import COMPONENT_APIS, KINDS
 
 
 def _gates(kubeadm: bool, itself: str) -> Form:

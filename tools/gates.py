@@ -21,7 +21,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..plugins.plugin_utils import catalogue
+from ..plugins.plugin_utils.kubernetes import catalogue
 from . import binaries
 
 

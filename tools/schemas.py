@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from ..plugins.plugin_utils import schemas
-from ..plugins.plugin_utils.config import COMPONENT_APIS, CONTROL_PLANE, KINDS, KUBELET
+from ..plugins.plugin_utils.kubernetes import schemas
+from ..plugins.plugin_utils.model.config import COMPONENT_APIS, CONTROL_PLANE, KINDS, KUBELET
 from .gates import as_text, command_line, output
 from .go_binary import GoBinary
 

@@ -21,7 +21,7 @@ from ..plugins.plugin_utils.audit.hosts import Seen
 from ..plugins.plugin_utils.inventory.build import build
 from ..plugins.plugin_utils.inventory.model import Host, RawHost
 from ..plugins.plugin_utils.kube.client import connect
-from ..plugins.plugin_utils.located import Located
+from ..plugins.plugin_utils.model.located import Located
 from .simulated import Cluster
 
 _LIMIT = "vm.max_map_count"

@@ -24,10 +24,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from ..plugins.plugin_utils import catalogue
 from ..plugins.plugin_utils.audit.kept import KUBEADMS_OWN
-from ..plugins.plugin_utils.config import API_SERVER, CONTROL_PLANE, KUBE_PROXY, KUBELET
-from ..plugins.plugin_utils.version import parse_version
+from ..plugins.plugin_utils.kubernetes import catalogue
+from ..plugins.plugin_utils.kubernetes.version import parse_version
+from ..plugins.plugin_utils.model.config import API_SERVER, CONTROL_PLANE, KUBE_PROXY, KUBELET
 from . import pki
 
 _WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..plugin_utils.action import Result
 from ..plugin_utils.audit.action import AuditAction
+from ..plugin_utils.glue.action import Result
 
 
 class ActionModule(AuditAction):

@@ -8,13 +8,13 @@ from ansible.utils.display import Display
 
 from ..module_utils.audit.observed import Observed
 from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
-from ..plugin_utils import report
-from ..plugin_utils.action import Result
 from ..plugin_utils.audit import page, result, text
 from ..plugin_utils.audit.action import AuditAction
 from ..plugin_utils.audit.hosts import Seen
+from ..plugin_utils.glue.action import Result
 from ..plugin_utils.inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP
-from ..plugin_utils.terminal import as_text, plain
+from ..plugin_utils.output import report
+from ..plugin_utils.output.terminal import as_text, plain
 
 
 class ActionModule(AuditAction):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..plugin_utils.action import Action, Result
 from ..plugin_utils.change import jobs
+from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.site.plan import port_findings, witnesses
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from ..module_utils.cluster.membership import MEMBER
 from ..module_utils.containerd import CONFIG, READ_AT_START
-from ..plugin_utils import runtime
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.render import containerd as runtime
 
 
 class ActionModule(Action):

@@ -3,12 +3,13 @@
 from typing import Any
 
 from ..module_utils.findings import Finding, refuse_errors
-from ..plugin_utils.action import KERNEL, Action, Result
+from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.inventory import KERNEL
 from ..plugin_utils.inventory.build import build
 from ..plugin_utils.inventory.model import Host, RawHost
 from ..plugin_utils.inventory.reader import Reader, plain
 from ..plugin_utils.inventory.variables import PREFIX
-from ..plugin_utils.located import Located
+from ..plugin_utils.model.located import Located
 
 _VARIABLES = {
     "sysctls": "sysctls",

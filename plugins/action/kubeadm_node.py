@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..plugin_utils.action import Action, Result
-from ..plugin_utils.config import INIT, JOIN, KUBE_PROXY
-from ..plugin_utils.render import CONFIG_FILE, render
+from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.model.config import INIT, JOIN, KUBE_PROXY
+from ..plugin_utils.render.kubeadm import CONFIG_FILE, render
 from ..plugin_utils.site import probes, record
 
 

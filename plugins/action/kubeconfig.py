@@ -6,7 +6,7 @@ from typing import Any
 
 from ..module_utils.cluster.membership import ADMIN_CONF, digest
 from ..module_utils.files import write_atomically
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.glue.action import Action, Result
 
 
 class ActionModule(Action):

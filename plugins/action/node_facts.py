@@ -6,11 +6,11 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from ..plugin_utils import runtime
-from ..plugin_utils.action import Action, Result
-from ..plugin_utils.config import INIT, JOIN
+from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory.model import Host
-from ..plugin_utils.render import CONFIG_FILE, PATCH_FOLDER, PATCH_NAME
+from ..plugin_utils.model.config import INIT, JOIN
+from ..plugin_utils.render import containerd as runtime
+from ..plugin_utils.render.kubeadm import CONFIG_FILE, PATCH_FOLDER, PATCH_NAME
 from ..plugin_utils.rules.network import split_endpoint
 from ..plugin_utils.site import hosts, packages, probes
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils.findings import Refusal
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.glue.action import Action, Result
 
 
 class ActionModule(Action):

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ..module_utils.cluster.membership import digest
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.site import packages
 
 

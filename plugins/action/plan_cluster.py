@@ -3,11 +3,11 @@
 from typing import Any
 
 from ..module_utils.cluster import configmaps
-from ..plugin_utils.action import Action, Result
 from ..plugin_utils.change import holder, jobs, planning, safety
 from ..plugin_utils.change.model import Change, Member
-from ..plugin_utils.config import dig
+from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory.model import NODE_GROUP
+from ..plugin_utils.model.config import dig
 from ..plugin_utils.site import plan
 
 

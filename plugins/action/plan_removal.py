@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..module_utils.findings import Refusal
-from ..plugin_utils.action import Action, Result
 from ..plugin_utils.change import holder, safety
-from ..plugin_utils.config import dig
+from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory.model import NODE_GROUP
+from ..plugin_utils.model.config import dig
 from ..plugin_utils.site import departure, kubeconfig
 from ..plugin_utils.site.hosts import identify
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..module_utils.cluster.membership import FRESH
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.glue.action import Action, Result
 
 
 class ActionModule(Action):

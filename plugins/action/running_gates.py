@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..plugin_utils.action import Action, Result
+from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.site import probes
 
 

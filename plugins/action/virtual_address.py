@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..plugin_utils import runtime
-from ..plugin_utils.action import Action, Result
-from ..plugin_utils.config import dig
+from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.model.config import dig
+from ..plugin_utils.render import containerd as runtime
 from ..plugin_utils.site import virtual_address
 
 

@@ -10,11 +10,14 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils import host as no
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.change import survey
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import installed
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils import runtime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change import jobs, planning, wording
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change.model import Change
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import PATCH_FOLDER, render
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.kubeadm import (
+    PATCH_FOLDER,
+    render,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import plan
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from facts import fresh, member

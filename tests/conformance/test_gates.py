@@ -3,9 +3,12 @@
 import json
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils import catalogue
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.config import CONTROL_PLANE
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.version import dotted, parse_version
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes import catalogue
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.version import (
+    dotted,
+    parse_version,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import CONTROL_PLANE
 from ansible_collections.lockstep.kubeadm.tools import gates as generator
 from support import found, inventory, run
 

@@ -3,7 +3,9 @@
 import json
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.version import parse_version
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.version import (
+    parse_version,
+)
 from support import EXAMPLES, found, inventory, lockstep, rendered, run
 
 

@@ -1,9 +1,12 @@
 """An error is earned: the real binaries refuse what Lockstep calls one, and accept the rest."""
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils import schemas
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.config import CONTROL_PLANE
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.version import dotted, parse_version
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes import schemas
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.version import (
+    dotted,
+    parse_version,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import CONTROL_PLANE
 from ansible_collections.lockstep.kubeadm.tools import binaries, gates
 from ansible_collections.lockstep.kubeadm.tools import schemas as generator
 from support import KUBELET, cluster, flags, found, lint, run

@@ -6,8 +6,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.containerd import
     PROXY_VALUES,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils import runtime
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.config import leaves
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import leaves
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -8,7 +8,7 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cli.main import main
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.variables import VARIABLES
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.located import Located
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.located import Located
 from support import PROJECT
 
 SCHEMA = json.loads((PROJECT / "meta/variables.schema.json").read_text())

@@ -11,10 +11,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.observed im
     Webhook,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils import runtime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube import kubeconfig
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.proxy import proxy_for
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.webhooks import (
     changes,
     manifest,

@@ -7,8 +7,9 @@ from typing import Any
 
 from ..cluster.api import Api
 from ..files import Tree
+from ..observe import rehearsal
 from ..outcome import Outcome
-from . import guards, job, rehearsal, survey
+from . import guards, job, survey
 
 _GUARDS = {
     "begin": guards.begin,

@@ -5,7 +5,8 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..action import CLUSTER, KERNEL, Action, ModuleFailed, Result
+from ..glue.action import Action, ModuleFailed, Result
+from ..glue.inventory import CLUSTER, KERNEL
 
 
 class AuditAction(Action):

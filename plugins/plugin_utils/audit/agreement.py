@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...module_utils.audit.observed import Instance
 from ...module_utils.findings import ERROR, WARNING, Finding
-from ..config import COMPONENTS
-from ..located import listing
+from ..model.config import COMPONENTS
+from ..model.located import listing
 from ..rules.gates import word
 from . import running
 from .spots import Spot, at

@@ -7,7 +7,9 @@ from dataclasses import replace
 from ...module_utils.audit.observed import Instance, Node, Observed
 from ...module_utils.cluster.membership import CONTROL_PLANE_LABEL
 from ...module_utils.findings import ERROR, WARNING, Finding
-from ..config import (
+from ..inventory.model import Host
+from ..kubernetes.version import parse_version
+from ..model.config import (
     API_SERVER,
     ARGS,
     CLUSTER,
@@ -19,9 +21,7 @@ from ..config import (
     KUBELET,
     Config,
 )
-from ..inventory.model import Host
-from ..located import Path, Place
-from ..version import parse_version
+from ..model.located import Path, Place
 from . import kept, values
 from .spots import VERSION, Spot, at
 

@@ -9,11 +9,12 @@ from typing import Any
 from ...module_utils.audit.host import KUBELET_CLIENT, KUBELET_SERVING
 from ...module_utils.audit.observed import Instance, Node, Observed
 from ...module_utils.findings import ERROR, WARNING, Finding
-from .. import certificates, runtime
-from ..config import ARGS, KUBELET, dig
 from ..inventory.model import Host
-from ..located import Place, listing
-from ..version import parse_version
+from ..kubernetes import certificates
+from ..kubernetes.version import parse_version
+from ..model.config import ARGS, KUBELET, dig
+from ..model.located import Place, listing
+from ..render import containerd as runtime
 from . import drift
 from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, Marks, Matrix, fold
 from .spots import HOST, Spot

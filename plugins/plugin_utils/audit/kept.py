@@ -5,7 +5,9 @@ from typing import Any
 
 from ...module_utils.audit.observed import Instance, Observed
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
-from ..config import (
+from ..files.loader import documents
+from ..kubernetes.version import parse_version
+from ..model.config import (
     API_SERVER,
     CLUSTER,
     CONTROL_PLANE,
@@ -16,10 +18,8 @@ from ..config import (
     Config,
     dig,
 )
-from ..files.loader import documents
-from ..flags import put_document
+from ..model.flags import put_document
 from ..rules.gates import word
-from ..version import parse_version
 from . import running, values
 from .spots import VERSION, Spot, at
 

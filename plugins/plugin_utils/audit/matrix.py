@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...module_utils.audit.observed import CONFIGURATION, Instance
-from ..config import COMPONENTS, CONTROL_PLANE, dig
+from ..model.config import COMPONENTS, CONTROL_PLANE, dig
 from ..rules.gates import word
 from . import running, values
 from .spots import HOST, VERSION

@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from ...module_utils.files import write_atomically
 from ...module_utils.findings import NOTE
-from .. import report
-from ..templating import FOLDER
+from ..output import report
+from ..render.templating import FOLDER
 from .matrix import ODD, OK, UNVERIFIED
 from .result import Audit
 

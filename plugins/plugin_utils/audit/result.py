@@ -7,8 +7,8 @@ from typing import Any
 
 from ...module_utils.audit.observed import Instance, Observed
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
-from ..config import Config
 from ..inventory.model import Host
+from ..model.config import Config
 from ..webhooks.survey import Verdict, survey
 from . import agreement, drift, hosts, kept, matrix, running, skew
 from .spots import Spot

@@ -5,11 +5,11 @@ from typing import Any
 
 from ...module_utils.audit.observed import CONFIGURATION, Instance, Observed
 from ...module_utils.findings import ERROR, WARNING, Finding
-from .. import catalogue
-from ..config import CONTROL_PLANE, KUBELET
-from ..flags import read_gates
-from ..located import Located
-from ..version import Minor, parse_version
+from ..kubernetes import catalogue
+from ..kubernetes.version import Minor, parse_version
+from ..model.config import CONTROL_PLANE, KUBELET
+from ..model.flags import read_gates
+from ..model.located import Located
 
 _RBAC = "grant the role that `lockstep audit --rbac` prints"
 

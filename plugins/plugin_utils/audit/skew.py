@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils.audit.observed import Instance, Node
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding
-from ..config import API_SERVER, CONTROL_PLANE, KUBELET
+from ..kubernetes.version import Version, parse_version
+from ..model.config import API_SERVER, CONTROL_PLANE, KUBELET
 from ..rules.gates import RESIZE
-from ..version import Version, parse_version
 from .spots import VERSION, Spot, at
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..located import listing
-from ..table import table
+from ..model.located import listing
+from ..output.table import table
 from ..webhooks.survey import Verdict
 from .matrix import ABSENT, ODD, UNVERIFIED, Column, Matrix
 from .result import Audit

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..config import dig, leaves
-from ..located import Path
+from ..model.config import dig, leaves
+from ..model.located import Path
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d+(?:\.\d+)?)(ns|us|µs|ms|s|m|h)"

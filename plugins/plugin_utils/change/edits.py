@@ -10,10 +10,10 @@ from typing import Any
 from ...module_utils.cluster.installed import PATHS
 from ...module_utils.containerd import CONFIG, READ_AT_START
 from ...module_utils.findings import ERROR, WARNING, Finding, Refusal
-from .. import runtime
-from ..config import GATES, KUBELET, leaves, same
 from ..inventory.model import Cluster
-from ..located import Path, listing
+from ..model.config import GATES, KUBELET, leaves, same
+from ..model.located import Path, listing
+from ..render import containerd as runtime
 from . import fixed, kubelet, settings
 from .model import CONTAINERD, Edit, Member, Texts
 from .settings import Settings

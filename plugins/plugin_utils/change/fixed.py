@@ -5,7 +5,8 @@ from typing import Any
 
 from ...module_utils.cluster import configmaps
 from ...module_utils.findings import Finding
-from ..config import (
+from ..inventory.model import Cluster
+from ..model.config import (
     API_SERVER,
     ARGS,
     CLUSTER,
@@ -17,9 +18,8 @@ from ..config import (
     Config,
     dig,
     leaves,
-)  # fmt: skip
-from ..inventory.model import Cluster
-from ..located import Path, Place, listing
+)
+from ..model.located import Path, Place, listing
 from ..rules.network import split_endpoint
 from ..site import probes
 from . import settings

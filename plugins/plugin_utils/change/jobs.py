@@ -9,12 +9,13 @@ from ...module_utils.cluster.installed import KUBELET_CONFIG, KUBELET_FLAGS, PAT
 from ...module_utils.cluster.membership import STATIC_PODS, digest
 from ...module_utils.containerd import CONFIG
 from ...module_utils.findings import Finding
-from .. import catalogue, runtime
-from ..config import API_SERVER, ARGS, KUBE_PROXY, KUBELET, dig
-from ..located import Place
+from ..kubernetes import catalogue
+from ..kubernetes.version import Minor
+from ..model.config import API_SERVER, ARGS, KUBE_PROXY, KUBELET, dig
+from ..model.located import Place
+from ..render import containerd as runtime
 from ..rules.network import split_endpoint
 from ..site import probes, record
-from ..version import Minor
 from . import kubelet, settings, shared
 from .model import CONTAINERD, ETCD, Edit, Member
 from .settings import Settings

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from ...module_utils.cluster.installed import KUBELET_FLAGS
 from ...module_utils.findings import ERROR, WARNING, Finding
-from .. import catalogue
-from ..config import ARGS, GATES, KUBELET, dig
+from ..kubernetes import catalogue
+from ..kubernetes.version import Minor
+from ..model.config import ARGS, GATES, KUBELET, dig
 from ..rules.gates import word
-from ..version import Minor
 from . import fixed, settings
 from .model import Edit, Member, Texts
 

@@ -7,10 +7,11 @@ API servers are first to get a gate and last to lose one, and restart twice if a
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .. import catalogue, yaml_out
-from ..config import API_SERVER, ARGS, GATES, KUBELET
+from ..kubernetes import catalogue
+from ..kubernetes.version import Minor
+from ..model.config import API_SERVER, ARGS, GATES, KUBELET
+from ..render import yaml_out
 from ..rules.gates import RESIZE, word
-from ..version import Minor
 from . import settings
 from .model import CONTAINERD, ETCD, Edit, Step, Texts
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from ...module_utils.cluster import configmaps
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, ARGS, KUBE_PROXY, KUBELET
 from ..inventory.model import Cluster, Host
-from ..located import Place, listing
+from ..model.config import API_SERVER, ARGS, KUBE_PROXY, KUBELET
+from ..model.located import Place, listing
 from ..site import probes
 from ..site.plan import Plan
 from . import edits, fixed, order, safety, settings, shared

@@ -8,11 +8,21 @@ from typing import Any
 from ...module_utils.change.survey import PATCHES
 from ...module_utils.cluster import configmaps
 from ...module_utils.cluster.membership import STATIC_PODS, digest
-from ..config import ARGS, CLUSTER, COMPONENT_APIS, INIT, KINDS, KUBE_PROXY, KUBELET, dig, plant
 from ..inventory.model import Cluster
-from ..render import PATCH_NAME, documents, render
+from ..kubernetes.version import V1BETA3
+from ..model.config import (
+    ARGS,
+    CLUSTER,
+    COMPONENT_APIS,
+    INIT,
+    KINDS,
+    KUBE_PROXY,
+    KUBELET,
+    dig,
+    plant,
+)
+from ..render.kubeadm import PATCH_NAME, documents, render
 from ..site import probes
-from ..version import V1BETA3
 from . import settings
 from .model import ETCD, Member
 

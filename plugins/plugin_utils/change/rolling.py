@@ -12,9 +12,9 @@ from ...module_utils.change.job import APPLYING, DONE, PREVIOUS, STUCK, UNDONE
 from ...module_utils.cluster import configmaps
 from ...module_utils.cluster.membership import STATIC_PODS
 from ...module_utils.findings import Refusal
-from ..config import KUBE_PROXY, KUBELET
+from ..kubernetes.version import Minor
+from ..model.config import KUBE_PROXY, KUBELET
 from ..site.plan import Plan
-from ..version import Minor
 from . import health_check, holder, jobs, wording
 from .model import CONTAINERD, Change, Member
 

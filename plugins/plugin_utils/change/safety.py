@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, dig
-from ..located import Place, listing
-from ..version import Minor
+from ..kubernetes.version import Minor
+from ..model.config import API_SERVER, dig
+from ..model.located import Place, listing
 from . import order
 from .model import ETCD, Change, Member
 

@@ -13,9 +13,9 @@ import yaml
 
 from ...module_utils.commands import parse_flags
 from ...module_utils.files import hide_secrets
-from ..config import ARGS, ARGS_FIELDS, CLUSTER, GATES, dig, leaves, same
-from ..flags import GO_BOOLEANS
-from ..located import Path
+from ..model.config import ARGS, ARGS_FIELDS, CLUSTER, GATES, dig, leaves, same
+from ..model.flags import GO_BOOLEANS
+from ..model.located import Path
 
 Settings = dict[Path, Any]
 POD, UNREADABLE = "pod", ("the file", "as a whole")

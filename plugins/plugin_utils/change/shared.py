@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...module_utils.cluster import configmaps
 from ...module_utils.findings import Finding
-from ..config import GATES, KUBE_PROXY, KUBELET, dig, leaves
 from ..inventory.model import Cluster, Host
-from ..located import Path, Place, listing
-from ..render import kubelet_patch
+from ..model.config import GATES, KUBE_PROXY, KUBELET, dig, leaves
+from ..model.located import Path, Place, listing
+from ..render.kubeadm import kubelet_patch
 from . import fixed, settings
 from .edits import real_differences
 from .model import Edit, Member, Texts

@@ -5,8 +5,8 @@ from typing import Any
 
 from ...module_utils.change.job import DONE, STUCK, UNDONE
 from ...module_utils.files import hide_secrets
-from ..located import listing
-from ..version import Minor
+from ..kubernetes.version import Minor
+from ..model.located import listing
 from . import order, settings, shared
 from .model import Change, Edit, Step
 

@@ -4,11 +4,11 @@ import os
 from argparse import Namespace
 
 from ...module_utils.findings import Refusal, refuse_errors
-from .. import report
 from ..audit import page, result, text
 from ..inventory.build import build
 from ..inventory.model import Inventory
 from ..kube.client import connect
+from ..output import report
 from ..site.kubeconfig import path_for
 from . import cluster
 from .options import allowed, show

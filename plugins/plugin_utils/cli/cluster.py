@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...module_utils.audit.gather import Progress, observe
 from ...module_utils.audit.observed import Observed
 from ...module_utils.kube.client import Client
-from ..templating import fill
+from ..render.templating import fill
 
 
 def print_rbac(options: Namespace) -> int:

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from ...module_utils.findings import Refusal
 from ..codes import CODES
-from ..located import nearest
+from ..model.located import nearest
 from .options import show
 
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from ...module_utils.findings import Finding, Refusal
 from ..files import reader
 from ..files.text import LARGEST
-from ..located import Place
+from ..model.located import Place
 
 STANDARD_INPUT = "<stdin>"
 

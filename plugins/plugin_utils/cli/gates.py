@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding, Refusal
-from .. import catalogue
-from ..config import API_SERVER, CLUSTER, GATES, KUBEADM, Config
-from ..located import Place, nearest
+from ..kubernetes import catalogue
+from ..kubernetes.version import Minor, Version, dotted
+from ..model.config import API_SERVER, CLUSTER, GATES, KUBEADM, Config
+from ..model.located import Place, nearest
+from ..output.table import table
 from ..rules import gates as rules
-from ..table import table
-from ..version import Minor, Version, dotted
 from .options import show, version
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ...module_utils.findings import Finding, Refusal, accept
 from ..files import lint
-from ..located import Located
-from ..version import Version
+from ..kubernetes.version import Version
+from ..model.located import Located
 from .files import read_files
 from .options import allowed, show, version
 
@@ -18,7 +18,7 @@ def _files(
     for group in lint.groups(read_files(options, unread), given):
         yield from (now := group.check(group.version))
         if target and group.documents:
-            from .. import upgrade
+            from ..rules import upgrade
 
             config = group.configs(group.version, [])[0]
             for finding in upgrade.findings(config, now, target, group.check):
@@ -28,9 +28,9 @@ def _files(
 def _inventory(
     options: Namespace, given: Version | None, target: Version | None
 ) -> Iterator[Finding]:
-    from .. import upgrade
     from ..inventory.build import build, with_offline_identities
     from ..inventory.model import Inventory
+    from ..rules import upgrade
     from .load import read
 
     hosts, name = read(options), "lockstep_kubernetes_version"

@@ -152,7 +152,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
     except (Refusal, OSError) as error:
-        from ..terminal import plain
+        from ..output.terminal import plain
 
         print(plain(f"lockstep: {error}"), file=sys.stderr)
         return 2

@@ -7,8 +7,8 @@ from pathlib import Path
 from ...module_utils.files import write_atomically
 from ...module_utils.findings import Refusal
 from ..inventory import values
-from ..located import Located
-from ..templating import fill
+from ..model.located import Located
+from ..render.templating import fill
 
 # The newest release that the conformance tests run against.
 KUBERNETES = "1.34.3"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding, Refusal
-from .. import report
 from ..codes import CODES
-from ..located import nearest
-from ..terminal import as_text, plain
-from ..version import Version, parse_version
+from ..kubernetes.version import Version, parse_version
+from ..model.located import nearest
+from ..output import report
+from ..output.terminal import as_text, plain
 
 
 def version(text: str, option: str = "--kubernetes") -> Version:

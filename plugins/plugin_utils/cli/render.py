@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ...module_utils.files import write_atomically
 from ...module_utils.findings import Refusal, errors
-from .. import report
 from ..inventory.build import build, with_offline_identities
 from ..inventory.values import suggestion
-from ..render import PATCH_NAME, Rendered, render
-from ..terminal import as_text
+from ..output import report
+from ..output.terminal import as_text
+from ..render.kubeadm import PATCH_NAME, Rendered, render
 from .load import read
 
 

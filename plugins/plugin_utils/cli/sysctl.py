@@ -11,7 +11,7 @@ from ...module_utils.kernel import info, keys
 from ...module_utils.kernel.apply import read_wanted
 from ...module_utils.kernel.boot.prediction import Prediction
 from ...module_utils.kernel.boot.timeline import Timeline
-from ..table import table
+from ..output.table import table
 from .options import show
 
 

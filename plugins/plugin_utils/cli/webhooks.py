@@ -10,7 +10,7 @@ from ...module_utils.findings import NOTE, Refusal, accept
 from ..audit import text
 from ..files.text import LARGEST
 from ..kube.client import connect
-from ..table import table
+from ..output.table import table
 from ..webhooks import manifest
 from ..webhooks.probe import Probe, probe
 from ..webhooks.survey import survey

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ..config import CLUSTER, CONTROL_PLANE, INIT, JOIN, KINDS, KUBE_PROXY, KUBELET, Config
-from ..flags import put_document
-from ..located import Located
-from ..version import Version, parse_version
+from ..kubernetes.version import Version, parse_version
+from ..model.config import CLUSTER, CONTROL_PLANE, INIT, JOIN, KINDS, KUBE_PROXY, KUBELET, Config
+from ..model.flags import put_document
+from ..model.located import Located
 from .loader import Number
 from .reader import Document, File
 from .text import STAND_IN

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.findings import Finding
-from .. import schemas
-from ..config import (
+from ..inventory.compose import CONTAINERD_SOCKET
+from ..inventory.model import CONTROL_PLANE_TAINT
+from ..inventory.variables import VARIABLES
+from ..kubernetes import schemas
+from ..kubernetes.version import V1BETA4, Version
+from ..model.config import (
     API_SERVER,
     ARGS,
     CLUSTER,
@@ -25,13 +29,9 @@ from ..config import (
     leaves,
     plant,
     same,
-)  # fmt: skip
-from ..inventory.compose import CONTAINERD_SOCKET
-from ..inventory.model import CONTROL_PLANE_TAINT
-from ..inventory.variables import VARIABLES
-from ..located import Path, Place, listing
+)
+from ..model.located import Path, Place, listing
 from ..rules import gates, network
-from ..version import V1BETA4, Version
 
 Variables = dict[str, Any]
 _SECRETS: tuple[Path, ...] = (

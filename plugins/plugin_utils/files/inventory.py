@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal, accept, errors
-from .. import catalogue, schemas, yaml_out
-from ..config import JOIN, KINDS, dig
 from ..inventory.build import build, with_offline_identities
 from ..inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost
-from ..located import Located, Place
-from ..templating import fill
-from ..version import V1BETA3, V1BETA4, Version, dotted, parse_version
+from ..kubernetes import catalogue, schemas
+from ..kubernetes.version import V1BETA3, V1BETA4, Version, dotted, parse_version
+from ..model.config import JOIN, KINDS, dig
+from ..model.located import Located, Place
+from ..render import yaml_out
+from ..render.templating import fill
 from . import configs, importer
 from .lint import Group
 

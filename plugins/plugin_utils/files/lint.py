@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ...module_utils.findings import ERROR, Finding
 from .. import rules
-from ..config import JOIN, KINDS, Config
+from ..kubernetes.version import Version
+from ..model.config import JOIN, KINDS, Config
 from ..rules import fields
-from ..version import Version
 from . import configs
 from .reader import Document, File
 

@@ -12,10 +12,10 @@ from ...module_utils.findings import Finding, Refusal
 from ...module_utils.kube.client import Client
 from ..audit.kept import KUBEADMS_OWN
 from ..change import settings
-from ..config import API_SERVER, ARGS, GATES, INIT, KINDS, KUBELET, SKIP_KUBE_PROXY, dig
 from ..inventory.compose import CONTAINERD_SOCKET
 from ..inventory.model import CONTROL_PLANE_TAINT
-from ..located import Place, listing
+from ..model.config import API_SERVER, ARGS, GATES, INIT, KINDS, KUBELET, SKIP_KUBE_PROXY, dig
+from ..model.located import Place, listing
 from .importer import Node, Running
 
 Object = Mapping[str, Any]

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from ...module_utils.findings import Finding, Refusal
-from ..located import Located, Path, Place, Position
+from ..model.located import Located, Path, Place, Position
 
 DEEPEST, MOST_FROM_ALIASES = 100, 100_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

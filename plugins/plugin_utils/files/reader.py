@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...module_utils.findings import ERROR, Finding
-from ..config import KINDS, dig
-from ..located import Located, Place, nearest
+from ..model.config import KINDS, dig
+from ..model.located import Located, Place, nearest
 from . import loader, text
 
 OTHER_KINDS = ("ResetConfiguration", "UpgradeConfiguration")

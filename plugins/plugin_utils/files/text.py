@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ...module_utils.findings import Finding, Refusal
-from ..located import Place
+from ..model.located import Place
 
 LARGEST = 10_000_000
 # Stands in for a placeholder while the text is parsed.

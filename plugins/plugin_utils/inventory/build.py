@@ -11,8 +11,8 @@ from typing import Any
 from ...module_utils.findings import Finding, accept
 from ...module_utils.kernel.keys import module_name
 from .. import rules
-from ..config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, same
-from ..located import Located, Place, listing, nearest
+from ..model.config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, same
+from ..model.located import Located, Place, listing, nearest
 from ..rules import network
 from . import kernel, nodes, owners
 from .compose import Settings, compose

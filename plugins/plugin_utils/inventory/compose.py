@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ..config import (
+from ..kubernetes.version import V1BETA3, V1BETA4
+from ..model.config import (
     API_SERVER,
     ARGS,
     ARGS_FIELDS,
@@ -26,12 +27,11 @@ from ..config import (
     dig,
     leaves,
 )
-from ..flags import put_document, put_flags, put_gates
-from ..located import Located, Path, Place
+from ..model.flags import put_document, put_flags, put_gates
+from ..model.located import Located, Path, Place
 from ..rules import fields
 from ..rules import gates as gate_rules
 from ..rules.network import as_address
-from ..version import V1BETA3, V1BETA4
 
 CONTAINERD_SOCKET = "unix:///var/run/containerd/containerd.sock"
 DISCOVERY_FILE = "/etc/kubernetes/discovery.conf"

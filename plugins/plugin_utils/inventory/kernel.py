@@ -7,8 +7,8 @@ from typing import Any
 
 from ...module_utils.findings import Finding
 from ...module_utils.kernel import keys, knowledge
-from ..flags import invalid
-from ..located import Located, Place
+from ..model.flags import invalid
+from ..model.located import Located, Place
 from . import forms, values
 from .profiles import PROFILES
 

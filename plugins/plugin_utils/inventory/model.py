@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ..config import CLUSTER, INIT, JOIN, Config
-from ..located import Located, Place
+from ..kubernetes.version import Version
+from ..model.config import CLUSTER, INIT, JOIN, Config
+from ..model.located import Located, Place
 from ..rules.network import as_address
-from ..version import Version
 from .kernel import Kernel
 from .values import Taint
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, ARGS, CLUSTER, INIT, JOIN, KUBELET, Config
-from ..located import Path, listing
+from ..model.config import API_SERVER, ARGS, CLUSTER, INIT, JOIN, KUBELET, Config
+from ..model.located import Path, listing
 from ..rules import network
 from .model import Host, Identity
 from .values import is_node_name

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils.findings import Finding
 from ...module_utils.kernel import knowledge
-from ..config import dig
+from ..model.config import dig
 from .kernel import Sysctl
 
 _TIMEOUTS = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..located import Located, Path, Position
+from ..model.located import Located, Path, Position
 from .model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost, Unreadable
 from .variables import PREFIX
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ...module_utils.findings import Finding
-from .. import catalogue
 from ..codes import CODES
-from ..config import COMPONENTS, CONTROL_PLANE, KUBELET
-from ..flags import as_boolean, invalid, read_flags, read_gates
-from ..located import Located, listing, nearest
+from ..kubernetes import catalogue
+from ..kubernetes.version import Version, dotted, parse_version
+from ..model.config import COMPONENTS, CONTROL_PLANE, KUBELET
+from ..model.flags import as_boolean, invalid, read_flags, read_gates
+from ..model.located import Located, listing, nearest
 from ..rules.network import as_address, split_endpoint
-from ..version import Version, dotted, parse_version
 from . import forms
 from .forms import accepts
 

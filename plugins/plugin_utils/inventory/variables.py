@@ -125,6 +125,11 @@ VARIABLES: Mapping[str, Variable] = {
         "made a comment.",
         per_host=True, kernel=True,
     ),
+    "kernel_keep_seconds": Variable(
+        30, values.whole(0, 86400),
+        "How often a host checks its sysctls, modules and swap, and puts back what was changed; 0 for never.",
+        per_host=True, kernel=True,
+    ),
     "swap": Variable(
         None, values.swap,
         "`disabled`, now and at boot; `keep`, which tells the kubelet to accept swap; or `unmanaged`.",
@@ -179,6 +184,14 @@ VARIABLES: Mapping[str, Variable] = {
         "A shell command, run on the controller, that must keep passing before a change and after each step.",
     ),
     "etcd_snapshots": Variable(3, values.whole(1, 1000), "How many snapshots of etcd a host keeps."),
+    "plan_file": Variable(
+        None, values.text,
+        "A file on the controller that `site`, `remove_node` and `reset` write their plan to as JSON, also with "
+        "`--check`.",
+    ),
+    "expect_plan": Variable(
+        None, values.text, "A saved plan. The run is refused unless it would do just that.",
+    ),
     "remove": Variable(
         [], values.list_of(values.text), "For `remove_node`, with `-e`: the hosts or nodes to take out.",
     ),

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from typing import Any
 
-from ..config import dig
+from ..model.config import dig
 from .kubeconfig import Context, Entry
 
 # Long enough for a person to log in.

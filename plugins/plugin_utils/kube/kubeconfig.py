@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ...module_utils.findings import Finding, Refusal
 from ..files.loader import documents
 from ..files.text import LARGEST, as_pasted
-from ..located import Located, listing, nearest
+from ..model.located import Located, listing, nearest
 
 _T = TypeVar("_T")
 _KINDS = {str: "text", bool: "true or false", list: "a list", dict: "a mapping"}

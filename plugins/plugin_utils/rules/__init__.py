@@ -6,9 +6,9 @@ RULES judge a value by itself. WHOLE_RULES also conclude from what is absent, so
 from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
-from .. import catalogue, schemas
-from ..config import ARGS, CLUSTER, Config
-from ..version import Minor, dotted
+from ..kubernetes import catalogue, schemas
+from ..kubernetes.version import Minor, dotted
+from ..model.config import ARGS, CLUSTER, Config
 from . import admission, arguments, gates, kubelet, network
 
 _MODULES = (gates, arguments, admission, network, kubelet)

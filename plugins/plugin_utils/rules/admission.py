@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, ARGS, CLUSTER, Config, dig
-from ..flags import GO_BOOLEANS
 from ..kube.proxy import proxy_for
+from ..model.config import API_SERVER, ARGS, CLUSTER, Config, dig
+from ..model.flags import GO_BOOLEANS
 
 PLUGINS = {"mutating": "MutatingAdmissionWebhook", "validating": "ValidatingAdmissionWebhook"}
 _API = "admissionregistration.k8s.io/v1"

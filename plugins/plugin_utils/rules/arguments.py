@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
-from .. import schemas
-from ..config import (
+from ..kubernetes import schemas
+from ..kubernetes.version import dotted
+from ..model.config import (
     API_SERVER,
     ARGS,
     ARGS_FIELDS,
@@ -20,8 +21,7 @@ from ..config import (
     Config,
     dig,
 )
-from ..located import nearest
-from ..version import dotted
+from ..model.located import nearest
 from .gates import runtime_config
 
 _SECTIONS = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding
-from .. import schemas
-from ..config import COMPONENT_APIS, KINDS
 from ..files.text import STAND_IN
-from ..located import Located, describe, nearest
-from ..version import V1BETA3, V1BETA4, Minor, Version, dotted
+from ..kubernetes import schemas
+from ..kubernetes.version import V1BETA3, V1BETA4, Minor, Version, dotted
+from ..model.config import COMPONENT_APIS, KINDS
+from ..model.located import Located, describe, nearest
 
 _DURATION = re.compile(r"[-+]?(0|((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)")
 _APIS = {KINDS[section]: api for section, api in COMPONENT_APIS.items()}

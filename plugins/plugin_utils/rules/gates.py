@@ -4,9 +4,10 @@ import textwrap
 from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
-from .. import catalogue
-from ..catalogue import STAGE_SWITCHES, ApiNeed
-from ..config import (
+from ..kubernetes import catalogue
+from ..kubernetes.catalogue import STAGE_SWITCHES, ApiNeed
+from ..kubernetes.version import V1BETA4, Minor, dotted
+from ..model.config import (
     API_SERVER,
     ARGS,
     ARGS_FIELDS,
@@ -21,9 +22,8 @@ from ..config import (
     KUBELET,
     Config,
 )
-from ..flags import GO_BOOLEANS
-from ..located import Place, listing, nearest
-from ..version import V1BETA4, Minor, dotted
+from ..model.flags import GO_BOOLEANS
+from ..model.located import Place, listing, nearest
 
 RESIZE = "InPlacePodVerticalScaling"
 _API_EFFECTS = {

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
-from ..config import ARGS, KUBELET, Config
-from ..flags import GO_BOOLEANS
-from ..located import listing
+from ..model.config import ARGS, KUBELET, Config
+from ..model.flags import GO_BOOLEANS
+from ..model.located import listing
 
 
 def cgroup_driver(config: Config) -> Iterator[Finding]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...module_utils.findings import Finding
-from ..config import ARGS, CLUSTER, CONTROLLER_MANAGER, INIT, JOIN, KUBELET, Config
-from ..located import Place
+from ..model.config import ARGS, CLUSTER, CONTROLLER_MANAGER, INIT, JOIN, KUBELET, Config
+from ..model.located import Place
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from ...module_utils.cluster.membership import FRESH, INTERRUPTED, MEMBER
 from ...module_utils.findings import Finding, Refusal
 from ..inventory.model import Cluster, Host
-from ..located import Place, listing
+from ..model.located import Place, listing
 from ..rules.network import split_endpoint
 from . import hosts as host_checks
 from . import probes

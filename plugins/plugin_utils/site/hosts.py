@@ -8,10 +8,10 @@ from ...module_utils import packages
 from ...module_utils.cluster import membership
 from ...module_utils.containerd import CONFIG
 from ...module_utils.findings import Finding, Refusal
-from .. import runtime
-from ..config import JOIN, KUBELET
 from ..inventory.model import Cluster, Host, Identity
-from ..located import Place, listing
+from ..model.config import JOIN, KUBELET
+from ..model.located import Place, listing
+from ..render import containerd as runtime
 from ..rules import network
 from ..rules.gates import RESIZE
 from ..rules.kubelet import accepts_swap

@@ -9,9 +9,9 @@ import yaml
 
 from ...module_utils.cluster.membership import digest
 from ...module_utils.findings import Finding
-from ..config import dig
 from ..inventory.model import Cluster, Host
-from ..located import Place
+from ..model.config import dig
+from ..model.located import Place
 from ..rules.network import split_endpoint
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 
 from ...module_utils.findings import Finding
-from ..config import dig
 from ..inventory.model import Cluster, Host
+from ..model.config import dig
 from ..rules import network
 
 LARGEST = 32 << 20

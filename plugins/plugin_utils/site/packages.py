@@ -3,9 +3,9 @@
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from .. import runtime
 from ..inventory.model import Cluster, Host
-from ..version import dotted
+from ..kubernetes.version import dotted
+from ..render import containerd as runtime
 
 
 def repository(url: str, key: str | None, minor: str) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from typing import Any
 
 from ...module_utils.cluster.membership import FOREIGN, INTERRUPTED, KUBELET_CONF, MEMBER
 from ...module_utils.findings import Finding
-from ..config import API_SERVER, INIT, JOIN, KUBELET, dig
 from ..inventory import nodes
 from ..inventory.model import Cluster, Host, Identity
-from ..located import Place, listing
+from ..model.config import API_SERVER, INIT, JOIN, KUBELET, dig
+from ..model.located import Place, listing
 from . import hosts as host_checks
 from . import kubeconfig, manifests, probes
 from .hosts import Facts

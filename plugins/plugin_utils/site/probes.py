@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ..config import (
+from ..inventory.model import Host, Identity
+from ..model.config import (
     API_SERVER,
     CLUSTER,
     CONTROLLER_MANAGER,
@@ -15,7 +16,6 @@ from ..config import (
     SCHEDULER,
     Config,
 )
-from ..inventory.model import Host, Identity
 from ..rules.gates import word
 from ..rules.network import split_endpoint
 

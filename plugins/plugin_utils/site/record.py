@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from ..config import ARGS, CLUSTER, GATES, INIT, JOIN, KUBE_PROXY, KUBELET, leaves, plant
 from ..inventory.model import Host, Identity
-from ..located import Path
+from ..model.config import ARGS, CLUSTER, GATES, INIT, JOIN, KUBE_PROXY, KUBELET, leaves, plant
+from ..model.located import Path
 
 
 def _lasting(host: Host, mode: str, path: Path) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from ...module_utils.balancer import CONFIGS, UNITS
 from ...module_utils.findings import Refusal
-from ..config import API_SERVER
 from ..inventory.model import Cluster, Host
+from ..model.config import API_SERVER
+from ..render.templating import fill
 from ..rules.network import as_address, split_endpoint
-from ..templating import fill
 from . import probes
 from .hosts import Facts
 from .plan import Plan

@@ -17,12 +17,16 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import (
     errors,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel import keys, knowledge
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.config import INIT, JOIN, KUBELET
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.kernel import Sysctl
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import (
     Host,
     Identity,
     Inventory,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import (
+    INIT,
+    JOIN,
+    KUBELET,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import probes
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.verify.plugin import INVENTORY

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..config import same
+from ..model.config import same
 
 _BOOKKEEPING = re.compile(
     r"status|metadata\.(uid|creationTimestamp|managedFields|generation|resourceVersion|name|namespace)"

@@ -8,9 +8,9 @@ from ...module_utils.audit import webhooks as followed
 from ...module_utils.audit.observed import Instance, Webhook
 from ...module_utils.audit.samples import MUTATING
 from ...module_utils.findings import ERROR, WARNING, Finding
-from .. import certificates
 from ..kube.proxy import proxy_for
-from ..located import listing
+from ..kubernetes import certificates
+from ..model.located import listing
 from ..rules.admission import PLUGINS, switched_off
 
 _RBAC = "grant the role that `lockstep webhooks --rbac` prints"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...module_utils.findings import Finding, Refusal, errors
-from ..config import dig
 from ..files import text
 from ..files.loader import documents
-from ..located import Located, Place
+from ..model.config import dig
+from ..model.located import Located, Place
 
 MOST = 50
 # What `kubectl get -o yaml` adds, and a new object must not have.

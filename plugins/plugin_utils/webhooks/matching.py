@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..located import listing
+from ..model.located import listing
 
 RULES, NAMESPACE_SELECTOR, OBJECT_SELECTOR = "rules", "namespaceSelector", "objectSelector"
 # Webhooks are never asked about these, so that a broken one can always be mended.

@@ -10,8 +10,8 @@ from ...module_utils.audit import samples
 from ...module_utils.audit.observed import Webhook
 from ...module_utils.findings import Finding
 from ...module_utils.kube.client import ApiError, Client, path_of
-from ..config import dig
-from ..located import listing, nearest
+from ..model.config import dig
+from ..model.located import listing, nearest
 from . import changes, health, matching
 from .manifest import Subject
 

@@ -9,7 +9,7 @@ from ...module_utils.audit.observed import Observed, Webhook
 from ...module_utils.audit.webhooks import destination
 from ...module_utils.findings import ERROR, Finding
 from ...module_utils.kube.streams import authority
-from ..config import API_SERVER
+from ..model.config import API_SERVER
 from . import health
 from .probe import FAILED, NOT_CALLED, Probe
 

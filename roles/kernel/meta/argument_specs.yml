@@ -66,6 +66,12 @@ argument_specs:
           - "May differ by host."
         type: raw
         default: []
+      lockstep_kernel_keep_seconds:
+        description:
+          - "How often a host checks its sysctls, modules and swap, and puts back what was changed; 0 for never."
+          - "May differ by host."
+        type: raw
+        default: 30
       lockstep_swap:
         description:
           - "C(disabled), now and at boot; C(keep), which tells the kubelet to accept swap; or C(unmanaged)."

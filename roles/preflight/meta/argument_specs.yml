@@ -159,6 +159,12 @@ argument_specs:
           - "May differ by host."
         type: raw
         default: []
+      lockstep_kernel_keep_seconds:
+        description:
+          - "How often a host checks its sysctls, modules and swap, and puts back what was changed; 0 for never."
+          - "May differ by host."
+        type: raw
+        default: 30
       lockstep_swap:
         description:
           - "C(disabled), now and at boot; C(keep), which tells the kubelet to accept swap; or C(unmanaged)."
@@ -246,6 +252,14 @@ argument_specs:
           - "How many snapshots of etcd a host keeps."
         type: raw
         default: 3
+      lockstep_plan_file:
+        description:
+          - "A file on the controller that C(site), C(remove_node) and C(reset) write their plan to as JSON, also with C(--check)."
+        type: str
+      lockstep_expect_plan:
+        description:
+          - "A saved plan. The run is refused unless it would do just that."
+        type: str
       lockstep_remove:
         description:
           - "For C(remove_node), with C(-e): the hosts or nodes to take out."

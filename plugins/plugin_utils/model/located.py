@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..module_utils.findings import ERROR, NOTE, WARNING, Finding
+from ...module_utils.findings import ERROR, NOTE, WARNING, Finding
 
 Path = tuple[Any, ...]
 Position = tuple[str | None, int | None]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..module_utils.findings import Finding
+from ...module_utils.findings import Finding
 from .config import ARGS, ARGS_FIELDS, COMPONENTS, GATES, GATES_FIELDS, Config
 from .located import Located, Path, describe
 

@@ -9,7 +9,7 @@ import jinja2
 
 from . import yaml_out
 
-FOLDER = Path(__file__).parents[2] / "templates"
+FOLDER = Path(__file__).parents[3] / "templates"
 
 
 def _fields(document: dict[str, Any], *names: str) -> str:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cache
 from typing import TextIO
 
-from ..module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
-from .files.text import LARGEST, decode
-from .located import listing
+from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
+from ..files.text import LARGEST, decode
+from ..model.located import listing
 from .report import folded, summary
 
 _COLOURS = {ERROR: "1;31", WARNING: "1;33", NOTE: "1;36"}

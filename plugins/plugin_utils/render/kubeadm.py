@@ -3,7 +3,10 @@
 import copy
 from typing import Any, NamedTuple
 
-from .config import (
+from ..inventory.build import kubelet_document
+from ..inventory.model import Cluster, Host, Identity
+from ..kubernetes.version import V1BETA3
+from ..model.config import (
     ARGS_FIELDS,
     CLUSTER,
     CONTROL_PLANE,
@@ -17,12 +20,9 @@ from .config import (
     leaves,
     plant,
     same,
-)  # fmt: skip
-from .inventory.build import kubelet_document
-from .inventory.model import Cluster, Host, Identity
-from .rules.gates import word
+)
+from ..rules.gates import word
 from .templating import fill
-from .version import V1BETA3
 
 CONFIG_FILE = "/etc/kubernetes/kubeadm.yaml"
 PATCH_FOLDER = "/etc/kubernetes/patches"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..module_utils.findings import ERROR, NOTE, WARNING, Finding
+from ...module_utils.findings import ERROR, NOTE, WARNING, Finding
 
 FORMAT = 1
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from ..module_utils.findings import ERROR, Finding, Refusal
-from . import catalogue, schemas
-from .config import CLUSTER, CONTROL_PLANE, GATES, KUBEADM, KUBELET, Config
-from .located import Place, listing
-from .rules.gates import by_name, word
-from .version import Minor, Version, dotted
+from ...module_utils.findings import ERROR, Finding, Refusal
+from ..kubernetes import catalogue, schemas
+from ..kubernetes.version import Minor, Version, dotted
+from ..model.config import CLUSTER, CONTROL_PLANE, GATES, KUBEADM, KUBELET, Config
+from ..model.located import Place, listing
+from .gates import by_name, word
 
 
 def _gates(config: Config, before: Minor, after: Minor, place: Place) -> Iterator[Finding]:

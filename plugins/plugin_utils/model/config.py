@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..module_utils.findings import Finding
+from ...module_utils.findings import Finding
+from ..kubernetes.version import Version
 from .located import Located, Path, Place
-from .version import Version
 
 API_SERVER, CONTROLLER_MANAGER = "kube-apiserver", "kube-controller-manager"
 SCHEDULER, KUBELET, KUBE_PROXY = "kube-scheduler", "kubelet", "kube-proxy"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cryptography import x509
 
-from ..module_utils.findings import ERROR, WARNING
+from ...module_utils.findings import ERROR, WARNING
 
 _BLOCK = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ..module_utils.containerd import CONFIG, HOSTS_FOLDER, PROXY_DROP_IN, PROXY_VALUES
-from ..module_utils.files import MARK
-from ..module_utils.findings import Refusal
-from .config import CLUSTER, dig, plant, same
-from .inventory.model import Cluster, Host
-from .inventory.variables import VARIABLES
-from .located import Path
-from .rules import network
+from ...module_utils.containerd import CONFIG, HOSTS_FOLDER, PROXY_DROP_IN, PROXY_VALUES
+from ...module_utils.files import MARK
+from ...module_utils.findings import Refusal
+from ..inventory.model import Cluster, Host
+from ..inventory.variables import VARIABLES
+from ..model.config import CLUSTER, dig, plant, same
+from ..model.located import Path
+from ..rules import network
 from .templating import fill
 
 _RUNC = "io.containerd.runc.v2"

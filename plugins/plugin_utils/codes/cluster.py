@@ -1,0 +1,120 @@
+"""Findings about hosts, running clusters and changes to them."""
+
+from .code import Code
+
+CODES = {
+    "host-name": Code(
+        "A node's name is not a valid DNS name, or another node has it. Two kubelets would fight over one Node.",
+        "Change the hostname, or set lockstep_node_name.",
+        allowable=False,
+    ),
+    "host-address": Code(
+        "A node has no address, one that is not on the host, or the same as another node. Virtual machines "
+        "behind NAT all have the same address on their default route.",
+        "Set lockstep_node_address for each host.",
+    ),
+    "host-clock": Code(
+        "A host's clock differs from the control plane's, so certificates and tokens seem not yet or no longer valid.",
+        "Synchronise the clocks, with systemd-timesyncd or chrony.",
+    ),
+    "host-port": Code(
+        "A port that the cluster needs is blocked between two nodes, or another program holds it.",
+        "Open the port in the firewall, or stop the program.",
+    ),
+    "host-cgroup": Code(
+        "The host's cgroup version does not suit the kubelet. From 1.35 it refuses cgroup v1 by default.",
+        "Boot with systemd.unified_cgroup_hierarchy=1.",
+    ),
+    "host-remains": Code(
+        "The host holds files of a cluster that this inventory did not make.",
+        "To keep that cluster, adopt it with `lockstep import --kubeconfig`. If it is no longer needed, run "
+        "`kubeadm reset` on the host.",
+        allowable=False,
+    ),
+    "host-unsupported": Code(
+        "The host lacks what Lockstep needs: systemd, apt for installing, or the binaries that should be present.",
+        "Install what the finding names, and set lockstep_packages: present outside Debian and Ubuntu.",
+        allowable=False,
+    ),
+    "host-runtime": Code(
+        "containerd's configuration cannot be read, or holds something that Lockstep's settings cannot join.",
+        "Edit the file as the finding says.",
+        allowable=False,
+    ),
+    "network-plugin": Code(
+        "There is no network plugin, or its manifest cannot be read or does not match the pod subnet. "
+        "Nodes stay NotReady without one.",
+        "Correct lockstep_network_manifests.",
+    ),
+    "kubeconfig-taken": Code(
+        "The file that the admin kubeconfig would go to belongs to another cluster.",
+        "Move that file away, or set lockstep_kubeconfig.",
+        allowable=False,
+    ),
+    "change-refused": Code(
+        "The change cannot be made safely: the setting is fixed once a cluster is made, the run leaves out nodes "
+        "that the change must reach, or it could make a second cluster beside the first.",
+        "Put the old value back, or run on the whole cluster. The finding says which.",
+        allowable=False,
+    ),
+    "change-rejected": Code(
+        "In the rehearsal, the node's own kubeadm or the component's own binary refused the new settings. "
+        "Nothing has restarted.",
+        "Correct the setting that the error names.",
+        allowable=False,
+    ),
+    "cluster-unhealthy": Code(
+        "A node, an API server or a member of etcd is down, so a restart could cost the cluster its API.",
+        "Get it running, or take it out with the remove_node playbook.",
+        allowable=False,
+    ),
+    "cluster-locked": Code(
+        "Another run holds the Lease lockstep in kube-system, or has changed the cluster since this run read it.",
+        "Wait for that run, and run again. The lock of a killed run expires, and the same controller takes it "
+        "over at once.",
+        allowable=False,
+    ),
+    "hand-edit": Code(
+        "A static pod's manifest, the kubelet's files or one of kubeadm's ConfigMaps hold a setting that no "
+        "inventory gave them. It is a warning while the setting stays, and an error when site would overwrite it. "
+        "An audit reports each difference from the ConfigMaps, which the next join or upgrade undoes.",
+        "Put the setting into the inventory. To let site overwrite it, accept hand-edit:HOST/COMPONENT or "
+        "hand-edit:CONFIGMAP.",
+    ),
+    "node-unlisted": Code(
+        "The cluster has a node that the inventory lacks, so a change for the whole cluster would pass it by.",
+        "Add it to the inventory, or take it out with the remove_node playbook. Accept a node that is not "
+        "Lockstep's to manage, such as a virtual kubelet.",
+    ),
+    "outage": Code(
+        "The cluster has one API server, so its API is away while that restarts. Running pods go on.",
+        "Choose a quiet moment, or add control-plane nodes.",
+    ),
+    "version-skew": Code(
+        "Components run different versions. As an error, further apart than Kubernetes supports: nothing may be "
+        "newer than an API server, the control plane may be one minor behind, and kubelets and kube-proxy three.",
+        "Finish the upgrade: the API servers first, then the rest.",
+    ),
+    "node-not-ready": Code(
+        "A node is not Ready, so it gets no new pods. What it runs may still have been read.",
+        "See `kubectl describe node`, and `journalctl -u kubelet` on the node.",
+    ),
+    "certificate-expiry": Code(
+        "A certificate has expired, is not valid yet, or has less than 30 days and a tenth of its life left.",
+        "Run `kubeadm certs renew all` and restart the control plane's pods. A kubelet renews its own, if "
+        "rotateCertificates is on and its requests are approved.",
+    ),
+    "file-permissions": Code(
+        "A key or a kubeconfig can be read by others than its owner, or a file of the cluster can be changed by "
+        "others than root.",
+        "Run the chmod or chown that the finding gives. Replace a key that others may have read.",
+    ),
+    "drift": Code(
+        "The running system differs from what the inventory wants.",
+        "Find what else sets the value, and remove it.",
+    ),
+    "unverified": Code(
+        "Lockstep could not read the value from the running system, or cannot know it. That is never shown as ok.",
+        "Mend what the finding names, or check by hand and accept the finding.",
+    ),
+}
