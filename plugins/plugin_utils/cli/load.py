@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from ...module_utils.findings import Refusal
 from ..inventory.model import RawHost
+from ..model.secrets import conceal
 
 
 def _start_ansible() -> None:
@@ -57,12 +58,14 @@ def _read(options: Namespace) -> list[RawHost]:
 
 
 def _with_place(error: BaseException) -> str:
-    from ..inventory.reader import position
+    from ..inventory.reader.origins import position
 
     cause: BaseException | None = error
     while cause and not (found := position(getattr(cause, "obj", None))):
         cause = cause.__cause__ or cause.__context__
-    return f"{found[0]}:{found[1] or 1}: {error}" if cause and found else str(error)
+    # Before 2.19, Ansible's message goes on to quote the file.
+    message = conceal(str(error).partition("\n\nThe error appears to be in")[0], ())
+    return f"{found[0]}:{found[1] or 1}: {message}" if cause and found else message
 
 
 def read(options: Namespace) -> list[RawHost]:

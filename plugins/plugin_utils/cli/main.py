@@ -74,6 +74,19 @@ def parser() -> argparse.ArgumentParser:
     render.add_argument("--host", metavar="H", help="default: the first control-plane host")
     render.add_argument("--out", metavar="DIR", help="write DIR/HOST/kubeadm.yaml for every host")
 
+    plan = command("plan", "Show what a playbook would change. Changes nothing.")
+    _inventory_options(plan, required=True)
+    plan.add_argument(
+        "--playbook", choices=("site", "remove_node", "reset"), default="site", metavar="NAME",
+        help="site (the default), remove_node or reset",
+    )  # fmt: skip
+    plan.add_argument("-l", "--limit", metavar="L", help="only the hosts that match this pattern")
+    plan.add_argument("--exit-code", action="store_true", help="exit 1 if anything is pending")
+    reaching = plan.add_argument_group("reaching hosts, as for ansible-playbook")
+    reaching.add_argument("-u", "--user")
+    reaching.add_argument("--private-key", metavar="FILE")
+    reaching.add_argument("-K", "--ask-become-pass", action="store_true")
+
     gates = command("gates", "Show a gate's life across versions, or a version's gates.")
     gates.add_argument("name", nargs="?", metavar="NAME")
     gates.add_argument("--kubernetes", metavar="V", help="default: the newest in the catalogue")
@@ -145,7 +158,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     try:
         # Only the chosen command is imported: most need no Ansible, which is slow to load.
-        module = options.command + "_" * (options.command == "import")
+        module = "import_" if options.command == "import" else options.command
         code = int(importlib.import_module(f".{module}", __package__).run(options))
         sys.stdout.flush()
     except BrokenPipeError:

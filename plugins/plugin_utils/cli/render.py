@@ -25,7 +25,8 @@ def _write(folder: Path, rendered: Rendered) -> None:
 
 
 def run(options: Namespace) -> int:
-    inventory = build(read(options))
+    hosts = read(options)
+    inventory = build(hosts, run={host.name for host in hosts if host.in_cluster})
     findings = with_offline_identities(inventory, names=True)
     files: dict[str, Rendered] = {}
     if (cluster := inventory.cluster) and not errors(findings):

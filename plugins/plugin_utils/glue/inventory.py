@@ -1,17 +1,77 @@
 """The inventory as a task sees it, read once a play."""
 
+import contextlib
+import fcntl
+import hashlib
+import os
+import pickle
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ...module_utils.findings import Finding, Refusal, refuse_errors
 from ..inventory.build import build
-from ..inventory.model import Cluster, Host
+from ..inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP, Cluster, Host, Inventory
 from ..inventory.reader import Reader
 from .store import Store
 
 KERNEL, CLUSTER = "kernel", "cluster"
+
+
+def play_folder(task: Any) -> Path:
+    """A folder that only this user can read, and that Ansible removes at the end of the run."""
+    folder = Path(constants.DEFAULT_LOCAL_TMP, f"lockstep-{task.get_play()._uuid}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+class _Shared(NamedTuple):
+    """What an inventory has beside its hosts."""
+
+    cluster: Cluster | None
+    findings: tuple[Finding, ...]
+
+
+class _Cache:
+    """An inventory between tasks, which Ansible runs in processes of their own.
+
+    Each host has a file, so that a task's work does not grow with the number of hosts.
+    """
+
+    def __init__(self, play: Path, scope: str) -> None:
+        self._folder = play / f"inventory-{scope}"
+
+    def _path(self, host: str) -> Path:
+        return self._folder / hashlib.sha256(host.encode(errors="replace")).hexdigest()
+
+    def _write(self, path: Path, value: Host | _Shared) -> None:
+        temporary = self._folder / f"new-{os.getpid()}"
+        temporary.write_bytes(pickle.dumps(value))
+        temporary.replace(path)
+
+    @property
+    def filled(self) -> bool:
+        return (self._folder / "shared").exists()
+
+    def put(self, inventory: Inventory) -> None:
+        self._folder.mkdir(exist_ok=True)
+        self._write(self._folder / "shared", _Shared(inventory.cluster, inventory.findings))
+        for name, host in inventory.hosts.items():
+            self._write(self._path(name), host)
+
+    def host(self, name: str) -> Host | None:
+        if not self._path(name).exists():
+            return None
+        host: Host = pickle.loads(self._path(name).read_bytes())
+        return host
+
+    def shared(self) -> _Shared:
+        shared: _Shared = pickle.loads((self._folder / "shared").read_bytes())
+        return shared
 
 
 class WithInventory(ActionBase):  # type: ignore[misc]
@@ -24,54 +84,76 @@ class WithInventory(ActionBase):  # type: ignore[misc]
     def store(self) -> Store:
         return Store(self._task.get_play()._uuid)
 
-    def _read_inventory(self, reader: Reader) -> None:
+    def _cache(self, scope: str) -> _Cache:
+        return _Cache(play_folder(self._task), scope)
+
+    def was_read(self, scope: str) -> bool:
+        """Whether a task of this play has read the inventory in that scope."""
+        return self._cache(scope).filled
+
+    @contextlib.contextmanager
+    def _one_task_at_a_time(self) -> Iterator[None]:
+        with (play_folder(self._task) / "inventory.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _read_inventory(self, reader: Reader) -> Inventory:
         manager, play = self._task.get_variable_manager(), self._task.get_play()
-        in_play = list(self.variables["ansible_play_hosts_all"])
+        own, in_play = (
+            self.variables["inventory_hostname"],
+            self.variables["ansible_play_hosts_all"],
+        )
 
         def variables_of(name: str) -> Any:
-            if name == self.variables["inventory_hostname"]:
+            if name == own:
                 return self.variables
             host = manager._inventory.get_host(name)
             return manager.get_vars(
                 play=play, host=host, task=self._task, _hosts=in_play, _hosts_all=in_play
             )
 
-        groups = self.variables["groups"]
-        everyone = {**groups, "all": [*groups["all"], self.variables["inventory_hostname"]]}
-        inventory = build(reader.hosts(everyone, variables_of), kernel_only=self.scope == KERNEL)
-        self.store.put(self.scope, value=(inventory.cluster, inventory.findings))
-        for name, host in inventory.hosts.items():
-            self.store.put(self.scope, name, value=host)
+        groups, playing = self.variables["groups"], {own, *in_play}
+        needed = set(playing)
+        if self.scope == CLUSTER:
+            needed.update(groups.get(CONTROL_PLANE_GROUP, ()), groups.get(NODE_GROUP, ()))
+        order = [*groups.get(CONTROL_PLANE_GROUP, ()), *groups["all"], *sorted(playing)]
+        hosts = reader.hosts({"all": [name for name in order if name in needed]}, variables_of)
+        # A host that has dropped out, or whose batch is still to come, may lack its facts.
+        run = {own, *self.variables["ansible_play_batch"]}
+        run.update(host.name for host in hosts if host.name in playing and host.resolved)
+        return build(hosts, kernel_only=self.scope == KERNEL, run=run)
 
     @cached_property
-    def _known(self) -> tuple[Host, Cluster | None, tuple[Finding, ...]]:
+    def _known(self) -> tuple[Host, _Shared]:
         reader = Reader(self._templar)
         raw = reader.host(self.variables)
-
-        def current(scope: str) -> Any:
-            """What was stored, unless this task sees other variables than the one that stored it."""
-            host = self.store.get(scope, raw.name)
-            return host and host.raw == raw and (host, *self.store.get(scope))
-
-        with self.store.lock():
-            if not (known := current(CLUSTER) or current(self.scope)):
-                self._read_inventory(reader)
-                known = (self.store.get(self.scope, raw.name), *self.store.get(self.scope))
-        refuse_errors(known[2])
-        return known  # type: ignore[no-any-return]
+        with self._one_task_at_a_time():
+            for cache in (self._cache(CLUSTER), self._cache(self.scope)):
+                # This task may see other variables than the one that read the inventory.
+                if (host := cache.host(raw.name)) and host.in_run and host.raw == raw:
+                    break
+            else:
+                cache.put(inventory := self._read_inventory(reader))
+                self.store.put(self.scope, value=True)
+                for name, other in inventory.hosts.items():
+                    self.store.put(self.scope, name, value=other)
+                host = inventory.hosts[raw.name]
+            shared = cache.shared()
+        refuse_errors(shared.findings)
+        return host, shared
 
     @property
     def host(self) -> Host:
-        """The task's own host. Reading it checks the whole inventory, if no task has yet."""
+        """The task's own host. Reading it checks the inventory, if no task has yet."""
         return self._known[0]
 
     @property
     def inventory_findings(self) -> tuple[Finding, ...]:
-        return self._known[2]
+        return self._known[1].findings
 
     @property
     def cluster(self) -> Cluster:
-        host, cluster, _ = self._known
+        host, (cluster, _) = self._known
         if not (cluster and host.in_cluster):
             raise Refusal(
                 f"{host.name} is not a node.", "put it into kube_control_plane or kube_node"
@@ -85,5 +167,7 @@ class WithInventory(ActionBase):  # type: ignore[misc]
         return self.host if name == self.host.name else self.node(name)
 
     def node(self, name: str) -> Host:
-        host: Host = self.store.get(CLUSTER, name)
-        return host
+        """Another node, or another host of the play."""
+        if host := self._cache(CLUSTER).host(name) or self._cache(self.scope).host(name):
+            return host
+        raise Refusal(f"{name} is not a node.", "put it into kube_control_plane or kube_node")

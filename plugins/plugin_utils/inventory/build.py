@@ -1,121 +1,20 @@
-"""Read a whole inventory once, and find all of its faults.
+"""Read a whole inventory once, and find all of its faults."""
 
-Hosts that share a value share its object, so each distinct value is parsed and checked once.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils.findings import Finding, accept
-from ...module_utils.kernel.keys import module_name
 from .. import rules
 from ..model.config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, same
-from ..model.located import Located, Place, listing, nearest
+from ..model.located import Place
+from ..model.secrets import conceal_finding, environment_values
 from ..rules import network
-from . import kernel, nodes, owners
-from .compose import Settings, compose
-from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost, Unreadable
-from .variables import PREFIX, VARIABLES, lookup
-
-_PER_CONFIG = ("extra_args", "kubelet_configuration", "swap")
-
-
-def _unknown(name: str, source: Located) -> Finding:
-    base, more, suffix = name.removeprefix(PREFIX).partition("__")
-    if base in VARIABLES:
-        additive = listing(PREFIX + n for n, variable in VARIABLES.items() if variable.additive)
-        fix = f"write it into {PREFIX}{base}: only {additive} take a suffix"
-    elif guess := nearest(base, VARIABLES):
-        fix = f"did you mean {PREFIX}{guess}{(more + suffix) * VARIABLES[guess].additive}?"
-    else:
-        fix = f"give your own variables another prefix than {PREFIX}"
-    return source.place.error("variable-unknown", name, f"Lockstep has no variable {name}.", fix)
-
-
-class _Reader:
-    def __init__(self, kernel_only: bool) -> None:
-        self.kernel_only = kernel_only
-        self.out: list[Finding] = []
-        self.defaults = {
-            name: self._parse(PREFIX + name, Located(variable.default, (PREFIX + name,)))
-            for name, variable in VARIABLES.items()
-        }
-        self.parsed: dict[int, Located | None] = {}
-        self.kernels: dict[tuple[object, ...], kernel.Kernel] = {}
-        self.faulty: set[str] = set()
-
-    def _parse(self, name: str, source: Located) -> Located | None:
-        if not (known := lookup(name)):
-            self.out.append(_unknown(name, source))
-            return None
-        base, variable = known
-        if source.value is None or (self.kernel_only and not variable.kernel):
-            return None
-        if isinstance(source.value, Unreadable):
-            message = f"{name} cannot be worked out: {source.value.reason}"
-            fix = (
-                "mend its template or give its vault password; facts are not gathered at this point"
-            )
-            self.out.append(source.place.error("variable-invalid", name, message, fix))
-            value = None
-        else:
-            value = variable.parse(source, self.out)
-        if value is None:
-            self.faulty.add(base)
-        return None if value is None else source.holding(value)
-
-    def host(self, raw: RawHost) -> Host:
-        given: dict[str, list[Located]] = defaultdict(list)
-        for name, source in sorted(raw.variables.items()):
-            if id(source) not in self.parsed:
-                self.parsed[id(source)] = self._parse(name, source)
-            if parsed := self.parsed[id(source)]:
-                given[name.removeprefix(PREFIX).partition("__")[0]].append(parsed)
-        settings = {
-            name: given[name][0] if given[name] else self._default(name) for name in VARIABLES
-        }
-        member = raw.control_plane or raw.worker
-        sources = [
-            s for name, variable in VARIABLES.items() if variable.kernel for s in given[name]
-        ]
-        key = (member, *map(id, sources))
-        if key not in self.kernels:
-            self.kernels[key] = self._kernel(member, settings, given)
-        return Host(raw, settings, self.kernels[key])
-
-    def _default(self, name: str) -> Located:
-        if (default := self.defaults[name]) is None:
-            default = self.defaults[name] = Located(None, (PREFIX + name,))
-        return default
-
-    def _kernel(
-        self, member: bool, settings: Settings, given: Mapping[str, list[Located]]
-    ) -> kernel.Kernel:
-        sysctls = [
-            s for name in ("sysctl_profiles", "sysctls") for part in given[name] for s in part.value
-        ]
-        modules = [module for part in given["kernel_modules"] for module in part.value]
-        baseline = settings["kernel_baseline"]
-        if member if baseline.value is None else baseline.value:
-            ipv6 = any(
-                ":" in (settings[name].value or "") for name in ("pod_subnet", "service_subnet")
-            )
-            sysctls[:0] = kernel.baseline(ipv6, baseline.place)
-            modules[:0] = kernel.BASELINE_MODULES
-        kubelet = settings["kubelet_configuration"]
-        if member and kubelet.value.get("protectKernelDefaults") is True:
-            sysctls += kernel.protected(kubelet.child("protectKernelDefaults").place)
-        merged = kernel.merge(sysctls, self.out)
-        if member:
-            proxy = (
-                settings["kube_proxy_configuration"].value if settings["kube_proxy"].value else None
-            )
-            self.out += [*owners.conflicts(merged, proxy), *owners.namespaced(merged)]
-        swap = settings["swap"].value or ("disabled" if member else "unmanaged")
-        names = tuple(dict.fromkeys(map(module_name, modules)))
-        return kernel.Kernel(merged, names, swap)
+from . import nodes
+from .compose import compose
+from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost
+from .settings import PER_CONFIG, SettingsReader
+from .variables import PREFIX, VARIABLES
 
 
 def _shared(name: str, value: Any) -> Any:
@@ -134,7 +33,7 @@ def _conflicts(members: Sequence[Host], skip: set[str]) -> Iterator[Finding]:
             seen.add(id(host.settings[name]))
             if _shared(name, host[name]) != _shared(name, first[name]):
                 sides = [f"{h.name} has it from {_origin(h.place(name))}" for h in (first, host)]
-                what = PREFIX + name + " (but for the kubelet's)" * (name == "extra_args")
+                what = PREFIX + name + (" (but for the kubelet's)" if name == "extra_args" else "")
                 message = f"{what} is one value for the whole cluster, but differs: {', and '.join(sides)}."
                 place = host.place(name) if host.place(name).file else first.place(name)
                 yield place.error(
@@ -166,8 +65,7 @@ def _common(documents: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return common
 
 
-def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
-    out = reader.out
+def _cluster(hosts: dict[str, Host], faulty: set[str], out: list[Finding]) -> Cluster | None:
     members = sorted((h for h in hosts.values() if h.in_cluster), key=lambda h: not h.control_plane)
     control_plane = [host for host in members if host.control_plane]
     if not control_plane:
@@ -179,17 +77,17 @@ def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
     if not members:
         return None
     first = members[0]
-    if not first["kubernetes_version"] and "kubernetes_version" not in reader.faulty:
+    if not first["kubernetes_version"] and "kubernetes_version" not in faulty:
         message, fix = (
             "A cluster needs a version.",
             'set lockstep_kubernetes_version, as in "1.32.3"',
         )
         out.append(Place().error("variable-invalid", f"{PREFIX}kubernetes_version", message, fix))
-    out += sorted(_conflicts(members, reader.faulty), key=lambda finding: finding.subject)
+    out += sorted(_conflicts(members, faulty), key=lambda finding: finding.subject)
 
     configs: dict[tuple[object, ...], Config] = {}
     for host in members:
-        own, found = {name: host.settings[name] for name in _PER_CONFIG}, {}
+        own, found = {name: host.settings[name] for name in PER_CONFIG}, {}
         for mode in (INIT, JOIN) if host.control_plane else (JOIN,):
             key = (mode, *map(id, own.values()))
             if key not in configs:
@@ -197,7 +95,8 @@ def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
                 out += rules.check(configs[key])
             found[mode] = configs[key]
         hosts[host.name] = replace(host, configs=found)
-        out += nodes.own_fields(hosts[host.name])
+        if host.in_run:
+            out += nodes.own_fields(hosts[host.name])
     config = next(iter(configs.values()))
     out += nodes.virtual_address([hosts[host.name] for host in control_plane], config)
     if len(control_plane) > 1:
@@ -213,13 +112,32 @@ def _cluster(hosts: dict[str, Host], reader: _Reader) -> Cluster | None:
     return Cluster(config.version, config, kubelet, names, first.raw.inventory_dir)
 
 
-def build(raw_hosts: Sequence[RawHost], kernel_only: bool = False) -> Inventory:
-    """The inventory's model. The first control-plane host in `raw_hosts` is the one that runs init."""
-    reader = _Reader(kernel_only)
-    hosts = {raw.name: reader.host(raw) for raw in raw_hosts}
-    cluster = None if kernel_only else _cluster(hosts, reader)
-    allowed = {entry for host in hosts.values() for entry in host["allow"] or ()}
-    return Inventory(hosts, cluster, tuple(accept(dict.fromkeys(reader.out), allowed)))
+def build(
+    raw_hosts: Sequence[RawHost], kernel_only: bool = False, run: Collection[str] | None = None
+) -> Inventory:
+    """The inventory's model. The first control-plane host in `raw_hosts` is the one that runs init.
+
+    With `run`, the names of the hosts to work on, any other host's faults count only if they
+    would change what those get.
+    """
+    reader = SettingsReader(kernel_only)
+    hosts = {raw.name: reader.host(raw, run is None or raw.name in run) for raw in raw_hosts}
+    found = list(reader.findings())
+    cluster = None if kernel_only else _cluster(hosts, reader.faulty, found)
+    allowed = {
+        entry for h in hosts.values() if h.in_run or h.in_cluster for entry in h["allow"] or ()
+    }
+    secrets = frozenset(text for raw in raw_hosts for text in raw.secrets)
+    environment = _environment(raw_hosts) if found else frozenset()
+    findings = (conceal_finding(f, secrets, environment) for f in accept(found, allowed))
+    if cluster:
+        cluster = replace(cluster, secrets=secrets)
+    return Inventory(hosts, cluster, tuple(dict.fromkeys(findings)), secrets)
+
+
+def _environment(raw_hosts: Sequence[RawHost]) -> frozenset[str]:
+    distinct = {id(source): source.value for raw in raw_hosts for source in raw.variables.values()}
+    return frozenset(environment_values(list(distinct.values())))
 
 
 def with_offline_identities(inventory: Inventory, names: bool) -> list[Finding]:
@@ -233,4 +151,6 @@ def with_offline_identities(inventory: Inventory, names: bool) -> list[Finding]:
     found = nodes.identities(offline, inventory.cluster.config)
     if not names:  # ansible_host may be a gateway that several hosts are reached through.
         found = (finding for finding in found if finding.code != "host-address")
-    return list(dict.fromkeys([*inventory.findings, *accept(found, inventory.nodes[0]["allow"])]))
+    accepted = accept(found, inventory.nodes[0]["allow"])
+    concealed = (conceal_finding(finding, inventory.secrets) for finding in accepted)
+    return list(dict.fromkeys([*inventory.findings, *concealed]))

@@ -148,7 +148,7 @@ def _refusals(config: Config, settings: Settings) -> Iterator[Finding]:
     tokens = any(
         isinstance(t, dict) and t.get("token") for t in config.items(INIT, "bootstrapTokens")
     )
-    for path in (*_SECRETS, *[(INIT, "bootstrapTokens")] * tokens):
+    for path in (*_SECRETS, (INIT, "bootstrapTokens")) if tokens else _SECRETS:
         if config.get(*path):
             place = config.place(*path)
             message = f"{place.label} would put a secret into the rendered file."

@@ -33,6 +33,16 @@ class RawHost:
     variables: Mapping[str, Located] = field(default_factory=dict)
     ansible_host: str = ""
     inventory_dir: str = ""
+    # The texts in those variables that came from a vault.
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+
+    @property
+    def in_cluster(self) -> bool:
+        return self.control_plane or self.worker
+
+    @property
+    def resolved(self) -> bool:
+        return not any(isinstance(source.value, Unreadable) for source in self.variables.values())
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,8 @@ class Host:
     kernel: Kernel
     # What kubeadm is told if this host runs init, and if it joins. Empty outside the cluster.
     configs: Mapping[str, Config] = field(default_factory=dict)
+    # Outside the run, a setting that concerns this host alone is not checked, and may be missing.
+    in_run: bool = True
 
     def __getitem__(self, variable: str) -> Any:
         return self.settings[variable].value
@@ -71,7 +83,7 @@ class Host:
 
     @property
     def in_cluster(self) -> bool:
-        return self.raw.control_plane or self.raw.worker
+        return self.raw.in_cluster
 
     @property
     def live(self) -> bool:
@@ -86,7 +98,7 @@ class Host:
 
     @property
     def taints(self) -> tuple[Taint, ...]:
-        reserved = (CONTROL_PLANE_TAINT,) * (self.control_plane and not self.raw.worker)
+        reserved = [CONTROL_PLANE_TAINT] if self.control_plane and not self.raw.worker else []
         return tuple(dict.fromkeys((*reserved, *self["node_taints"])))
 
     def cri_socket(self, mode: str = JOIN) -> str:
@@ -102,6 +114,8 @@ class Cluster:
     control_plane: tuple[str, ...]
     # What relative paths begin at: the folder of the inventory that has the first of these.
     folder: str = ""
+    # The vaulted texts in the variables of any host, for `model.secrets.conceal`.
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
     @property
     def endpoint(self) -> str:
@@ -117,6 +131,7 @@ class Inventory:
     # None if only kernel settings were read, or if the findings say why there is none.
     cluster: Cluster | None
     findings: tuple[Finding, ...]
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
     @property
     def nodes(self) -> list[Host]:

@@ -16,6 +16,7 @@ from ..kubernetes.version import Version, dotted, parse_version
 from ..model.config import COMPONENTS, CONTROL_PLANE, KUBELET
 from ..model.flags import as_boolean, invalid, read_flags, read_gates
 from ..model.located import Located, listing, nearest
+from ..model.secrets import HIDDEN
 from ..rules.network import as_address, split_endpoint
 from . import forms
 from .forms import accepts
@@ -165,8 +166,9 @@ def version(source: Located, out: Out) -> Version | None:
     oldest = catalogue.minors()[0]
     if parsed is None or parsed.patch is None:
         fix = 'write all three numbers in quotes, such as "1.32.3"'
-        hint = ": YAML reads a bare 1.30 as the number 1.3" * isinstance(source.value, float)
-        out.append(invalid(source, "a full version", fix + hint))
+        if isinstance(source.value, float):
+            fix += ": YAML reads a bare 1.30 as the number 1.3"
+        out.append(invalid(source, "a full version", fix))
     elif parsed.minor < oldest:
         out.append(invalid(source, f"{dotted(oldest)} or later", "choose a supported version"))
     else:
@@ -336,17 +338,23 @@ def taint(source: Located, out: Out) -> Taint | None:
     return None
 
 
+def _mirror(source: Located, out: Out) -> str | None:
+    """No message repeats the value: a password in a malformed URL cannot be told from the rest."""
+    url = source.value.strip() if isinstance(source.value, str) else ""
+    if url.isprintable() and _is_url(url, "http", "https") and "@" not in url:
+        return url
+    message = f"{source.label} must be an http:// or https:// URL with no login, but is {HIDDEN}."
+    fix = "write it as in https://mirror.example"
+    out.append(source.place.error("variable-invalid", str(source.path[0]), message, fix))
+    return None
+
+
 @accepts(forms.mapping(forms.listed(forms.TEXT)))
 def mirrors(source: Located, out: Out) -> dict[str, tuple[str, ...]]:
-    url = matching(
-        lambda value: _is_url(value, "http", "https") and "@" not in value,
-        "an http:// or https:// URL with no password",
-        "write it as in https://mirror.example",
-    )
     found = {}
     for registry, child in entries(source, out):
         if registry == "_default" or _is_endpoint(registry):
-            found[registry] = list_of(url)(child, out)
+            found[registry] = list_of(_mirror)(child, out)
         else:
             out.append(
                 invalid(

@@ -27,6 +27,8 @@ from .templating import fill
 CONFIG_FILE = "/etc/kubernetes/kubeadm.yaml"
 PATCH_FOLDER = "/etc/kubernetes/patches"
 PATCH_NAME = "kubeletconfiguration-lockstep+merge.yaml"
+# Where each document describes the node's own control plane.
+_OWN_PLANE = {INIT: (), JOIN: ("controlPlane",)}
 
 
 class Rendered(NamedTuple):
@@ -89,8 +91,7 @@ def documents(
     if mode == JOIN and not host.control_plane:
         node.pop("controlPlane", None)
     elif identity.address:
-        endpoint = ("controlPlane",) * (mode == JOIN) + ("localAPIEndpoint", "advertiseAddress")
-        plant(node, endpoint, identity.address)
+        plant(node, (*_OWN_PLANE[mode], "localAPIEndpoint", "advertiseAddress"), identity.address)
     elif mode == JOIN:
         node.setdefault("controlPlane", {})
     if kubelet_patch(cluster, config) and not dig(node, "patches", "directory"):
@@ -113,7 +114,7 @@ def render(
     """`certificate_key` is only for the passing copies that a control-plane join needs."""
     found = documents(cluster, host, identity, mode)
     if certificate_key:
-        plant(found[mode], (*("controlPlane",) * (mode == JOIN), "certificateKey"), certificate_key)
+        plant(found[mode], (*_OWN_PLANE[mode], "certificateKey"), certificate_key)
     api = cluster.version.kubeadm_api
     text = "---\n".join(
         fill(f"{name}.yaml", api=api, document=body) for name, body in found.items()

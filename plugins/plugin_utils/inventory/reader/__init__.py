@@ -6,23 +6,12 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..model.located import Located, Path, Position
-from .model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost, Unreadable
-from .variables import PREFIX
-
-try:
-    from ansible._internal._datatag._tags import Origin
-except ImportError:  # Before ansible-core 2.19, positions are an attribute of the value.
-    Origin = None
+from ...model.located import Located, Path, Position
+from ..model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost, Unreadable
+from ..variables import PREFIX
+from .origins import is_template, position, vaulted_texts
 
 MOST_VALUES, DEEPEST = 100_000, 100
-
-
-def position(value: Any) -> Position | None:
-    if Origin is None:
-        return tuple(value.ansible_pos[:2]) if getattr(value, "ansible_pos", None) else None
-    origin = value if isinstance(value, Origin) else Origin.get_tag(value)
-    return (origin.path, origin.line_num) if origin and origin.path else None
 
 
 def _walk(value: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
@@ -59,7 +48,7 @@ def plain(value: Any) -> Any:
 
 def _is_literal(value: Any) -> bool:
     if isinstance(value, str):
-        return "{{" not in value and "{%" not in value and "{#" not in value
+        return not is_template(value)
     return value is None or isinstance(value, int | float | Mapping | list | tuple)
 
 
@@ -70,7 +59,7 @@ class Reader:
         self._templar = templar
         # The raw value is kept so that its id stays its own.
         self._scanned: dict[tuple[str, int], tuple[Any, dict[Path, Position], bool]] = {}
-        self._located: dict[tuple[object, ...], Located] = {}
+        self._read: dict[tuple[object, ...], tuple[Located, frozenset[str]]] = {}
 
     def _scan(self, name: str, key: Any, raw: Any) -> tuple[Any, dict[Path, Position], bool]:
         if (name, id(raw)) not in self._scanned:
@@ -84,18 +73,25 @@ class Reader:
             self._scanned[name, id(raw)] = raw, positions, literal
         return self._scanned[name, id(raw)]
 
-    def _variable(self, key: Any, variables: Mapping[str, Any]) -> Located:
+    def _variable(self, key: Any, variables: Mapping[str, Any]) -> tuple[Located, frozenset[str]]:
+        """A variable's value, and the texts in it that came from a vault."""
         name, raw = plain(key), variables[key]
         positions: dict[Path, Position] = {}
+        resolved = None
         try:
             _, positions, literal = self._scan(name, key, raw)
-            if literal and (name, id(raw)) in self._located:
-                return self._located[name, id(raw)]
-            value = plain(raw if literal else self._resolve(raw, variables))
+            if literal and (name, id(raw)) in self._read:
+                return self._read[name, id(raw)]
+            value = resolved = plain(raw if literal else self._resolve(raw, variables))
         except (AnsibleError, ValueError, RecursionError) as error:
             literal, value = False, Unreadable(str(error).splitlines()[0])
         identity = (name, id(raw)) if literal else (name, id(raw), repr(value))
-        return self._located.setdefault(identity, Located(value, (name,), positions))
+        if identity not in self._read:
+            # No message quotes a value that was too large to walk.
+            walked = (name, id(raw)) in self._scanned
+            secrets = vaulted_texts(raw, resolved, variables) if walked else frozenset()
+            self._read[identity] = Located(value, (name,), positions), secrets
+        return self._read[identity]
 
     def _resolve(self, raw: Any, variables: Mapping[str, Any]) -> Any:
         return self._templar.copy_with_new_env(available_variables=variables).template(raw)
@@ -107,21 +103,24 @@ class Reader:
             if key.startswith(PREFIX)
         }
         address = (
-            self._variable("ansible_host", variables).value if "ansible_host" in variables else ""
+            self._variable("ansible_host", variables)[0].value
+            if "ansible_host" in variables
+            else ""
         )
         groups = variables["group_names"]
         return RawHost(
             plain(variables["inventory_hostname"]),
             CONTROL_PLANE_GROUP in groups,
             NODE_GROUP in groups,
-            ours,
+            {name: source for name, (source, _) in ours.items()},
             address if isinstance(address, str) else "",
             plain(variables.get("inventory_dir") or ""),
+            frozenset(text for _, secrets in ours.values() for text in secrets),
         )
 
     def hosts(
         self, groups: Mapping[str, Sequence[str]], get_vars: Callable[[str], Any]
     ) -> list[RawHost]:
-        """All hosts, whatever --limit says; the control plane first, in its group's order."""
+        """The hosts of `all`, with the control plane first, in its group's order."""
         names = dict.fromkeys([*groups.get(CONTROL_PLANE_GROUP, ()), *groups.get("all", ())])
         return [self.host(get_vars(name)) for name in names]

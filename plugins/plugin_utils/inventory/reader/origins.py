@@ -1,0 +1,93 @@
+"""Where Ansible got a value: its file and line, and whether from a vault."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ...model.located import Position
+from ...model.secrets import texts_in
+
+try:
+    from ansible._internal._datatag._tags import Origin, VaultedValue
+    from ansible.parsing.vault import EncryptedString
+except ImportError:  # Before ansible-core 2.19, positions are an attribute of the value.
+    from ansible.parsing.yaml.objects import AnsibleVaultEncryptedUnicode as EncryptedString
+
+    Origin = VaultedValue = None
+
+# A lookup of a file decrypts it, and the result carries no mark of that.
+_DECRYPTS = re.compile(r"\bunvault\b|\b(lookup|query|q)\(\s*['\"](ansible\.builtin\.)?file\b")
+
+
+def position(value: Any) -> Position | None:
+    if Origin is None:
+        return tuple(value.ansible_pos[:2]) if getattr(value, "ansible_pos", None) else None
+    origin = value if isinstance(value, Origin) else Origin.get_tag(value)
+    return (origin.path, origin.line_num) if origin and origin.path else None
+
+
+def is_template(value: object) -> bool:
+    return isinstance(value, str) and ("{{" in value or "{%" in value or "{#" in value)
+
+
+@cache
+def _is_encrypted(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read(14) == b"$ANSIBLE_VAULT"
+    except OSError:
+        return False
+
+
+def _is_vaulted(value: Any) -> bool:
+    if isinstance(value, EncryptedString) or (VaultedValue and VaultedValue.is_tagged_on(value)):
+        return True
+    file, _ = position(value) or (None, None)
+    return bool(file and _is_encrypted(file))
+
+
+def _leaves(value: Any, vaulted: bool, seen: set[int]) -> Iterator[tuple[Any, bool]]:
+    vaulted = vaulted or _is_vaulted(value)
+    if not isinstance(value, dict | list | tuple):
+        yield value, vaulted
+    elif id(value) not in seen:
+        seen.add(id(value))
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child, vaulted, seen)
+
+
+def _texts(leaf: Any) -> list[str]:
+    try:
+        texts = texts_in(str(leaf) if isinstance(leaf, EncryptedString) else leaf)
+        return ["".join(text) for text in texts]
+    except AnsibleError:  # What cannot be decrypted cannot be shown either.
+        return []
+
+
+def vaulted_texts(raw: Any, resolved: object, variables: Mapping[str, Any]) -> frozenset[str]:
+    """The texts that a variable has from a vault. `resolved` is None if its template failed.
+
+    Each word of a template is followed as if it named a variable. Where that leads to a vault, a
+    filter may have disguised the secret, so all is hidden that is not written in the open.
+    """
+    vaulted: set[str] = set()
+    public: set[str] = set()
+    words: set[str] = set()
+    seen: set[int] = set()
+    pending, decrypts = [raw], False
+    while pending:
+        for leaf, is_vaulted in _leaves(pending.pop(), False, seen):
+            (vaulted if is_vaulted else public).update(_texts(leaf))
+            if is_template(leaf):
+                decrypts = decrypts or bool(_DECRYPTS.search(leaf))
+                new = set(re.findall(r"[A-Za-z_]\w*", leaf)) - words - {"vars"}
+                words |= new
+                pending += [variables[word] for word in new if word in variables]
+    if resolved is None or not (vaulted or decrypts):
+        return frozenset(vaulted)
+    texts = set(texts_in(resolved))
+    held = {secret for secret in vaulted if any(secret.strip() in text for text in texts)}
+    return frozenset(held | (texts - public))

@@ -1,0 +1,148 @@
+"""A host's variables become its settings.
+
+Hosts that share a value share its object, so each distinct value is parsed and checked once.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from ...module_utils.findings import Finding
+from ...module_utils.kernel.keys import module_name
+from ..model.located import Located, listing, nearest
+from . import kernel, owners
+from .compose import Settings
+from .model import Host, RawHost, Unreadable
+from .variables import PREFIX, VARIABLES, lookup
+
+# A node's own variables from which, with those of the other nodes, the shared documents are made.
+PER_CONFIG = ("extra_args", "kubelet_configuration", "swap")
+# The kernel settings of a node depend on these, and those of no other host do.
+_OF_COMPONENTS = ("kubelet_configuration", "kube_proxy", "kube_proxy_configuration")
+
+
+def _unknown(name: str, source: Located) -> Finding:
+    base, more, suffix = name.removeprefix(PREFIX).partition("__")
+    if base in VARIABLES:
+        additive = listing(PREFIX + n for n, variable in VARIABLES.items() if variable.additive)
+        fix = f"write it into {PREFIX}{base}: only {additive} take a suffix"
+    elif guess := nearest(base, VARIABLES):
+        ending = more + suffix if VARIABLES[guess].additive else ""
+        fix = f"did you mean {PREFIX}{guess}{ending}?"
+    else:
+        fix = f"give your own variables another prefix than {PREFIX}"
+    return source.place.error("variable-unknown", name, f"Lockstep has no variable {name}.", fix)
+
+
+def _concerns_the_run(name: str, host: RawHost, in_run: bool) -> bool:
+    """Whether a fault in this variable of this host must stop the run."""
+    if not (known := lookup(name)):
+        # A misspelt name may have been meant for the whole cluster.
+        return in_run or host.in_cluster
+    base, variable = known
+    if not host.in_cluster:
+        return in_run and variable.kernel and base not in _OF_COMPONENTS
+    # Any run may have to find another node, and to reach the control plane.
+    needed = (*PER_CONFIG, "root", "node_name")
+    if base in needed or (base == "node_address" and host.control_plane):
+        return True
+    return in_run or not variable.per_host
+
+
+class SettingsReader:
+    """Reads hosts one by one, and collects the faults that concern the run."""
+
+    def __init__(self, kernel_only: bool) -> None:
+        self._kernel_only = kernel_only
+        self._parsed: dict[int, tuple[Located | None, list[Finding]]] = {}
+        self._kernels: dict[tuple[object, ...], tuple[kernel.Kernel, list[Finding]]] = {}
+        # Each finding, with the hosts that it must name.
+        self._found: dict[Finding, list[str]] = {}
+        # Variables that some node has no usable value of.
+        self.faulty: set[str] = set()
+
+    def findings(self) -> Iterator[Finding]:
+        for finding, hosts in self._found.items():
+            if len(hosts) > 1:
+                message = f"{finding.message}\nThe same holds for {listing(hosts[1:])}."
+                yield replace(finding, host=hosts[0], message=message)
+            else:
+                yield replace(finding, host=hosts[0]) if hosts else finding
+
+    def _parse(self, name: str, source: Located) -> tuple[Located | None, list[Finding]]:
+        if not (known := lookup(name)):
+            return None, [_unknown(name, source)]
+        _, variable = known
+        if source.value is None or (self._kernel_only and not variable.kernel):
+            return None, []
+        if isinstance(source.value, Unreadable):
+            message = f"{name} cannot be worked out: {source.value.reason}"
+            fix = (
+                "mend its template or give its vault password; facts are not gathered at this point"
+            )
+            return None, [source.place.error("variable-invalid", name, message, fix)]
+        faults: list[Finding] = []
+        value = variable.parse(source, faults)
+        return None if value is None else source.holding(value), faults
+
+    def host(self, raw: RawHost, in_run: bool) -> Host:
+        given: dict[str, list[Located]] = defaultdict(list)
+        for name, source in sorted(raw.variables.items()):
+            if id(source) not in self._parsed:
+                self._parsed[id(source)] = self._parse(name, source)
+            parsed, faults = self._parsed[id(source)]
+            base = name.removeprefix(PREFIX).partition("__")[0]
+            if parsed:
+                given[base].append(parsed)
+            counts = in_run or not self._kernel_only
+            if faults and counts and _concerns_the_run(name, raw, in_run):
+                for fault in faults:
+                    hosts = self._found.setdefault(fault, [])
+                    if isinstance(source.value, Unreadable):
+                        hosts.append(raw.name)
+                if not parsed:
+                    self.faulty.add(base)
+        settings = {name: given[name][0] if given[name] else _default(name) for name in VARIABLES}
+        sources = [
+            s for name, variable in VARIABLES.items() if variable.kernel for s in given[name]
+        ]
+        key = (raw.in_cluster, *map(id, sources))
+        if key not in self._kernels:
+            faults = []
+            self._kernels[key] = _kernel(raw.in_cluster, settings, given, faults), faults
+        wanted, faults = self._kernels[key]
+        if in_run:
+            for fault in faults:
+                self._found.setdefault(fault, [])
+        return Host(raw, settings, wanted, in_run=in_run)
+
+
+@cache
+def _default(name: str) -> Located:
+    source = Located(VARIABLES[name].default, (PREFIX + name,))
+    return source if source.value is None else source.holding(VARIABLES[name].parse(source, []))
+
+
+def _kernel(
+    member: bool, settings: Settings, given: Mapping[str, list[Located]], out: list[Finding]
+) -> kernel.Kernel:
+    sysctls = [
+        s for name in ("sysctl_profiles", "sysctls") for part in given[name] for s in part.value
+    ]
+    modules = [module for part in given["kernel_modules"] for module in part.value]
+    baseline = settings["kernel_baseline"]
+    if member if baseline.value is None else baseline.value:
+        ipv6 = any(":" in (settings[name].value or "") for name in ("pod_subnet", "service_subnet"))
+        sysctls[:0] = kernel.baseline(ipv6, baseline.place)
+        modules[:0] = kernel.BASELINE_MODULES
+    kubelet = settings["kubelet_configuration"]
+    if member and kubelet.value.get("protectKernelDefaults") is True:
+        sysctls += kernel.protected(kubelet.child("protectKernelDefaults").place)
+    merged = kernel.merge(sysctls, out)
+    if member:
+        proxy = settings["kube_proxy_configuration"].value if settings["kube_proxy"].value else None
+        out += [*owners.conflicts(merged, proxy), *owners.namespaced(merged)]
+    swap = settings["swap"].value or ("disabled" if member else "unmanaged")
+    names = tuple(dict.fromkeys(map(module_name, modules)))
+    return kernel.Kernel(merged, names, swap)
