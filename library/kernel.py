@@ -9,8 +9,11 @@ short_description: Set kernel modules, sysctls and swap, now and at boot
 description:
   - Models the next boot, puts the settings where they win, sets them live and reads them
     back, all in one execution. If anything fails, the old files and values stay.
-  - With no option, the host's C(lockstep_*) variables apply. Each call states all that Lockstep
-    keeps on the host, and replaces what the last one stated.
+    A timer then puts back whatever is changed.
+  - With no option, the host's C(lockstep_*) variables apply. With any option, only
+    C(lockstep_root) and C(lockstep_kernel_keep_seconds) are read, and the task works in any group.
+  - A call replaces what the last call with the same O(owner) stated. It adds to the inventory's
+    settings and to those of M(lockstep.kubeadm.sysctl), and a clash is an error that names both.
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
@@ -25,7 +28,8 @@ options:
     elements: str
     default: []
   swap:
-    description: What to do about swap.
+    description: V(disabled) turns swap off, now and at boot. V(keep) brings back the lines of
+      fstab that were taken out for that.
     type: str
     choices:
       - disabled
@@ -43,6 +47,16 @@ options:
     type: list
     elements: str
     default: []
+  owner:
+    description: A name under which the host stores this call's settings. Give each role its own,
+      and they do not replace each other's. The variables are stored as V(inventory).
+    type: str
+    default: kernel
+  keep_seconds:
+    description: How often the host checks all that Lockstep keeps on it, or 0 for never. Unless it
+      is given, C(lockstep_kernel_keep_seconds) applies, or else what the host has, which is 30 at
+      first.
+    type: int
   root:
     description: Write under this folder and change nothing live. Unless it is given, C(lockstep_root)
       applies.
@@ -63,6 +77,11 @@ EXAMPLES = r"""
 RETURN = r"""
 changes:
   description: Each change, in words.
+  returned: success
+  type: list
+changed_settings:
+  description: Each changed sysctl, module, swap or file, with C(setting), C(before) and C(after).
+    A file is given by a digest.
   returned: success
   type: list
 findings:
@@ -87,6 +106,8 @@ def main() -> None:
         },
         "may_edit": {"type": "list", "elements": "str", "default": []},
         "allow": {"type": "list", "elements": "str", "default": []},
+        "owner": {"type": "str", "default": "kernel"},
+        "keep_seconds": {"type": "int"},
         "root": {"type": "path", "default": "/"},
     }
     serve(AnsibleModule(options, supports_check_mode=True), apply.apply)

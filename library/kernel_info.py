@@ -54,7 +54,13 @@ modules:
   returned: success
   type: list
 swap:
-  description: The devices in use (C(live)), and what turns swap on at boot (C(next_boot)).
+  description: The devices in use (C(live)), what turns swap on at boot (C(next_boot)), and what
+    only may do so on a host whose keeper would turn it off again (C(possible)).
+  returned: success
+  type: dict
+keeper:
+  description: How often the keeper checks (C(seconds), 0 for never), and its C(corrections), each
+    with C(time), C(kind), C(name), C(found) and C(outcome).
   returned: success
   type: dict
 findings:

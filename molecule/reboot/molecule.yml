@@ -21,6 +21,7 @@ scenario:
     - create
     - prepare
     - verify rivals
+    - side_effect blockers.yml
     - converge
     - idempotence
     - verify converged

@@ -1,54 +1,22 @@
 """Give the kernel module a host's settings: the inventory's, or the task's own."""
 
+import re
 from typing import Any
 
-from ..module_utils.findings import Finding, refuse_errors
-from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.glue.inventory import KERNEL
-from ..plugin_utils.inventory.build import build
-from ..plugin_utils.inventory.model import Host, RawHost
-from ..plugin_utils.inventory.reader import Reader, plain
-from ..plugin_utils.inventory.variables import PREFIX
-from ..plugin_utils.model.located import Located
-
-_VARIABLES = {
-    "sysctls": "sysctls",
-    "modules": "kernel_modules",
-    "swap": "swap",
-    "root": "root",
-    "may_edit": "kernel_may_edit",
-    "allow": "allow",
-}
+from ..module_utils.findings import Refusal
+from ..module_utils.kernel.statements import INVENTORY, KERNEL
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.kernel import VARIABLES, KernelAction, arguments_of
+from ..plugin_utils.inventory.reader import plain
 
 
-def _from_options(options: dict[str, Any], raw: RawHost) -> Host:
-    """Options are read exactly as the variables that they stand for."""
-    # A host with a scratch root is never changed live, unless the task itself says so.
-    variables = {name: value for name, value in raw.variables.items() if name == f"{PREFIX}root"}
-    variables |= {
-        PREFIX + _VARIABLES[name]: Located(plain(value), (name,))
-        for name, value in options.items()
-        if value is not None
-    }
-    inventory = build([RawHost("task", variables=variables)], kernel_only=True)
-    refuse_errors(inventory.findings)
-    return inventory.hosts["task"]
-
-
-class ActionModule(Action):
-    scope = KERNEL
-    _VALID_ARGS = frozenset(_VARIABLES)
+class ActionModule(KernelAction):
+    _VALID_ARGS = frozenset({*VARIABLES, "owner"})
 
     def act(self, **options: Any) -> Result:
-        host = (
-            _from_options(options, Reader(self._templar).host(self.variables))
-            if options
-            else self.host
-        )
-        arguments = {
-            name: host[variable] for name, variable in _VARIABLES.items()
-        } | host.kernel.as_arguments()
-        result = self.call("kernel", arguments)
-        name = self.variables["inventory_hostname"]
-        self.show(Finding(**finding | {"host": name}) for finding in result["findings"])
-        return result
+        if not options:
+            return self.converge("kernel", arguments_of(self.host) | {"owner": INVENTORY})
+        owner = str(plain(options.pop("owner", None)) or KERNEL)
+        if not re.fullmatch(r"[\w.-]{1,100}", owner):
+            raise Refusal(f"owner: {owner!r} is not a name.", "use letters, digits, ., _ and -")
+        return self.converge("kernel", self.read_options(options) | {"owner": owner})

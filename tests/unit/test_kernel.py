@@ -2,11 +2,10 @@
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel import info, own_files
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel.apply import apply
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import Outcome
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel import own_files
 from hypothesis import given
 from hypothesis import strategies as st
+from kernel_support import ask, converge
 from support import SYSCTL_CASES, enabled, found, inventory, read_tree, run, write_tree
 
 REFUSED = {
@@ -15,29 +14,6 @@ REFUSED = {
     "wanted-value-out-of-range": "error[sysctl-value]",
 }
 LEAST = {"vm.max_map_count": {"min": 262144}}
-
-
-def converge(root, sysctls=None, **more):
-    outcome = Outcome()
-    apply(
-        {
-            "root": str(root),
-            "sysctls": sysctls or {},
-            "modules": [],
-            "swap": "unmanaged",
-            "may_edit": [],
-            "allow": [],
-            **more,
-        },
-        outcome,
-    )
-    return outcome
-
-
-def ask(root, sysctls):
-    outcome = Outcome()
-    info.report({"root": str(root), "keys": [], "sysctls": sysctls, "modules": []}, outcome)
-    return outcome
 
 
 @pytest.mark.parametrize("case", SYSCTL_CASES, ids=lambda case: case["name"])
@@ -89,7 +65,7 @@ def test_a_rival_that_comes_too_late_is_named_and_can_be_accepted(tmp_path, file
     with pytest.raises(Refusal, match=r"(late\.service|rc\.local):5: error"):
         converge(write_tree(tmp_path, files), {"vm.max_map_count": wanted})
     converge(tmp_path, {"vm.max_map_count": wanted}, allow=["unverified", "sysctl-overridden"])
-    assert "late.service" not in read_tree(tmp_path)[own_files.UNIT_FILE].decode()
+    assert "late.service" not in read_tree(tmp_path)[own_files.LATE_UNIT_FILE].decode()
 
 
 def test_a_script_that_cannot_be_followed_is_outwaited(tmp_path):
@@ -104,7 +80,7 @@ def test_a_script_that_cannot_be_followed_is_outwaited(tmp_path):
 def test_an_early_unit_with_no_order_of_its_own_is_waited_for(tmp_path):
     unit = "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nExecStart=sh -c 'sleep 60; sysctl vm.swappiness=9'"
     converge(write_tree(tmp_path, enabled("a.service", unit)), {"vm.swappiness": 1})
-    assert b"After=a.service\n" in read_tree(tmp_path)[own_files.UNIT_FILE]
+    assert b"After=a.service\n" in read_tree(tmp_path)[own_files.LATE_UNIT_FILE]
 
 
 def test_a_unit_that_replays_the_files_does_not_make_a_second_run_differ(tmp_path):
@@ -115,9 +91,10 @@ def test_a_unit_that_replays_the_files_does_not_make_a_second_run_differ(tmp_pat
     ]
 
 
-def test_the_late_unit_comes_before_the_kubelet(tmp_path):
+def test_the_unit_before_the_kubelet_is_ordered_after_nothing(tmp_path):
     converge(tmp_path, LEAST, swap="disabled")
     text = read_tree(tmp_path)[own_files.UNIT_FILE].decode()
+    assert "After=" not in text
     assert "Before=kubelet.service" in text
     assert run("sh", "-n", tmp_path / own_files.SCRIPT[1:]).returncode == 0
 

@@ -8,6 +8,7 @@ import pytest
 def test_every_value_is_live(read, wanted, vm):
     assert read(wanted) == wanted
     assert vm.check_output("swapon --show") == ""
+    assert vm.service("lockstep-keeper.timer").is_running
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ from typing import Any
 from ..commands import attempt, enabled, parse_flags, which
 from ..files import Tree
 from ..findings import WARNING, Finding
-from ..kernel import info, own_files, verdicts
-from ..kernel.apply import read_wanted
+from ..kernel import info, keeper, own_files, verdicts
 from ..kernel.boot.prediction import predict
 from ..kernel.boot.timeline import Timeline
+from ..kernel.wanted import read_wanted
 from ..outcome import Outcome
 from ..packages import version_of
 
@@ -127,7 +127,7 @@ def _kubelet(tree: Tree) -> dict[str, Any]:
 def _rivals(wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding]:
     """What loses to Lockstep at boot, and can still win on the running system."""
     boot = Timeline(Tree(wanted["root"]))
-    settled = {f.subject for f in known if f.code not in ("drift", "not-checked")}
+    settled = {f.subject for f in known if f.code not in ("drift", "not-checked", keeper.CODE)}
     for sysctl in read_wanted(wanted["sysctls"]) if boot.tree.exists(own_files.SCRIPT) else ():
         if sysctl.key not in settled:
             found = verdicts.rivals(boot, predict(boot, sysctl.key), sysctl)
@@ -135,9 +135,7 @@ def _rivals(wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding
 
 
 def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    info.report({**wanted, "keys": []}, outcome)
-    if not wanted["sysctls"]:  # With no key, that has reported every key that something sets.
-        outcome.findings, outcome.data["sysctls"] = [], []
+    info.report({**wanted, "keys": []}, outcome, everything=False)
     outcome.findings += list(_rivals(wanted, outcome.findings))
     tree = Tree(wanted["root"])
     if wanted["node"]:

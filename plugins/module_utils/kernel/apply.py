@@ -2,38 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..commands import attempt, run
 from ..files import Tree
-from ..findings import Refusal, accept, refuse_errors
+from ..findings import NOTE, Finding, Refusal, accept, refuse_errors
 from ..outcome import Outcome
-from . import keys, knowledge, live, plan, swap
+from . import differences, keeper, keys, live, own_files, plan, statements, swap
 from .boot.prediction import live_value
 from .modules import Modules
-from .own_files import Wanted
+from .statements import INVENTORY, SYSCTL, UNKNOWN, Record, Statement
+from .wanted import in_order, read_wanted
+
+_UNTOUCHED = "The old files and values are in place."
 
 
-def read_wanted(given: Mapping[str, Any]) -> list[Wanted]:
-    """In the order of writing, and with numbers as the kernel prints them."""
-    found = []
-    for name, setting in given.items():
-        key, minimum = keys.normalise(name), isinstance(setting, dict)
-        text = str(setting.get("min", "") if minimum else setting)
-        if not keys.is_key(key) or not text.replace("\t", " ").isprintable():
-            raise Refusal(f"{name!r} is not a sysctl with one line of text as its value.")
-        about, (numbers, whole) = knowledge.about(key), knowledge.numbers(text)
-        is_text = about and about.default is None
-        found.append(
-            Wanted(
-                key, knowledge.joined(numbers) if whole and not is_text else text.strip(), minimum
-            )
-        )
-    return sorted(found, key=lambda wanted: knowledge.write_order(wanted.key))
-
-
-def _load(tree: Tree, names: list[str], outcome: Outcome) -> None:
+def _load(tree: Tree, names: Sequence[str], outcome: Outcome) -> None:
     for name in names:
         if not Modules(tree).present(name) and outcome.will(f"load {name}"):
             run(
@@ -53,36 +39,35 @@ def _swap_off(tree: Tree, outcome: Outcome) -> None:
             )
 
 
-def apply(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    tree = Tree(wanted["root"])
-    modules = list(dict.fromkeys(map(keys.module_name, wanted["modules"])))
-    settings = plan.Settings(
-        read_wanted(wanted["sysctls"]), modules, wanted["swap"], wanted["may_edit"]
-    )
+def _judge(tree: Tree, request: plan.Request, allow: Sequence[str], outcome: Outcome) -> Statement:
+    """Stages the files, and returns what is to be applied."""
     for_real = tree.live and not outcome.check
-    findings = plan.stage(tree, settings, kernel_decides=for_real)
+    applied, findings = plan.stage(tree, request, kernel_decides=for_real)
+    changes = differences.find(tree, applied)
+    outcome.data["changed_settings"] = [change._asdict() for change in changes]
     if for_real and (unknown := {f.subject for f in findings if f.code == "sysctl-unknown"}):
         # A key that is not in our table may come with one of the modules.
-        refuse_errors(accept([f for f in findings if f.subject not in unknown], wanted["allow"]))
-        _load(tree, settings.modules, outcome)
-        findings = plan.stage(tree, settings, kernel_decides=True)
-    findings += live.endangered_routes(tree, settings.sysctls) if tree.live else ()
-    outcome.findings = accept(dict.fromkeys(findings), wanted["allow"])
-    refuse_errors(outcome.findings, "The old files and values are in place.")
-    if not tree.live:
-        outcome.write(tree)
-        return
-    _load(tree, settings.modules, outcome)
-    for sysctl in settings.sysctls:
+        refuse_errors(accept([f for f in findings if f.subject not in unknown], allow))
+        _load(tree, applied.modules, outcome)
+        notes = [finding for finding in findings if finding.severity == NOTE]
+        findings = notes + plan.stage(tree, request, kernel_decides=True).findings
+    if tree.live:
+        findings += live.endangered_routes(tree, applied.sysctls, request.record.total().sysctls)
+    outcome.findings = accept(dict.fromkeys(findings), allow)
+    refuse_errors(outcome.findings, _UNTOUCHED)
+    return applied
+
+
+def _change_live(tree: Tree, applied: Statement, outcome: Outcome) -> None:
+    _load(tree, applied.modules, outcome)
+    for sysctl in applied.sysctls:
         if (value := live.target(tree, sysctl)) is not None:
             outcome.will(f"set {sysctl.key} to {value}, from {live_value(tree, sysctl.key)}")
     changes = live.Changes(tree)
     try:
-        refuse_errors(
-            changes.apply(settings.sysctls) if for_real else (),
-            "The old files and values are in place.",
-        )
-        if settings.swap == "disabled":
+        if not outcome.check:
+            refuse_errors(changes.apply(applied.sysctls), _UNTOUCHED)
+        if applied.swap == "disabled":
             _swap_off(tree, outcome)
         outcome.write(tree)
     except (Refusal, OSError) as failure:
@@ -91,5 +76,64 @@ def apply(wanted: Mapping[str, Any], outcome: Outcome) -> None:
                 f"{failure}\nBut the kernel does not take back the old {', '.join(stuck)}."
             ) from None
         raise
-    if for_real and any("/systemd/" in path for path in tree.changed):
+
+
+def _tell_systemd(tree: Tree, outcome: Outcome) -> None:
+    wanted, rewritten = keeper.seconds(tree), tree.resolve(own_files.TIMER_FILE) in tree.changed
+    if rewritten and not wanted and outcome.will("stop the keeper"):
+        attempt("systemctl", "stop", own_files.TIMER)
+    if not outcome.check and any("/systemd/" in path for path in tree.changed):
         attempt("systemctl", "daemon-reload")
+    if wanted and (rewritten or not keeper.running()):
+        if not rewritten:
+            change = differences.Difference("keeper", "stopped", f"every {wanted} s")
+            outcome.data["changed_settings"].append(change._asdict())
+        if outcome.will("start the keeper"):
+            run("systemctl", "restart", own_files.TIMER, fix="the settings are in place; run again")
+
+
+def _converge(
+    options: Mapping[str, Any], outcome: Outcome, own: Statement, edit: Callable[[Record], Record]
+) -> Record:
+    """`own` is what this call answers for, and `edit` puts it into the host's record."""
+    tree = Tree(options["root"])
+    with contextlib.nullcontext() if outcome.check else keeper.paused(tree):
+        record = edit(statements.load(tree))
+        if (seconds := options.get("keep_seconds")) is not None:
+            record = record._replace(keep_seconds=seconds)
+        refuse_errors(record.clashes())
+        request = plan.Request(record, own, options["may_edit"])
+        applied = _judge(tree, request, options["allow"], outcome)
+        if tree.live:
+            _change_live(tree, applied, outcome)
+        else:
+            outcome.write(tree)
+        if keeper.has_systemd(tree):
+            _tell_systemd(tree, outcome)
+    return record
+
+
+def apply(options: Mapping[str, Any], outcome: Outcome) -> None:
+    """The kernel module: replaces all that one owner states."""
+    own, owner = statements.read_statement(options), options.get("owner", INVENTORY)
+    _converge(options, outcome, own, lambda record: record.stating(owner, own))
+
+
+def apply_one(options: Mapping[str, Any], outcome: Outcome) -> None:
+    """The sysctl module: adds one key to those of earlier calls, or takes it out."""
+    key, present = keys.normalise(options["name"]), options["state"] == "present"
+    setting = options["value"] if options["min"] is None else {"min": options["min"]}
+    own = Statement(read_wanted({key: setting}) if present else [])
+
+    def edit(record: Record) -> Record:
+        record = record.dropping(key, SYSCTL, UNKNOWN)
+        return record.stating(
+            SYSCTL, Statement(in_order([*record.of(SYSCTL).sysctls, *own.sysctls]))
+        )
+
+    record = _converge(options, outcome, own, edit)
+    for owner, statement in record.owners.items():
+        if not present and key in statement.subjects:
+            who, way = statements.describe(owner)
+            message = f"{key} stays, because {who} states it too."
+            outcome.findings.append(Finding("sysctl-overridden", NOTE, key, message, way))

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..files import Tree
-from ..findings import ERROR, NOTE, WARNING, Finding
+from ..findings import ERROR, NOTE, WARNING, Finding, Refusal, errors
 from ..outcome import Outcome
-from . import keys, knowledge, swap, verdicts
-from .apply import read_wanted
+from . import keeper, keys, knowledge, script, statements, swap, verdicts
 from .boot.events import ANY, LOAD, SET
 from .boot.prediction import ABSENT, Prediction, predict
 from .boot.timeline import Timeline
-from .own_files import Wanted
+from .wanted import Wanted, read_wanted
 
 
 def _below(tree: Tree, folder: str, depth: int) -> Iterator[str]:
@@ -37,11 +38,13 @@ def _mentioned(boot: Timeline) -> list[str]:
 
 
 def _judge(
-    boot: Timeline, found: Prediction, wanted: Wanted | None, named: bool
+    boot: Timeline, found: Prediction, wanted: Wanted | None, named: bool, kept: Wanted | None
 ) -> Iterator[Finding]:
+    """`kept` is what the keeper holds the key at."""
     running = boot.tree.exists("/proc/sys")
     if wanted:
-        faults = list(verdicts.next_boot(boot, found, wanted))
+        watched = bool(kept and wanted.met_by(kept.value) and (wanted.minimum or not kept.minimum))
+        faults = list(verdicts.next_boot(boot, found, wanted, kept=watched))
         yield from faults
         if not running:
             yield Finding(
@@ -55,9 +58,7 @@ def _judge(
             yield Finding(
                 "unverified", ERROR, found.key, f"{found.key} cannot be read.", "run as root"
             )
-        elif not knowledge.satisfies(found.live, wanted.value, wanted.minimum) and (
-            found.live or not faults
-        ):
+        elif not wanted.met_by(found.live) and (found.live or not errors(faults)):
             message = f"{found.key} is {found.live or 'absent'} now, not {wanted}."
             yield Finding(
                 "drift", ERROR, found.key, message, "run the kernel playbook, or `sysctl -w`"
@@ -77,47 +78,93 @@ def _judge(
             yield from verdicts.next_boot(boot, found, today, WARNING)
 
 
+class Answer(NamedTuple):
+    predictions: list[Prediction]
+    findings: list[Finding]
+    corrections: list[keeper.Correction]
+    keep_seconds: int
+
+    def as_json(self) -> dict[str, Any]:
+        """All but the findings."""
+        return {
+            "sysctls": [prediction.as_json() for prediction in self.predictions],
+            "keeper": {
+                "seconds": self.keep_seconds,
+                "corrections": [correction._asdict() for correction in self.corrections],
+            },
+        }
+
+
 def sysctls(
-    boot: Timeline, names: Sequence[str], wanted: Sequence[Wanted]
-) -> tuple[list[Prediction], list[Finding]]:
-    """With no key at all, every key that something sets."""
+    boot: Timeline, names: Sequence[str], wanted: Sequence[Wanted], everything: bool = True
+) -> Answer:
+    """With no key at all, every key that something sets, if `everything` is asked for."""
     by_key = {sysctl.key: sysctl for sysctl in wanted}
     chosen = list(dict.fromkeys([*names, *by_key]))
-    predictions = [predict(boot, key) for key in chosen or _mentioned(boot)]
-    findings = [f for p in predictions for f in _judge(boot, p, by_key.get(p.key), bool(chosen))]
-    return predictions, findings
+    seconds = keeper.seconds(boot.tree)
+    kept = {s.key: s for s in statements.in_script(boot.tree).sysctls} if seconds else {}
+    listed = _mentioned(boot) if everything and not chosen else chosen
+    predictions = [predict(boot, key) for key in listed]
+    findings = [
+        finding
+        for found in predictions
+        for finding in _judge(boot, found, by_key.get(found.key), bool(chosen), kept.get(found.key))
+    ]
+    corrected = keeper.report(boot)
+    findings += [*corrected.findings, *keeper.stopped(boot.tree)]
+    return Answer(predictions, findings, corrected.corrections, seconds)
 
 
-def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+def ask(questions: Sequence[str], root: str = "/") -> Answer:
+    """Each question is KEY, KEY=VALUE or KEY>=NUMBER."""
+    if not os.path.isdir(root):
+        raise Refusal(f"{root} is not a folder.", "give the top of a system's files as the root")
+    names: list[str] = []
+    wanted: dict[str, object] = {}
+    for question in questions:
+        name, sign, value = [*re.split(r"(>?=)", question, maxsplit=1), "", ""][:3]
+        key = keys.normalise(name.strip().removeprefix("/proc/sys"))
+        if not keys.is_key(key) or (sign == ">=" and not re.fullmatch(r"[-\d ]+", value)):
+            raise Refusal(
+                f"{question!r} is not KEY, KEY=VALUE or KEY>=NUMBER.",
+                "write it as in vm.max_map_count=262144",
+            )
+        names.append(key)
+        setting = {"min": value} if sign == ">=" else value
+        if sign and wanted.setdefault(key, setting) != setting:
+            raise Refusal(f"{key} is given two values.", "keep one")
+    return sysctls(Timeline(Tree(root)), names, read_wanted(wanted))
+
+
+def _module(boot: Timeline, name: str) -> dict[str, object]:
+    loads = (s.event for s in boot.steps if s.event.kind == LOAD and s.event.sure)
+    loaded = any(e.value is not None and boot.modules.brings(e.name, name) for e in loads)
+    return {
+        "name": name,
+        "live": boot.modules.present(name),
+        "next_boot": boot.modules.built_in(name)
+        or (loaded and not boot.modules.bans(name, by_modprobe=True)),
+    }
+
+
+def _swap(boot: Timeline) -> dict[str, object]:
+    """What only may turn swap on is listed apart if the keeper would turn it off again."""
+    watched = keeper.seconds(boot.tree) and script.turns_swap_off(boot.tree)
+    found: dict[str, list[object]] = {"next_boot": [], "possible": []}
+    for source in swap.sources(boot):
+        event, when = source.event, "possible" if watched and not source.provable else "next_boot"
+        if source.survives:
+            found[when].append({"device": event.name, "file": event.file, "line": event.line})
+    return {"live": swap.active_swap(boot.tree), **found}
+
+
+def report(wanted: Mapping[str, Any], outcome: Outcome, everything: bool = True) -> None:
     boot = Timeline(Tree(wanted["root"]))
     names = [keys.normalise(name) for name in wanted["keys"]]
     read_wanted(dict.fromkeys(names, ""))
-    predictions, outcome.findings = sysctls(boot, names, read_wanted(wanted["sysctls"]))
-    loads = [
-        step.event
-        for step in boot.steps
-        if step.event.kind == LOAD and step.event.sure and step.event.value is not None
-    ]
+    modules = [keys.module_name(name) for name in wanted["modules"]]
+    answer = sysctls(boot, names, read_wanted(wanted["sysctls"]), everything)
+    outcome.findings = answer.findings
     outcome.data.update(
-        sysctls=[prediction.as_json() for prediction in predictions],
-        modules=[
-            {
-                "name": name,
-                "live": boot.modules.present(name),
-                "next_boot": boot.modules.built_in(name)
-                or (
-                    any(boot.modules.brings(load.name, name) for load in loads)
-                    and not boot.modules.bans(name, by_modprobe=True)
-                ),
-            }
-            for name in map(keys.module_name, wanted["modules"])
-        ],
-        swap={
-            "live": swap.active_swap(boot.tree),
-            "next_boot": [
-                {"device": e.name, "file": e.file, "line": e.line}
-                for e, survives in swap.sources(boot)
-                if survives
-            ],
-        },
+        answer.as_json(), modules=[_module(boot, name) for name in modules], swap=_swap(boot)
     )

@@ -169,9 +169,8 @@ def read(key: str, text: str, before: str | None = None) -> Reading:
     """There are no quotes and no comments: the kernel takes the numbers it needs and stops."""
     known, plain = about(key), " ".join(text.split())
     if known and known.default is None:
-        sure = (
-            key in _FREE_TEXT and len(text) < 64 + 63 * (key != "kernel.domainname")
-        ) or plain in _WORDS.get(key, ())
+        room = 64 if key == "kernel.domainname" else 127
+        sure = (key in _FREE_TEXT and len(text) < room) or plain in _WORDS.get(key, ())
         return Reading(ACCEPTED if sure else UNKNOWN, plain)
     values, whole = numbers(text)
     if not known or known.default is None:
@@ -204,12 +203,21 @@ def satisfies(value: str | None, wanted: str, minimum: bool) -> bool:
     return all(h >= w if minimum else h == w for h, w in zip(have, want))
 
 
+def canonical(key: str) -> str:
+    return ALIASES.get(key, key)
+
+
+def partner(key: str) -> str | None:
+    """The key that writing this one zeroes."""
+    return _PARTNER.get(key)
+
+
 def influences(key: str) -> list[str]:
     """The other keys whose writing can change this one."""
     if key in _PARTNER:
         return [_PARTNER[key]]
     family, name, leaf = interface_parts(key) or ("", "", "")
-    found = [f"{family}.default.{leaf}"] * bool(interface(key))
+    found = [f"{family}.default.{leaf}"] if interface(key) else []
     if family == "net.ipv4.conf" and (
         leaf == "forwarding" or (name, leaf) == ("all", "accept_redirects")
     ):
@@ -231,7 +239,7 @@ def effect(written: str, value: str, key: str) -> str:
 def write_order(key: str) -> tuple[int, str]:
     """Sorts keys that reset others before those."""
     parts = interface_parts(key)
-    spreads = ALIASES.get(key, key) == IP_FORWARD or bool(
+    spreads = canonical(key) == IP_FORWARD or bool(
         parts and parts[1] == "all" and parts[2] in _SPREADING
     )
     return (0 if spreads else 2 if interface(key) else 1, key)

@@ -10,7 +10,7 @@ from ..findings import ERROR, Finding
 from . import knowledge, verdicts
 from .boot.prediction import live_value
 from .keys import normalise, to_path
-from .own_files import Wanted
+from .wanted import Wanted
 
 _IPV6_FORWARDING = "net.ipv6.conf.all.forwarding"
 _FROM_ADVERTISEMENT = 0x40000
@@ -19,15 +19,18 @@ _FROM_ADVERTISEMENT = 0x40000
 def target(tree: Tree, wanted: Wanted) -> str | None:
     """What to write, or None if the key is as wanted."""
     now = live_value(tree, wanted.key)
-    if knowledge.satisfies(now, wanted.value, wanted.minimum):
+    if wanted.met_by(now):
         return None
     return knowledge.raised(now, wanted.value) if wanted.minimum and now else wanted.value
 
 
-def endangered_routes(tree: Tree, sysctls: Sequence[Wanted]) -> Iterator[Finding]:
+def endangered_routes(
+    tree: Tree, applied: Sequence[Wanted], kept: Sequence[Wanted]
+) -> Iterator[Finding]:
     """With forwarding on, the kernel ignores router advertisements unless accept_ra is 2."""
-    wanted = {sysctl.key: sysctl.value for sysctl in sysctls}
-    if wanted.get(_IPV6_FORWARDING, "0") == "0" or live_value(tree, _IPV6_FORWARDING) != "0":
+    wanted = {sysctl.key: sysctl.value for sysctl in kept}
+    turns_on = any(s.key == _IPV6_FORWARDING and s.value != "0" for s in applied)
+    if not turns_on or live_value(tree, _IPV6_FORWARDING) != "0":
         return
     for row in map(str.split, (tree.read("/proc/net/ipv6_route") or "").splitlines()):
         key = normalise(f"net/ipv6/conf/{row[-1]}/accept_ra")

@@ -16,6 +16,7 @@ from .keys import module_name, to_path
 _NEED_CONNTRACK = re.compile(
     r"ip_vs|nf_nat|nf_conntrack_|xt_(conntrack|MASQUERADE|nat)|nft_(ct|nat|masq)|iptable_nat"
 )
+_GOES_ON = re.compile(r"--ignore-install|\binsmod\s|\bmodprobe\s(?:[^;&|]{0,200}\s)?-[a-z]*i")
 
 
 class Modules:
@@ -90,7 +91,7 @@ class Modules:
             for number, line in lines(self._tree.read(path)):
                 word, name, command = [*line.split(None, 2), "", ""][:3]
                 # An install line that goes on to load the module is only a wrapper.
-                if word == "blacklist" or (word == "install" and "--ignore-install" not in command):
+                if word == "blacklist" or (word == "install" and not _GOES_ON.search(command)):
                     rules.append(
                         (
                             word,

@@ -1,147 +1,135 @@
 """The files through which Lockstep's settings last.
 
-sysctl.d and modules-load.d put them in place early. A script sets them again once every rival
-has had its turn, just before the kubelet starts. Only the script has the minimums, because a
-line in sysctl.d would also lower a value.
+sysctl.d and modules-load.d put them in place early. The late unit runs a script that sets them
+again once every rival has had its turn. Nothing is ordered after that unit, since a rival may never
+end: the kubelet comes after another, which waits for it a limited time. A timer then keeps them.
+Only the script has the minimums, because a line in sysctl.d would also lower a value.
 """
 
 from __future__ import annotations
 
-import contextlib
-import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..files import MARK, File, Link, Tree
-from .boot.events import LOAD, SET, Event
-from .keys import normalise, to_path
+from ..files import File, Link, Tree
+from . import script
+from .script import HEAD, LATE_UNIT
+from .statements import Statement
 
+_UNITS = "/etc/systemd/system"
 SYSCTL_FILE = "/etc/sysctl.d/zz-lockstep.conf"
 MODULES_FILE = "/etc/modules-load.d/lockstep.conf"
-SCRIPT = "/etc/lockstep/kernel.sh"
-UNIT = "lockstep-kernel.service"
-UNIT_FILE = f"/etc/systemd/system/{UNIT}"
-ENABLING_LINK = f"/etc/systemd/system/multi-user.target.wants/{UNIT}"
-EARLY_DROP_IN = "/etc/systemd/system/systemd-sysctl.service.d/lockstep.conf"
-SWAP_DROP_IN = "/etc/systemd/system/swap.d/lockstep.conf"
-ALL = (SYSCTL_FILE, MODULES_FILE, SCRIPT, UNIT_FILE, ENABLING_LINK, EARLY_DROP_IN, SWAP_DROP_IN)
+SCRIPT = script.PATH
+UNIT, KEEPER, TIMER = "lockstep-kernel.service", "lockstep-keeper.service", "lockstep-keeper.timer"
+UNIT_FILE, LATE_UNIT_FILE = f"{_UNITS}/{UNIT}", f"{_UNITS}/{LATE_UNIT}"
+KEEPER_FILE, TIMER_FILE = f"{_UNITS}/{KEEPER}", f"{_UNITS}/{TIMER}"
+ENABLING_LINK = f"{_UNITS}/multi-user.target.wants/{UNIT}"
+TIMER_LINK = f"{_UNITS}/timers.target.wants/{TIMER}"
+EARLY_DROP_IN = f"{_UNITS}/systemd-sysctl.service.d/lockstep.conf"
+SWAP_DROP_IN = f"{_UNITS}/swap.d/lockstep.conf"
+# Those in which the model of a boot can find a setting.
+ALL = (SYSCTL_FILE, MODULES_FILE, SCRIPT)
+# The keeper passes over a turn while a run holds this.
+LOCK = "/run/lockstep-kernel.lock"
+KUBELETS = (
+    "kubelet.service",
+    "k3s.service",
+    "k3s-agent.service",
+    "rke2-server.service",
+    "rke2-agent.service",
+)
 
-_HEAD = f"# {MARK} from the inventory: change it there.\n"
-_FUNCTIONS = r"""# Format 1. The lines after the functions are also read as data.
-set -f
-stage=${1:-late} status=0
+# With the script's own wait, the two timeouts keep the kubelet's delay under a minute.
+_GATE = f"""{HEAD}[Unit]
+Description=Lockstep's kernel settings, before the kubelet
+Wants={LATE_UNIT}
+Before={" ".join(KUBELETS)}
 
-# Gives a unit that systemd does not wait for up to 30 s to end.
-await() {
-  [ "$stage" = late ] || return 0
-  tries=30
-  while [ "$(systemctl show --property=MainPID --value -- "$1")" != 0 ] && [ $((tries -= 1)) -ge 0 ]; do sleep 1; done
-}
-load() { [ "$stage" != late ] || [ -d "/sys/module/$1" ] || modprobe -- "$1"; }
-swap_off() { [ "$stage" != late ] || swapoff --all || status=1; }
-exactly() {
-  [ "$stage" = late ] || [ -e "/proc/sys/$1" ] || return 0
-  [ "$(tr '\t' ' ' <"/proc/sys/$1")" = "$2" ] || printf '%s\n' "$2" >"/proc/sys/$1" || status=1
-}
-# As text, because some values do not fit the shell's numbers.
-below() {
-  case $1$2 in *-*) [ "$1" -lt "$2" ]; return ;; esac
-  [ ${#1} -lt ${#2} ] || { [ ${#1} = ${#2} ] && [ "$1" \< "$2" ]; }
-}
-at_least() {
-  [ "$stage" = late ] || [ -e "/proc/sys/$1" ] || return 0
-  key=$1 new=
-  now=$(cat "/proc/sys/$key") || { status=1; return; }
-  set -- $2
-  for field in $now; do
-    if [ $# != 0 ]; then below "$field" "$1" && field=$1; shift; fi
-    new="$new $field"
-  done
-  exactly "$key" "${new# }"
-}
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/sh {SCRIPT} gate
+TimeoutStartSec={script.WAIT_SECONDS + 15}
+TimeoutStopSec=3
+
+[Install]
+WantedBy=multi-user.target
+"""
+_KEEPER = f"""{HEAD}[Unit]
+Description=Put Lockstep's kernel settings back
+After={UNIT}
+StartLimitIntervalSec=0
+
+[Service]
+Type=oneshot
+ExecStart=/usr/bin/env flock --nonblock --conflict-exit-code 0 {LOCK} /bin/sh {SCRIPT} keep
+TimeoutStartSec=1h
+UMask=0077
+# Corrections reach the journal, and systemd's lines about each start do not.
+SyslogIdentifier=lockstep-keeper
+SyslogLevel=notice
+LogLevelMax=notice
+"""
+_EARLY = f"{HEAD}[Service]\nExecStartPost=-/bin/sh {SCRIPT} early\n"
+_NO_SWAP = f"""{HEAD}# No swap unit starts, whether from fstab, zram, GPT or a file.
+[Unit]
+ConditionPathExists=!/
 """
 
 
-class Wanted(NamedTuple):
-    key: str
-    value: str
-    minimum: bool = False
-
-    def __str__(self) -> str:
-        return f"at least {self.value}" if self.minimum else self.value
-
-
 class Order(NamedTuple):
-    """Where the late unit goes in the boot."""
+    """What the late unit comes after."""
 
     after: Sequence[str] = ()
-    before: Sequence[str] = ()
+    # Of those, the units that count as started before their work is done.
     awaited: Sequence[str] = ()
     network: bool = False
 
 
-def _unit(order: Order) -> str:
+def _late_unit(order: Order) -> str:
+    relations = [f"After={name}\n" for name in order.after]
+    if order.network:
+        relations.append("Wants=network-online.target\n")
     return (
-        f"{_HEAD}[Unit]\nDescription=Lockstep's kernel settings, after all else that sets them\n"
-        + "Wants=network-online.target\n" * order.network
-        + "".join(f"After={name}\n" for name in order.after)
-        + f"Before={' '.join(order.before)}\n\n"
-        f"[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh {SCRIPT}\n\n"
-        "[Install]\nWantedBy=multi-user.target\n"
+        f"{HEAD}[Unit]\nDescription=Lockstep's kernel settings, after all else that sets them\n"
+        f"{''.join(relations)}\n"
+        f"[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh {SCRIPT} late\n"
     )
 
 
-def stage(
-    tree: Tree, sysctls: Sequence[Wanted], modules: Sequence[str], swap_off: bool, order: Order
-) -> None:
-    steps = [
-        *(("await", unit) for unit in order.awaited),
-        *(("load", module) for module in modules),
-        *[("swap_off",)] * swap_off,
-        *(("at_least" if s.minimum else "exactly", to_path(s.key), s.value) for s in sysctls),
-    ]
-    script = (
-        f"#!/bin/sh\n{_HEAD}{_FUNCTIONS}\n"
-        + "".join(f"{shlex.join(step)}\n" for step in steps)
-        + "exit $status\n"
+def _timer(seconds: int) -> str:
+    return (
+        f"{HEAD}[Unit]\nDescription=Check Lockstep's kernel settings\n\n"
+        f"[Timer]\nOnActiveSec={seconds}\nOnUnitActiveSec={seconds}\nAccuracySec=100ms\n\n"
+        "[Install]\nWantedBy=timers.target\n"
     )
-    assignments = [
+
+
+def _sysctl_file(kept: Statement) -> str:
+    return HEAD + "".join(
         f"# {s.key} = {s.value} or more: {SCRIPT} raises it, and never lowers it\n"
         if s.minimum
         else f"{s.key} = {s.value}\n"
-        for s in sysctls
-    ]
-    texts = {
-        SYSCTL_FILE: sysctls and _HEAD + "".join(assignments),
-        MODULES_FILE: modules and _HEAD + "".join(f"{module}\n" for module in modules),
-        SCRIPT: steps and script,
-        UNIT_FILE: steps and _unit(order),
-        # So that services which start early see the minimums too.
-        EARLY_DROP_IN: any(s.minimum for s in sysctls)
-        and f"{_HEAD}[Service]\nExecStartPost=-/bin/sh {SCRIPT} early\n",
-        SWAP_DROP_IN: swap_off
-        and f"{_HEAD}# No swap unit starts, whether from fstab, zram, GPT or a file.\n[Unit]\nConditionPathExists=!/\n",
-    }
-    for path, text in texts.items():
-        tree.stage(path, File(text) if isinstance(text, str) else None)
-    tree.stage(ENABLING_LINK, Link(UNIT_FILE) if steps else None)
+        for s in kept.sysctls
+    )
 
 
-def steps(tree: Tree) -> Iterator[tuple[int, list[str]]]:
-    """The script's data lines."""
-    for number, line in enumerate((tree.read(SCRIPT) or "").split("\n"), start=1):
-        if re.match(r"(await|load|swap_off|exactly|at_least)( |$)", line):
-            with contextlib.suppress(ValueError):
-                yield number, shlex.split(line)
+def stage(tree: Tree, kept: Statement, keep_seconds: int, order: Order) -> None:
+    def put(path: str, needed: object, entry: File | Link) -> None:
+        tree.stage(path, entry if needed else None)
 
-
-def events(tree: Tree) -> Iterator[Event]:
-    for number, (verb, *arguments) in steps(tree):
-        if verb == "load" and arguments:
-            yield Event(LOAD, arguments[0], "", SCRIPT, number)
-        elif len(arguments) == 2:
-            bound = ">" * (verb == "at_least")
-            yield Event(
-                SET, normalise(f"/{arguments[0]}"), arguments[1], SCRIPT, number, bound=bound
-            )
+    swap_off = kept.swap == "disabled"
+    anything = kept.sysctls or kept.modules or swap_off
+    put(SYSCTL_FILE, kept.sysctls, File(_sysctl_file(kept)))
+    put(MODULES_FILE, kept.modules, File(HEAD + "".join(f"{name}\n" for name in kept.modules)))
+    put(SCRIPT, anything, File(script.text(kept.sysctls, kept.modules, swap_off, order.awaited)))
+    put(LATE_UNIT_FILE, anything, File(_late_unit(order)))
+    put(UNIT_FILE, anything, File(_GATE))
+    put(ENABLING_LINK, anything, Link(UNIT_FILE))
+    # So that services which start early see the minimums too.
+    put(EARLY_DROP_IN, any(sysctl.minimum for sysctl in kept.sysctls), File(_EARLY))
+    put(SWAP_DROP_IN, swap_off, File(_NO_SWAP))
+    keeper = anything and keep_seconds
+    put(KEEPER_FILE, keeper, File(_KEEPER))
+    put(TIMER_FILE, keeper, File(_timer(keep_seconds)))
+    put(TIMER_LINK, keeper, Link(TIMER_FILE))

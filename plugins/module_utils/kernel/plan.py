@@ -4,83 +4,88 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..files import Tree
 from ..findings import ERROR, NOTE, WARNING, Finding
-from . import knowledge, own_files, swap, verdicts
-from .boot.actors import KUBELETS, NETWORKD, RC_LOCAL
-from .boot.events import SET, SWAP_ON, WITH_SYSCTL, Actor
+from . import keeper, knowledge, own_files, script, statements, swap, verdicts
+from .boot.actors import NETWORKD
+from .boot.events import SWAP_ON, WITH_SYSCTL, Actor
 from .boot.prediction import ABSENT, live_value, predict
 from .boot.timeline import Timeline
 from .boot.units import TMPFILES
-from .own_files import Order, Wanted
+from .own_files import KUBELETS, Order
+from .statements import Record, Statement
+from .wanted import Wanted
 
 # Waited for even where they set nothing today, since they may tomorrow.
-_USUAL_RIVALS = (
-    TMPFILES,
-    "network-online.target",
-    NETWORKD,
-    "tuned.service",
-    "ufw.service",
-    RC_LOCAL,
-)
+_USUAL_RIVALS = (TMPFILES, NETWORKD, "tuned.service", "ufw.service")
 _KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
-_TOO_LATE = {*KUBELETS, "multi-user.target", own_files.UNIT}
+_TOO_LATE = {*KUBELETS, "multi-user.target", own_files.UNIT, script.LATE_UNIT}
 # One line of these can be taken out without breaking the rest, which is not so in a script.
 _EDITABLE = re.compile(r"/cron|/modprobe\.d/|/sysctl\.(d/|conf$)")
 
 
-@dataclass
-class Settings:
-    sysctls: list[Wanted]
-    modules: list[str]
-    swap: str = "unmanaged"
+class Request(NamedTuple):
+    record: Record
+    # The part of the record that this call states. Only that is judged and set live.
+    own: Statement
     may_edit: Sequence[str] = ()
-    findings: list[Finding] = field(default_factory=list)
 
 
-def _add_modules(boot: Timeline, settings: Settings) -> None:
-    for wanted in settings.sysctls:
+class Plan(NamedTuple):
+    applied: Statement
+    findings: list[Finding]
+
+
+def _share(total: Statement, own: Statement) -> Statement:
+    """The call's own settings as they add up with the others', and the keys that they would reset."""
+    named = {knowledge.canonical(sysctl.key) for sysctl in own.sysctls}
+    sysctls = [
+        sysctl
+        for sysctl in total.sysctls
+        if named & {knowledge.canonical(sysctl.key), *knowledge.influences(sysctl.key)}
+    ]
+    return own._replace(sysctls=sysctls)
+
+
+def _needed_modules(boot: Timeline, stated: Statement) -> dict[str, str]:
+    """Each module that is not stated and that a key needs, with the first such key."""
+    needed: dict[str, str] = {}
+    for wanted in stated.sysctls:
         about = knowledge.about(wanted.key)
-        if (
-            about
-            and (module := about.module)
-            and module not in settings.modules
-            and not boot.modules.built_in(module)
-        ):
-            settings.modules.append(module)
-            message = f"{wanted.key} exists only with the module {module}, so that is loaded too, now and at boot."
-            settings.findings.append(Finding("sysctl-needs-module", NOTE, wanted.key, message, ""))
+        module = about and about.module
+        if module and module not in stated.modules and not boot.modules.built_in(module):
+            needed.setdefault(module, wanted.key)
+    return needed
 
 
-def _order(boot: Timeline, settings: Settings) -> Order:
-    """After every unit that touches these settings, unless that would make a cycle."""
+def _with_modules(boot: Timeline, stated: Statement) -> Statement:
+    return stated._replace(modules=[*stated.modules, *_needed_modules(boot, stated)])
+
+
+def _order(boot: Timeline, kept: Statement) -> Order:
+    """After every unit that may change these settings, unless that would make a cycle."""
     actors: list[Actor] = [
         claim.step.actor
-        for wanted in settings.sysctls
+        for wanted in kept.sysctls
         for claim in predict(boot, wanted.key, as_loaded=True).claims
+        if wanted.minimum or claim.value != wanted.value
     ]
-    actors += [
-        step.actor
-        for step in boot.steps
-        if step.event.kind == SWAP_ON and settings.swap == "disabled"
-    ]
+    if kept.swap == "disabled":
+        actors += [step.actor for step in boot.steps if step.event.kind == SWAP_ON]
     actors = [actor for actor in actors if actor.rank >= WITH_SYSCTL and not actor.detached]
+    network = any(a.unit == NETWORKD for a in actors) or any(
+        knowledge.interface(s.key) for s in kept.sysctls
+    )
     names = {*_USUAL_RIVALS, *(actor.unit for actor in actors if actor.unit.endswith(".service"))}
-    # An rc.local that waits for the cluster would keep the kubelet from ever starting.
-    if re.search(
-        r"(?m)^[^#\n]*\b(kubectl|kubelet|crictl|k3s)\b", boot.tree.start("/etc/rc.local", 1 << 19)
-    ):
-        names.discard(RC_LOCAL)
+    if network:
+        names.add("network-online.target")
     after = sorted(name for name in names if not _TOO_LATE & {name, *boot.units.earlier(name)})
     awaited = sorted(
         {a.unit for a in actors if not a.blocking and a.unit in after and a.unit != NETWORKD}
     )
-    network = any(a.unit == NETWORKD for a in actors) or any(
-        knowledge.interface(s.key) for s in settings.sysctls
-    )
-    return Order(after, KUBELETS, awaited, network)
+    return Order(after, awaited, network)
 
 
 def _judge_module(boot: Timeline, module: str) -> Iterator[Finding]:
@@ -122,35 +127,33 @@ def _judge_sysctl(
     elif not (
         found.module and boot.modules.bans(found.module)
     ):  # The ban is reported with the module.
-        yield from list(verdicts.next_boot(boot, found, wanted)) or verdicts.rivals(
-            boot, found, wanted
-        )
+        kept = bool(keeper.seconds(boot.tree))
+        faults = list(verdicts.next_boot(boot, found, wanted, kept=kept))
+        yield from faults or verdicts.rivals(boot, found, wanted)
 
 
 def _judge_swap(boot: Timeline) -> Iterator[Finding]:
-    for event, survives in swap.sources(boot):
-        if survives:
-            message = f"This turns swap on ({event.name}) at a time that nothing can wait for."
-            yield verdicts.at(
-                event,
-                ERROR,
-                "swap-config",
-                "swap",
-                message,
-                "delete it, or set lockstep_swap: keep",
-            )
-        else:
+    for source in swap.sources(boot):
+        event, fix = source.event, "delete it, or set lockstep_swap: keep"
+        if not source.survives:
             message = f"This would turn swap on ({event.name}); Lockstep keeps it off."
             yield verdicts.at(event, NOTE, "swap-config", "swap", message, "")
+        elif source.provable or not keeper.seconds(boot.tree):
+            message = f"This turns swap on ({event.name}) at a time that nothing can wait for."
+            yield verdicts.at(event, ERROR, "swap-config", "swap", message, fix)
+        else:
+            message = f"This may turn swap on ({event.name}). If it does, the keeper turns it off."
+            yield verdicts.at(event, WARNING, "swap-config", "swap", message, fix)
 
 
-def _judge(boot: Timeline, settings: Settings, kernel_decides: bool) -> Iterator[Finding]:
+def _judge(boot: Timeline, settings: Statement, kernel_decides: bool) -> Iterator[Finding]:
     more_modules = not all(map(boot.modules.present, settings.modules))
     for module in settings.modules:
         yield from _judge_module(boot, module)
     for wanted in settings.sysctls:
         yield from _judge_sysctl(boot, wanted, kernel_decides, more_modules)
     yield from _judge_swap(boot) if settings.swap == "disabled" else _swap_returns(boot)
+    yield from keeper.report(boot, settings.subjects).findings
 
 
 def _swap_returns(boot: Timeline) -> Iterator[Finding]:
@@ -173,6 +176,8 @@ def _take_out(tree: Tree, findings: Sequence[Finding], may_edit: Sequence[str]) 
         named = path in map(tree.resolve, may_edit)
         if (
             finding.severity != NOTE
+            # A likely rival is only a guess.
+            and finding.code != keeper.CODE
             and named
             and number
             and _EDITABLE.search(path)
@@ -196,30 +201,41 @@ def _take_out(tree: Tree, findings: Sequence[Finding], may_edit: Sequence[str]) 
     return done
 
 
-def stage(tree: Tree, settings: Settings, kernel_decides: bool) -> list[Finding]:
+def _dropped(tree: Tree, total: Statement) -> Iterator[Finding]:
+    kept = set(total.subjects)
+    for key in (s.key for s in statements.in_script(tree).sysctls if s.key not in kept):
+        message = f"{key} is no longer stated, and has left Lockstep's files."
+        if now := live_value(tree, key):
+            message += f" It stays {now} until the next boot."
+        yield Finding("sysctl-not-persistent", NOTE, key, message, "")
+
+
+def _staged(tree: Tree) -> dict[str, str | None]:
+    return {path: tree.read(path) for path in tree.changed}
+
+
+def stage(tree: Tree, request: Request, kernel_decides: bool) -> Plan:
     """`kernel_decides` where the values are about to be tried on the running kernel."""
-    kept = {wanted.key for wanted in settings.sysctls}
-    for key in (e.name for e in own_files.events(tree) if e.kind == SET and e.name not in kept):
-        now = live_value(tree, key)
+    total = request.record.total()
+    own = _share(total, request.own)
+    notes = list(_dropped(tree, total))
+    swap.stage_fstab(tree, own.swap)
+    request.record.stage(tree)
+    boot, modelled = Timeline(tree), _staged(tree)
+    for module, key in _needed_modules(boot, own._replace(modules=total.modules)).items():
         message = (
-            f"{key} has left the inventory and Lockstep's files."
-            + f" It stays {now} until the next boot." * bool(now)
+            f"{key} exists only with the module {module}, so that is loaded too, now and at boot."
         )
-        settings.findings.append(Finding("sysctl-not-persistent", NOTE, key, message, ""))
-    swap.stage_fstab(tree, settings.swap)
-    boot, modelled = Timeline(tree), tree.diff()
-    _add_modules(boot, settings)
+        notes.append(Finding("sysctl-needs-module", NOTE, key, message, ""))
+    total, own = _with_modules(boot, total), _with_modules(boot, own)
     while True:
         # Twice, because a script that replays the sysctl files touches our keys only once our file is there.
         for _ in range(2):
-            order = _order(boot, settings)
-            own_files.stage(
-                tree, settings.sysctls, settings.modules, settings.swap == "disabled", order
-            )
-            if (staged := tree.diff()) == modelled:
+            own_files.stage(tree, total, request.record.keep_seconds, _order(boot, total))
+            if (staged := _staged(tree)) == modelled:
                 break
             boot, modelled = Timeline(tree), staged
-        findings = list(dict.fromkeys(_judge(boot, settings, kernel_decides)))
-        if not (taken := _take_out(tree, findings, settings.may_edit)):
-            return settings.findings + findings
-        settings.findings += taken
+        findings = list(dict.fromkeys(_judge(boot, own, kernel_decides)))
+        if not (taken := _take_out(tree, findings, request.may_edit)):
+            return Plan(own, notes + findings)
+        notes += taken

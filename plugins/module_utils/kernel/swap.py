@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..files import Tree
-from . import own_files
+from . import own_files, script
 from .boot import cmdline
-from .boot.events import ALL_OF_FSTAB, CMDLINE, SWAP_ON, Event, config_files, ini, lines
+from .boot.events import ALL_OF_FSTAB, CMDLINE, SWAP_ON, Actor, Event, config_files, ini, lines
 from .boot.timeline import Step, Timeline
 
 FSTAB = "/etc/fstab"
@@ -55,28 +56,27 @@ def _generated_units(tree: Tree) -> Iterator[Event]:
                 yield Event(SWAP_ON, f"/dev/{line[1:-1]}", "", path, number)
 
 
-def sources(boot: Timeline) -> list[tuple[Event, bool]]:
-    """Everything that would turn swap on at boot, and whether it gets past Lockstep's files."""
+class Source(NamedTuple):
+    event: Event
+    # Whether it gets past Lockstep's files.
+    survives: bool
+
+    @property
+    def provable(self) -> bool:
+        return self.event.sure or self.event.repeats
+
+
+def sources(boot: Timeline) -> list[Source]:
+    """Everything that would turn swap on at boot."""
     blocked = boot.tree.exists(own_files.SWAP_DROP_IN)
-    turns_off = own_files.UNIT in boot.units.started and any(
-        w == ["swap_off"] for _, w in own_files.steps(boot.tree)
-    )
-    found = [(event, not blocked) for event in _generated_units(boot.tree)]
-    listed = any(event.file == FSTAB for event, _ in found)
-    for step in (
-        s
-        for s in boot.steps
-        if s.event.kind == SWAP_ON and (listed or s.event.name != ALL_OF_FSTAB)
-    ):
-        ours = Step(
-            1 << 60,
-            step.actor._replace(unit=own_files.UNIT, events=()),
-            step.event,
-        )
-        stopped = (
-            blocked
-            if step.actor.unit.endswith(".swap")
-            else turns_off and boot.precedes(step, ours)
-        )
-        found.append((step.event, not stopped))
+    turns_off = own_files.UNIT in boot.units.started and script.turns_swap_off(boot.tree)
+    found = [Source(event, not blocked) for event in _generated_units(boot.tree)]
+    listed = any(source.event.file == FSTAB for source in found)
+    for step in boot.steps:
+        if step.event.kind != SWAP_ON or (step.event.name == ALL_OF_FSTAB and not listed):
+            continue
+        ours = Step(1 << 60, Actor(own_files.UNIT, ()), step.event)
+        is_unit = step.actor.unit.endswith(".swap")
+        stopped = blocked if is_unit else turns_off and boot.precedes(step, ours)
+        found.append(Source(step.event, not stopped))
     return found

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..findings import ERROR, NOTE, WARNING, Finding
 from . import knowledge, own_files
 from .boot import sysctl_files
-from .boot.actors import KUBELETS
-from .boot.events import CMDLINE, Event
+from .boot.events import ANY, CMDLINE, Event
 from .boot.prediction import ABSENT, KERNEL_DEFAULT, Claim, Prediction
 from .boot.timeline import Timeline
 from .boot.units import SYSCTL
-from .own_files import Wanted
+from .own_files import KUBELETS
+from .wanted import Wanted
 
 _PERSIST = "state it in lockstep_sysctls, and run the kernel playbook"
 
@@ -61,11 +62,16 @@ def _doubt(key: str, claim: Claim, severity: str) -> Finding:
         )
     elif claim.value is None and event.bound and event.sure:
         message = f"This bounds {key} at {event.value}. The rest is the kernel's default, which depends on the machine."
-        fix = f"ask for '{key}>={event.value}'" * (event.bound == ">")
+        fix = f"ask for '{key}>={event.value}'" if event.bound == ">" else ""
     elif claim.value is None and event.value is not None and event.sure:
         message, fix = (
             f"This gives {key} the value {event.value!r}, and what the kernel makes of it is not known.",
             "set it once, and read it back",
+        )
+    elif event.name == ANY:
+        message = f"Lockstep cannot tell what this runs or sets, so it may also set {key}."
+        fix = (
+            "if it leaves the key alone, name its programs and keys in full, or accept the finding"
         )
     else:
         what = f"set {key} to {claim.value}" if claim.value else f"set {key}"
@@ -133,22 +139,36 @@ def _lost(boot: Timeline, found: Prediction, wanted: Wanted, severity: str) -> F
     fix = f"delete {'the line' if event.line else 'it'}, or make it {wanted}"
     if actor.unit in KUBELETS and not event.line:
         why, fix = "the kubelet sets it at every start", f"want {found.value}, or leave the key out"
-    message = (
-        f"{key} {now}will be {found.value} after the next "
-        f"boot{f', not {wanted}' * (wanted.value != found.live)}: {why}."
-    )
+    instead = "" if wanted.value == found.live else f", not {wanted}"
+    message = f"{key} {now}will be {found.value} after the next boot{instead}: {why}."
     return at(event, severity, "sysctl-overridden", key, message, fix)
 
 
+def _provable(claim: Claim) -> bool:
+    event = claim.step.event
+    return claim.value is not None and not claim.step.ours and (event.sure or event.repeats)
+
+
+def _threat(key: str, threats: Sequence[Claim], severity: str, kept: bool) -> Finding:
+    """The finding for the worst of the claims that could leave another value than the wanted one."""
+    claim = min(threats, key=lambda c: (not _provable(c), c.step.ours, c.step.event.name == ANY))
+    event = claim.step.event
+    if _provable(claim) and event.repeats:
+        message = f"This sets {key} to {claim.value} again and again."
+        return at(event, severity, "unverified", key, message, "make it leave the key alone")
+    doubt = _doubt(key, claim, severity)
+    # The keeper cannot help where the doubt is about Lockstep's own write.
+    if not kept or _provable(claim) or claim.step.ours:
+        return doubt
+    message = f"{doubt.message} If it does, the keeper puts the value back and reports it."
+    return replace(doubt, severity=WARNING, message=message)
+
+
 def next_boot(
-    boot: Timeline, found: Prediction, wanted: Wanted, severity: str = ERROR
+    boot: Timeline, found: Prediction, wanted: Wanted, severity: str = ERROR, kept: bool = False
 ) -> Iterator[Finding]:
-    """Nothing, only if the key will surely be as wanted."""
-
-    def good(value: str | None) -> bool:
-        return knowledge.satisfies(value, wanted.value, wanted.minimum)
-
-    floor = found.floor
+    """Nothing, only if the key will surely be as wanted. `kept` if the keeper watches over that."""
+    good, floor = wanted.met_by, found.floor
     if wanted.minimum and floor and good(floor.value) and found.state != ABSENT:
         # Whatever came before the minimum was put on, the key is then high enough.
         later = [
@@ -161,7 +181,7 @@ def next_boot(
         if not (bad := [claim for claim in later if not good(claim.value)]):
             return
         if found.decider not in bad or found.doubts:
-            yield _doubt(found.key, bad[-1], severity)
+            yield _threat(found.key, bad[::-1], severity, kept)
             return
     default = knowledge.fixed_default(found.key)
     by_default = found.state == KERNEL_DEFAULT and good(default) and found.live in (None, default)
@@ -174,7 +194,7 @@ def next_boot(
             for claim in (*doubts, found.decider)
             if claim and not claim.step.ours and not good(claim.value)
         ]
-        yield _doubt(found.key, (rivals or doubts)[0], severity)
+        yield _threat(found.key, rivals or doubts, severity, kept and holds)
     elif not holds:
         yield _lost(boot, found, wanted, severity)
 
@@ -197,7 +217,7 @@ def _rivals(
             yield (
                 event,
                 knowledge.read(found.key, event.value or "").value,
-                "`sysctl --system`" * after_ours,
+                "`sysctl --system`" if after_ours else "",
             )
 
 
@@ -205,7 +225,7 @@ def rivals(boot: Timeline, found: Prediction, wanted: Wanted) -> Iterator[Findin
     """What Lockstep's value overrides. A rival that can act again on the running system is a warning."""
     key, seen = found.key, set()
     for event, value, again in _rivals(boot, found, wanted):
-        if knowledge.satisfies(value, wanted.value, wanted.minimum) or event.place in seen:
+        if wanted.met_by(value) or event.place in seen:
             continue
         seen.add(event.place)
         does = f"sets {key} to {value}" if value else f"may set {key}"

@@ -20,7 +20,8 @@ from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, Marks, Matr
 from .spots import HOST, Spot
 
 SWAP, DRIVER, RUNTIME, CERTIFICATES = "swap", "cgroup driver", "runtime", "certificates"
-FILES, SERVICE = "owners and modes", "kubelet service"
+FILES, SERVICE, KEEPER = "owners and modes", "kubelet service", "keeper"
+_RUN_KERNEL = "run the kernel playbook"
 # A row of the matrix, its text for this host, and the findings about it.
 Line = tuple[str, str, list[Finding]]
 
@@ -50,7 +51,7 @@ class Seen:
         return {
             "host": self.host.name,
             "verified": not self.error,
-            **{name: self.facts.get(name) for name in ("sysctls", "modules", "swap")},
+            **{name: self.facts.get(name) for name in ("sysctls", "modules", "swap", "keeper")},
             "cgroup_drivers": dig(self.facts, "node", "pods_drivers"),
             "containerd": dig(self.facts, "node", "containerd"),
             "certificates": {path: end.isoformat() for path, end in ends.items()},
@@ -61,29 +62,61 @@ def _drift(place: Place, subject: str, message: str, fix: str = "run site") -> F
     return place.error("drift", subject, message, fix)
 
 
-def _kernel(host: Host, facts: Mapping[str, Any]) -> Iterator[Line]:
-    found, fix = [Finding(**finding) for finding in facts["findings"]], "run the kernel playbook"
-    for sysctl in facts["sysctls"]:
-        own = [finding for finding in found if finding.subject == sysctl["key"]]
-        now, after = sysctl["live"] or "absent", sysctl["next_boot"]
-        if not after and any(finding.code.startswith("sysctl-") for finding in own):
-            after = sysctl["next_boot_state"].replace("-", " ")
-        parts = [now] * host.live + [f"{after} after boot"] * bool(after and after != now)
-        yield sysctl["key"], ", ".join(parts) or "kernel default", own
-    for module in facts["modules"]:
-        lacks = ["now"] * (host.live and not module["live"]) + ["at boot"] * (
-            not module["next_boot"]
-        )
-        text = f"not loaded {' or '.join(lacks)}" if lacks else "loaded"
-        fault = _drift(Place(), module["name"], f"The module {module['name']} is {text}.", fix)
-        yield f"module {module['name']}", text, [fault] * bool(lacks)
-    devices, sources = facts["swap"]["live"], facts["swap"]["next_boot"]
-    faults = [_drift(Place(), SWAP, f"Swap is on: {listing(devices)}.", fix)] if devices else []
+def _sysctl(host: Host, sysctl: Mapping[str, Any], own: list[Finding]) -> Line:
+    now, after = sysctl["live"] or "absent", sysctl["next_boot"]
+    if not after and any(finding.code.startswith("sysctl-") for finding in own):
+        after = sysctl["next_boot_state"].replace("-", " ")
+    parts = [now] if host.live else []
+    if after and after != now:
+        parts.append(f"{after} after boot")
+    return sysctl["key"], ", ".join(parts) or "kernel default", own
+
+
+def _module(host: Host, module: Mapping[str, Any], own: list[Finding]) -> Line:
+    name, lacks = module["name"], []
+    if host.live and not module["live"]:
+        lacks.append("now")
+    if not module["next_boot"]:
+        lacks.append("at boot")
+    if not lacks:
+        return f"module {name}", "loaded", own
+    text = f"not loaded {' or '.join(lacks)}"
+    fault = _drift(Place(), name, f"The module {name} is {text}.", _RUN_KERNEL)
+    return f"module {name}", text, [fault, *own]
+
+
+def _swap(host: Host, swap: Mapping[str, Any], own: list[Finding]) -> Line:
+    devices, sources = swap["live"], swap["next_boot"]
+    text = "on" if devices else "off, on after boot" if sources else "off"
+    if host.kernel.swap != "disabled":
+        return SWAP, text, own
+    faults = []
+    if devices:
+        faults.append(_drift(Place(), SWAP, f"Swap is on: {listing(devices)}.", _RUN_KERNEL))
     for source in sources:
         message = f"This turns swap on ({source['device']}) at the next boot."
-        faults.append(_drift(Place("", source["file"], source["line"]), SWAP, message, fix))
-    text = "on" if devices else "off, on after boot" if sources else "off"
-    yield SWAP, text, faults * (host.kernel.swap == "disabled")
+        faults.append(_drift(Place("", source["file"], source["line"]), SWAP, message, _RUN_KERNEL))
+    for source in swap.get("possible", ()):
+        message = (
+            f"This may turn swap on ({source['device']}). If it does, the keeper turns it off."
+        )
+        place = Place("", source["file"], source["line"])
+        faults.append(place.warning("swap-config", SWAP, message, "delete it"))
+    return SWAP, text, [*faults, *own]
+
+
+def _kernel(host: Host, facts: Mapping[str, Any]) -> Iterator[Line]:
+    about: dict[str, list[Finding]] = {}
+    for finding in facts["findings"]:
+        about.setdefault(finding["subject"], []).append(Finding(**finding))
+    for sysctl in facts["sysctls"]:
+        yield _sysctl(host, sysctl, about.pop(sysctl["key"], []))
+    for module in facts["modules"]:
+        yield _module(host, module, about.pop(module["name"], []))
+    yield _swap(host, facts["swap"], about.pop(SWAP, []))
+    # What is left is about the keeper itself, or about settings that tasks have stated.
+    if rest := [finding for findings in about.values() for finding in findings]:
+        yield KEEPER, f"see {listing(about)}", rest
 
 
 def _driver(host: Host, facts: Mapping[str, Any], kubelet: Instance | None) -> Line:
@@ -122,7 +155,7 @@ def _runtime(facts: Mapping[str, Any], node: Node | None) -> Line:
     return (
         RUNTIME,
         f"{name} {text}".strip() or f"containerd {installed or 'not'} installed",
-        [fault] * bool(stale),
+        [fault] if stale else [],
     )
 
 
@@ -234,7 +267,7 @@ class Judged:
     cells: dict[str, dict[str, Cell] | None] = field(default_factory=dict)
 
     def matrix(self, marks: Marks) -> Matrix:
-        last = (SWAP, DRIVER, RUNTIME, SERVICE, CERTIFICATES, FILES)
+        last = (SWAP, KEEPER, DRIVER, RUNTIME, SERVICE, CERTIFICATES, FILES)
         names = {row for cells in self.cells.values() for row in cells or ()} or {SWAP}
         rows = sorted(names, key=lambda r: (last.index(r) if r in last else -1, " " in r, r))
 
@@ -279,7 +312,7 @@ def judge(
             unsure = any(finding.code == "unverified" for finding in findings)
             cells[row] = Cell(f"{text}?", UNVERIFIED) if unsure else Cell(text)
             judged.spots += [
-                Spot(replace(f, host=name), ((name, HOST, row),) * (f.code != "unverified"))
+                Spot(replace(f, host=name), () if f.code == "unverified" else ((name, HOST, row),))
                 for f in findings
             ]
         judged.cells[name] = cells

@@ -13,6 +13,12 @@ CODES = {
         "the rival can act again later, as with `ufw reload`. As a note, Lockstep simply overrides it.",
         "Delete the rival's line, or give it the same value.",
     ),
+    "kernel-corrected": Code(
+        "In the last seven days, something changed a sysctl, unloaded a module or turned swap on, and the keeper "
+        "on the host put it back or tried to. Until each correction, programs saw the wrong value. The finding "
+        "points at the likely rival, if a file shows one.",
+        "Make the rival leave the setting alone. Deleting /var/log/lockstep-kernel.log ends the warning at once.",
+    ),
     "sysctl-unknown": Code(
         "The kernel has no such key.",
         "Correct the name, or list the module that brings it.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.findings import Finding
-from ...module_utils.kernel import keys, knowledge
+from ...module_utils.kernel import keys, knowledge, wanted
 from ..model.flags import invalid
 from ..model.located import Located, Place
 from . import forms, values
@@ -19,8 +19,6 @@ _BASELINE = (
     "net.bridge.bridge-nf-call-ip6tables",
 )
 _BASELINE_IPV6 = ("net.ipv6.conf.all.forwarding",)
-# YAML makes booleans of on and off, and this key wants the words.
-_WORD_KEYS = ("kernel.printk_devkmsg",)
 
 
 @dataclass(frozen=True)
@@ -46,23 +44,13 @@ class Kernel:
         return {"sysctls": sysctls, "modules": list(self.modules), "swap": self.swap}
 
 
-def _text(key: str, value: object) -> str | None:
-    if isinstance(value, bool):
-        return (("off", "on") if key in _WORD_KEYS else "01")[value]
-    if isinstance(value, list) and value and all(type(item) is int for item in value):
-        return " ".join(map(str, value))
-    if isinstance(value, int | str) and len(text := str(value).replace("\t", " ").strip()) < 4000:
-        return text if text.isprintable() else None
-    return None
-
-
 @forms.accepts(forms.shared("sysctls"))
 def read_sysctls(source: Located, out: list[Finding]) -> tuple[Sysctl, ...]:
     found = []
     for name, entry in values.entries(source, out):
         key = keys.normalise(name)
         minimum = isinstance(entry.value, dict) and set(entry.value) == {"min"}
-        text = _text(key, entry.value["min"] if minimum else entry.value)
+        text = wanted.as_text(key, entry.value["min"] if minimum else entry.value)
         if not keys.is_key(key):
             message = f"{name!r} in {source.label} is not the name of one sysctl."
             fix = "write the whole key on one line, as in `vm.max_map_count: 262144`, with no glob"
@@ -106,27 +94,15 @@ def protected(place: Place) -> Iterator[Sysctl]:
 
 
 def baseline(ipv6: bool, place: Place) -> Iterator[Sysctl]:
-    return (Sysctl(key, "1", place=place) for key in (*_BASELINE, *_BASELINE_IPV6 * ipv6))
-
-
-def _numbers(text: str) -> list[int] | None:
-    found, whole = knowledge.numbers(text)
-    return found if found and whole else None
+    needed = _BASELINE + _BASELINE_IPV6 if ipv6 else _BASELINE
+    return (Sysctl(key, "1", place=place) for key in needed)
 
 
 def combine(one: Sysctl, other: Sysctl) -> Sysctl | None:
     """The setting that satisfies both, if there is one."""
-    if one.minimum and not other.minimum:
-        one, other = other, one
-    ours, theirs = _numbers(one.value), _numbers(other.value)
-    if ours is None or theirs is None or len(ours) != len(theirs):
-        return one if one == other else None
-    if not other.minimum:
-        return one if ours == theirs else None
-    highest = [max(pair) for pair in zip(ours, theirs, strict=True)]
-    if highest == ours:
-        return one
-    return Sysctl(one.key, " ".join(map(str, highest)), True, other.place) if one.minimum else None
+    sides = {wanted.Wanted(s.key, s.value, s.minimum): s for s in (other, one)}
+    both = wanted.combine(*(wanted.Wanted(s.key, s.value, s.minimum) for s in (one, other)))
+    return sides.get(both, Sysctl(*both, other.place)) if both else None
 
 
 def merge(sysctls: Iterable[Sysctl], out: list[Finding]) -> tuple[Sysctl, ...]:

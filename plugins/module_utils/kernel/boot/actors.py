@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from ...files import Tree
 from ..keys import normalise
 from ..knowledge import IP_FORWARD, KUBELET_SYSCTLS
+from ..own_files import KEEPER, KUBELETS
 from . import cmdline, networkd, sysctl_files, tuned
 from .events import (
     AFTER_SLEEP,
@@ -29,13 +30,6 @@ from .events import (
 from .scripts import Scripts
 from .units import SYSCTL, TMPFILES, Unit, Units
 
-KUBELETS = (
-    "kubelet.service",
-    "k3s.service",
-    "k3s-agent.service",
-    "rke2-server.service",
-    "rke2-agent.service",
-)
 NETWORKD, RC_LOCAL = "systemd-networkd.service", "rc-local.service"
 _CRONS = ("cron.service", "crond.service", "cronie.service")
 # Compiled programs that turn forwarding on and load modules when they need them.
@@ -269,6 +263,8 @@ def find(tree: Tree, units: Units) -> list[Actor]:
         elif name.endswith(".service") and name != RC_LOCAL:
             found += _service(tree, scripts, units, unit)
     for name, unit in units.triggered.items():
+        if name == KEEPER:
+            continue
         found.append(
             Actor(
                 name,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import NamedTuple
 
 from ...files import Tree
@@ -41,10 +42,19 @@ class Event(NamedTuple):
     timing: int = PROMPT
     # Keys that a glob leaves alone.
     spared: frozenset[str] = frozenset()
+    # It surely happens again and again, at times that are not known. `sure` is then false.
+    repeats: bool = False
 
     @property
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
+
+    def provided(self, certain: bool) -> Event:
+        """As it is if what leads to it is certain, and else as something that only may happen."""
+        return self if certain else self._replace(sure=False, repeats=False)
+
+    def recurring(self) -> Event:
+        return self._replace(sure=False, repeats=self.sure or self.repeats)
 
     @property
     def is_pattern(self) -> bool:
@@ -59,7 +69,8 @@ class Event(NamedTuple):
         if not self.is_pattern:
             return self.name == key
         parts = key.split(".")
-        patterns = (pattern.split(".") for pattern in _alternatives(self.name[:300]))
+        choices = islice(_alternatives(self.name[:300]), 400)
+        patterns = (pattern.split(".") for pattern in choices)
         return key not in self.spared and any(
             len(pattern) == len(parts) and all(map(fnmatchcase, parts, pattern))
             for pattern in patterns

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ...files import Tree
-from .. import own_files
+from .. import script
 from ..keys import module_name, normalise
 from . import shell, sysctl_files
 from .events import ALL_OF_FSTAB, ANY, BACKGROUND, LOAD, SET, SWAP_ON, Event
@@ -112,8 +112,8 @@ class Scripts:
         return self._files[path, as_shell]
 
     def _read(self, path: str, as_shell: bool) -> Iterator[Event]:
-        if path == own_files.SCRIPT:
-            yield from own_files.events(self.tree)
+        if path == script.PATH:
+            yield from script.events(self.tree)
         elif (
             path not in _HARMLESS and (text := self.tree.start(path, _LONGEST)) and "\0" not in text
         ):
@@ -261,10 +261,10 @@ class Scripts:
         if path := self._find(words[0]):
             yield from self.file(path)
         if re.fullmatch(r"(python|perl|ruby|node|php)[\d.]*", name):
-            for script in [word for word in words[1:] if word.startswith("/") and ANY not in word][
+            for source in [word for word in words[1:] if word.startswith("/") and ANY not in word][
                 :1
             ]:
-                yield from mentions(self.tree.start(script, _LONGEST), script)
+                yield from mentions(self.tree.start(source, _LONGEST), source)
         # A function or a tool that is handed a key.
         if re.search(
             r"/proc/sys/(?!fs/binfmt_misc)|\bsysctl(?![.\w-])|_sysctl\b| (fs|kernel|net|vm)\.[\w./-]+=",

@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...files import Tree
-from .. import own_files
+from .. import own_files, script
 from ..modules import Modules
 from . import actors, networkd, sysctl_files
 from .events import BEFORE_SYSCTL, LOAD, SET, Actor, Event
 from .units import SYSCTL, Units
 
 _LOADER = "systemd-modules-load.service"
+_OURS = (own_files.UNIT, script.LATE_UNIT)
 
 
 class Step(NamedTuple):
@@ -29,13 +30,16 @@ class Step(NamedTuple):
 class Timeline:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.units, self.modules = tree, Units(tree), Modules(tree)
+        if script.LATE_UNIT in self.units.started:
+            # The unit before the kubelet waits for the late one in its script, not through systemd.
+            self.units.add(own_files.UNIT, script.LATE_UNIT)
         early = [] if self.units.masked(_LOADER) else list(self.modules.early())
         found = [Actor(_LOADER, early, BEFORE_SYSCTL), *actors.find(tree, self.units)]
         # A unit waits for more units than any that it waits for, so this is a valid order.
         self.actors = sorted(
             found, key=lambda a: (a.rank, a.detached, len(self.units.earlier(a.unit)), a.unit)
         )
-        self._awaited = {words[-1] for _, words in own_files.steps(tree) if words[0] == "await"}
+        self._awaited = {words[-1] for _, words in script.steps(tree) if words[0] == "await"}
         self._by_name: dict[str, list[Step]] = {}
         self._patterns: list[Step] = []
         self.steps: list[Step] = []
@@ -82,7 +86,7 @@ class Timeline:
         if one is other or one.rank < other.rank or (one.unit == other.unit and not one.detached):
             return True
         waited = one.blocking or (
-            other.unit == own_files.UNIT
+            other.unit in _OURS
             and (
                 one.unit in self._awaited
                 or (one.unit == actors.NETWORKD and self._waits_for_network)
@@ -92,5 +96,5 @@ class Timeline:
 
     @cached_property
     def _waits_for_network(self) -> bool:
-        unit = self.units.started.get(own_files.UNIT)
-        return bool(unit and "network-online.target" in unit.words("Wants"))
+        units = filter(None, map(self.units.started.get, _OURS))
+        return any("network-online.target" in unit.words("Wants") for unit in units)

@@ -41,8 +41,10 @@ def test_the_modules_are_loaded_and_swap_is_off(vm):
 
 def test_the_rivals_ran_and_the_boot_was_clean(vm):
     assert (
-        vm.check_output("systemctl is-active tuned ufw rc-local lockstep-kernel").split()
-        == ["active"] * 4
+        vm.check_output(
+            "systemctl is-active tuned ufw rc-local lockstep-kernel lockstep-kernel-late"
+        ).split()
+        == ["active"] * 5
     )
     assert vm.check_output("systemctl is-system-running") == "running"
     assert "ordering cycle" not in vm.check_output("journalctl -b _PID=1 -o cat")
