@@ -31,7 +31,7 @@ read:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit import on_node
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import on_node
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

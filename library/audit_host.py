@@ -54,7 +54,7 @@ read:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit import host
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import host
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

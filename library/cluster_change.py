@@ -46,7 +46,7 @@ stopped:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.change import operations
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import operations
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

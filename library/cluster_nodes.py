@@ -41,7 +41,7 @@ changes:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import objects
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import objects
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

@@ -54,7 +54,7 @@ changes:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import tokens
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import tokens
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

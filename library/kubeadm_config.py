@@ -45,7 +45,7 @@ changes:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import configuration
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import configuration
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

@@ -70,7 +70,7 @@ changes:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import bootstrap
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import bootstrap
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

@@ -60,7 +60,7 @@ state:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import host
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import facts as host
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

@@ -40,7 +40,7 @@ changes:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import removal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import removal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

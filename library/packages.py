@@ -58,8 +58,8 @@ versions:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import packages
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.packages import ensure as packages
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ EXAMPLES = r"""
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import ports
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import ports
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

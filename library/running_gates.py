@@ -42,7 +42,7 @@ findings:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import metrics
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import metrics
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

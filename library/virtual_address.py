@@ -45,7 +45,7 @@ changes:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import balancer
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import balancer
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

@@ -1,8 +1,8 @@
 """Hosts' facts, as node_facts gives them."""
 
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import record
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import record
 
 
 def fresh(name, **changes):

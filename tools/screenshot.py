@@ -14,8 +14,8 @@ from typing import Any
 
 from playwright.sync_api import Page, sync_playwright
 
-from ..plugins.module_utils.audit.gather import observe
 from ..plugins.module_utils.findings import Finding
+from ..plugins.module_utils.observe.gather import observe
 from ..plugins.plugin_utils.audit import page, result
 from ..plugins.plugin_utils.audit.hosts import Seen
 from ..plugins.plugin_utils.inventory.build import build

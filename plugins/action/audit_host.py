@@ -5,8 +5,8 @@ from typing import Any
 from ..plugin_utils.audit.action import AuditAction
 from ..plugin_utils.audit.drift import config_of
 from ..plugin_utils.glue.action import Result
+from ..plugin_utils.inventory.probes import etcd_folder
 from ..plugin_utils.model.config import CLUSTER
-from ..plugin_utils.site.probes import etcd_folder
 
 
 class ActionModule(AuditAction):

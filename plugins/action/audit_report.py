@@ -6,8 +6,8 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils.audit.observed import Observed
 from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
+from ..module_utils.observe.observed import Observed
 from ..plugin_utils.audit import page, result, text
 from ..plugin_utils.audit.action import AuditAction
 from ..plugin_utils.audit.hosts import Seen

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..plugin_utils.change import jobs
 from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.site.plan import port_findings, witnesses
+from ..plugin_utils.preflight.layout import port_findings, witnesses
+from ..plugin_utils.run import jobs
 
 
 class ActionModule(Action):

@@ -8,11 +8,11 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ..module_utils.findings import Finding, Refusal
-from ..plugin_utils.change import wording
-from ..plugin_utils.change.model import Member
-from ..plugin_utils.change.rolling import Progress, Roll
+from ..plugin_utils.compare.model import Member
 from ..plugin_utils.glue.action import Action, ModuleFailed, Result
 from ..plugin_utils.inventory.reader import plain
+from ..plugin_utils.output import plan as wording
+from ..plugin_utils.run.rolling import Progress, Roll
 
 
 class ActionModule(Action):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..module_utils.cluster.membership import MEMBER
 from ..module_utils.containerd import CONFIG, READ_AT_START
+from ..module_utils.observe.membership import MEMBER
 from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.render import containerd as runtime
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from ..module_utils.cluster.membership import MEMBER, digest
 from ..module_utils.findings import Finding, refuse_errors
+from ..module_utils.observe.membership import MEMBER, digest
 from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
 from ..plugin_utils.model.config import dig
 from ..plugin_utils.model.located import Located
+from ..plugin_utils.preflight import hosts
 from ..plugin_utils.render.kubeadm import render
-from ..plugin_utils.site import hosts
 
 
 class ActionModule(Action):

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from ..plugin_utils.compare import record
 from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.inventory import probes
 from ..plugin_utils.model.config import INIT, JOIN, KUBE_PROXY
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, render
-from ..plugin_utils.site import probes, record
 
 
 class ActionModule(Action):

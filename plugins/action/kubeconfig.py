@@ -4,8 +4,8 @@ import base64
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.cluster.membership import ADMIN_CONF, digest
 from ..module_utils.files import write_atomically
+from ..module_utils.observe.membership import ADMIN_CONF, digest
 from ..plugin_utils.glue.action import Action, Result
 
 

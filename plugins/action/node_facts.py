@@ -7,12 +7,14 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.inventory import probes
 from ..plugin_utils.inventory.model import Host
 from ..plugin_utils.model.config import INIT, JOIN
+from ..plugin_utils.preflight import hosts
 from ..plugin_utils.render import containerd as runtime
+from ..plugin_utils.render import packages
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, PATCH_FOLDER, PATCH_NAME
 from ..plugin_utils.rules.network import split_endpoint
-from ..plugin_utils.site import hosts, packages, probes
 
 
 class ActionModule(Action):

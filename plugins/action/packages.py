@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from ..module_utils.cluster.membership import digest
+from ..module_utils.observe.membership import digest
 from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.site import packages
+from ..plugin_utils.render import packages
 
 
 class ActionModule(Action):

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from ..module_utils.cluster import configmaps
-from ..plugin_utils.change import holder, jobs, planning, safety
-from ..plugin_utils.change.model import Change, Member
+from ..module_utils.kube import configmaps
+from ..plugin_utils.compare import planning
+from ..plugin_utils.compare.model import Change, Member
 from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory.model import NODE_GROUP
 from ..plugin_utils.model.config import dig
-from ..plugin_utils.site import plan
+from ..plugin_utils.preflight import layout as plan
+from ..plugin_utils.run import holder, jobs, safety
 
 
 class ActionModule(Action):

@@ -3,12 +3,13 @@
 from typing import Any
 
 from ..module_utils.findings import Refusal
-from ..plugin_utils.change import holder, safety
 from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory.model import NODE_GROUP
 from ..plugin_utils.model.config import dig
-from ..plugin_utils.site import departure, kubeconfig
-from ..plugin_utils.site.hosts import identify
+from ..plugin_utils.preflight import kubeconfig
+from ..plugin_utils.preflight.hosts import identify
+from ..plugin_utils.procedures import remove as departure
+from ..plugin_utils.run import holder, safety
 
 
 class ActionModule(Action):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..module_utils.cluster.membership import FRESH
+from ..module_utils.observe.membership import FRESH
 from ..plugin_utils.glue.action import Action, Result
 
 

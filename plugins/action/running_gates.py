@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.site import probes
+from ..plugin_utils.inventory import probes
 
 
 class ActionModule(Action):

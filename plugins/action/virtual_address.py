@@ -4,8 +4,8 @@ from typing import Any
 
 from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.model.config import dig
+from ..plugin_utils.preflight import virtual_address
 from ..plugin_utils.render import containerd as runtime
-from ..plugin_utils.site import virtual_address
 
 
 class ActionModule(Action):

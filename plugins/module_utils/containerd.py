@@ -12,7 +12,7 @@ from .commands import attempt, enabled, run, which
 from .files import MARK, File, Tree, make_folder, write_atomically
 from .findings import Refusal
 from .outcome import Outcome
-from .packages import version_of
+from .packages.ensure import version_of
 
 CONFIG = "/etc/containerd/config.toml"
 HOSTS_FOLDER = "/etc/containerd/certs.d"

@@ -2,8 +2,8 @@
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.observed import Instance
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, kept
 from support import inventory, rendered, run
 

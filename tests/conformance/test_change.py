@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import host as node_side
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.change import survey
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import installed
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change import jobs, planning, wording
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change.model import Change
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import facts as node_side
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import installed, survey
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import planning
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Change
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as wording
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import layout as plan
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.kubeadm import (
     PATCH_FOLDER,
     render,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import jobs
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from facts import fresh, member
 from support import found, inventory, write_tree

@@ -7,10 +7,14 @@ import subprocess
 import sys
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit import components, samples
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.gather import observe
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.observed import Node, Observed
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, result, values
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import components, samples
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.gather import observe
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
+    Node,
+    Observed,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, result
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import values
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.tools.simulated import Cluster
 from hypothesis import given

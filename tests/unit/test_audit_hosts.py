@@ -3,9 +3,12 @@
 import os
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit import host as on_host
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.observed import Node, Observed
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import host as on_host
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
+    Node,
+    Observed,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import Seen
 from ansible_collections.lockstep.kubeadm.tools import pki

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import departure
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import remove as departure
 from facts import member
 from support import found, inventory
 

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import diagnosis
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import diagnosis
 from support import write_tree
 
 

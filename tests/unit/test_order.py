@@ -2,8 +2,9 @@
 
 import json
 
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change import order, settings
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change.model import Edit, Texts
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import settings
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Edit, Texts
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import order
 from hypothesis import given
 from hypothesis import strategies as st
 

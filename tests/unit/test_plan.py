@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import membership
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import plan
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import membership
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import layout as plan
 from facts import fresh, member
 from support import found, inventory, write_tree
 

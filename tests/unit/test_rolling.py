@@ -3,18 +3,18 @@
 import hashlib
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import hide_secrets
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change import health_check, holder
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change.model import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import etcd
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import (
     Change,
     Edit,
     Member,
     Texts,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.change.rolling import Progress, Roll
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import layout as plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import health_check, holder
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.rolling import Progress, Roll
 from facts import member
 from support import inventory, run
 

@@ -5,12 +5,12 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.audit.observed import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Instance,
     Observed,
     Webhook,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube import kubeconfig
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.proxy import proxy_for

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import containerd
-from ..change import processes
 from ..commands import Done, attempt, which
 from ..findings import Refusal
+from . import processes
 
 # The kubelet has no dry run. It reports all faults of its configuration together, so with one
 # that is sure to be there it checks the rest and exits.

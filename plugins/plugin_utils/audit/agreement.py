@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...module_utils.audit.observed import Instance
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe.observed import Instance
 from ..model.config import COMPONENTS
 from ..model.located import listing
 from ..rules.gates import word

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ...module_utils.audit.observed import Instance, Node, Observed
-from ...module_utils.cluster.membership import CONTROL_PLANE_LABEL
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe.membership import CONTROL_PLANE_LABEL
+from ...module_utils.observe.observed import Instance, Node, Observed
+from ..compare import values
 from ..inventory.model import Host
 from ..kubernetes.version import parse_version
 from ..model.config import (
@@ -22,7 +23,7 @@ from ..model.config import (
     Config,
 )
 from ..model.located import Path, Place
-from . import kept, values
+from . import kept
 from .spots import VERSION, Spot, at
 
 _FIX = "run site, or put the running value into the inventory"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from ...module_utils.audit.host import KUBELET_CLIENT, KUBELET_SERVING
-from ...module_utils.audit.observed import Instance, Node, Observed
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe.host import KUBELET_CLIENT, KUBELET_SERVING
+from ...module_utils.observe.observed import Instance, Node, Observed
 from ..inventory.model import Host
 from ..kubernetes import certificates
 from ..kubernetes.version import parse_version

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...module_utils.audit.observed import Instance, Observed
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
+from ...module_utils.observe.observed import Instance, Observed
+from ..compare import values
 from ..files.loader import documents
 from ..kubernetes.version import parse_version
 from ..model.config import (
@@ -20,7 +21,7 @@ from ..model.config import (
 )
 from ..model.flags import put_document
 from ..rules.gates import word
-from . import running, values
+from . import running
 from .spots import VERSION, Spot, at
 
 SECTIONS = {"kubeadm-config": CLUSTER, "kubelet-config": KUBELET, KUBE_PROXY: KUBE_PROXY}

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...module_utils.audit.observed import CONFIGURATION, Instance
+from ...module_utils.observe.observed import CONFIGURATION, Instance
+from ..compare import values
 from ..model.config import COMPONENTS, CONTROL_PLANE, dig
 from ..rules.gates import word
-from . import running, values
+from . import running
 from .spots import HOST, VERSION
 
 OK, ODD, UNVERIFIED, ABSENT = "ok", "odd", "unverified", "absent"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from ...module_utils.audit.observed import Instance, Observed
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
+from ...module_utils.observe.observed import Instance, Observed
 from ..inventory.model import Host
 from ..model.config import Config
 from ..webhooks.survey import Verdict, survey

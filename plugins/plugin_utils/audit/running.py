@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...module_utils.audit.observed import CONFIGURATION, Instance, Observed
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe.observed import CONFIGURATION, Instance, Observed
 from ..kubernetes import catalogue
 from ..kubernetes.version import Minor, parse_version
 from ..model.config import CONTROL_PLANE, KUBELET

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...module_utils.audit.observed import Instance, Node
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding
+from ...module_utils.observe.observed import Instance, Node
 from ..kubernetes.version import Version, parse_version
 from ..model.config import API_SERVER, CONTROL_PLANE, KUBELET
 from ..rules.gates import RESIZE

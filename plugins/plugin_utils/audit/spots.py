@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...module_utils.audit.observed import Instance
 from ...module_utils.findings import Finding
+from ...module_utils.observe.observed import Instance
 
 # The column of what only a host shows, beside the five components.
 HOST, VERSION = "host", "version"

@@ -9,7 +9,7 @@ from ..inventory.build import build
 from ..inventory.model import Inventory
 from ..kube.client import connect
 from ..output import report
-from ..site.kubeconfig import path_for
+from ..preflight.kubeconfig import path_for
 from . import cluster
 from .options import allowed, show
 

@@ -5,9 +5,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
-from ...module_utils.audit.gather import Progress, observe
-from ...module_utils.audit.observed import Observed
 from ...module_utils.kube.client import Client
+from ...module_utils.observe.gather import Progress, observe
+from ...module_utils.observe.observed import Observed
 from ..render.templating import fill
 
 

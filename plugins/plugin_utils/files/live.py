@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.cluster import configmaps
-from ...module_utils.cluster.api import NODES, SYSTEM
-from ...module_utils.cluster.membership import CONTROL_PLANE_LABEL, STATIC_PODS, fingerprint
 from ...module_utils.findings import Finding, Refusal
+from ...module_utils.kube import configmaps
+from ...module_utils.kube.admin import NODES, SYSTEM
 from ...module_utils.kube.client import Client
+from ...module_utils.observe.membership import CONTROL_PLANE_LABEL, STATIC_PODS, fingerprint
 from ..audit.kept import KUBEADMS_OWN
-from ..change import settings
+from ..compare import settings
 from ..inventory.compose import CONTAINERD_SOCKET
 from ..inventory.model import CONTROL_PLANE_TAINT
 from ..model.config import API_SERVER, ARGS, GATES, INIT, KINDS, KUBELET, SKIP_KUBE_PROXY, dig

@@ -9,7 +9,7 @@ from ansible.utils.display import Display
 
 from ...module_utils.findings import NOTE, WARNING, Finding, Refusal, accept, refuse_errors
 from ..inventory.reader import plain
-from ..site.plan import Plan
+from ..preflight.layout import Plan
 from .inventory import WithInventory
 
 Result = dict[str, Any]

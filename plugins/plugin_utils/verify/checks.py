@@ -8,15 +8,16 @@ from typing import Any
 
 import pytest
 import testinfra
-
-# pytest imports this file by its path, where relative imports do not work.
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.cluster import membership, metrics
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import (
     Finding,
     accept,
     errors,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel import keys, knowledge
+
+# pytest imports this file by its path, where relative imports do not work.
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import membership, metrics
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import probes
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.kernel import Sysctl
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import (
     Host,
@@ -28,7 +29,6 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config impo
     JOIN,
     KUBELET,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.site import probes
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.verify.plugin import INVENTORY
 
 # Runs on a node. The components' loopback ports take the admin's client certificate.

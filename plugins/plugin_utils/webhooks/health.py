@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from ...module_utils.audit import webhooks as followed
-from ...module_utils.audit.observed import Instance, Webhook
-from ...module_utils.audit.samples import MUTATING
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe import webhooks as followed
+from ...module_utils.observe.observed import Instance, Webhook
+from ...module_utils.observe.samples import MUTATING
 from ..kube.proxy import proxy_for
 from ..kubernetes import certificates
 from ..model.located import listing

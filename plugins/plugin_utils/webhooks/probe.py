@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...module_utils.audit import samples
-from ...module_utils.audit.observed import Webhook
 from ...module_utils.findings import Finding
 from ...module_utils.kube.client import ApiError, Client, path_of
+from ...module_utils.observe import samples
+from ...module_utils.observe.observed import Webhook
 from ..model.config import dig
 from ..model.located import listing, nearest
 from . import changes, health, matching

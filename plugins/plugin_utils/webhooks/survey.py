@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from ...module_utils.audit.observed import Observed, Webhook
-from ...module_utils.audit.webhooks import destination
 from ...module_utils.findings import ERROR, Finding
 from ...module_utils.kube.streams import authority
+from ...module_utils.observe.observed import Observed, Webhook
+from ...module_utils.observe.webhooks import destination
 from ..model.config import API_SERVER
 from . import health
 from .probe import FAILED, NOT_CALLED, Probe

@@ -1,0 +1,149 @@
+"""What only a host shows. Nothing is changed, and no key leaves the host."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..commands import attempt, enabled, parse_flags, which
+from ..files import Tree
+from ..findings import WARNING, Finding
+from ..kernel import info, keeper, own_files, verdicts
+from ..kernel.boot.prediction import predict
+from ..kernel.boot.timeline import Timeline
+from ..kernel.wanted import read_wanted
+from ..outcome import Outcome
+from ..packages.ensure import version_of
+
+FOLDER, KUBELET_FOLDER = "/etc/kubernetes", "/var/lib/kubelet"
+KUBELET_CLIENT = f"{KUBELET_FOLDER}/pki/kubelet-client-current.pem"
+KUBELET_SERVING = f"{KUBELET_FOLDER}/pki/kubelet.crt"
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]*-----END CERTIFICATE-----")
+_SECRET = re.compile(
+    r"""(?m)PRIVATE KEY-----|client-key-data["']?: *\S|^\s*(- )?(token|secret|certificateKey): *["']?\w"""
+)
+_EMBEDDED = re.compile(
+    r"""client-certificate-data["']?: *["']?((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/]|=)=)?)"""
+)
+_DEEPEST = 6
+
+
+def _below(tree: Tree, path: str, depth: int = _DEEPEST) -> Iterator[str]:
+    if mode := tree.mode(path):
+        yield path
+    if stat.S_ISDIR(mode) and depth and (depth == _DEEPEST or not tree.link(path)):
+        for name in tree.names(path):
+            yield from _below(tree, f"{path}/{name}", depth - 1)
+
+
+def files(tree: Tree, pki: str, etcd: str | None) -> list[dict[str, Any]]:
+    tops = (
+        FOLDER,
+        pki,
+        *(f"{KUBELET_FOLDER}/{n}" for n in ("pki", "config.yaml", "kubeadm-flags.env")),
+    )
+    paths = [path for top in tops for path in _below(tree, top)]
+    found = []
+    for path in dict.fromkeys(
+        map(tree.resolve, [*paths, *filter(tree.exists, [etcd] if etcd else [])])
+    ):
+        about = os.stat(tree.real(path))
+        data = bool(etcd) and path == tree.resolve(etcd or "")
+        secret = data or path.endswith(".key") or bool(_SECRET.search(tree.start(path, 1 << 16)))
+        if stat.S_ISREG(about.st_mode) or stat.S_ISDIR(about.st_mode):
+            # Hardening guides give etcd's folder to a user of its own.
+            owner = 0 if data else about.st_uid
+            mode = stat.S_IMODE(about.st_mode)
+            found.append(
+                {"path": path, "mode": mode, "uid": owner, "gid": about.st_gid, "secret": secret}
+            )
+    return found
+
+
+def certificates(tree: Tree, pki: str) -> dict[str, str]:
+    """The PEM of the certificates in use, by file."""
+    listed = [(pki, ".crt"), (f"{pki}/etcd", ".crt"), (FOLDER, ".conf")]
+    paths = [
+        f"{folder}/{n}" for folder, end in listed for n in tree.names(folder) if n.endswith(end)
+    ]
+    found = {}
+    for path in (
+        *paths,
+        KUBELET_CLIENT,
+        KUBELET_SERVING,
+        f"{KUBELET_FOLDER}/pki/kubelet-server-current.pem",
+    ):
+        if (text := tree.read(path)) is not None and path.endswith(".conf"):
+            embedded = _EMBEDDED.search(text)
+            text = embedded and base64.b64decode(embedded[1]).decode("ascii", "ignore")
+        if text is not None:
+            found[path] = "\n".join(_CERTIFICATE.findall(text))
+    return found
+
+
+def _cgroups(tree: Tree) -> Iterator[str]:
+    for process in filter(str.isdigit, tree.names("/proc")):
+        with contextlib.suppress(OSError):  # It may end at any moment.
+            yield tree.read(f"/proc/{process}/cgroup") or ""
+
+
+def pods_cgroup_drivers(tree: Tree) -> list[str]:
+    """The driver that the runtime has really used, from where it put the pods' processes."""
+    found = set()
+    for text in _cgroups(tree):
+        for path in re.findall(r"(?m)^(?:0:|\d+:memory):(.*kubepods.*)", text):
+            inside = path[path.index("kubepods") :]
+            found.add("systemd" if ".scope" in inside else "cgroupfs")
+    return sorted(found)
+
+
+def _containerd_driver() -> str | None:
+    """The one that it will use after a restart."""
+    if not which("containerd") or (dump := attempt("containerd", "config", "dump")).code:
+        return None
+    default = re.search(r"""default_runtime_name = ["'](.+)["']""", dump.out)
+    name = re.escape(default[1] if default else "runc")
+    options = re.search(
+        rf"""\.runtimes\.["']?{name}["']?\.options\]\n((?:(?!\s*\[).*\n)*)""", dump.out
+    )
+    return "systemd" if options and "SystemdCgroup = true" in options[1] else "cgroupfs"
+
+
+def _kubelet(tree: Tree) -> dict[str, Any]:
+    process = attempt("systemctl", "show", "--value", "-p", "MainPID", "kubelet").out.strip()
+    words = (tree.read(f"/proc/{process}/cmdline") or "").rstrip("\0").split("\0")
+    return {
+        "flags": parse_flags(words) if any(words) else None,
+        "enabled": enabled("kubelet"),
+        "installed": version_of("kubelet"),
+    }
+
+
+def _rivals(wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding]:
+    """What loses to Lockstep at boot, and can still win on the running system."""
+    boot = Timeline(Tree(wanted["root"]))
+    settled = {f.subject for f in known if f.code not in ("drift", "not-checked", keeper.CODE)}
+    for sysctl in read_wanted(wanted["sysctls"]) if boot.tree.exists(own_files.SCRIPT) else ():
+        if sysctl.key not in settled:
+            found = verdicts.rivals(boot, predict(boot, sysctl.key), sysctl)
+            yield from (finding for finding in found if finding.severity == WARNING)
+
+
+def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    info.report({**wanted, "keys": []}, outcome, everything=False)
+    outcome.findings += list(_rivals(wanted, outcome.findings))
+    tree = Tree(wanted["root"])
+    if wanted["node"]:
+        outcome.data["node"] = {
+            "files": files(tree, wanted["certificates_folder"], wanted["etcd_folder"]),
+            "certificates": certificates(tree, wanted["certificates_folder"]),
+            "pods_drivers": pods_cgroup_drivers(tree),
+            "containerd_driver": _containerd_driver(),
+            "containerd": version_of("containerd"),
+            "kubelet": _kubelet(tree),
+        }

@@ -1,0 +1,132 @@
+"""What this node's own kubeadm makes of a configuration. Nothing outside a scratch folder is touched.
+
+The last answer is kept under the controller's `key` for all that went into it, so a converged
+run starts no kubeadm.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from typing import Any
+
+from ..commands import Done, attempt
+from ..files import Tree, write_atomically
+from ..findings import Refusal
+from ..kube import configmaps
+from . import installed
+from .membership import CACHE_FOLDER, digest
+
+_CACHE = f"{CACHE_FOLDER}/survey.json"
+# Stands for the folder of patches in a configuration.
+PATCHES = "/LOCKSTEP-PATCHES"
+_PHASES = {
+    "kube-apiserver": ("control-plane", "all"),
+    "etcd": ("etcd", "local"),
+    "kubelet": ("kubelet-start",),
+}
+
+
+def patches(tree: Tree, folder: str) -> dict[str, str]:
+    texts = {name: tree.read(f"{folder}/{name}") for name in tree.names(folder)}
+    return {name: text for name, text in texts.items() if text is not None}
+
+
+def cached(tree: Tree) -> dict[str, Any] | None:
+    with contextlib.suppress(ValueError):
+        if isinstance(found := json.loads(tree.read(_CACHE) or ""), dict):
+            return found
+    return None
+
+
+class _Kubeadm:
+    def __init__(self, folder: str, config: str, patch_files: Mapping[str, str]) -> None:
+        self.out, self.config = f"{folder}/out", f"{folder}/kubeadm.yaml"
+        for part in (self.out, f"{folder}/patches"):
+            os.mkdir(part)
+        texts = {f"{folder}/patches/{name}": text for name, text in patch_files.items()}
+        for path, text in {
+            **texts,
+            self.config: config.replace(PATCHES, f"{folder}/patches", 1),
+        }.items():
+            with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
+                file.write(text)
+
+    def attempt(self, *words: str) -> Done:
+        return attempt("kubeadm", *words, env={"KUBEADM_INIT_DRYRUN_DIR": self.out}, timeout=120)
+
+    def run(self, *words: str) -> str:
+        if (done := self.attempt(*words)).code:
+            lines = [
+                line for line in done.text.splitlines() if not re.match(r"[IW]\d{4} |To see", line)
+            ]
+            raise Refusal("\n".join(lines[-5:]))
+        return done.out
+
+    def files(self, components: list[str]) -> dict[str, str]:
+        for component in filter(_PHASES.__contains__, components):
+            self.run("init", "phase", *_PHASES[component], "--config", self.config, "--dry-run")
+        # Older versions make a folder of their own inside.
+        made = {os.path.basename(p): p for p in glob.glob(f"{self.out}/**/*.yaml", recursive=True)}
+        paths = {name: made.get(os.path.basename(installed.PATHS[name])) for name in components}
+        return {name: Tree().read(path) or "" for name, path in paths.items() if path}
+
+    def cluster(self) -> str:
+        documents = self.run("config", "migrate", "--old-config", self.config).split("\n---\n")
+        found = next(text for text in documents if "\nkind: ClusterConfiguration\n" in text)
+        return found.rstrip("\n") + "\n"
+
+    def proxy(self) -> str:
+        phase = ("init", "phase", "addon", "kube-proxy", "--config", self.config)
+        printed = self.attempt(*phase, "--print-manifest")
+        # Older versions refuse that flag beside --config; newer ones want a cluster for --dry-run.
+        out = self.run(*phase, "--dry-run") if printed.code else printed.out
+        if not (match := re.search(r"(?m)^([ \t]+)config\.conf: \|-?\n((?:\1  .*\n)+)", out)):
+            raise Refusal("kubeadm printed no configuration for kube-proxy.")
+        return "\n".join(line[len(match[1]) + 2 :] for line in match[2].splitlines())
+
+
+def generate(config: str, patch_files: Mapping[str, str], components: list[str]) -> dict[str, str]:
+    """The files of these components, by component."""
+    with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
+        return _Kubeadm(folder, config, patch_files).files(components)
+
+
+def generate_shared(config: str, proxy: bool) -> dict[str, str]:
+    """The ConfigMaps' texts."""
+    with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
+        kubeadm = _Kubeadm(folder, config, {})
+        return {
+            configmaps.CLUSTER: kubeadm.cluster(),
+            configmaps.KUBELET: kubeadm.files(["kubelet"])["kubelet"],
+            **({configmaps.PROXY: kubeadm.proxy()} if proxy else {}),
+        }
+
+
+def survey(tree: Tree, request: Mapping[str, Any], keep: bool) -> dict[str, Any]:
+    """`wanted` is from the inventory. `base` is from the ConfigMaps, for files that differ."""
+    live, there = installed.files(tree), patches(tree, request["patch_folder"])
+    ours = {name: text for name, text in {**there, **request["patch"]}.items() if text is not None}
+    found: dict[str, Any] = {"key": request["key"], "base": {}, "shared": {}}
+    try:
+        found["wanted"] = generate(request["wanted"], ours, request["components"])
+        if request["shared"]:
+            found["shared"] = generate_shared(request["shared"], request["proxy"])
+    except Refusal as refusal:
+        return {"key": request["key"], "error": refusal.cause}
+    if any(live.get(name) != text for name, text in found["wanted"].items()):
+        # Without a base, all that Lockstep did not write itself counts as an edit by hand.
+        with contextlib.suppress(Refusal):
+            found["base"] = generate(request["base"], there, request["components"])
+    if keep:
+        write_atomically(tree.real(_CACHE), json.dumps(found).encode(), 0o600)
+    return found
+
+
+def patches_digest(tree: Tree, folder: str) -> str | None:
+    return digest(json.dumps(patches(tree, folder)))

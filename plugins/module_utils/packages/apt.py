@@ -1,0 +1,162 @@
+"""Debian packages: a signed repository, exact versions, and holds."""
+
+from __future__ import annotations
+
+import base64
+import http.client
+import re
+import time
+import urllib.request
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..commands import Done, attempt
+from ..files import MARK, File, Tree
+from ..findings import Refusal
+from ..outcome import Outcome
+
+SOURCE = "/etc/apt/sources.list.d/lockstep-kubernetes.list"
+KEYRING = "/etc/apt/keyrings/lockstep-kubernetes.asc"
+LOGIN = "/etc/apt/auth.conf.d/lockstep-kubernetes.conf"
+_LOCKED = re.compile(
+    r"Could not get lock|Unable to acquire|Unable to lock|lock was locked|is locked by"
+)
+_SIGNATURE = re.compile(r"not signed|signature|NO_PUBKEY|EXPKEYSIG|sqv|GPG error", re.IGNORECASE)
+
+
+class Installed(NamedTuple):
+    version: str
+    held: bool
+
+
+def installed(*names: str) -> dict[str, Installed]:
+    listing = attempt(
+        "dpkg-query", "-W", "-f", "${Package} ${db:Status-Abbrev} ${Version}\n", *names
+    )
+    rows = (line.split() for line in listing.out.splitlines())
+    return {
+        row[0]: Installed(row[2], row[1][0] == "h")
+        for row in rows
+        if len(row) == 3 and row[1][1:] == "i"
+    }
+
+
+def upstream(version: str) -> str:
+    """1.33.0~rc.1-1.1 is a package of 1.33.0-rc.1."""
+    return version.rsplit("-", 1)[0].replace("~", "-")
+
+
+class Apt:
+    def __init__(self, proxy: Mapping[str, str], patience: float) -> None:
+        self.proxy, self.patience = proxy, patience
+
+    def _attempt(self, *command: str) -> Done:
+        """A fresh host is often busy upgrading itself, so wait for its lock."""
+        deadline = time.monotonic() + self.patience
+        env = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", **self.proxy}
+        while True:
+            done = attempt(*command, env=env, timeout=3600)
+            if not done.code or not _LOCKED.search(done.err):
+                return done
+            if time.monotonic() > deadline:
+                cause = f"Another program held apt's lock for {self.patience:.0f} s: {done.text}"
+                raise Refusal(cause, "let it finish and run again, or raise lockstep_timeout")
+            time.sleep(1)
+
+    def _run(self, *command: str) -> None:
+        if (done := self._attempt(*command)).code:
+            raise Refusal(
+                f"`{' '.join(command)}` failed: {done.text}", "mend what apt names, and run again"
+            )
+
+    def _key(self, url: str, login: Mapping[str, str] | None) -> str:
+        request = urllib.request.Request(url)
+        if login:
+            pair = base64.b64encode(f"{login['user']}:{login['password']}".encode()).decode()
+            request.add_unredirected_header("Authorization", f"Basic {pair}")
+        proxies = {name[:-6]: value for name, value in self.proxy.items() if name.islower()}
+        direct = urllib.request.proxy_bypass_environment(request.host, proxies)  # type: ignore[attr-defined]
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({} if direct else proxies or None)
+        )
+        try:
+            with opener.open(request, timeout=30) as response:
+                text: str = response.read(1 << 20).decode("ascii", "replace")
+        except (OSError, http.client.HTTPException) as error:
+            fix = "check the version and lockstep_package_repository; set lockstep_http_proxy if the host needs one"
+            raise Refusal(
+                f"The repository's key cannot be fetched from {url}: {error}", fix
+            ) from None
+        if "-----BEGIN PGP PUBLIC KEY BLOCK-----" not in text:
+            raise Refusal(f"{url} is not an armoured OpenPGP key.", "correct lockstep_package_key")
+        return text
+
+    def add_repository(self, repository: Mapping[str, Any], outcome: Outcome) -> None:
+        """Leaves apt as it was if the repository cannot be read or its signature is refused."""
+        tree, url, login = Tree(), repository["url"], repository.get("login")
+        folder = "/etc/apt/sources.list.d"
+        others = [
+            "/etc/apt/sources.list",
+            *(f"{folder}/{n}" for n in tree.names(folder) if n.endswith((".list", ".sources"))),
+        ]
+        listed = re.compile(rf"(?m)^[^#\n]*{re.escape(url.rstrip('/'))}/?(\s|$)")
+        # apt refuses one repository with two keys, so an entry of the user's own is used as it is.
+        source = next(
+            (path for path in others if path != SOURCE and listed.search(tree.read(path) or "")),
+            SOURCE,
+        )
+        if source == SOURCE:
+            if not outcome.check:
+                key_login = login if repository["key"].startswith(url) else None
+                tree.stage(KEYRING, File(self._key(repository["key"], key_login)))
+            tree.stage(
+                SOURCE, File(f"# {MARK} from the inventory.\ndeb [signed-by={KEYRING}] {url} /\n")
+            )
+            entry = login and f"machine {url} login {login['user']} password {login['password']}\n"
+            tree.stage(LOGIN, File(entry, 0o600, secret=True) if entry else None)
+        outcome.write(tree)
+        if outcome.check:
+            return
+        only = (
+            f"-oDir::Etc::sourcelist={source}",
+            "-oDir::Etc::sourceparts=-",
+            "-oAPT::Get::List-Cleanup=0",
+        )
+        if (
+            done := self._attempt("apt-get", "update", "-oAPT::Update::Error-Mode=any", *only)
+        ).code:
+            tree.undo()
+            if _SIGNATURE.search(done.err):
+                fix = (
+                    "check lockstep_package_key. Debian 13 also refuses old signature formats: "
+                    "then use a mirror that is "
+                    "signed anew, or lockstep_packages: present. Lockstep never installs unverified packages"
+                )
+                raise Refusal(f"apt refuses the signature of {url}: {done.text}", fix)
+            raise Refusal(
+                f"apt cannot read {url}: {done.text}", "correct lockstep_package_repository"
+            )
+
+    def pin(self, name: str, version: str, url: str) -> str:
+        """`name=VERSION`, for the newest package of an upstream version."""
+        rows = (line.split("|") for line in attempt("apt-cache", "madison", name).out.splitlines())
+        offered = [row[1].strip() for row in rows if len(row) == 3]
+        if matching := [found for found in offered if upstream(found) == version]:
+            return f"{name}={matching[0]}"
+        there = ", ".join(dict.fromkeys(map(upstream, offered))) or "none"
+        raise Refusal(
+            f"{url} has no {name} {version}. It has: {there}.",
+            "correct lockstep_kubernetes_version",
+        )
+
+    def install(self, packages: Sequence[str]) -> None:
+        # Another repository's fault need not stop us: the install says if something is missing.
+        self._attempt("apt-get", "update")
+        self._run("dpkg", "--force-confold", "--configure", "--pending")
+        self._run(
+            "apt-get", "install", "--yes", "--no-remove", "--no-install-recommends", "--allow-downgrades",
+            "--allow-change-held-packages", "-oDpkg::Options::=--force-confold", *packages,
+        )  # fmt: skip
+
+    def hold(self, names: Sequence[str]) -> None:
+        self._run("apt-mark", "hold", *names)

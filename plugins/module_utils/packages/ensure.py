@@ -1,0 +1,107 @@
+"""kubeadm, kubelet, kubectl and containerd: installed at one version, or checked."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ..commands import attempt, enabled, run, which
+from ..findings import ERROR, Finding, Refusal, refuse_errors
+from ..observe.membership import KUBELET_CONF
+from ..outcome import Outcome
+from . import apt
+
+KUBERNETES = ("kubeadm", "kubelet", "kubectl")
+_VERSION_COMMANDS = {
+    "kubeadm": ("version", "-o", "short"),
+    "kubelet": ("--version",),
+    "kubectl": ("version", "--client", "-o", "json"),
+    "containerd": ("--version",),
+}
+
+
+def version_of(program: str) -> str | None:
+    """None if the program is not there."""
+    out = attempt(program, *_VERSION_COMMANDS[program], timeout=120).out
+    match = re.search(
+        r"\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?", out[max(out.find("gitVersion"), 0) :]
+    )
+    return match.group() if match else None
+
+
+def versions() -> dict[str, str | None]:
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(_VERSION_COMMANDS, pool.map(version_of, _VERSION_COMMANDS)))
+
+
+def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> Iterator[Finding]:
+    """What stands in the way of using the binaries that are there."""
+    for program in (*KUBERNETES, *["containerd"] * containerd):
+        pinned = program in ("kubeadm", "kubelet")
+        if not found[program] or (pinned and found[program] != version):
+            there = (
+                f"is version {found[program]}, not {version}"
+                if found[program]
+                else "is not on the PATH"
+            )
+            fix = (
+                f"install {program}{f' {version}' * pinned}, and remove other copies from the PATH"
+            )
+            yield Finding("host-unsupported", ERROR, program, f"{program} {there}.", fix)
+
+
+def _install(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    version, repository = wanted["version"], wanted["repository"]
+    if not which("apt-get"):
+        fix = "install containerd, kubeadm, kubelet and kubectl yourself, and set lockstep_packages: present"
+        raise Refusal("Lockstep installs packages on Debian and Ubuntu only.", fix)
+    client, there = apt.Apt(wanted["proxy"], wanted["timeout"]), apt.installed(*KUBERNETES)
+    wrong = [
+        name
+        for name in KUBERNETES
+        if name not in there or apt.upstream(there[name].version) != version
+    ]
+    if os.path.exists(KUBELET_CONF) and (
+        fixed := [name for name in wrong if name in there or which(name)]
+    ):
+        have = there[fixed[0]].version if fixed[0] in there else "not from a package"
+        cause = f"This node has joined a cluster, and its {fixed[0]} is {have}, not {version}."
+        raise Refusal(
+            cause,
+            "state the version that it has, or set lockstep_packages: present. Its packages are never changed",
+        )
+    runtime = ["containerd"] * (wanted["containerd"] and not which("containerd"))
+    if wrong:
+        client.add_repository(repository, outcome)
+    if (wrong or runtime) and outcome.will(
+        "install " + ", ".join([*runtime, *(f"{n} {version}" for n in wrong)])
+    ):
+        client.install(
+            [*runtime, *(client.pin(name, version, repository["url"]) for name in wrong)]
+        )
+    loose = [name for name in KUBERNETES if name in wrong or not there[name].held]
+    if loose and outcome.will(f"hold {', '.join(loose)}"):
+        client.hold(loose)
+
+
+def ensure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    """If nothing is installed, versions that are in the outcome already are not asked for again."""
+    if wanted["state"] == "install":
+        _install(wanted, outcome)
+    if not (outcome.check and outcome.changes):
+        known = not outcome.changes and outcome.data.get("versions")
+        outcome.data["versions"] = found = known or versions()
+        refuse_errors(
+            lacks(found, wanted["version"], wanted["containerd"]),
+            "The node is not ready for kubeadm.",
+        )
+    if not enabled("kubelet") and outcome.will("start the kubelet at boot"):
+        run(
+            "systemctl",
+            "enable",
+            "kubelet",
+            fix="install the kubelet's systemd unit, with kubeadm's drop-in",
+        )

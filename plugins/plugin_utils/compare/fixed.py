@@ -1,0 +1,195 @@
+"""What cannot change in place, and why."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...module_utils.findings import Finding
+from ...module_utils.kube import configmaps
+from ..inventory import probes
+from ..inventory.model import Cluster
+from ..model.config import (
+    API_SERVER,
+    ARGS,
+    CLUSTER,
+    CONTROLLER_MANAGER,
+    GATES,
+    KUBE_PROXY,
+    KUBEADM,
+    KUBELET,
+    Config,
+    dig,
+    leaves,
+)
+from ..model.located import Path, Place, listing
+from ..rules.network import split_endpoint
+from . import settings
+from .model import ETCD, Member
+
+_PUT_BACK = "put the old value back"
+_ADDRESSES = "pods and Services have their addresses from it"
+_CERTIFICATES = "the certificates would have to be made anew"
+_IMAGES = "that is an upgrade, which kubeadm does"
+_ELSEWHERE = "the cluster's data would be left behind"
+_NODE = "take the node out with remove_node, and let it join again"
+
+# Of the ClusterConfiguration, with kubeadm's default.
+_CLUSTER: Mapping[Path, tuple[Any, str]] = {
+    (CLUSTER, "kubernetesVersion"): (None, "Lockstep does not upgrade a cluster"),
+    (CLUSTER, "clusterName"): ("kubernetes", "every kubeconfig has it"),
+    (CLUSTER, "controlPlaneEndpoint"): (
+        None,
+        "every kubeconfig and the API servers' certificates have it",
+    ),
+    (CLUSTER, "networking", "podSubnet"): (None, _ADDRESSES),
+    (CLUSTER, "networking", "serviceSubnet"): ("10.96.0.0/12", _ADDRESSES),
+    (CLUSTER, "networking", "dnsDomain"): (
+        "cluster.local",
+        "running pods and the tokens' issuer have it",
+    ),
+    (CLUSTER, "certificatesDir"): ("/etc/kubernetes/pki", _CERTIFICATES),
+    (CLUSTER, "encryptionAlgorithm"): ("RSA-2048", _CERTIFICATES),
+    (CLUSTER, "apiServer", "certSANs"): (None, _CERTIFICATES),
+    (CLUSTER, ETCD, "local", "serverCertSANs"): (None, _CERTIFICATES),
+    (CLUSTER, ETCD, "local", "peerCertSANs"): (None, _CERTIFICATES),
+    (GATES, KUBEADM, "PublicKeysECDSA"): (False, _CERTIFICATES),
+    (GATES, KUBEADM, "RootlessControlPlane"): (
+        False,
+        "the control plane's files would need other owners",
+    ),
+    (CLUSTER, ETCD, "local", "dataDir"): ("/var/lib/etcd", _ELSEWHERE),
+    (CLUSTER, "imageRepository"): ("registry.k8s.io", _IMAGES),
+    **{
+        (CLUSTER, *part, field): (None, _IMAGES)
+        for part in (("dns",), (ETCD, "local"))
+        for field in ("imageRepository", "imageTag")
+    },
+}
+# Of a node's files.
+ON_A_NODE: Mapping[Path, str] = {
+    (settings.POD, "image"): f"{_IMAGES}: finish it with `kubeadm upgrade node` on this host",
+    (ARGS, API_SERVER, "advertise-address"): _CERTIFICATES,
+    (ARGS, API_SERVER, "secure-port"): "kubeconfigs and the load balancer have it",
+    (ARGS, API_SERVER, "etcd-prefix"): _ELSEWHERE,
+    (ARGS, API_SERVER, "service-cluster-ip-range"): _ADDRESSES,
+    **{
+        (
+            ARGS,
+            CONTROLLER_MANAGER,
+            f"node-cidr-mask-size{family}",
+        ): "nodes have their ranges from it"
+        for family in ("", "-ipv4", "-ipv6")
+    },
+    (ARGS, ETCD, "name"): "the other members know it",
+    (ARGS, ETCD, "initial-advertise-peer-urls"): "the other members know it",
+    (ARGS, ETCD, "data-dir"): _ELSEWHERE,
+    (KUBELET, "cgroupDriver"): "running pods are in the old cgroups",
+    (ARGS, KUBELET, "root-dir"): "running pods have their volumes there",
+}
+
+
+def refusal(place: Place, path: Path, before: Any, after: Any, reason: str, who: str) -> Finding:
+    name = settings.name(path)
+    message = (
+        f"{who} has {name} {settings.shown(path, before)}, and the inventory has it "
+        f"{settings.shown(path, after)}. That cannot change in place: {reason}."
+    )
+    fix = (
+        "upgrade with kubeadm first, as docs/changes.md says"
+        if path[-1] == "kubernetesVersion"
+        else _PUT_BACK
+    )
+    return place.error("change-refused", name.lstrip("-"), message, fix)
+
+
+def _comparable(path: Path, value: Any) -> Any:
+    if path[-1] == "controlPlaneEndpoint" and value:
+        return split_endpoint(str(value))[0].lower()  # Its port is compared apart.
+    if isinstance(value, list):
+        return sorted({str(entry).lower() for entry in value})
+    return value.replace(" ", "") if isinstance(value, str) else value
+
+
+def of_cluster(cluster: Cluster, live: Mapping[str, str | None]) -> Iterator[Finding]:
+    config = cluster.config
+    if missing := [
+        name
+        for name in (configmaps.CLUSTER, configmaps.KUBELET)
+        if not settings.load(live[name] or "")
+    ]:
+        message = f"The ConfigMap {missing[0]} in kube-system is missing or is not YAML, so no node can join."
+        yield Place().error(
+            "change-refused",
+            missing[0],
+            message,
+            "restore it with `kubeadm init phase upload-config all`",
+        )
+        return
+    found = settings.of_cluster(live[configmaps.CLUSTER] or "")
+    for path, (default, reason) in _CLUSTER.items():
+        before, after = found.get(path) or default, config.get(*path) or default
+        ports = [
+            split_endpoint(str(v))[1] for v in (before, after) if path[-1] == "controlPlaneEndpoint"
+        ]
+        if _comparable(path, before) != _comparable(path, after) or (
+            ports and ports[1] not in ("", ports[0] or "6443")
+        ):
+            yield refusal(config.place(*path), path, before, after, reason, "The cluster")
+    external = (CLUSTER, ETCD, "external")
+    if any(path[:3] == external for path in found) != bool(config.get(*external)):
+        message = (
+            f"etcd cannot move between the control-plane nodes and hosts of its own: {_ELSEWHERE}."
+        )
+        yield config.place(*external).error("change-refused", "external", message, _PUT_BACK)
+    if (runs := bool(live[configmaps.PROXY])) != (KUBE_PROXY in config.components):
+        message = f"The cluster has {'' if runs else 'no '}kube-proxy, and Lockstep does not add or remove it later."
+        fix = f"set lockstep_kube_proxy: {str(runs).lower()}, or first move as your network plugin describes"
+        yield Place().error("change-refused", KUBE_PROXY, message, fix)
+
+
+def _socket(text: Any) -> str:
+    return str(text).removeprefix("unix://").replace("/var/run/", "/run/")
+
+
+def of_node(member: Member, registered: Mapping[str, Any]) -> Iterator[Finding]:
+    host, identity, recorded = member.host, member.identity, member.facts["record"]["settings"]
+    joined, known = recorded["node"], registered.get(identity.name)
+    pairs = {
+        "name": (joined["name"], identity.name, host.place("node_name")),
+        "address": (
+            ",".join(joined["address"]),
+            ",".join(identity.addresses),
+            host.place("node_address"),
+        ),
+    }
+    if socket := dig(recorded, member.mode, "nodeRegistration", "criSocket"):
+        pairs["criSocket"] = (_socket(socket), _socket(host.cri_socket(member.mode)), Place())
+    for what, (before, after, place) in pairs.items():
+        if before != after:
+            message = f"The node joined with the {what} {before}, and the inventory has {after}."
+            yield place.error("change-refused", what, message, f"{_PUT_BACK}, or {_NODE}")
+    if member.adopted and not known:
+        message = f"The host has the cluster's CA, but {identity.name} is not among its nodes: {listing(registered)}."
+        yield host.place("node_name").error(
+            "host-name", identity.name, message, "set lockstep_node_name"
+        )
+    files = member.facts["files"]
+    if (API_SERVER in files) != host.control_plane:
+        message = (
+            f"The host is {'' if host.control_plane else 'not '}in kube_control_plane, but has "
+            f"{'no' if host.control_plane else 'a'} manifest for the API server. A node's role cannot change in place."
+        )
+        yield Place().error(
+            "change-refused",
+            "control_plane",
+            message,
+            f"put the host or the manifest back, or {_NODE}",
+        )
+    elif ETCD not in files and probes.etcd_folder(host):
+        yield Place().error(
+            "change-refused", ETCD, "The host has no manifest for etcd.", f"put it back, or {_NODE}"
+        )
+
+
+def stated(config: Config) -> set[Path]:
+    """The settings that the inventory has."""
+    return {path for path, _value in leaves(config.values)}

@@ -1,0 +1,133 @@
+"""The kubelet's flags and drop-ins, which beat its configuration file.
+
+kubeadm writes kubeadm-flags.env only at the join, so it is edited, and flags of others stay in it.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe.installed import KUBELET_FLAGS
+from ..kubernetes import catalogue
+from ..kubernetes.version import Minor
+from ..model.config import ARGS, GATES, KUBELET, dig
+from ..rules.gates import word
+from . import fixed, settings
+from .model import Edit, Member, Texts
+
+_LINE = re.compile(r'(?m)^KUBELET_KUBEADM_ARGS=(["\']?)(.*?)\1[ \t\r]*$')
+_GATES_FLAG = re.compile(r"""--feature[-_]gates[= ]+\\?["']?([^\s"'\\]+)""")
+_IDENTITY = ("node-ip", "hostname-override")
+
+
+def flags(text: str | None) -> list[str]:
+    match = _LINE.search(text or "")
+    return list(filter(None, re.split(r"\s+(?=--)", match[2].strip()))) if match else []
+
+
+def _stated_gates(member: Member) -> Iterator[tuple[str, int | None, str, object]]:
+    sources = member.facts["kubelet_sources"]
+    for path, line, text in sources["flags"]:
+        for value in _GATES_FLAG.findall(text):
+            yield from ((path, line, *gate) for gate in settings.gates_in(value).items())
+    for path, text in sources["drop_ins"].items():
+        for name, value in settings.gates(settings.of_document(KUBELET, text)).items():
+            lines = (n for n, line in enumerate(text.splitlines(), 1) if str(name) in line)
+            yield path, next(lines, None), name, value
+
+
+def _stale_gates(minor: Minor, member: Member, edit: Edit | None, out: list[Finding]) -> set[str]:
+    """The gates to take out of kubeadm-flags.env. Other files are not Lockstep's, and are reported."""
+    stated, stale = member.host.configs[member.mode].gates(KUBELET), set()
+    changing = (
+        {p[2] for p in settings.differing(edit.before, edit.after) if p[0] == GATES}
+        if edit
+        else set()
+    )
+    wanted = catalogue.in_effect(minor, KUBELET, stated)
+    for path, line, name, value in _stated_gates(member):
+        wins = name in {*stated, *changing} and value != wanted.get(name)
+        if (
+            wins
+            and path == KUBELET_FLAGS
+            and (name in changing or KUBELET in member.written or not member.adopted)
+        ):
+            stale.add(name)
+            continue
+        here = (
+            f"This line sets {name} to {str(value).lower()}, and beats the kubelet's configuration"
+        )
+        message = (
+            f"{here}, where the inventory wants {word(wanted[name]) if name in wanted else 'it unset'}."
+            if wins
+            else f"{here} and the inventory."
+        )
+        fix = (
+            f"take {name} out of it and restart the kubelet; state the gate in the inventory alone"
+        )
+        code, severity, subject = (
+            ("drift", ERROR, name)
+            if wins
+            else ("hand-edit", WARNING, f"{member.host.name}/{KUBELET}")
+        )
+        out.append(Finding(code, severity, subject, message, fix, path, line, member.host.name))
+    return stale
+
+
+def _without(flag: str, stale: set[str]) -> str:
+    if not stale or not (match := _GATES_FLAG.match(flag)):
+        return flag
+    kept = [entry for entry in match[1].split(",") if not stale & settings.gates_in(entry).keys()]
+    return f"--feature-gates={','.join(kept)}" if kept else ""
+
+
+def _settings(words: list[str]) -> settings.Settings:
+    found = settings.of_flags(KUBELET, words)
+    gates = ",".join(f"{name}={str(on).lower()}" for name, on in settings.gates(found).items())
+    flat = {path: value for path, value in found.items() if path[0] == ARGS}
+    return flat | ({(ARGS, KUBELET, "feature-gates"): [gates]} if gates else {})
+
+
+def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Finding]) -> Edit | None:
+    """`edit` is that of the configuration file."""
+    config, text = member.host.configs[member.mode], member.facts["kubelet_flags"]
+    stale, wanted = _stale_gates(minor, member, edit, out), config.args(KUBELET)
+    earlier = dig(member.facts["record"], "settings", ARGS, KUBELET, default={}).keys() - set(
+        _IDENTITY
+    )
+    old = flags(text)
+    new = [
+        _without(flag, stale)
+        for flag in old
+        if re.split(r"[=\s]", flag)[0].lstrip("-") not in {*earlier, *wanted}
+    ]
+    new = [
+        *filter(None, new),
+        *(f"--{name}={value}" for name in sorted(wanted) for value in wanted[name]),
+    ]
+    before, after = _settings(old), _settings(new)
+    if not (paths := settings.differing(before, after)):
+        return edit
+    for path in (path for path in paths if path in fixed.ON_A_NODE):
+        who = f"The kubelet on {member.host.name}"
+        out.append(
+            fixed.refusal(
+                config.place(*path),
+                path,
+                before.get(path),
+                after.get(path),
+                fixed.ON_A_NODE[path],
+                who,
+            )
+        )
+    line = f'KUBELET_KUBEADM_ARGS="{" ".join(new)}"'
+    written = (
+        _LINE.sub(lambda _match: line, text)
+        if _LINE.search(text or "")
+        else f"{text or ''}{line}\n"
+    )
+    same = settings.of_document(KUBELET, member.facts["files"].get(KUBELET, ""))
+    edit = edit or Edit(KUBELET, same, same)
+    files = {**edit.files, KUBELET_FLAGS: Texts(text, written)}
+    return replace(edit, before=edit.before | before, after=edit.after | after, files=files)

@@ -1,0 +1,93 @@
+"""The three ConfigMaps against the inventory. They are the whole cluster's, so a run must reach all of it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ...module_utils.findings import Finding
+from ...module_utils.kube import configmaps
+from ..inventory.model import Cluster, Host
+from ..model.config import GATES, KUBE_PROXY, KUBELET, dig, leaves
+from ..model.located import Path, Place, listing
+from ..render.kubeadm import kubelet_patch
+from . import fixed, settings
+from .edits import real_differences
+from .model import Edit, Member, Texts
+from .settings import Settings
+
+
+def read(name: str, text: str | None) -> Settings:
+    if name == configmaps.CLUSTER:
+        return settings.of_cluster(text or "")
+    return settings.of_document(KUBE_PROXY if name == configmaps.PROXY else KUBELET, text or "")
+
+
+def ever_stated(members: Iterable[Member]) -> set[Path]:
+    """What these nodes' inventories have had, so that dropping a setting is not taken for a hand edit."""
+    found: set[Path] = set()
+    for record in (member.facts["record"] for member in members):
+        found |= {*map(tuple, record.get("stated", ())), *dict(leaves(record["settings"]))}
+    return found
+
+
+def differences(
+    leader: Member, wanted: Mapping[str, str], members: Iterable[Member], out: list[Finding]
+) -> dict[str, tuple[Texts, list[Path]]]:
+    found, stated = {}, fixed.stated(leader.host.configs[leader.mode])
+    for name, text in wanted.items():
+        texts = Texts(leader.facts["cluster"]["configmaps"][name], text)
+        if texts.before == text:
+            continue
+        before, after = (read(name, side) for side in texts)
+        if not (paths := real_differences(before, after, stated)):
+            continue
+        found[name] = texts, paths
+        ours = stated | ever_stated(members)
+        if by_hand := [
+            p
+            for p in paths
+            if p in before and p not in ours and p[0] != GATES and p[1:] != ("apiVersion",)
+        ]:
+            lines = listing(settings.describe(by_hand, before, after), 8)
+            message = f"The ConfigMap {name} has what no inventory gave it (by hand -> inventory): {lines}."
+            fix = f"put that into the inventory; or, to let Lockstep drop it, add hand-edit:{name} to lockstep_allow"
+            out.append(Place().error("hand-edit", name, message, fix))
+    return found
+
+
+def can_wait(
+    cluster: Cluster,
+    paths: Sequence[Path],
+    hosts: Mapping[str, tuple[Host, str, Edit | None]],
+    new: set[str],
+) -> bool:
+    """Whether these hosts get what they need from their own patches, whatever kubelet-config has.
+
+    What all kubelets have in common shrinks when a host comes that differs. That is no change to the others.
+    """
+    for name, (host, mode, edit) in hosts.items():
+        patch = kubelet_patch(cluster, host.configs[mode])
+        needed = (
+            paths
+            if name in new
+            else set(paths) & set(settings.differing(edit.before, edit.after) if edit else ())
+        )
+        if any(path[0] == GATES or dig(patch, *path[1:]) is None for path in needed):
+            return False
+    return True
+
+
+def left_out(changes: Iterable[Path], nodes: Sequence[str], everyone: bool) -> Iterator[Finding]:
+    """`nodes` are in the cluster and not in the run. With `everyone`, the run has the whole inventory."""
+    what = listing(dict.fromkeys(map(settings.name, changes)))
+    if not everyone:
+        message = f"{what} would change for the whole cluster, but this run does not reach {listing(nodes)}."
+        fix = "run without --limit and with every host up; take a dead one out with remove_node"
+        yield Place().error("change-refused", "limit", message, fix)
+        return
+    for node in nodes:
+        message = f"{what} would change for the whole cluster, but its node {node} is not in the inventory."
+        yield Place().error(
+            "node-unlisted",
+            node,
+            message,
+            "add it to the inventory, or take it out with remove_node",
+        )
