@@ -79,7 +79,7 @@ changes:
   description: Each change, in words.
   returned: success
   type: list
-changed_settings:
+settings:
   description: Each changed sysctl, module or file, with C(setting), C(before) and C(after).
   returned: success
   type: list

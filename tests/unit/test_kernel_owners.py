@@ -146,9 +146,9 @@ def test_each_changed_setting_is_listed_alike_in_check_mode_and_without_a_files_
     converge(tmp_path, {"vm.swappiness": 1, "kernel.msgmax": 9000})
     wanted = {"sysctls": {"vm.swappiness": 2}, "modules": ["overlay"], "swap": "disabled"}
     before = read_tree(tmp_path)
-    planned = converge(tmp_path, **wanted, check=True).data["changed_settings"]
+    planned = converge(tmp_path, **wanted, check=True).data["settings"]
     assert read_tree(tmp_path) == before
-    assert converge(tmp_path, **wanted).data["changed_settings"] == planned
+    assert converge(tmp_path, **wanted).data["settings"] == planned
     changes = {change["setting"]: (change["before"], change["after"]) for change in planned}
     files = {path for path, data in read_tree(tmp_path).items() if before.get(path) != data}
     assert {setting: change for setting, change in changes.items() if setting not in files} == {
@@ -159,4 +159,4 @@ def test_each_changed_setting_is_listed_alike_in_check_mode_and_without_a_files_
     }
     assert "/etc/fstab" in files <= changes.keys()
     assert "hunter2" not in str(planned)
-    assert converge(tmp_path, **wanted).data["changed_settings"] == []
+    assert converge(tmp_path, **wanted).data["settings"] == []

@@ -44,7 +44,7 @@ def _judge(tree: Tree, request: plan.Request, allow: Sequence[str], outcome: Out
     for_real = tree.live and not outcome.check
     applied, findings = plan.stage(tree, request, kernel_decides=for_real)
     changes = differences.find(tree, applied)
-    outcome.data["changed_settings"] = [change._asdict() for change in changes]
+    outcome.data["settings"] = [change._asdict() for change in changes]
     if for_real and (unknown := {f.subject for f in findings if f.code == "sysctl-unknown"}):
         # A key that is not in our table may come with one of the modules.
         refuse_errors(accept([f for f in findings if f.subject not in unknown], allow))
@@ -87,7 +87,7 @@ def _tell_systemd(tree: Tree, outcome: Outcome) -> None:
     if wanted and (rewritten or not keeper.running()):
         if not rewritten:
             change = differences.Difference("keeper", "stopped", f"every {wanted} s")
-            outcome.data["changed_settings"].append(change._asdict())
+            outcome.data["settings"].append(change._asdict())
         if outcome.will("start the keeper"):
             run("systemctl", "restart", own_files.TIMER, fix="the settings are in place; run again")
 
