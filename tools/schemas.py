@@ -1,4 +1,4 @@
-"""Rebuild what Lockstep knows of one minor's fields, flags, defaults and APIs from its binaries.
+"""Rebuild what Lockstep knows of one minor's fields, flags, values, phases and APIs from its binaries.
 
     python -m ansible_collections.lockstep.kubeadm.tools.schemas 1.32.3 [--binaries DIR]
 
@@ -7,6 +7,7 @@ Fields come from the type information inside kubeadm. The components are only as
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,22 @@ _NOT_DEFAULTS = (
     "tlsBootstrapToken",
     "resolvConf",
 )
+# The words before each list of values in a flag's help.
+_LISTS = {
+    "enable-admission-plugins": r"list of admission plugins: ([^.]+)",
+    "authorization-mode": r"list of: ([^.]+)",
+    "tls-cipher-suites": r"values: ([^.]+)",
+    "tls-min-version": r"Possible values: ([\w, ]+)",
+    "audit-log-format": r"Known formats are ([^.]+)",
+    "audit-log-mode": r"Known modes are ([^.]+)",
+    "audit-webhook-mode": r"Known modes are ([^.]+)",
+    "endpoint-reconciler-type": r"reconciler \(([^)]+)",
+    "storage-media-type": r"media types: \[([^]]+)",
+    "storage-backend": r"Options: '(\w+)",
+    "oidc-signing-algs": r"header values are: ([^.]+)",
+    "controllers": r"All controllers: (.+)",
+    "node-labels": r"allowed set \(([^)]+)",
+}
 
 
 def fields(kubeadm: Path) -> dict[str, Any]:
@@ -59,6 +76,48 @@ def flags(program: Path) -> dict[str, str | None]:
         ):
             found[name] = None
     return dict(sorted(found.items()))
+
+
+def _type_by_parser(program: Path, flag: str) -> str:
+    """For a flag whose type the help does not give."""
+    complaint = output(program, f"--{flag}=x", "--help")
+    signs = {"ParseBool": "bool", "ParseInt": "int", "ParseUint": "uint", "duration": "duration"}
+    first = complaint.partition("invalid argument")[2].partition(" flag: ")[2].partition("\n")[0]
+    return next((kind for sign, kind in signs.items() if sign in first), "string")
+
+
+def types(program: Path, names: Iterable[str]) -> dict[str, str]:
+    """The type of each flag that is not plain text, in the help's own words."""
+    listed = dict(
+        re.findall(r"(?m)^ {2,6}(?:-\w, )?--([\w-]+)(?: (\S+))?", output(program, "--help"))
+    )
+    found = {}
+    for name in names:
+        kind = listed.get(name)
+        # The help prints a word of the description where that word is in back quotes.
+        if kind is None or (kind[:1].isupper() and kind != "Level"):
+            kind = _type_by_parser(program, name)
+        if kind != "string":
+            found[name] = kind or "bool"
+    return found
+
+
+def choices(program: Path) -> dict[str, list[str]]:
+    """The lists of allowed values that the help gives."""
+    parts = re.split(r"(?m)^ {2,6}(?:-\w, )?--([\w-]+)", output(program, "--help"))
+    found = {}
+    for name, text in zip(parts[1::2], parts[2::2], strict=True):
+        if name in _LISTS and (lists := re.findall(_LISTS[name], text)):
+            found[name] = sorted(set(re.findall(r"[\w./-]*\w", ",".join(lists))))
+    return found
+
+
+def phases(kubeadm: Path, command: str) -> list[str]:
+    found: list[str] = []
+    for line in output(kubeadm, command, "--help").split("```")[1].strip().splitlines():
+        name = line.split()[0]
+        found.append(found[-1].partition("/")[0] + name if name.startswith("/") else name)
+    return found
 
 
 def _without_examples(value: Any) -> Any:
@@ -95,12 +154,14 @@ def apis(server: Path) -> dict[str, list[str]]:
 
 
 def measure(programs: Path) -> dict[str, Any]:
+    named = {component: flags(programs / component) for component in (*CONTROL_PLANE, KUBELET)}
     return {
         "checked_against": f"{output(programs / 'kubeadm', 'version', '-o', 'short').strip()} binaries",
         "fields": fields(programs / "kubeadm"),
-        "flags": {
-            component: flags(programs / component) for component in (*CONTROL_PLANE, KUBELET)
-        },
+        "flags": named,
+        "types": {component: types(programs / component, named[component]) for component in named},
+        "choices": {component: choices(programs / component) for component in named},
+        "phases": {command: phases(programs / "kubeadm", command) for command in ("init", "join")},
         "defaults": json.loads(json.dumps(defaults(programs / "kubeadm"))),
         "apis": apis(programs / "kube-apiserver"),
     }

@@ -1,4 +1,4 @@
-"""The node's real binaries judge new settings, each in a way that ends before it would serve."""
+"""The node's real binaries judge new settings, each in a way that is harmless beside the running one."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 from .. import containerd
 from ..commands import Done, attempt, which
 from ..findings import Refusal
-from . import processes
+from . import processes, sandbox
 
 # The kubelet has no dry run. It reports all faults of its configuration together, so with one
 # that is sure to be there it checks the rest and exits.
@@ -18,24 +18,64 @@ _SURE_FAULT, _ITS_MESSAGE = (
     "--oom-score-adj=5000",
     r"(, )?invalid configuration: oomScoreAdj[^,\]\"]*(, inclusive)?",
 )
+_FATAL = (
+    r"^Error: |^panic: |command failed|^invalid|^flag provided",
+    r'^F\d{4} |"level":"(fatal|panic)"|failed to verify flags',
+    r"^E\d{4} ",
+)
+# Faults of the sandbox, or of what the node lacks until the change is made.
+_NOT_THE_SETTINGS = re.compile(
+    r"no such file|unreachable|cannot assign requested|connection refused|dial (tcp|udp|unix)"
+    r"|deadline exceeded|timed out|not permitted|permission denied|default route|no space left"
+    r"|cannot allocate|out of memory|too many open|temporarily unavailable"
+)
 
 
 def _complaint(done: Done) -> str:
     lines = [line.strip() for line in (done.err or done.out).splitlines() if line.strip()]
-    fatal = re.compile(r"^Error: |command failed|^[EF]\d{4} |^invalid|^flag provided")
-    return next((line for line in lines if fatal.search(line)), "".join(lines[:1]))[:700]
+    fatal = (line for pattern in _FATAL for line in lines if re.search(pattern, line))
+    return next(fatal, "".join(lines[:1]))[:700]
 
 
-def _run(program: str, *arguments: str) -> Done | None:
+def _binary(program: str) -> str | None:
     """The binary of a static pod is only in its image, and is reached through its process."""
+    if program == "kubelet":
+        return which(program)
     running = processes.find(program)
-    binary = which(program) if program == "kubelet" else running and f"/proc/{running[0].pid}/exe"
+    return f"/proc/{running[0].pid}/exe" if running else None
+
+
+def _run(binary: str | None, *arguments: str) -> Done | None:
     done = attempt(binary, *arguments, timeout=30) if binary else None
     return None if done is None or done.code in (124, 127) else done
 
 
+def _on_start(component: str, binary: str, flags: Sequence[str]) -> str:
+    """A complaint about a file does not count: the pod may see another, or the change may bring it."""
+    done = sandbox.start(component, binary, flags)
+    if done is None or done.code <= 0:
+        return ""
+    complaint = _complaint(done)
+    paths = [path for flag in flags for path in re.findall(r"[=,](/[^,:]+)", flag)]
+    about_a_file = any(path in complaint for path in paths) or re.search(
+        r"(?i)\b(file|kubeconfig|configuration|x509|PEM)\b", re.sub(r"--[\w-]+", "", complaint)
+    )
+    return "" if about_a_file or _NOT_THE_SETTINGS.search(complaint) else complaint
+
+
+def static_pod(component: str, binary: str | None, flags: Sequence[str]) -> str | None:
+    """The flag parser's complaint, or else that of a start in the sandbox."""
+    # In front, where a flag that lacks its value cannot swallow it.
+    parsed = _run(binary, "--version", *flags)
+    if binary is None or parsed is None:
+        return None
+    if parsed.code:
+        return _complaint(parsed)
+    return _on_start(component, binary, flags) if sandbox.can_confine(component, flags) else ""
+
+
 def _kubelet(config: str, flags: Sequence[str]) -> str | None:
-    done = _run("kubelet", f"--config={config}", *flags, _SURE_FAULT)
+    done = _run(_binary("kubelet"), f"--config={config}", *flags, _SURE_FAULT)
     if not done or "unknown flag: --oom-score-adj" in done.err:
         return None
     complaint = _complaint(done)
@@ -52,13 +92,10 @@ def _judge(component: str, trial: Mapping[str, Any], path: str) -> str | None:
         return ""
     if component == "kubelet":
         return _kubelet(path, trial["flags"])
-    ending = (
-        (f"--config={path}", "--write-config-to=/dev/null")
-        if component == "kube-proxy"
-        else ("--version",)
-    )
-    # In front, where a flag that lacks its value cannot swallow it.
-    done = _run(component, *ending, *trial["flags"])
+    if component != "kube-proxy":
+        return static_pod(component, _binary(component), trial["flags"])
+    ending = (f"--config={path}", "--write-config-to=/dev/null")
+    done = _run(_binary(component), *ending, *trial["flags"])
     return done and (_complaint(done) if done.code else "")
 
 

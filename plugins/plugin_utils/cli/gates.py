@@ -34,10 +34,10 @@ def _row(name: str, minor: Minor, kubeadm: bool) -> dict[str, Any]:
 def _table(rows: Sequence[dict[str, Any]]) -> str:
     cells = [
         (
-            row["name"] + " (kubeadm's own)" * row["kubeadm"],
+            row["name"] + (" (kubeadm's own)" if row["kubeadm"] else ""),
             row["kubernetes"],
             row["stage"],
-            ("on" if row["default"] else "off") + ", locked" * row["locked"],
+            ("on" if row["default"] else "off") + (", locked" if row["locked"] else ""),
             ", ".join(row["requires"] + row["runtime_config"]),
         )
         for row in rows

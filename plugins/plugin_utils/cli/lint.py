@@ -64,7 +64,7 @@ def _inventory(
             "warning" if nodes or target else "note",
             name,
             message,
-            "set it, or give --kubernetes" * nodes,
+            "set it, or give --kubernetes" if nodes else "",
         )
     elif target and inventory.cluster:
         yield from upgrade.findings(

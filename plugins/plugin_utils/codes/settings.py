@@ -92,13 +92,27 @@ CODES = {
         "The component has no such flag in this version and exits at start. kubeadm shows only a timeout.",
         "Correct the name, without leading dashes, or delete it.",
     ),
+    "value-invalid": Code(
+        "kubeadm or the component refuses this value: it is not of the flag's type, not in the list of allowed "
+        "values, or out of range. For most components kubeadm shows only a timeout.",
+        "Write what the finding asks for. If your release takes the value, accept the finding.",
+    ),
+    "value-conflict": Code(
+        "Two settings exclude each other, or one needs another that is absent. Defaults count, and so do the flags "
+        "that kubeadm sets itself.",
+        "Add or take out the setting that the finding names. If a patch or a drop-in supplies it, accept the finding.",
+    ),
+    "value-risky": Code(
+        "Everything starts with this setting, which then does harm or does nothing.",
+        "Make the edit that the finding gives, or accept the finding if the effect is what you want.",
+    ),
     "file-form": Code(
         "Lockstep can read the file, but kubeadm cannot as it is saved: it is not UTF-8, has a document of only "
         "comments, or is wrapped in a shell script or a ConfigMap.",
         "Give kubeadm plain YAML in UTF-8.",
     ),
     "placeholder": Code(
-        "A value is still a template. It was passed over, and so were the rules that compare settings.",
+        "A value is still a template. It was passed over, and so was each comparison that depends on it.",
         "Fill in the template and lint the result; `lockstep lint -` reads standard input.",
     ),
     "volume-missing": Code(

@@ -7,11 +7,25 @@ from typing import Any
 
 from ...module_utils.findings import Finding
 from ..kubernetes.version import Version, parse_version
-from ..model.config import CLUSTER, CONTROL_PLANE, INIT, JOIN, KINDS, KUBE_PROXY, KUBELET, Config
-from ..model.flags import put_document
+from ..model.config import (
+    CLUSTER,
+    COMPONENTS,
+    CONTROL_PLANE,
+    GATES,
+    INIT,
+    JOIN,
+    KINDS,
+    KUBE_PROXY,
+    KUBELET,
+    Config,
+)
+from ..model.flags import put_document, put_gates, read_gates
 from ..model.located import Located
+from ..rules.checks import QUOTES
+from . import templates
+from .document import Document
 from .loader import Number
-from .reader import Document, File
+from .reader import File
 from .text import STAND_IN
 
 SECTIONS = {kind: section for section, kind in KINDS.items()}
@@ -44,16 +58,23 @@ def stated_version(documents: Sequence[Document], out: list[Finding]) -> Version
                     )
                 )
             return version
-    return None
+    return next(filter(None, (parse_version(document.version) for document in documents)), None)
 
 
-def _known(value: Any) -> Any:
-    """Without what is still a placeholder. A list keeps its length, so that lines stay right."""
-    if isinstance(value, dict):
-        return {key: _known(child) for key, child in value.items() if not STAND_IN.search(key)}
-    if isinstance(value, list):
-        return [_known(child) for child in value]
-    return None if isinstance(value, str) and STAND_IN.search(value) else value
+def _without_quotes(finding: Finding) -> Finding:
+    """A quote inside a flag's value is the whole fault."""
+    given = finding.subject + finding.message.rpartition(" has the text ")[2][1:-2]
+    if finding.code != "gate-value" or not set(given) & set(QUOTES):
+        return finding
+    return replace(finding, subject=finding.subject.strip(QUOTES), fix="take out the stray quote")
+
+
+def _shared_gates(config: Config, gates: Located, template: bool) -> list[Finding]:
+    out: list[Finding] = []
+    if template and templates.known(gates.value) != gates.value:
+        config.unknown |= {(GATES,)}
+    read = read_gates(gates.holding(templates.known(gates.value)), out, nullable=template)
+    return out + [f for component in COMPONENTS for f in put_gates(config, component, read)]
 
 
 def _put(config: Config, document: Document, template: bool) -> Iterator[Finding]:
@@ -63,14 +84,19 @@ def _put(config: Config, document: Document, template: bool) -> Iterator[Finding
         for key, value in document.body.value.items()
         if key not in ("apiVersion", "kind")
     }
-    source: Located = document.body.holding(_known(body) if template else body)
+    source: Located = document.body.holding(templates.known(body) if template else body)
+    if template:
+        config.unknown |= templates.unknown(document, section)
+    if document.gates:
+        yield from _shared_gates(config, document.gates, template)
     config.values.setdefault(section, {})
     config.apis[section] = document.api
+    config.places.setdefault((section,), source.place)
     for finding in put_document(config, (section,), source):
         if finding.code.startswith("gate-") and not (template and "has empty" in finding.message):
             # A gate whose value is unreadable is not also a gap.
             config.split |= {finding.subject}
-            yield finding
+            yield _without_quotes(finding)
         elif finding.code == "variable-conflict" and finding.subject in config.gates(KUBELET):
             message = f"{finding.message} The kubelet's flag wins over its configuration."
             yield replace(finding, code="gate-conflict", message=message, fix="keep one of the two")
@@ -79,20 +105,36 @@ def _put(config: Config, document: Document, template: bool) -> Iterator[Finding
 
 
 def configs(
-    documents: Sequence[Document], version: Version | None, template: bool, out: list[Finding]
+    documents: Sequence[Document],
+    version: Version | None,
+    template: bool,
+    out: list[Finding],
+    more_documents: bool = False,
 ) -> list[Config]:
-    """The init node's first. With neither an Init- nor a JoinConfiguration there is just one."""
-    shared = Config(version, from_file=True)
+    """The init node's first. With neither an Init- nor a JoinConfiguration there is just one.
+
+    With `more_documents`, those that are not given may be hidden by a template or a YAML error.
+    """
+    shared = Config(version, from_file=True, partial=any(d.tool for d in documents))
     first = {d.kind: d for d in reversed(documents) if d.kind in SECTIONS}
+    if more_documents:
+        lacking = (section for section, kind in KINDS.items() if kind not in first)
+        shared.unknown = frozenset(path for s in lacking for path in templates.with_lifted((s,)))
     for section in (CLUSTER, KUBELET, KUBE_PROXY):
-        if document := first.get(KINDS[section]):
-            out += _put(shared, document, template)
+        for document in (d for d in documents if d.kind == KINDS[section]):
+            if document.tool or document is first[document.kind]:
+                out += _put(shared, document, template)
+    for document in (d for d in documents if d.kind not in SECTIONS):
+        shared.put((document.kind,), document.body.holding(templates.known(document.body.value)))
     # kubeadm init takes what is not in its file as the default. Any other file says nothing of it.
     whole = any(KINDS[s] in first and not first[KINDS[s]].dumped for s in (INIT, CLUSTER))
+    whole = whole and not shared.partial
     given = {*(CONTROL_PLANE if CLUSTER in shared.apis else ()), *shared.apis}
     shared.unseen = (
         frozenset() if whole else frozenset({*CONTROL_PLANE, KUBELET, KUBE_PROXY} - given)
     )
+    if any(d.tool == "kubeadm" for d in documents):  # A patch says nothing of what it leaves out.
+        shared.unseen = frozenset(COMPONENTS)
     found: list[Config] = []
     for document in sorted(
         (d for d in documents if d.kind in (KINDS[INIT], KINDS[JOIN])), key=lambda d: d.kind

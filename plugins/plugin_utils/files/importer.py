@@ -189,10 +189,9 @@ def _address(
     node.address = next(iter(addresses), None)
     node.variables["node_address"] = addresses[0] if len(addresses) == 1 else addresses
     if addresses != kubelet:
-        message = (
-            f"{node.name}'s kubelet gets node-ip {advertised}, the advertised address"
-            + f", not {kubelet[:1] and kubelet[0]}" * bool(kubelet)
-        )
+        message = f"{node.name}'s kubelet gets node-ip {advertised}, the advertised address"
+        if kubelet:
+            message += f", not {kubelet[0]}"
         result.differs(
             config.place(ARGS, KUBELET, "node-ip")
             if kubelet
@@ -207,6 +206,7 @@ def _node(config: Config, section: str, version: Version, result: Imported) -> d
     document, flags = copy.deepcopy(config.get(section, default={})), config.args(KUBELET)
     control_plane = section == INIT or config.get(JOIN, "controlPlane") is not None
     name = _take(document, "nodeRegistration", "name") or flags.get("hostname-override", [""])[-1]
+    name = name.strip().lower()  # As kubeadm and the kubelet read it.
     flags.pop("hostname-override", None)
     number = 1 + sum(node.control_plane == control_plane for node in result.nodes)
     taken = {node.name for node in result.nodes}
@@ -224,11 +224,10 @@ def _node(config: Config, section: str, version: Version, result: Imported) -> d
         )
         result.differs(config.place(section), "name", message)
     _taints(_take(document, "nodeRegistration", "taints"), node)
+    holder = ("controlPlane",) if section == JOIN else ()
     _address(
         config,
-        _take(
-            document, *("controlPlane",) * (section == JOIN), "localAPIEndpoint", "advertiseAddress"
-        ),
+        _take(document, *holder, "localAPIEndpoint", "advertiseAddress"),
         flags,
         node,
         result,

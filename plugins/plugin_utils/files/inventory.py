@@ -1,5 +1,6 @@
 """From kubeadm documents to an inventory that Lockstep itself accepts, or to why there is none."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,9 +14,11 @@ from ..model.config import JOIN, KINDS, dig
 from ..model.located import Located, Place
 from ..render import yaml_out
 from ..render.templating import fill
-from . import configs, importer
+from . import configs, holders, importer
 from .lint import Group
 
+# The inventory leaves these out, so their faults do not carry over.
+_LEFT_OUT = re.compile(r"\b(discovery|bootstrapTokens|certificateKey|A token)\b")
 _V1BETA2 = "kubeadm.k8s.io/v1beta2"
 
 
@@ -35,8 +38,8 @@ def _full_version(group: Group, fallback: Version, out: list[Finding]) -> Versio
                 "give --kubernetes with the version that you will run",
             )
         )
-    elif not group.version or found.patch is None:
-        measured = found.minor in schemas.minors() and parse_version(
+    elif (not group.version or found.patch is None) and not group.version_is_unreadable:
+        measured = found.minor in schemas.measured() and parse_version(
             catalogue.origin(found.minor).split()[0]
         )
         found = measured or found._replace(patch=0)
@@ -53,8 +56,9 @@ def _full_version(group: Group, fallback: Version, out: list[Finding]) -> Versio
 
 def _obstacles(group: Group) -> Iterator[Finding]:
     seen = set()
-    for kind, _, body, _ in group.documents:
-        if kind in seen and kind != KINDS[JOIN]:
+    for document in group.documents:
+        kind, body = document.kind, document.body
+        if kind in seen and kind != KINDS[JOIN] and document.tool != holders.KIND:
             yield body.place.error(
                 "key-duplicate",
                 kind,
@@ -96,6 +100,8 @@ def _mended(finding: Finding) -> Finding | None:
             f"{finding.subject} in lockstep_feature_gates alone"
         )
         return replace(finding, fix=fix)
+    if finding.code.startswith("value-") and _LEFT_OUT.search(finding.message):
+        return None
     converted = (
         finding.code == "field-type"
         and finding.subject.lower().endswith("extraargs")
@@ -126,7 +132,8 @@ def texts(result: importer.Imported) -> dict[str, str]:
     groups: dict[str, Any] = {}
     for node in result.nodes:
         variables = ({"ansible_host": node.address} if node.address else {}) | node.variables
-        for group in [CONTROL_PLANE_GROUP] * node.control_plane + [NODE_GROUP] * node.worker:
+        memberships = {CONTROL_PLANE_GROUP: node.control_plane, NODE_GROUP: node.worker}
+        for group in (group for group, member in memberships.items() if member):
             groups.setdefault(group, {"hosts": {}})["hosts"][node.name] = variables or None
             variables = {}  # A host in both groups has them in the first.
     gaps = [finding.subject for finding in result.findings if finding.code == "gate-gap"]

@@ -1,15 +1,27 @@
 """All findings for kubeadm files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...module_utils.findings import ERROR, Finding
 from .. import rules
 from ..kubernetes.version import Version
-from ..model.config import JOIN, KINDS, Config
+from ..model.config import CLUSTER, JOIN, KINDS, Config
 from ..rules import fields
-from . import configs
-from .reader import Document, File
+from . import configs, holders
+from .document import Document
+from .reader import File
+
+
+def _shape(document: Document, version: Version | None) -> Iterator[Finding]:
+    kind, api, body = document.kind, document.api, document.body
+    if api or not document.tool:
+        yield from fields.api_version(body, kind, api, version)
+    if api or document.tool:
+        for finding in fields.check(body, kind, api, version and version.minor):
+            # Cluster API has fields of its own among kubeadm's.
+            if document.tool != holders.CLUSTER_API or finding.code != "field-unknown":
+                yield finding
 
 
 class Group:
@@ -21,26 +33,47 @@ class Group:
         self.template = any(file.is_template for file in files)
         self.findings = [finding for file in files for finding in file.findings]
         stated = configs.stated_version(self.documents, self.findings)
-        self.version = version or stated
+        self.version, self.overridden = version or stated, bool(version)
+
+    @property
+    def version_is_unreadable(self) -> bool:
+        """Whether a YAML error may hide the document that states the version."""
+        broken = any(f.code == "yaml-syntax" and f.severity == ERROR for f in self.findings)
+        return broken and all(document.kind != KINDS[CLUSTER] for document in self.documents)
+
+    def _parts(self, version: Version | None) -> Iterator[tuple[list[Document], Version | None]]:
+        """The documents of each holder. One that states a version of its own keeps it."""
+        parts: dict[int, list[Document]] = {}
+        for document in self.documents:
+            parts.setdefault(document.holder, []).append(document)
+        for documents in parts.values():
+            own = (
+                None
+                if self.overridden or version != self.version
+                else configs.stated_version(documents, [])
+            )
+            yield documents, own or version
 
     def configs(self, version: Version | None, out: list[Finding]) -> list[Config]:
-        return (
-            configs.configs(self.documents, version, self.template, out) if self.documents else []
-        )
+        more = any(file.hides_documents for file in self.files)
+        return [
+            config
+            for documents, own in self._parts(version)
+            for config in configs.configs(documents, own, self.template, out, more)
+        ]
 
     def check(self, version: Version | None) -> list[Finding]:
         out = list(self.findings)
-        for kind, api, body, _ in self.documents:
-            out += fields.api_version(body, kind, api, version)
-            out += fields.check(body, kind, api, version and version.minor)
+        for documents, own in self._parts(version):
+            out += (finding for document in documents for finding in _shape(document, own))
         shape = {(finding.code, finding.subject, finding.line) for finding in out}
-        # What could not be parsed may hold whatever seems to be missing.
-        whole = not self.template and not any(
-            f.code == "yaml-syntax" and f.severity == ERROR for f in out
-        )
         found: list[Finding] = []
         for config in self.configs(version, found):
-            found += rules.check(config, whole)
+            found += rules.check(config)
+        if self.version_is_unreadable:
+            found = [
+                f for f in found if (f.code, f.subject) != ("not-checked", "kubernetesVersion")
+            ]
         out += (
             finding
             for finding in found

@@ -1,26 +1,19 @@
 """A file's kubeadm documents, wherever in it they are."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ...module_utils.findings import ERROR, Finding
 from ..model.config import KINDS, dig
 from ..model.located import Located, Place, nearest
-from . import loader, text
+from . import holders, loader, templates, text
+from .document import Document, embedded
 
 OTHER_KINDS = ("ResetConfiguration", "UpgradeConfiguration")
 _GROUPS = ("kubeadm.k8s.io/", "kubelet.config.k8s.io/", "kubeproxy.config.k8s.io/")
 # The keys of kubeadm-config, kubelet-config and kube-proxy that hold a document.
 _CONFIG_MAP_KEYS = ("ClusterConfiguration", "kubelet", "config.conf")
-
-
-class Document(NamedTuple):
-    kind: str
-    api: str
-    body: Located
-    # From a ConfigMap: the cluster's other documents may exist though they are not given.
-    dumped: bool = False
 
 
 @dataclass
@@ -30,6 +23,8 @@ class File:
     findings: list[Finding] = field(default_factory=list)
     placeholders: list[str] = field(default_factory=list)
     has_blocks: bool = False
+    # Whether a template or a YAML error may hide whole documents.
+    hides_documents: bool = False
 
     @property
     def is_template(self) -> bool:
@@ -45,19 +40,20 @@ def _rooted(source: Located) -> Located:
     return Located(source.value, (), {(): (place.file, place.line), **inner})
 
 
-def _embedded(entry: Located, rows: list[str], out: list[Finding]) -> Iterator[Located]:
-    """Below `key: |` the lines are the file's own. In a quoted text they are all on the key's line."""
-    place = entry.place
-    line = place.line or 1
-    block = "|" in rows[line - 1].rpartition(":")[2][:4]
-    found: list[Finding] = []
-    for document in loader.documents(entry.value, place.file or "", found, line):
-        yield document if block else Located(document.value, (), {(): (place.file, line)})
-    out += (
-        found
-        if block
-        else [place.finding(f.severity, f.code, f.subject, f.message, f.fix) for f in found]
-    )
+def _written_files(source: Located, rows: list[str], out: list[Finding]) -> Iterator[Document]:
+    """The documents in cloud-init's write_files. Each entry is a file of its own."""
+    for entry in holders.listed(source, "write_files"):
+        content = dig(entry.value, "content")
+        if not isinstance(content, str) or not re.search(
+            r"(?m)^apiVersion: .?kube(adm|let|proxy)\.", content
+        ):
+            continue
+        patch = "patch" in str(dig(entry.value, "path"))
+        for part in embedded(entry.child("content"), rows, out):
+            for document in _sort(part, rows, out):
+                yield document._replace(
+                    holder=entry.place.line or 1, tool="kubeadm" if patch else ""
+                )
 
 
 def _sort(
@@ -78,7 +74,7 @@ def _sort(
         inner = (
             [_rooted(item) for item in items.elements() if isinstance(item.value, dict)]
             if not keys
-            else [d for key in keys for d in _embedded(source.child("data").child(key), rows, out)]
+            else [d for key in keys for d in embedded(source.child("data").child(key), rows, out)]
         )
         found = [
             document for part in inner for document in _sort(part, rows, out, dumped or bool(keys))
@@ -92,6 +88,12 @@ def _sort(
                 )
             )
         yield from found
+    elif holders.is_cluster_api(source) and (held := list(holders.cluster_api(source))):
+        yield from held
+    elif holders.is_kind(source):
+        yield from holders.kind(source, rows, out)
+    elif not kind and holders.listed(source, "write_files"):
+        yield from _written_files(source, rows, out)
     elif kind in (*KINDS.values(), *OTHER_KINDS) and (
         str(api).startswith("kube") or "/" not in str(api) or ".k8s.io" in str(api)
     ):
@@ -128,10 +130,20 @@ def read(data: bytes, name: str) -> File:
     """Raises a `Refusal` past the limits of size, depth and aliases."""
     file = File(name)
     prepared = text.prepare(data, name, file.findings)
-    file.placeholders, file.has_blocks = prepared.placeholders, prepared.has_blocks
+    file.placeholders, file.has_blocks = prepared.placeholders, bool(prepared.set_aside)
     rows, found = prepared.yaml.split("\n"), list[Finding]()
+    versions = set()
     for source in loader.documents(prepared.yaml, name, found):
         file.documents += _sort(source, rows, found)
+        versions.add(holders.cluster_api_version(source))
+    if len(versions := versions - {""}) == 1:
+        # The workers' template names no version, and the objects around it do.
+        file.documents = [d._replace(version=d.version or min(versions)) for d in file.documents]
+    file.documents = templates.with_hidden(file.documents, prepared.set_aside, rows)
+    file.hides_documents = any(f.code == "yaml-syntax" for f in found) or any(
+        re.match(r"kind:|---|\{%-?\s*include|\{\{|\$", row) for row in prepared.set_aside.values()
+    )
+    file.findings = text.summarised(file.findings)
     if file.has_blocks:
         # With a template's conditional lines set aside, a broken shape proves nothing.
         fix = "fill in the template, and lint the result"
@@ -149,7 +161,7 @@ def read(data: bytes, name: str) -> File:
     file.findings += found
     seen = set()
     for document in [] if prepared.wrapped else file.documents:
-        if document.kind in seen and not document.dumped:
+        if (document.holder, document.kind) in seen and not document.dumped and not document.tool:
             message = (
                 f"{document.kind} is in the file twice. kubeadm refuses that, or reads only one."
             )
@@ -158,7 +170,7 @@ def read(data: bytes, name: str) -> File:
                     "key-duplicate", document.kind, message, "merge the two, or split the file"
                 )
             )
-        seen.add(document.kind)
+        seen.add((document.holder, document.kind))
     if not file.documents and not any(
         (f.severity == ERROR and f.subject != "-") or f.code == "yaml-syntax" for f in file.findings
     ):

@@ -2,12 +2,15 @@
 
 import codecs
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...module_utils.findings import Finding, Refusal
 from ..model.located import Place
 
 LARGEST = 10_000_000
+# Up to this many placeholders are named one by one.
+MOST_NAMED = 5
 # Stands in for a placeholder while the text is parsed.
 STAND_IN = re.compile(r"lockstep0placeholder(\d+)x")
 _MARKS = (
@@ -32,8 +35,8 @@ class Text(NamedTuple):
     yaml: str
     # What each stand-in replaces.
     placeholders: list[str]
-    # Whether lines were set aside because a template decides whether they are there.
-    has_blocks: bool
+    # The lines that were set aside, by number, because a template decides whether they are there.
+    set_aside: dict[int, str]
     # Whether it came in several pieces, each of which may be a file of its own.
     wrapped: bool
 
@@ -75,6 +78,10 @@ def decode(data: bytes, name: str, out: list[Finding]) -> str:
 def _unwrap(rows: list[str], name: str, out: list[Finding]) -> tuple[list[str], bool] | None:
     """Only the here-documents or fenced blocks that hold Kubernetes YAML, and whether a shell expands them."""
     kept, index, expands = [""] * len(rows), 0, False
+    # In cloud-init's file, a script's other documents must not displace those of write_files.
+    wanted = (
+        "apiVersion: kube" if any(row.startswith("write_files:") for row in rows) else "apiVersion"
+    )
     while index < len(rows):
         opener = ("<<" in rows[index] or "```" in rows[index]) and _OPENER.match(rows[index])
         if not opener and rows[index].startswith(("apiVersion:", "kind:")):
@@ -91,7 +98,7 @@ def _unwrap(rows: list[str], name: str, out: list[Finding]) -> tuple[list[str], 
             body = [
                 row.lstrip("\t") if "<<-" in rows[index] else row for row in rows[index + 1 : end]
             ]
-            if any("apiVersion" in row for row in body):
+            if any(wanted in row for row in body):
                 # In a script, the whole document may be indented.
                 indent = min(len(row) - len(row.lstrip(" ")) for row in body if row.strip())
                 kept[index:end] = ["---", *(row[indent:] for row in body)]
@@ -134,7 +141,7 @@ def _hollow_documents(rows: list[str], name: str, out: list[Finding]) -> None:
 
 def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[Finding]) -> Text:
     found: list[str] = []
-    depth, has_blocks, seen = 0, False, set()
+    depth, set_aside, seen = 0, {}, set()
     for index, row in enumerate(rows):
         if not depth and not re.search(r"[{$<`_]", row):
             continue
@@ -162,7 +169,7 @@ def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[F
         inside = depth
         depth = max(depth + sum(1 if opens else -1 for opens, _ in _CONTROL.findall(code)), 0)
         if alone or inside or depth:
-            rows[index], has_blocks = "", True
+            rows[index], set_aside[index + 1] = "", code
         elif matches:
             for match in reversed(matches):
                 code = (
@@ -170,7 +177,21 @@ def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[F
                 )
                 found.append(match[0])
             rows[index] = code
-    return Text("\n".join(rows), found, has_blocks, False)
+    return Text("\n".join(rows), found, set_aside, False)
+
+
+def summarised(findings: list[Finding]) -> list[Finding]:
+    """With one finding in place of many for placeholders."""
+    named = [finding for finding in findings if finding.code == "placeholder"]
+    if len(named) <= MOST_NAMED:
+        return findings
+    examples = ", ".join(finding.subject[:60] for finding in named[:3])
+    message = (
+        f"This is a template with {len(named)} different placeholders, such as {examples}. "
+        "What depends on them was not checked."
+    )
+    others = [finding for finding in findings if finding.code != "placeholder"]
+    return [*others, replace(named[0], subject="template", message=message)]
 
 
 def _plain_spaces(rows: list[str], name: str, out: list[Finding]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ...module_utils.findings import Finding, Refusal
 from ..files.loader import documents
-from ..files.text import LARGEST, as_pasted
+from ..files.text import LARGEST
 from ..model.located import Located, listing, nearest
 
 _T = TypeVar("_T")
@@ -80,7 +80,14 @@ class Context:
 
 def parse(data: bytes, name: str) -> Entry:
     faults: list[Finding] = []
-    found = list(documents(as_pasted(data, name), name, faults))
+    if len(data) > LARGEST:
+        raise Refusal(f"{name} is larger than 10 MB.", "give a file such as admin.conf")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{name}:{line}: This is not UTF-8.", "save the file as UTF-8") from None
+    found = list(documents(text, name, faults))
     if faults:
         raise Refusal(f"{name}:{faults[0].line}: {faults[0].message}", faults[0].fix)
     if found and not isinstance(found[0].value, dict):
@@ -122,7 +129,7 @@ def _named(files: Sequence[Entry], kind: str, name: str) -> Entry:
         f"{where} has no {kind} {name!r}." if name else f"{where} names no current {kind}.",
         f"did you mean {guess}?"
         if guess
-        else f"choose one of {listing(known)}" + " with --context" * (kind == "context")
+        else f"choose one of {listing(known)}" + (" with --context" if kind == "context" else "")
         if known
         else "give a kubeconfig, such as a copy of /etc/kubernetes/admin.conf",
     )

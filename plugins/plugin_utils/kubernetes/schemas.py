@@ -1,4 +1,8 @@
-"""Fields, flags, defaults and APIs by Kubernetes minor, as tools/schemas.py reads them from binaries."""
+"""Fields, flags, values and APIs by Kubernetes minor.
+
+tools/schemas.py reads them from binaries. Later minors are changes to the last of those, taken from
+upstream's published references.
+"""
 
 import json
 import os
@@ -10,6 +14,7 @@ from typing import Any
 from .version import V1BETA3, V1BETA4, Minor, dotted
 
 DATA = Path(__file__).parent / "data" / "schemas"
+_PUBLISHED = DATA.parent / "published"
 # The first kubeadm that reads each, and the first that no longer does.
 KUBEADM_APIS: Mapping[str, tuple[Minor, Minor | None]] = {
     "kubeadm.k8s.io/v1alpha1": ((1, 4), (1, 12)),
@@ -22,14 +27,51 @@ KUBEADM_APIS: Mapping[str, tuple[Minor, Minor | None]] = {
 }
 
 
+def _listed(folder: Path) -> tuple[Minor, ...]:
+    return tuple(sorted((1, int(name.split(".")[1])) for name in os.listdir(folder)))
+
+
+@cache
+def measured() -> tuple[Minor, ...]:
+    """The minors whose data comes from binaries."""
+    return _listed(DATA)
+
+
 @cache
 def minors() -> tuple[Minor, ...]:
-    return tuple(sorted((1, int(name.split(".")[1])) for name in os.listdir(DATA)))
+    return (*measured(), *_listed(_PUBLISHED))
+
+
+@cache
+def _read(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _with(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _with(old.get(key), value) for key, value in new.items()}
+    return sorted({*old, *new}) if isinstance(old, list) else new
+
+
+def _without(old: Any, gone: Any) -> Any:
+    if isinstance(gone, dict):
+        return old | {key: _without(old[key], value) for key, value in gone.items()}
+    if isinstance(old, dict):
+        return {key: value for key, value in old.items() if key not in gone}
+    return [entry for entry in old if entry not in gone]
 
 
 @cache
 def _load(minor: Minor) -> Any:
-    return json.loads((DATA / f"{dotted(minor)}.json").read_bytes())
+    if minor in measured():
+        return _read(DATA / f"{dotted(minor)}.json")
+    changes = _read(_PUBLISHED / f"{dotted(minor)}.json")
+    return _without(_with(_load((minor[0], minor[1] - 1)), changes["added"]), changes["removed"])
+
+
+def basis(minor: Minor) -> str:
+    """The minor as a message names it: marked where no binary confirmed the data."""
+    return dotted(minor) if minor in measured() else f"{dotted(minor)} (by its published reference)"
 
 
 def fields(minor: Minor, api: str, kind: str) -> Any:
@@ -40,6 +82,34 @@ def fields(minor: Minor, api: str, kind: str) -> Any:
 def flags(minor: Minor, component: str) -> Mapping[str, str | None]:
     """Each flag with its default, where that is known. Empty for etcd, which is not Kubernetes' own."""
     found: Mapping[str, str | None] = _load(minor)["flags"].get(component, {})
+    return found
+
+
+def flag_types(minor: Minor, component: str) -> Mapping[str, str]:
+    """The type of each flag that is not plain text."""
+    found: Mapping[str, str] = _load(minor)["types"][component]
+    return found
+
+
+def choices(minor: Minor, component: str, flag: str) -> list[str]:
+    found: list[str] = _load(minor)["choices"][component].get(flag, [])
+    return found
+
+
+def phases(minor: Minor, command: str) -> list[str]:
+    found: list[str] = _load(minor)["phases"][command]
+    return found
+
+
+def retired_flags(component: str) -> list[str]:
+    """Flags that were gone before the data begins."""
+    found: list[str] = _read(DATA.parent / "retired-flags.json")[component]
+    return found
+
+
+def etcd_flags() -> Mapping[str, Mapping[str, str]]:
+    """The type of each flag, by series of etcd, such as 3.5."""
+    found: Mapping[str, Mapping[str, str]] = _read(DATA.parent / "etcd.json")["flags"]
     return found
 
 

@@ -95,20 +95,37 @@ class Config:
     # The API version of each document that the user wrote fields of.
     apis: dict[str, str] = field(default_factory=dict)
     from_file: bool = False
+    # Another tool, such as Cluster API, fills in what is left out.
+    partial: bool = False
+    # Where a placeholder stands, or a template or a YAML error may hide something.
+    unknown: frozenset[Path] = frozenset()
+    # The source of each list, which has the lines of its elements.
+    lists: dict[Path, Located] = field(default_factory=dict)
 
     def copy(self) -> "Config":
         return replace(
-            self, values=copy.deepcopy(self.values), places=dict(self.places), apis=dict(self.apis)
+            self,
+            values=copy.deepcopy(self.values),
+            places=dict(self.places),
+            apis=dict(self.apis),
+            lists=dict(self.lists),
         )
+
+    def hidden(self, *path: Any) -> bool:
+        """Whether there may be more at `path`, or below it, than is seen."""
+        return any(path[: len(other)] == other[: len(path)] for other in self.unknown)
 
     def get(self, *path: Any, default: Any = None) -> Any:
         return dig(self.values, *path, default=default)
 
     def place(self, *path: Any) -> Place:
         """Where the value at `path` was written, or else the nearest one above it."""
-        while path and path not in self.places:
-            path = path[:-1]
-        return self.places.get(path, Place())
+        above = path
+        while above and above not in self.places:
+            above = above[:-1]
+        if above != path and (source := self.lists.get(above)):
+            return Located(None, source.path + path[len(above) :], source.positions).place
+        return self.places.get(above, Place())
 
     def set(self, path: Path, value: Any, place: Place) -> None:
         plant(self.values, path, copy.deepcopy(value))
@@ -124,6 +141,8 @@ class Config:
         if present is None:
             if source.value is not None:
                 self.set(path, source.value, source.place)
+            if isinstance(source.value, list):
+                self.lists[path] = source
             return []
         if source.value is None or same(present, source.value):
             return []

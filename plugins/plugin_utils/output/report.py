@@ -13,7 +13,11 @@ FORMAT = 1
 
 def summary(findings: Sequence[Finding]) -> str:
     counts = Counter(finding.severity for finding in findings)
-    parts = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in (ERROR, WARNING, NOTE) if counts[s]]
+    parts = [
+        f"{counts[s]} {s}{'s' if counts[s] > 1 else ''}"
+        for s in (ERROR, WARNING, NOTE)
+        if counts[s]
+    ]
     return ", ".join(parts) or "no findings"
 
 

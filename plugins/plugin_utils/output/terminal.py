@@ -67,7 +67,6 @@ def as_text(
         lines += [
             paint("32", f"  {line}") for line in f"fix: {finding.fix}".split("\n") if finding.fix
         ]
-        lines += [paint("2", f"  more: lockstep explain {finding.code}")] * (
-            finding.severity != NOTE
-        )
+        if finding.severity != NOTE:
+            lines.append(paint("2", f"  more: lockstep explain {finding.code}"))
     return "\n".join([*lines, summary(findings)])

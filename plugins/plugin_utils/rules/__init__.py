@@ -1,6 +1,6 @@
 """One set of rules for inventories and kubeadm files: each is a function of a `Config`.
 
-RULES judge a value by itself. WHOLE_RULES also conclude from what is absent, so they cannot run on a template.
+A rule that concludes from what is absent first asks whether a placeholder may hide it.
 """
 
 from collections.abc import Iterator
@@ -8,10 +8,42 @@ from collections.abc import Iterator
 from ...module_utils.findings import Finding
 from ..kubernetes import catalogue, schemas
 from ..kubernetes.version import Minor, dotted
-from ..model.config import ARGS, CLUSTER, Config
-from . import admission, arguments, gates, kubelet, network
+from ..model.config import ARGS, CLUSTER, KUBELET, Config
+from . import (
+    admission,
+    arguments,
+    etcd,
+    flag_relations,
+    flag_values,
+    flags,
+    gates,
+    joining,
+    kubeadm,
+    kubelet,
+    kubelet_relations,
+    kubelet_resources,
+    kubelet_values,
+    network,
+    pods,
+    proxy,
+    registration,
+    risks,
+)
+from .kubelet_settings import Kubelet
 
-_MODULES = (gates, arguments, admission, network, kubelet)
+_MODULES = (
+    gates,
+    arguments,
+    pods,
+    admission,
+    network,
+    kubelet,
+    kubeadm,
+    joining,
+    etcd,
+    registration,
+    proxy,
+)
 
 
 def _span(minors: tuple[Minor, ...]) -> str:
@@ -46,9 +78,20 @@ def coverage(config: Config) -> Iterator[Finding]:
         yield place.warning("not-checked", version, message, fix)
 
 
-def check(config: Config, whole: bool = True) -> list[Finding]:
-    rules = [
-        coverage,
-        *(rule for module in _MODULES for rule in (*module.RULES, *module.WHOLE_RULES * whole)),
-    ]
+def values(config: Config) -> Iterator[Finding]:
+    """The rules that share one reading of the flags."""
+    read = flags.read(config)
+    node = Kubelet(read[KUBELET])
+    yield from flag_values.check(read)
+    yield from flag_relations.check(read)
+    yield from etcd.values(read[flags.ETCD])
+    yield from registration.flags(read[KUBELET])
+    yield from kubelet_values.check(node)
+    yield from kubelet_relations.check(node)
+    yield from kubelet_resources.check(node)
+    yield from risks.check(read, node)
+
+
+def check(config: Config) -> list[Finding]:
+    rules = [coverage, *(rule for module in _MODULES for rule in module.RULES), values]
     return list(dict.fromkeys(finding for rule in rules for finding in rule(config)))

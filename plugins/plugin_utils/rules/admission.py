@@ -52,11 +52,10 @@ def proxy(config: Config) -> Iterator[Finding]:
     """webhook-proxy."""
     path = (CLUSTER, "apiServer", "extraEnvs")
     variables = {str(dig(e, "name")): str(dig(e, "value", default="")) for e in config.items(*path)}
-    if proxy_for(variables, "webhook.namespace.svc", 443):
+    if proxy_for(variables, "webhook.namespace.svc", 443) and not config.hidden(*path):
         message = "The API server would send its calls to the cluster's webhooks to this proxy."
         fix = "add NO_PROXY, with .svc and the pod and service subnets"
         yield config.place(*path).warning("webhook-proxy", "extraEnvs", message, fix)
 
 
-RULES = ()
-WHOLE_RULES = (plugins, proxy)
+RULES = (plugins, proxy)

@@ -1,17 +1,16 @@
 """A document's shape: its API version, and its fields and their types."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding
 from ..files.text import STAND_IN
-from ..kubernetes import schemas
+from ..kubernetes import go, schemas
 from ..kubernetes.version import V1BETA3, V1BETA4, Minor, Version, dotted
 from ..model.config import COMPONENT_APIS, KINDS
 from ..model.located import Located, describe, nearest
 
-_DURATION = re.compile(r"[-+]?(0|((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)")
 _APIS = {KINDS[section]: api for section, api in COMPONENT_APIS.items()}
 _MOVED = {
     "timeoutForControlPlane": "it is now timeouts.controlPlaneComponentHealthCheck in InitConfiguration",
@@ -39,7 +38,9 @@ def api_version(body: Located, kind: str, api: str, version: Version | None) -> 
         )
         return
     first, gone = schemas.KUBEADM_APIS[api]
-    convert = "`lockstep import` or `kubeadm config migrate` converts it"
+    convert = "`lockstep import` converts it"
+    if gone and gone <= (1, 22):
+        convert = f"change apiVersion to {V1BETA3}, and mend the fields that lint then names"
     if version and gone and version.minor >= gone:
         message = (
             f"kubeadm has not read {api} since {dotted(gone)}, and this is {dotted(version.minor)}."
@@ -49,9 +50,14 @@ def api_version(body: Located, kind: str, api: str, version: Version | None) -> 
         message = (
             f"{api} needs kubeadm {dotted(first)} or later, and this is {dotted(version.minor)}."
         )
-        yield place.error(
-            "api-version", api, message, f"use {right}, whose extraArgs are a mapping"
-        )
+        fix = f"use {right}, whose extraArgs are a mapping"
+        # A kubeadm also deploys the minor before its own.
+        if version.minor == (first[0], first[1] - 1):
+            yield place.warning(
+                "api-version", api, message, f"run kubeadm {dotted(first)}, or {fix}"
+            )
+        else:
+            yield place.error("api-version", api, message, fix)
     elif not version and gone and api != V1BETA3:
         yield place.warning(
             "api-version", api, f"kubeadm has not read {api} since {dotted(gone)}.", convert
@@ -82,7 +88,7 @@ def _wanted(schema: Any, value: Any) -> str | None:
         "bool": (isinstance(value, bool), "true or false"),
         "float": (number, "a number"),
         "duration": (
-            isinstance(value, str) and len(value) < 80 and _DURATION.fullmatch(value),
+            isinstance(value, str) and go.duration(value) is not None,
             "a duration such as 5m0s",
         ),
         "scalar": (number or isinstance(value, str), "a number or text"),
@@ -109,7 +115,38 @@ def _type_fault(source: Located, schema: Any, wanted: str) -> Finding:
     )
 
 
-def _walk(source: Located, known: Sequence[Any], sure: bool, where: str) -> Iterator[Finding]:
+def _homes(schema: Any, key: str, path: str) -> Iterator[str]:
+    """Each mapping below `schema` that has the field."""
+    if isinstance(schema, dict):
+        if key in schema:
+            yield path
+        for name, child in schema.items():
+            yield from _homes(child, key, f"{path}.{name}")
+
+
+def _unknown_fix(key: str, siblings: Iterable[str], here: str) -> str:
+    guess = nearest(key, siblings)
+    if key in _MOVED:
+        return _MOVED[key]
+    homes = [
+        home
+        for section, kind in KINDS.items()
+        for home in _homes(
+            schemas.fields(schemas.measured()[-1], COMPONENT_APIS.get(section, V1BETA4), kind),
+            key,
+            kind,
+        )
+    ]
+    if here in homes:
+        return "delete it: only a later version, or v1beta4, has it"
+    if 0 < len(homes) < 5 and (guess or "").lower() != key.lower():
+        return f"it belongs in {' or '.join(homes)}"
+    return f"did you mean {guess}?" if guess else "delete it, or check its indentation"
+
+
+def _walk(
+    source: Located, known: Sequence[Any], sure: bool, kind: str, where: str
+) -> Iterator[Finding]:
     """`known` has this value's type in each version that applies. Only what all of them refuse is reported."""
     value = source.value
     if value is None or (isinstance(value, str) and STAND_IN.search(value)):
@@ -119,7 +156,7 @@ def _walk(source: Located, known: Sequence[Any], sure: bool, where: str) -> Iter
         yield _type_fault(source, known[-1], _wanted(known[-1], value) or "")
     elif isinstance(value, list) and isinstance(fitting[0], list):
         for element in source.elements():
-            yield from _walk(element, [schema[0] for schema in fitting], sure, where)
+            yield from _walk(element, [schema[0] for schema in fitting], sure, kind, where)
     elif isinstance(value, dict) and isinstance(fitting[0], dict):
         for key, child in source.items():
             if types := [
@@ -127,12 +164,9 @@ def _walk(source: Located, known: Sequence[Any], sure: bool, where: str) -> Iter
                 for schema in fitting
                 if key in schema or "*" in schema
             ]:
-                yield from _walk(child, types, sure, where)
+                yield from _walk(child, types, sure, kind, where)
             elif not STAND_IN.search(str(key)):
-                guess = nearest(str(key), fitting[-1])
-                fix = _MOVED.get(key) or (
-                    f"did you mean {guess}?" if guess else "delete it, or check its indentation"
-                )
+                fix = _unknown_fix(str(key), fitting[-1], f"{kind}.{source.label}".rstrip("."))
                 message = f"{child.label} is not a field {where}, so its value has no effect."
                 yield (child.place.error if sure else child.place.warning)(
                     "field-unknown", str(key), message, fix
@@ -140,15 +174,19 @@ def _walk(source: Located, known: Sequence[Any], sure: bool, where: str) -> Iter
 
 
 def check(body: Located, kind: str, api: str, minor: Minor | None) -> Iterator[Finding]:
-    """field-unknown and field-type. For a version with no data, all versions with data are asked."""
-    exact = minor in schemas.minors() and minor and schemas.fields(minor, api, kind)
-    known = (
-        [exact] if exact else [s for m in schemas.minors() if (s := schemas.fields(m, api, kind))]
-    )
+    """field-unknown and field-type. For a version with no data, all versions with data are asked.
+
+    So are both of kubeadm's APIs, for a fragment that names none.
+    """
+    if minor and minor in schemas.minors() and (exact := schemas.fields(minor, api, kind)):
+        where = f"of {api.partition('/')[2]} {kind} in {schemas.basis(minor)}"
+        yield from _walk(body, [exact], True, kind, where)
+        return
+    apis = [api] if api else [V1BETA3, V1BETA4, *_APIS.values()]
+    known = [s for m in schemas.minors() for one in apis if (s := schemas.fields(m, one, kind))]
     if known:
-        span = (
-            dotted(minor)
-            if exact and minor
-            else f"{dotted(schemas.minors()[0])} to {dotted(schemas.minors()[-1])}"
-        )
-        yield from _walk(body, known, bool(exact), f"of {api.partition('/')[2]} {kind} in {span}")
+        title = f"{api.partition('/')[2]} {kind}".strip()
+        span = f"{dotted(schemas.minors()[0])} to {dotted(schemas.minors()[-1])}"
+        # kubeadm's own APIs have never lost a field.
+        sure = api in (V1BETA3, V1BETA4) and (not minor or minor <= schemas.minors()[-1])
+        yield from _walk(body, known, sure, kind, f"of {title} in {span}")

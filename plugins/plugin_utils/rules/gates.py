@@ -24,6 +24,7 @@ from ..model.config import (
 )
 from ..model.flags import GO_BOOLEANS
 from ..model.located import Place, listing, nearest
+from .setting import span
 
 RESIZE = "InPlacePodVerticalScaling"
 _API_EFFECTS = {
@@ -54,9 +55,9 @@ def catalogued(config: Config) -> Minor | None:
     )
 
 
-def _absent(name: str, minor: Minor | None, place: Place, kubeadm: bool) -> Finding | None:
+def _absent(config: Config, name: str, place: Place, kubeadm: bool) -> Finding | None:
     """Why the gate does not exist in `minor`, which the catalogue may not cover."""
-    known = catalogue.minors()
+    known, minor = catalogue.minors(), config.version.minor if config.version else None
     life = catalogue.life(name, kubeadm)
     last = max(life) if life else None if kubeadm else catalogue.removed_earlier().get(name)
     reader = "kubeadm refuses it" if kubeadm else "a component that is given it exits at start"
@@ -78,7 +79,17 @@ def _absent(name: str, minor: Minor | None, place: Place, kubeadm: bool) -> Find
             return place.error("gate-unknown", name, message, fix)
         message = f"{name} is in no version from {dotted(known[0])} to {dotted(known[-1])}."
         fix = "check it against the release notes" + (f"; did you mean {guess}?" if guess else "")
+        if minor is None and not kubeadm:
+            fix = f"did you mean {guess}?" if guess else "`lockstep gates` lists the gates"
+            return place.error("gate-unknown", name, f"{message[:-1]}: {reader}.", fix)
         return place.warning("not-checked", name, message, fix)
+    if minor is None and last < known[-1]:
+        sure = last < span(config)[0]
+        if sure or last < known[0]:
+            message = f"{name} was removed after {dotted(last)}. In later versions {reader}."
+            return (place.error if sure else place.warning)(
+                "gate-removed", name, message, f"delete {name}"
+            )
     if minor is None or minor in life:
         return None
     if minor > last and last < known[-1]:
@@ -99,7 +110,7 @@ def _locked(name: str, value: bool, minor: Minor, place: Place, kubeadm: bool) -
     gate = life.get(min(minor, catalogue.minors()[-1]))
     if gate and gate.locked and value != gate.default:
         since = min(m for m in life if life[m].locked)
-        when = f"{dotted(since)}{' or earlier' * (since == catalogue.minors()[0])}"
+        when = f"{dotted(since)} or earlier" if since == catalogue.minors()[0] else dotted(since)
         result = "kubeadm ignores it" if kubeadm else "the component exits at start"
         message = f"{name} is locked to {word(gate.default)} since {when}: set to {word(value)}, {result}."
         yield place.error("gate-locked", name, message, f"delete {name}")
@@ -117,7 +128,7 @@ def names(config: Config) -> Iterator[Finding]:
             listed = (
                 minor in catalogue.minors() and minor and name in catalogue.gates(minor, kubeadm)
             )
-            if not listed and (finding := _absent(name, minor, place, kubeadm)):
+            if not listed and (finding := _absent(config, name, place, kubeadm)):
                 yield finding
             elif minor:
                 yield from _locked(name, value, minor, place, kubeadm)
@@ -152,7 +163,7 @@ def _gap(config: Config, name: str, values: dict[str, bool], missing: list[str])
         "or state the split in lockstep_feature_gate_overrides"
     )
     if config.from_file:
-        lines = ["# in ClusterConfiguration"] * (missing[0] in CONTROL_PLANE)
+        lines = ["# in ClusterConfiguration"] if missing[0] in CONTROL_PLANE else []
         lines += [_lines_to_add(config, component, name, value) for component in missing]
         fix = "add these lines\n" + textwrap.indent("\n".join(lines), "  ")
     return config.place(GATES, first, name).warning("gate-gap", name, message, fix)
@@ -162,12 +173,18 @@ def agreement(config: Config) -> Iterator[Finding]:
     """gate-conflict and gate-gap."""
     minor = catalogued(config)
     for name, values in by_name(config).items():
-        if name in config.split or (
-            minor and name not in catalogue.gates(minor) and name not in STAGE_SWITCHES
+        if (
+            name in config.split
+            or not name.isalnum()
+            or (minor and name not in catalogue.gates(minor) and name not in STAGE_SWITCHES)
         ):
             continue
         on, off = ([c for c in values if values[c] is wanted] for wanted in (True, False))
-        missing = [component for component in config.components if component not in values]
+        missing = [
+            component
+            for component in config.components
+            if component not in values and not config.hidden(GATES, component, name)
+        ]
         if on and off:
             message = f"{name} is on in {listing(on)}, but off in {listing(off)}."
             place = config.place(GATES, min(off, on, key=len)[0], name)
@@ -186,6 +203,10 @@ def _cause(config: Config, component: str, *candidates: str) -> Place:
     return config.place(GATES, component, name)
 
 
+def _hidden(config: Config, component: str, *names: str) -> bool:
+    return any(config.hidden(GATES, component, name) for name in (*names, *STAGE_SWITCHES))
+
+
 def dependencies(config: Config) -> Iterator[Finding]:
     """gate-needs-gate. Defaults count: switching off a gate that another needs fails too."""
     if not (minor := catalogued(config)):
@@ -197,10 +218,14 @@ def dependencies(config: Config) -> Iterator[Finding]:
         on = catalogue.effective(minor, component, config.gates(component))
         for name, gate in catalogue.gates(minor).items():
             for needed in gate.requires:
-                if on[name] and not on.get(needed, True):
+                if (
+                    on[name]
+                    and not on.get(needed, True)
+                    and not _hidden(config, component, name, needed)
+                ):
                     default = "" if name in config.gates(component) else " (on without being named)"
                     message = f"{name}{default} needs {needed}, which is off: the component exits at start."
-                    fix = f"set {needed} to true" + f", or {name} to false" * (not gate.locked)
+                    fix = f"set {needed} to true" + ("" if gate.locked else f", or {name} to false")
                     yield _cause(config, component, name, needed).error(
                         "gate-needs-gate", name, message, fix
                     )
@@ -235,6 +260,8 @@ def missing_apis(config: Config) -> list[ApiNeed]:
 
 def apis(config: Config) -> Iterator[Finding]:
     """gate-needs-api."""
+    if config.hidden(ARGS, API_SERVER, "runtime-config"):
+        return
     for need in missing_apis(config):
         effect = _API_EFFECTS[need.effect].format(need.component)
         message = f"{need.gate} needs the API {need.api}, which is off: {effect}."
@@ -267,7 +294,16 @@ def runtime(config: Config) -> Iterator[Finding]:
     sockets = [config.text(section, "nodeRegistration", "criSocket") for section in (INIT, JOIN)]
     sockets += [config.text(KUBELET, "containerRuntimeEndpoint")]
     sockets += [config.arg(KUBELET, "container-runtime-endpoint") or ""]
-    if by_name(config).get(RESIZE, {}).get(KUBELET) and any("cri-dockerd" in s for s in sockets):
+    if not any("cri-dockerd" in socket for socket in sockets):
+        return
+    if config.gates(KUBELET).get("ImageVolume"):
+        message = (
+            "ImageVolume does not work with cri-dockerd: a pod with such a volume does not get it."
+        )
+        yield config.place(GATES, KUBELET, "ImageVolume").warning(
+            "gate-needs-runtime", "ImageVolume", message, "use containerd 2.1 or later, or CRI-O"
+        )
+    if config.gates(KUBELET).get(RESIZE):
         message = (
             f"{RESIZE} does not work with cri-dockerd: a resize is accepted and never happens."
         )
@@ -275,5 +311,4 @@ def runtime(config: Config) -> Iterator[Finding]:
         yield config.place(GATES, KUBELET, RESIZE).error("gate-needs-runtime", RESIZE, message, fix)
 
 
-RULES = (names, runtime)
-WHOLE_RULES = (agreement, dependencies, apis)
+RULES = (names, runtime, agreement, dependencies, apis)

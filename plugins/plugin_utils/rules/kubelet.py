@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
-from ..model.config import ARGS, KUBELET, Config
+from ..model.config import ARGS, GATES, KUBELET, Config
 from ..model.flags import GO_BOOLEANS
 from ..model.located import listing
 
@@ -40,6 +40,16 @@ def accepts_swap(config: Config) -> bool:
     )
 
 
+def _swap_gate(config: Config) -> bool | None:
+    """None if it is not known. The gate is on by default from 1.30."""
+    given = config.gates(KUBELET)
+    if "NodeSwap" in given:
+        return given["NodeSwap"]
+    if config.hidden(GATES, KUBELET) or not config.version:
+        return None
+    return config.version.minor >= (1, 30) or given.get("AllBeta", False)
+
+
 def swap(config: Config) -> Iterator[Finding]:
     """swap-config."""
     if not (behaviour := config.text(KUBELET, "memorySwap", "swapBehavior")):
@@ -48,24 +58,23 @@ def swap(config: Config) -> Iterator[Finding]:
         config.place(KUBELET, "memorySwap", "swapBehavior"),
         config.version and config.version.minor,
     )
-    valid = [
-        "LimitedSwap",
-        *["NoSwap"] * (not minor or minor >= (1, 30)),
-        *["UnlimitedSwap"] * (not minor or minor < (1, 30)),
-    ]
+    valid = ["LimitedSwap"]
+    if not minor or minor >= (1, 30):
+        valid.append("NoSwap")
+    if not minor or minor < (1, 30):
+        valid.append("UnlimitedSwap")
     if behaviour not in valid:
         message = f"The kubelet exits on swapBehavior {behaviour}. This version takes only {listing(valid)}."
         yield place.error(
             "swap-config", "swapBehavior", message, "write LimitedSwap to let pods swap"
         )
-    elif not config.gates(KUBELET).get(
-        "NodeSwap", not minor or minor >= (1, 30)
-    ) and not config.gates(KUBELET).get("AllBeta"):
+    elif _swap_gate(config) is False:
         message = "The kubelet exits on any swapBehavior while the gate NodeSwap is off."
         yield place.error(
             "swap-config", "NodeSwap", message, "set NodeSwap to true, or delete swapBehavior"
         )
-    if behaviour in valid and behaviour != "NoSwap" and not accepts_swap(config):
+    hidden = config.hidden(KUBELET, "failSwapOn") or config.hidden(ARGS, KUBELET, "fail-swap-on")
+    if behaviour in valid and behaviour != "NoSwap" and not accepts_swap(config) and not hidden:
         message = f"{behaviour} needs a node with swap, and there the kubelet exits, because failSwapOn is true."
         yield place.error(
             "swap-config",
@@ -75,5 +84,4 @@ def swap(config: Config) -> Iterator[Finding]:
         )
 
 
-RULES = (cgroup_driver,)
-WHOLE_RULES = (swap,)
+RULES = (cgroup_driver, swap)

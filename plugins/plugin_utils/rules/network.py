@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...module_utils.findings import Finding
+from ..kubernetes import go
 from ..model.config import ARGS, CLUSTER, CONTROLLER_MANAGER, INIT, JOIN, KUBELET, Config
 from ..model.located import Place
+from .setting import absent
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -33,12 +35,7 @@ def as_address(text: str) -> Address | None:
 
 
 def as_network(text: str) -> Network | None:
-    try:
-        return (
-            ipaddress.ip_network(text, strict=False) if text.partition("/")[2].isdigit() else None
-        )
-    except ValueError:
-        return None
+    return go.network(text)
 
 
 def split_endpoint(endpoint: str) -> tuple[str, str]:
@@ -51,8 +48,10 @@ def split_endpoint(endpoint: str) -> tuple[str, str]:
 
 
 def _texts(config: Config, field: str) -> list[str]:
-    default = DEFAULT_SERVICE_SUBNET if field == SERVICE and config.get(CLUSTER) is not None else ""
-    text = config.text(CLUSTER, "networking", field, default=default)
+    path = (CLUSTER, "networking", field)
+    defaulted = field == SERVICE and CLUSTER in config.values and not config.partial
+    default = DEFAULT_SERVICE_SUBNET if defaulted and not config.hidden(*path) else ""
+    text = config.text(*path, default=default)
     return [part.strip() for part in text.split(",")] if text else []
 
 
@@ -83,16 +82,24 @@ def _size_fault(config: Config, subnet: Subnet) -> tuple[str, str] | None:
     if config.arg(CONTROLLER_MANAGER, "allocate-node-cidrs") == "false":
         return None
     flags = (f"node-cidr-mask-size-ipv{network.version}", "node-cidr-mask-size")
+    if any(
+        config.hidden(ARGS, CONTROLLER_MANAGER, flag) for flag in (*flags, "allocate-node-cidrs")
+    ):
+        return None
     given = next(filter(None, (config.arg(CONTROLLER_MANAGER, flag) for flag in flags)), "")
-    mask = int(given) if given.isdecimal() and len(given) < 4 else {4: 24, 6: 64}[network.version]
+    usual = {4: 24, 6: 64}[network.version]
+    masks = [int(given) if given.isdecimal() and len(given) < 4 else usual]
+    if not config.arg(CONTROLLER_MANAGER, flags[0]):  # kubeadm's own check reads only that flag.
+        masks.append(usual)
     change = f"or set kube-controller-manager's {flags[0]}"
-    if network.prefixlen > mask:
-        return f"cannot hold even one node's /{mask}", f"use a /{mask - 8} or so, {change}"
-    if mask - network.prefixlen > 16:
-        return (
-            f"is more than 16 bits wider than a node's /{mask}",
-            f"use a /{mask - 16} or narrower, {change}",
-        )
+    for mask in masks:
+        if network.prefixlen > mask:
+            return f"cannot hold even one node's /{mask}", f"use a /{mask - 8} or so, {change}"
+        if mask - network.prefixlen > 16:
+            return (
+                f"is more than 16 bits wider than a node's /{mask}",
+                f"use a /{mask - 16} or narrower, {change}",
+            )
     return None
 
 
@@ -106,7 +113,10 @@ def validity(config: Config) -> Iterator[Finding]:
                 yield place.error(
                     "cidr-invalid", text, message, "write ADDRESS/LENGTH, as in 10.244.0.0/16"
                 )
-        read = subnets(config, field)
+        read, whole = subnets(config, field), config.text(CLUSTER, "networking", field)
+        if read and " " in whole:
+            message = f"The {title} {whole!r} has a space, which kubeadm refuses."
+            yield place.error("cidr-invalid", whole, message, "take out the spaces")
         if len({subnet.network.version for subnet in read}) < len(read):
             message = f"The {title} lists two subnets of one address family."
             yield place.error(
@@ -195,7 +205,7 @@ def dns(config: Config) -> Iterator[Finding]:
 def endpoint(config: Config) -> Iterator[Finding]:
     """endpoint-missing."""
     joins = config.get(JOIN, "controlPlane") is not None and config.get(CLUSTER) is not None
-    if joins and not config.get(CLUSTER, "controlPlaneEndpoint"):
+    if joins and not config.partial and absent(config, CLUSTER, "controlPlaneEndpoint"):
         message = "kubeadm refuses a second control-plane node in a cluster that was made without a shared endpoint."
         name = "controlPlaneEndpoint" if config.from_file else "lockstep_control_plane_endpoint"
         fix = f"set {name} to a load balancer or virtual address"
@@ -204,5 +214,4 @@ def endpoint(config: Config) -> Iterator[Finding]:
         )
 
 
-RULES = (validity,)
-WHOLE_RULES = (overlap, addresses, dns, endpoint)
+RULES = (validity, overlap, addresses, dns, endpoint)

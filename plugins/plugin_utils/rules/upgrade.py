@@ -25,9 +25,8 @@ def _gates(config: Config, before: Minor, after: Minor, place: Place) -> Iterato
         for name, new in catalogue.gates(after, kubeadm).items():
             old = catalogue.gates(before, kubeadm).get(name)
             if name not in ours:
-                changed += [f"{name} ({'on' if new.default else 'off'})"] * bool(
-                    old and old.default != new.default
-                )
+                if old and old.default != new.default:
+                    changed.append(f"{name} ({'on' if new.default else 'off'})")
                 continue
             component, value = ours[name]
             at = config.place(GATES, component, name)

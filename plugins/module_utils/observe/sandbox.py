@@ -1,0 +1,88 @@
+"""Start a control-plane component where it reaches nothing, and see whether its settings stop it.
+
+It gets an empty network namespace, so it has no port of the node's, no etcd and no lease. What it
+would write goes to a folder that is thrown away.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+
+from ..commands import Done, environment
+
+# What each logs once it has accepted its settings, and begins to wait for its peers.
+_WAITING = {
+    "kube-apiserver": "Using reconciler",
+    "kube-controller-manager": "ttempting to acquire leader lease",
+    "kube-scheduler": "Serving securely",
+    "etcd": "configuring client listeners",
+}
+# These name a socket in the file system, which a network namespace does not keep it from.
+_LEFT_OUT = ("egress-selector-config-file", "debug-socket-path")
+_PATIENCE = 8
+
+
+def _confined(component: str, flags: Sequence[str], folder: str) -> list[str]:
+    if component == "etcd":
+        replaced = {"data-dir": f"{folder}/data", "wal-dir": "", "log-outputs": "stderr"}
+        added = [f"--data-dir={folder}/data"]
+    else:
+        replaced = {"audit-log-path": "-", "write-config-to": os.devnull}
+        added = ["--bind-address=0.0.0.0", f"--cert-dir={folder}"]
+    kept = []
+    for flag in flags:
+        name, _equals, value = flag.lstrip("-").partition("=")
+        name = name.replace("_", "-")
+        if value and name in replaced:
+            kept.append(f"--{name}={replaced[name]}")
+        elif name not in _LEFT_OUT:
+            kept.append(flag)
+    return kept + added
+
+
+def can_confine(component: str, flags: Sequence[str]) -> bool:
+    """Not where a value stands apart from its flag, or where the settings lead around the namespace."""
+    escapes = ("--config-file", "--service-account-signing-endpoint")
+    return component in _WAITING and all(
+        flag.startswith("--")
+        and not flag.startswith(escapes)
+        and "unix:" not in flag
+        and "unixs:" not in flag
+        for flag in flags
+    )
+
+
+def start(component: str, binary: str, flags: Sequence[str]) -> Done | None:
+    """How it ended, with the code 0 if it was still running. None if there are no namespaces here."""
+    isolate = ["unshare", "--net"]
+    if os.geteuid():
+        isolate.append("--map-root-user")
+    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+b") as log:
+
+        def text() -> str:
+            size = os.fstat(log.fileno()).st_size
+            return os.pread(log.fileno(), size, 0).decode("utf-8", "replace")
+
+        try:
+            process = subprocess.Popen(
+                [*isolate, binary, *_confined(component, flags, folder)],
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder, env=environment(),
+            )  # fmt: skip
+        except OSError:
+            return None
+        try:
+            deadline = time.monotonic() + _PATIENCE
+            while process.poll() is None and time.monotonic() < deadline:
+                if _WAITING[component] in text():
+                    break
+                time.sleep(0.03)
+            code = process.poll() or 0
+        finally:
+            process.kill()
+            process.wait()
+        output = text()
+    return None if output.startswith("unshare:") else Done(code, "", output)

@@ -1,0 +1,171 @@
+"""Rules for the static pods' volumes, which kubeadm does not check. The kubelet drops an invalid pod."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+
+from ...module_utils.findings import Finding
+from ..kubernetes import go
+from ..model.config import (
+    API_SERVER,
+    ARGS,
+    ARGS_FIELDS,
+    CLUSTER,
+    CONTROL_PLANE,
+    CONTROLLER_MANAGER,
+    SCHEDULER,
+    Config,
+    dig,
+)
+from .checks import Check, one_of, text
+from .setting import Setting, judge_fields, patched, settings
+
+_SECTIONS = {
+    component: path[1] for path, component in ARGS_FIELDS.items() if component in CONTROL_PLANE
+}
+_DROPPED = "the kubelet does not start the pod"
+_VOLUME: Mapping[str, Check] = {
+    "name": text(
+        go.is_dns_label, "a DNS label", "use at most 63 of a-z, 0-9 and -", is_subject=True
+    ),
+    "pathType": one_of(
+        "DirectoryOrCreate",
+        "Directory",
+        "FileOrCreate",
+        "File",
+        "Socket",
+        "CharDevice",
+        "BlockDevice",
+    ),
+    "hostPath": text(
+        lambda path: ".." not in path.split("/"), "a path without ..", "write the path in full"
+    ),
+}
+_FIELDS = {
+    f"{section}.extraVolumes.*.{name}": check
+    for section in _SECTIONS.values()
+    for name, check in _VOLUME.items()
+}
+_AUTHORITIES = (
+    "/etc/ssl/certs",
+    "/etc/pki",
+    "/etc/ca-certificates",
+    "/usr/share/ca-certificates",
+    "/usr/local/share/ca-certificates",
+)
+_OWN_FILES = {
+    CONTROLLER_MANAGER: "/etc/kubernetes/controller-manager.conf",
+    SCHEDULER: "/etc/kubernetes/scheduler.conf",
+}
+_READS_A_FILE = re.compile(
+    r"(file|config|certificate-authority|client-certificate|client-key|sni-cert-key)$"
+)
+
+
+def volumes(config: Config) -> Iterator[Finding]:
+    yield from judge_fields(config, CLUSTER, _FIELDS, _DROPPED)
+    for section in _SECTIONS.values():
+        mounted: dict[str, object] = {}
+        for volume in settings(config, CLUSTER, f"{section}.extraVolumes.*"):
+            if not isinstance(volume.value, dict):
+                continue
+            for name in ("name", "hostPath", "mountPath"):
+                if volume.value.get(name) in (None, "") and not config.hidden(*volume.path, name):
+                    yield volume.conflict(
+                        f"An entry of {volume} has no {name}: {_DROPPED}.", f"add {name}", name
+                    )
+            name, path = volume.value.get("name"), volume.value.get("mountPath")
+            if not isinstance(name, str) or not isinstance(path, str):
+                continue
+            if name in mounted:
+                message = (
+                    f"Two entries of {volume} are named {name}, and kubeadm keeps only the last."
+                )
+                yield volume.risky(message, "give each a name of its own", name)
+            elif path in mounted.values():
+                yield volume.conflict(
+                    f"Two entries of {volume} are mounted at {path}: {_DROPPED}.", "keep one", path
+                )
+            mounted[name] = path
+
+
+def _mounts(config: Config, component: str) -> list[str]:
+    volumes = config.items(CLUSTER, _SECTIONS[component], "extraVolumes")
+    found = [str(dig(volume, "mountPath")) for volume in volumes] + [_OWN_FILES.get(component, "")]
+    if component != SCHEDULER:
+        found += [
+            config.text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki"),
+            *_AUTHORITIES,
+        ]
+    if component == API_SERVER:
+        external = (
+            config.text(CLUSTER, "etcd", "external", name)
+            for name in ("caFile", "certFile", "keyFile")
+        )
+        found += map(posixpath.dirname, external)
+    return [posixpath.normpath(path) for path in found if path]
+
+
+def _inside(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def _missing(config: Config, component: str, flag: str, path: str) -> Finding:
+    log = flag == "audit-log-path"
+    result = "the log is lost with the container" if log else "it cannot open the file, and exits"
+    message = f"{path} is not mounted into {component}'s pod, so {result}."
+    if patched(config):
+        message += " A patch may mount it."
+    kind = "FileOrCreate" if log else "File\n      readOnly: true"
+    fix = (
+        f"add to {_SECTIONS[component]}:\n  extraVolumes:\n    - name: {flag[:63]}\n"
+        f"      hostPath: {path}\n      mountPath: {path}\n      pathType: {kind}"
+    )
+    place = config.place(ARGS, component, flag)
+    return (place.warning if log or patched(config) else place.error)(
+        "volume-missing", flag, message, fix
+    )
+
+
+def _mounts_are_hidden(config: Config, component: str) -> bool:
+    """Whether a placeholder may stand for a folder that is mounted."""
+    volumes = (CLUSTER, _SECTIONS[component], "extraVolumes")
+    entries = range(len(config.items(*volumes)) + 1)
+    return config.hidden(CLUSTER, "certificatesDir") or any(
+        config.hidden(*volumes, index, "mountPath") for index in entries
+    )
+
+
+def files(config: Config) -> Iterator[Finding]:
+    """volume-missing. A static pod sees only what is mounted into it."""
+    for component in CONTROL_PLANE:
+        for flag, values in config.args(component).items():
+            if flag != "audit-log-path" and not _READS_A_FILE.search(flag):
+                continue
+            for path in (posixpath.normpath(re.split("[,:]", value)[0]) for value in values):
+                mounts = (*_mounts(config, component), "/dev", "/proc")
+                if not path.startswith("/") or any(_inside(path, mount) for mount in mounts):
+                    continue
+                if not _mounts_are_hidden(config, component):
+                    yield _missing(config, component, flag, path)
+
+
+def audit_log(config: Config) -> Iterator[Finding]:
+    """The innermost mount that holds the log must be writable."""
+    path = config.arg(API_SERVER, "audit-log-path") or ""
+    if not path.startswith("/") or _mounts_are_hidden(config, API_SERVER):
+        return
+    # kubeadm's own mounts are all read-only.
+    read_only = dict.fromkeys(_mounts(config, API_SERVER), True)
+    for volume in config.items(CLUSTER, "apiServer", "extraVolumes"):
+        read_only[posixpath.normpath(str(dig(volume, "mountPath")))] = (
+            dig(volume, "readOnly") is True
+        )
+    mount = max((m for m in read_only if _inside(posixpath.normpath(path), m)), key=len, default="")
+    if mount and read_only[mount]:
+        setting = Setting(config, (ARGS, API_SERVER, "audit-log-path"), path)
+        message = f"{setting} is in {mount}, which is mounted read-only: it cannot open the log, and exits."
+        yield setting.lacks(message, "put the log into a volume of its own, without readOnly")
+
+
+RULES = (volumes, files, audit_log)
