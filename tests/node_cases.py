@@ -4,6 +4,7 @@ Each is the body of a configuration; the key `flags` holds the kubelet's flags. 
 asks the real binaries, and the unit tests ask lint.
 """
 
+# ruff: noqa: E501
 import yaml
 
 VERSION = "1.32.3"

@@ -29,7 +29,9 @@ BODIES = [
 
 def test_a_documents_shape_is_judged_as_kubeadm_does(version, programs, tmp_path):
     texts = [cluster(version, body) for body in BODIES]
-    texts += [cluster(version, api=api) for api in ("v1beta2", "v1beta3", "v1beta4", "v1")]
+    # A file for 1.30 may be meant for kubeadm 1.31, which reads v1beta4.
+    apis = ("v1beta2", "v1beta3", "v1", *([] if version.startswith("1.30") else ["v1beta4"]))
+    texts += [cluster(version, api=api) for api in apis]
     texts += [cluster(version).replace(version, version[:4]), f"{cluster(version)}---\na: 1\n"]
     for text in texts:
         errors = found(lint(tmp_path, text))
@@ -64,7 +66,7 @@ def test_file_form_warns_exactly_where_kubeadm_chokes(version, programs, tmp_pat
 @pytest.mark.parametrize("component", [*CONTROL_PLANE, "kubelet"])
 def test_the_flag_parser_agrees_on_each_flag_that_comes_or_goes(version, programs, component):
     known = schemas.flags(parse_version(version).minor, component)
-    everywhere = [set(schemas.flags(minor, component)) for minor in schemas.minors()]
+    everywhere = [set(schemas.flags(minor, component)) for minor in schemas.measured()]
     for flag in {"nope", *set.union(*everywhere) - set.intersection(*everywhere)}:
         # With --help, the program ends before it starts anything.
         assert ("unknown flag" in gates.output(programs / component, f"--{flag}=1", "--help")) == (

@@ -124,7 +124,7 @@ def test_dumps_are_judged_together_and_one_alone_is_no_gap(tmp_path):
 def test_a_template_gets_its_placeholders_named_and_nothing_false(tmp_path, text, names):
     findings = lint(tmp_path, text)
     assert {f.subject for f in findings if f.code == "placeholder"} == names
-    assert {f.code for f in findings} <= {"placeholder", "not-checked", "file-form"}
+    assert {f.code for f in findings} <= {"placeholder", "not-checked", "file-form", "gate-gap"}
     assert not found(findings)
 
 
@@ -146,14 +146,19 @@ def test_a_template_still_shows_its_plain_faults(tmp_path):
         "kubernetesVersion: stable",
         "kubernetesVersion: v1.24.3",
         "kubernetesVersion: v1.28.1",
-        "kubernetesVersion: v1.35.0",
     ],
 )
 def test_with_no_data_nothing_is_guessed(tmp_path, version):
     text = f"apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\n{version}\n{flags('apiServer', '1.2', insecure_port='0')}{KUBELET}brandNew: 1"
     findings = lint(tmp_path, text)
     assert not found(findings)
-    assert {code for code, _ in found(findings, "warning")} == {"not-checked", "field-unknown"}
+    # The flag worked in the first minors that read v1beta3.
+    maybe = set() if "v1." in version else {"flag-unknown"}
+    assert {code for code, _ in found(findings, "warning")} == {
+        "not-checked",
+        "field-unknown",
+        *maybe,
+    }
 
 
 @pytest.mark.parametrize(
@@ -206,7 +211,7 @@ def test_all_faults_come_in_one_pass_in_the_order_of_the_lines(tmp_path):
         f"a: [\n---\n{cluster(body=body)}{KUBELET}maxPods: many\nfeatureGates: {{NodeSwap: 'true'}}",
     )
     assert [(f.line, f.code) for f in findings] == [
-        (1, "yaml-syntax"), (6, "field-unknown"), (6, "cidr-invalid"), (7, "gate-value"), (7, "flag-unknown"), (12, "field-type"), (13, "gate-value"),
+        (1, "yaml-syntax"), (6, "field-unknown"), (6, "cidr-invalid"), (7, "gate-value"), (7, "flag-unknown"), (12, "field-type"), (13, "gate-value"), (13, "gate-gap"),
     ]  # fmt: skip
 
 
@@ -245,7 +250,6 @@ def test_an_upgrade_lists_each_change_in_the_minor_that_brings_it(tmp_path):
         ("1.33", "note", "gate-default", RESIZE),
         ("1.33", "note", "gate-default", "1.33"),
         ("1.35", "warning", "gate-locked", RESIZE),
-        ("1.35", "warning", "not-checked", "1.35"),
         ("1.37", "error", "api-version", "kubeadm.k8s.io/v1beta3"),
     }
     assert command("lint", tmp_path / "k.yaml", "--upgrade-to=1.29")[0] == 2

@@ -23,7 +23,8 @@ _WAITING = {
 }
 # These name a socket in the file system, which a network namespace does not keep it from.
 _LEFT_OUT = ("egress-selector-config-file", "debug-socket-path")
-_PATIENCE = 8
+# Seconds to wait for that line, and after it for a fault that follows at once.
+_PATIENCE, _LAST_WORD = 8, 0.2
 
 
 def _confined(component: str, flags: Sequence[str], folder: str) -> list[str]:
@@ -78,6 +79,7 @@ def start(component: str, binary: str, flags: Sequence[str]) -> Done | None:
             deadline = time.monotonic() + _PATIENCE
             while process.poll() is None and time.monotonic() < deadline:
                 if _WAITING[component] in text():
+                    time.sleep(_LAST_WORD)
                     break
                 time.sleep(0.03)
             code = process.poll() or 0

@@ -34,6 +34,7 @@ from ..model.located import Path, Place, listing
 from ..rules import gates, network
 
 Variables = dict[str, Any]
+_UNKNOWN_ENDPOINT = "control-plane.invalid:6443"
 _SECRETS: tuple[Path, ...] = (
     ("bootstrapTokens",), ("certificateKey",), ("controlPlane", "certificateKey"),
     ("discovery", "bootstrapToken"), ("discovery", "tlsBootstrapToken"), ("discovery", "file"),
@@ -319,12 +320,31 @@ def _adopt(running: Running, result: Imported) -> None:
         )
 
 
+def _endpoint_from_discovery(configs: Sequence[Config], result: Imported) -> None:
+    """A cluster that takes a second control-plane node has a shared endpoint, which a join file names."""
+    joining = next((c for c in configs if c.get(JOIN, "controlPlane") is not None), None)
+    if not joining:
+        return
+    path = (JOIN, "discovery", "bootstrapToken", "apiServerEndpoint")
+    endpoint = joining.text(*path, default=_UNKNOWN_ENDPOINT)
+    result.shared["control_plane_endpoint"] = endpoint
+    message = (
+        f"With no ClusterConfiguration, the cluster's shared endpoint is taken to be {endpoint}."
+    )
+    fix = "check lockstep_control_plane_endpoint, or import the cluster's own file too"
+    result.findings.append(
+        joining.place(*path).warning("import-differs", "controlPlaneEndpoint", message, fix)
+    )
+
+
 def convert(
     configs: Sequence[Config], version: Version, running: Running | None = None
 ) -> Imported:
     """`configs` has the init node's first."""
     config, result = configs[0], Imported({"kubernetes_version": str(version)})
     cluster = _cluster(config, version, result)
+    if CLUSTER not in config.apis:
+        _endpoint_from_discovery(configs, result)
     _gates(config, result)
     init = _node(config, INIT, version, result)
     if version.kubeadm_api == V1BETA4 and (

@@ -7,6 +7,7 @@ from ...module_utils.findings import ERROR, Finding
 from .. import rules
 from ..kubernetes.version import Version
 from ..model.config import CLUSTER, JOIN, KINDS, Config
+from ..model.secrets import conceal_finding, environment_values
 from ..rules import fields
 from . import configs, holders
 from .document import Document
@@ -80,8 +81,12 @@ class Group:
             if (finding.code, finding.subject, finding.line) not in shape
         )
         order = {file.name: index for index, file in enumerate(self.files)}
+        bodies = [document.body.value for document in self.documents]
+        environment = frozenset(environment_values(bodies) if out else ())
         out = [
-            finding if finding.file else replace(finding, file=self.files[0].name)
+            conceal_finding(
+                replace(finding, file=finding.file or self.files[0].name), frozenset(), environment
+            )
             for finding in out
         ]
         return sorted(

@@ -75,7 +75,7 @@ def describe(value: object) -> str:
     if isinstance(value, int | float):
         return f"the number {value}"
     if isinstance(value, str):
-        return f"the text {value[:80]!r}"
+        return f"the text {value!r}" if len(value) <= 80 else f"a text of {len(value)} characters"
     return "empty" if value is None else "a mapping" if isinstance(value, dict) else "a list"
 
 

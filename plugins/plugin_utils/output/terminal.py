@@ -11,6 +11,7 @@ from typing import TextIO
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
 from ..files.text import LARGEST, decode
 from ..model.located import listing
+from ..model.secrets import source_line
 from .report import folded, summary
 
 _COLOURS = {ERROR: "1;31", WARNING: "1;33", NOTE: "1;36"}
@@ -56,11 +57,7 @@ def as_text(
     together = (replace(f, host=listing(hosts, 12)) for f, hosts in folded(findings))
     for finding in together if fold else findings:
         lines.append(paint(_COLOURS[finding.severity], finding.heading()))
-        for row in (
-            rows(finding.file)[finding.line - 1 : finding.line]
-            if finding.file and finding.line
-            else ()
-        ):
+        if finding.file and (row := source_line(rows(finding.file), finding)) is not None:
             shown = _SECRET.sub(lambda m: f"{m[1] or m[2] or ''}(hidden)", row[:400])[:160]
             lines.append(paint("2", f"  {finding.line} | ") + plain(shown))
         lines += [f"  {plain(line)}" for line in finding.message.split("\n")]

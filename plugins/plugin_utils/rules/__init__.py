@@ -92,6 +92,15 @@ def values(config: Config) -> Iterator[Finding]:
     yield from risks.check(read, node)
 
 
+def _inventory_refuses(config: Config, finding: Finding) -> bool:
+    """An inventory has stricter rules of its own for the certificate key and two flags."""
+    own = finding.subject in ("certificateKey", "secure-port") or (
+        finding.subject == "port" and "port" in config.args(KUBELET)
+    )
+    return own and finding.code == "value-invalid"
+
+
 def check(config: Config) -> list[Finding]:
     rules = [coverage, *(rule for module in _MODULES for rule in module.RULES), values]
-    return list(dict.fromkeys(finding for rule in rules for finding in rule(config)))
+    found = dict.fromkeys(finding for rule in rules for finding in rule(config))
+    return [f for f in found if config.from_file or not _inventory_refuses(config, f)]

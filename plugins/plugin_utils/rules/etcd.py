@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from ...module_utils.findings import Finding
 from ..kubernetes import go, schemas
 from ..model.config import API_SERVER, ARGS, CLUSTER, Config
+from ..model.located import listing
 from . import checks
 from .checks import ABSOLUTE_PATH, Check, Fault, each, matching, one_of, or_empty, text
 from .flag_values import EXITS, listed
@@ -116,7 +117,7 @@ def names(config: Config) -> Iterator[Finding]:
             fix = f"write {flag.removeprefix('experimental-')}"
         elif having:
             fix = f"delete it: it is a flag of etcd {' and '.join(having)}"
-        message = f"etcd {' to '.join(dict.fromkeys((series[0], series[-1])))} has no flag --{flag}, and exits at start."
+        message = f"etcd {listing(series)} has no flag --{flag}, and exits at start."
         yield config.place(ARGS, ETCD, flag).error("flag-unknown", flag, message, fix)
 
 
@@ -135,7 +136,7 @@ def values(flags: Flags) -> Iterator[Finding]:
     beat, election = flags.value("heartbeat-interval", 100), flags.value("election-timeout", 1000)
     if beat and election and 5 * beat > election:
         setting = flags.given.get("election-timeout") or flags.given["heartbeat-interval"]
-        message = f"etcd's election-timeout of {election} ms is less than 5 times its heartbeat-interval of {beat} ms: {EXITS}."
+        message = f"etcd's election-timeout, {election}, is under 5 times its heartbeat-interval, {beat}: {EXITS}."
         yield setting.conflict(message, f"set election-timeout to {10 * beat}")
     if (quota := flags.get("quota-backend-bytes")) and 0 < quota.value < 2**24:
         fault = Fault(quota.value, "enough for a cluster", "give bytes, as in 8589934592 for 8 GiB")

@@ -22,20 +22,19 @@ from .checks import (
     or_empty,
     within,
 )
-from .flags import ETCD, Flags
+from .flags import ETCD, TYPES, Flags, Type
 from .setting import Setting, candidates, candidates_in_words, gate, since, span
 
 EXITS = "it exits at start"
 # Each flag whose values the help lists, and the flag that has the list.
-_LISTED = {
-    "disable-admission-plugins": "enable-admission-plugins",
-    "admission-control": "enable-admission-plugins",
-} | {
-    flag: flag
-    for flag in """enable-admission-plugins authorization-mode tls-cipher-suites tls-min-version
-    audit-log-format audit-log-mode audit-webhook-mode endpoint-reconciler-type storage-media-type
-    storage-backend oidc-signing-algs controllers""".split()
-}
+_WITH_LISTS = (
+    "enable-admission-plugins", "authorization-mode", "tls-cipher-suites", "tls-min-version",
+    "audit-log-format", "audit-log-mode", "audit-webhook-mode", "endpoint-reconciler-type",
+    "storage-media-type", "storage-backend", "oidc-signing-algs", "controllers",
+)  # fmt: skip
+_LISTED = {flag: flag for flag in _WITH_LISTS} | dict.fromkeys(
+    ("disable-admission-plugins", "admission-control"), "enable-admission-plugins"
+)
 _EMPTY_IS_DEFAULT = (
     "tls-min-version",
     "endpoint-reconciler-type",
@@ -51,13 +50,17 @@ _RETIRED = {
     "PodSecurityPolicy": (1, 24),
 }
 # The controllers' earlier names, which still work and which the help leaves out.
-CONTROLLER_ALIASES = """* attachdetach bootstrapsigner cloud-node-lifecycle clusterrole-aggregation cronjob
-    csrapproving csrcleaner csrsigning daemonset deployment disruption endpoint endpointslice
-    endpointslicemirroring ephemeral-volume garbagecollector horizontalpodautoscaling job
-    legacy-service-account-token-cleaner namespace nodeipam nodelifecycle persistentvolume-binder
-    persistentvolume-expander podgc pv-protection pvc-protection replicaset replicationcontroller
-    resource-claim-controller resourcequota root-ca-cert-publisher route service serviceaccount
-    serviceaccount-token statefulset storage-version-gc tokencleaner ttl ttl-after-finished""".split()
+CONTROLLER_ALIASES = (
+    "*", "attachdetach", "bootstrapsigner", "cloud-node-lifecycle", "clusterrole-aggregation",
+    "cronjob", "csrapproving", "csrcleaner", "csrsigning", "daemonset", "deployment", "disruption",
+    "endpoint", "endpointslice", "endpointslicemirroring", "ephemeral-volume", "garbagecollector",
+    "horizontalpodautoscaling", "job", "legacy-service-account-token-cleaner", "namespace",
+    "nodeipam", "nodelifecycle", "persistentvolume-binder", "persistentvolume-expander", "podgc",
+    "pv-protection", "pvc-protection", "replicaset", "replicationcontroller",
+    "resource-claim-controller", "resourcequota", "root-ca-cert-publisher", "route", "service",
+    "serviceaccount", "serviceaccount-token", "statefulset", "storage-version-gc", "tokencleaner",
+    "ttl", "ttl-after-finished",
+)  # fmt: skip
 # A group of flags is read only while this one is set.
 _SWITCHES = {
     "audit-log-": "audit-log-path",
@@ -219,18 +222,21 @@ def metrics_version(setting: Setting, effect: str = EXITS) -> Iterator[Finding]:
             )
 
 
+def _type_fault(setting: Setting, kind: Type) -> Fault:
+    (fault,) = checks.text(lambda text: kind.read(text) is not None, kind.wanted, kind.fix)(
+        setting.value
+    )
+    days = re.fullmatch(r"([0-9]{1,6})d", setting.value)
+    size = re.fullmatch(r"([0-9]{1,9}) ?([KMGT])I?B?", setting.value.upper())
+    if days and kind is TYPES["duration"]:
+        return fault._replace(fix=f"write {int(days[1]) * 24}h")
+    if size and setting.name.endswith("bytes"):
+        return fault._replace(fix=f"write {go.quantity(f'{size[1]}{size[2]}i'):.0f}")
+    return fault
+
+
 def types(flags: Flags) -> Iterator[Finding]:
-    for setting, kind in flags.refused:
-        check = checks.text(kind.read, kind.wanted, kind.fix)
-        for fault in check(setting.value):
-            days = re.fullmatch(r"([0-9]{1,6})d", setting.value)
-            size = go.quantity(re.sub(r"(?i)i?b?$", "i", setting.value.upper(), count=1))
-            fix = fault.fix
-            if days and kind.wanted == "a duration":
-                fix = f"write {int(days[1]) * 24}h"
-            elif size and setting.name.endswith("bytes"):
-                fix = f"write {size:.0f}"
-            yield setting.invalid(fault._replace(fix=fix), EXITS)
+    return (setting.invalid(_type_fault(setting, kind), EXITS) for setting, kind in flags.refused)
 
 
 def values(flags: Flags) -> Iterator[Finding]:

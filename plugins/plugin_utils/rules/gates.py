@@ -173,11 +173,8 @@ def agreement(config: Config) -> Iterator[Finding]:
     """gate-conflict and gate-gap."""
     minor = catalogued(config)
     for name, values in by_name(config).items():
-        if (
-            name in config.split
-            or not name.isalnum()
-            or (minor and name not in catalogue.gates(minor) and name not in STAGE_SWITCHES)
-        ):
+        exists = name in catalogue.gates(minor) if minor else config.version or catalogue.life(name)
+        if name in config.split or not name.isalnum() or not (exists or name in STAGE_SWITCHES):
             continue
         on, off = ([c for c in values if values[c] is wanted] for wanted in (True, False))
         missing = [

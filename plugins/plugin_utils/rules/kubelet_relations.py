@@ -30,8 +30,12 @@ _EXCLUDES = (
 
 
 def in_use(kubelet: Kubelet, field: str) -> Setting | None:
+    """The setting, unless it is false, empty or a time of 0."""
     setting = kubelet.get(field)
-    return setting if setting and setting.value and go.duration(str(setting.value)) != 0 else None
+    if not setting or not setting.value:
+        return None
+    is_time = field.endswith(("Age", "Period", "CriticalPods"))
+    return None if is_time and go.duration(str(setting.value)) == 0 else setting
 
 
 def _seconds(kubelet: Kubelet, field: str, default: str) -> float | None:

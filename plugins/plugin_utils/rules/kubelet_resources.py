@@ -74,19 +74,14 @@ def eviction(kubelet: Kubelet) -> Iterator[Finding]:
     if not hard or not isinstance(hard.value, dict) or kubelet.unknown("evictionHard"):
         return
     # With every threshold switched off, that is what is meant.
-    if any(value not in _OFF for value in hard.value.values()) and kubelet.absent(
-        "mergeDefaultEvictionSettings"
-    ):
-        if dropped := [signal for signal in _DEFAULT_SIGNALS if signal not in hard.value]:
-            merge = (
-                ", or set mergeDefaultEvictionSettings: true"
-                if since(kubelet.config, (1, 33))
-                else ""
-            )
-            message = (
-                f"{hard} replaces all the defaults, so no pod is evicted for {listing(dropped)}."
-            )
-            yield hard.risky(message, f"name every signal{merge}")
+    active = any(value not in _OFF for value in hard.value.values())
+    dropped = [signal for signal in _DEFAULT_SIGNALS if signal not in hard.value]
+    if active and dropped and kubelet.absent("mergeDefaultEvictionSettings"):
+        merge = (
+            ", or set mergeDefaultEvictionSettings: true" if since(kubelet.config, (1, 33)) else ""
+        )
+        message = f"{hard} replaces all the defaults, so no pod is evicted for {listing(dropped)}."
+        yield hard.risky(message, f"name every signal{merge}")
 
 
 def _reserved(kubelet: Kubelet, resource: str) -> float | None:

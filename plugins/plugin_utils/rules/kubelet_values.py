@@ -38,6 +38,10 @@ _SIGNALS = keys(
     )
 )  # fmt: skip
 _RESERVED = both(keys(one_of("cpu", "memory", "ephemeral-storage", "pid")), each(quantity))
+_COUNTS = (
+    "eventBurst", "eventRecordQPS", "kubeAPIBurst", "kubeAPIQPS", "maxOpenFiles", "maxPods",
+    "podsPerCore", "registryBurst", "registryPullQPS",
+)  # fmt: skip
 _NAMESPACED = r"kernel[./](sem|shm.*|msg.*|domainname)|(net|fs[./]mqueue|user)[./].*"
 
 
@@ -82,7 +86,7 @@ def _throttling(value: Any) -> Iterator[Fault]:
 
 _CHECKS: Mapping[str, Check] = {
     **dict.fromkeys(
-        "eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS maxOpenFiles maxPods podsPerCore registryBurst registryPullQPS".split(),
+        _COUNTS,
         NOT_NEGATIVE,
     ),
     **dict.fromkeys(

@@ -74,19 +74,19 @@ def volumes(config: Config) -> Iterator[Finding]:
                     yield volume.conflict(
                         f"An entry of {volume} has no {name}: {_DROPPED}.", f"add {name}", name
                     )
-            name, path = volume.value.get("name"), volume.value.get("mountPath")
-            if not isinstance(name, str) or not isinstance(path, str):
+            title, path = volume.value.get("name"), volume.value.get("mountPath")
+            if not isinstance(title, str) or not isinstance(path, str):
                 continue
-            if name in mounted:
+            if title in mounted:
                 message = (
-                    f"Two entries of {volume} are named {name}, and kubeadm keeps only the last."
+                    f"Two entries of {volume} are named {title}, and kubeadm keeps only the last."
                 )
-                yield volume.risky(message, "give each a name of its own", name)
+                yield volume.risky(message, "give each a name of its own", title)
             elif path in mounted.values():
                 yield volume.conflict(
                     f"Two entries of {volume} are mounted at {path}: {_DROPPED}.", "keep one", path
                 )
-            mounted[name] = path
+            mounted[title] = path
 
 
 def _mounts(config: Config, component: str) -> list[str]:

@@ -90,7 +90,7 @@ def node(kubelet: Kubelet, server: Flags) -> Iterator[Finding]:
         and mode.value == "AlwaysAllow"
         and kubelet.value("authentication.anonymous.enabled", False)
     ):
-        message = f"{mode} is AlwaysAllow with anonymous access on, so whoever reaches a node can run commands in its pods."
+        message = f"{mode} is AlwaysAllow with anonymous access on, so anyone can run commands in its pods."
         yield mode.risky(message, "write Webhook")
     if (port := kubelet.get("readOnlyPort")) and port.value:
         yield port.risky(
@@ -105,14 +105,10 @@ def node(kubelet: Kubelet, server: Flags) -> Iterator[Finding]:
         )
     domain = config.text(CLUSTER, "networking", "dnsDomain", default="cluster.local")
     stated = kubelet.get("clusterDomain")
-    if (
-        stated
-        and CLUSTER in config.values
-        and not config.hidden(CLUSTER, "networking", "dnsDomain")
-    ):
-        if str(stated.value).rstrip(".") != domain:
-            message = f"{stated} is {stated.value}, but the cluster's DNS serves {domain}, so short names do not resolve."
-            yield stated.risky(message, "delete it, and set networking.dnsDomain")
+    seen = CLUSTER in config.values and not config.hidden(CLUSTER, "networking", "dnsDomain")
+    if stated and seen and str(stated.value).rstrip(".") != domain:
+        message = f"{stated} is {stated.value}, but the cluster's DNS serves {domain}, so short names fail."
+        yield stated.risky(message, "delete it, and set networking.dnsDomain")
     authority = server.get("kubelet-certificate-authority")
     if authority and kubelet.absent("serverTLSBootstrap") and kubelet.absent("tlsCertFile"):
         message = f"{authority} is set, but the kubelets sign their own certificates, so logs and exec fail."

@@ -11,6 +11,8 @@ from ..model.located import Path
 from .checks import Check, Fault
 
 LATER: Minor = (1, 999)
+# A value is shown whole or not at all: a part of a secret could not be recognised and hidden.
+_LONGEST_SHOWN = 300
 
 
 class Setting(NamedTuple):
@@ -28,9 +30,9 @@ class Setting(NamedTuple):
         return ".".join(str(part) for part in self.path[1:] if not isinstance(part, int))
 
     def invalid(self, fault: Fault, effect: str, sure: bool = True) -> Finding:
-        shown = repr(fault.value[:120] if isinstance(fault.value, str) else fault.value)
+        shown = repr(fault.value) if len(str(fault.value)) <= _LONGEST_SHOWN else "a long text"
         has = "is not" if fault.value is None else f"has {shown}, which is not"
-        subject = str(fault.value)[:120] if fault.is_subject else self.name
+        subject = str(fault.value) if fault.is_subject and shown == repr(fault.value) else self.name
         place, message = self.config.place(*self.path), f"{self} {has} {fault.wanted}: {effect}."
         if sure:
             return place.error("value-invalid", subject, message, fault.fix)
