@@ -75,7 +75,7 @@ def test_every_measured_case_is_predicted_right_and_with_certainty(tmp_path, cas
         ("sysctl -w vm.swappiness=$(nproc)", None),
         ('while read k v; do sysctl -w "$k=$v"; done < /etc/list', None),
         ("for f in /proc/sys/vm/*; do echo 1 > $f; done", None),
-        ("cd /proc/sys/vm && echo 5 > swappiness", None),
+        ("cd /proc/sys/vm && echo 5 > swappiness", "5"),
         ("cat /etc/list | xargs sysctl -w", None),
         ("cat /etc/list | xargs -n1 sysctl", None),
         ("sysctl -p - <<END\nvm.swappiness=5\nEND", None),
@@ -83,12 +83,49 @@ def test_every_measured_case_is_predicted_right_and_with_certainty(tmp_path, cas
         ("python3 /etc/tune.py", None),
         ("python3 -c \"open('/proc/sys/vm/swappiness', 'w').write('5')\"", None),
         ("sysctl -w vm.swappiness=5 'unclosed", None),
+        # Calls that can be followed.
+        ("flock -w 5 /run/lock/a nice -n 5 timeout -s KILL 9 /opt/tune", "5"),
+        ("flock /run/lock/a -c '/opt/tune now'", "5"),
+        ("cd /opt; ./tune", "5"),
+        ("cd /; cd opt && bash -eo pipefail tune", "5"),
+        ("(cd /etc); cd /opt; (cd /etc; ls); ./tune", "5"),
+        ('"$(dirname "$0")/../opt/tune"', "5"),
+        ('SET="$(which sysctl) -w"\n$SET vm.swappiness=5', "5"),
+        ("sysctl -q --pattern '^vm.swap' -p /etc/other.conf", "7"),
+        ("sysctl -q --pattern=^net -p /etc/other.conf", "10"),
+        # Calls that cannot.
+        ("$TUNE", None),
+        ("./tune", None),
+        ('for hook in /etc/tune.d/*; do "$hook"; done', None),
+        ('. "$CONFIG"', None),
+        ('eval "$(cat /etc/list)"', None),
+        ("cat /etc/list | sh", None),
+        ("find /etc/tune.d -type f -exec {} ';'", None),
+        ("[ -d /x ] && cd /x; ./tune", None),
+        ("result=$(/opt/tune)", None),
+        ("screen -dm /opt/tune", None),
+        ("su - root <<END\n/opt/tune\nEND", None),
+        ("cp /etc/value /proc/sys/vm/swappiness", None),
+        ("while true; do sysctl -w vm.swappiness=5; sleep 9; done", None),
+        ("python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:])'", None),
+        ("python3 -c 'import os; os.system(\"/opt/tune now\")'", None),
+        # What only reads, or names the word.
+        ("cp /proc/sys/vm/swappiness /opt/tune /etc/sysctl.conf /var/backups/", "10"),
+        (
+            "sysctl -a > /var/backups/etc/sysctl.d/all.conf; tar cf /b.tar /etc/sysctl.d /opt/tune",
+            "10",
+        ),
+        ("awk '{print $1}' /proc/sys/vm/swappiness; command -v sysctl; man sysctl", "10"),
+        ("cat <<END\nRun sysctl -w vm.swappiness=5, it's $fine\nEND", "10"),
+        ('case $1 in $a|b) echo;; *) list=($x "$y");; esac; [[ $a && $b ]]; ((n = $n + 1))', "10"),
+        ('perl -e \'open(F, "</proc/sys/vm/swappiness"); open(G, ">", "/tmp/out")\'', "10"),
     ],
 )
 def test_a_script_gives_a_value_or_a_doubt(tmp_path, script, value):
     helpers = {
         "/etc/other.conf": "vm.swappiness=7",
         "/etc/helper": "sysctl vm.swappiness=8",
+        "/opt/tune": "#!/bin/sh\nsysctl -w vm.swappiness=5",
         "/etc/tune.py": "open('/proc/sys/vm/swappiness', 'w').write('5')",
     }
     found = answer(tmp_path, {**FILE, **helpers, "/etc/rc.local": f"#!/bin/sh\n{script}\n"})

@@ -33,7 +33,8 @@ def test_a_dropped_key_leaves_the_files_and_its_live_value_is_reported(play, vm)
     assert play("kernel", lockstep_sysctls__more={"fs.lease-break-time": 33}).changed == 1
     run = play("kernel")
     assert (
-        "fs.lease-break-time has left the inventory and Lockstep's files. It stays 33" in run.text
+        "fs.lease-break-time is no longer stated, and has left Lockstep's files. It stays 33"
+        in run.text
     ), str(run)
     assert not vm.run("grep -r lease-break /etc/sysctl.d /etc/lockstep").succeeded
 

@@ -110,6 +110,10 @@ def all_keys() -> list[str]:
     return list(_table())
 
 
+def begins_a_key(text: str) -> bool:
+    return any(key.startswith(text) for key in _table())
+
+
 def interface_parts(key: str) -> tuple[str, ...] | None:
     """The family, the interface and the name, as in net.ipv4.conf, eth0 and rp_filter."""
     match = _PER_INTERFACE.fullmatch(key)

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from ...files import Tree
 from ..keys import normalise
-from ..knowledge import IP_FORWARD, KUBELET_SYSCTLS
-from ..own_files import KEEPER, KUBELETS
-from . import cmdline, networkd, sysctl_files, tuned
+from ..own_files import KEEPER
+from . import cmdline, cron, hooks, networkd, sysctl_files, tuned
 from .events import (
     AFTER_SLEEP,
     ANY,
@@ -26,15 +25,15 @@ from .events import (
     Event,
     config_files,
     lines,
-)  # fmt: skip
-from .scripts import Scripts
+    unreadable,
+)
+from .scripts import Call, Scripts, maybe
 from .units import SYSCTL, TMPFILES, Unit, Units
 
 NETWORKD, RC_LOCAL = "systemd-networkd.service", "rc-local.service"
-_CRONS = ("cron.service", "crond.service", "cronie.service")
-# Compiled programs that turn forwarding on and load modules when they need them.
-_ROUTERS = (*KUBELETS, "docker.service", "libvirtd.service", "firewalld.service")
 _BLOCKING = ("oneshot", "forking", "dbus", "notify", "notify-reload")
+_STAGES = ("ExecStartPre", "ExecStart", "ExecStartPost")
+_PERIODIC = ("OnCalendar", "OnUnitActiveSec", "OnUnitInactiveSec", "OnBootSec", "OnStartupSec")
 
 
 def _variable(tree: Tree, path: str, name: str) -> str:
@@ -67,72 +66,11 @@ def _ufw(tree: Tree) -> Iterator[Event]:
             yield from sysctl_files.as_procps(tree, [path])
 
 
-def _crontab(tree: Tree, scripts: Scripts, path: str, system: bool) -> Iterator[Event]:
-    text = tree.read(path) or ""
-    for number, line in lines(text):
-        if not re.match(r"[@*\d]", line):
-            continue
-        *_, command = fields = line.split(None, (1 if line[0] == "@" else 5) + system)
-        if not system or fields[-2:-1] == ["root"] or "sudo" in command:
-            # cron's own PATH has no sbin, so a bare sysctl may not be found.
-            found = re.search(r"(?m)^\s*PATH\s*=.*sbin", text) or not re.search(
-                r"(?<![/\w])sysctl\s", command
-            )
-            for event in scripts.text(command, path, number):
-                yield event._replace(sure=event.sure and bool(found) and line.startswith("@reboot"))
-
-
-def _cron(tree: Tree, scripts: Scripts, unit: str) -> Iterator[Actor]:
-    # Debian's cron passes over names with a dot.
-    pattern = r"[\w-]+" if unit == "cron.service" else r"[^.#].*(?<!~)(?<!\.rpmsave)(?<!\.rpmnew)"
-    system = [
-        "/etc/crontab",
-        *(f"/etc/cron.d/{n}" for n in tree.names("/etc/cron.d") if re.fullmatch(pattern, n)),
-    ]
-    for path in (*system, "/var/spool/cron/crontabs/root", "/var/spool/cron/root"):
-        events = _guarded(_crontab(tree, scripts, path, path in system))
-        for number in dict.fromkeys(event.line for event in events if event.file == path):
-            yield Actor(
-                unit, [e for e in events if (e.file, e.line) == (path, number)], detached=True
-            )
-        yield Actor(unit, [event for event in events if event.file != path], detached=True)
-
-
-def _ifupdown(tree: Tree, scripts: Scripts) -> Iterator[Event]:
-    folder = "/etc/network/interfaces.d"
-    for path in ("/etc/network/interfaces", *(f"{folder}/{name}" for name in tree.names(folder))):
-        for number, line in lines(tree.read(path)):
-            if hook := re.match(r"(?:pre-|post-)?up\s+(.*)", line):
-                yield from scripts.text(hook[1], path, number)
-    for hooks in ("if-pre-up.d", "if-up.d"):
-        yield from scripts.program(["run-parts", f"/etc/network/{hooks}"], "", None)
-
-
-def _udev(tree: Tree, scripts: Scripts) -> Iterator[Event]:
-    for path in config_files(tree, "udev/rules.d", ".rules"):
-        text = tree.read(path) or ""
-        for number, line in lines(text) if re.search(r"(?i)sysctl|/proc/sys", text) else ():
-            for key, value in re.findall(r'SYSCTL\{([^}]*)\}\s*=\s*"([^"]*)"', line):
-                yield Event(SET, normalise(re.sub(r"[$%]\w+", ANY, key)), value, path, number)
-            # systemd's own rule applies sysctl.d to each new interface, which the model has already.
-            for command in (
-                re.findall(r'RUN(?:\{program\})?\s*[+:]?=\s*"([^"]*)"', line)
-                if "conf/$name" not in line
-                else ()
-            ):
-                yield from scripts.text(re.sub(r"%\w", "$k", command), path, number)
-
-
 def _guarded(events: Iterable[Event]) -> list[Event]:
-    """A file that this user may not read could set anything."""
     try:
         return list(events)
     except PermissionError as error:
-        return [Event(SET, ANY, None, f"{error.filename} (only root can read it)", sure=False)]
-
-
-def _maybe(events: Iterable[Event]) -> list[Event]:
-    return [event._replace(sure=False) for event in _guarded(events)]
+        return [unreadable(error)]
 
 
 def _commands(scripts: Scripts, unit: Unit, *options: str) -> Iterator[Event]:
@@ -156,38 +94,22 @@ def _commands(scripts: Scripts, unit: Unit, *options: str) -> Iterator[Event]:
             words = ["sh", "-c", line]
         shell = bool(words) and words[0].endswith("sh")
         words = words if shell else [re.sub(r"\$\{?\w+\}?", ANY, word) for word in words]
-        for event in scripts.program(words, setting.file, setting.line):
-            yield event._replace(
-                sure=event.sure and (unit.name == SYSCTL or not (confined or unit.conditional))
-            )
+        call = Call(setting.file, setting.line, unit.last("WorkingDirectory", "/").lstrip("-"))
+        runs = unit.name == SYSCTL or not (confined or unit.conditional)
+        yield from (event.provided(runs) for event in scripts.program(words, call))
 
 
-def _known_program(tree: Tree, scripts: Scripts, unit: Unit) -> Iterator[Event]:
-    if unit.name in KUBELETS:
-        yield from (Event(SET, key, value, unit.file) for key, value in KUBELET_SYSCTLS.items())
-    if unit.name in _ROUTERS:
-        yield from (
-            Event(LOAD, module, "", unit.file, sure=False)
-            for module in ("nf_conntrack", "br_netfilter")
+def _restarts(unit: Unit, main: list[Event]) -> Iterator[Event]:
+    """With Restart=always, a command that ends is run again and again. A daemon may be, too."""
+    if (
+        unit.last("Restart") in ("always", "on-success")
+        and unit.last("RemainAfterExit", "no") == "no"
+    ):
+        ends = re.match(
+            r"""\S*sysctl |\S*sh -c ["'](\S*sysctl|echo) [^;&\n]*$""", unit.last("ExecStart")
         )
-        yield from [Event(SET, IP_FORWARD, "1", unit.file, sure=False)] * (
-            unit.name != "kubelet.service"
-        )
-    elif unit.name in ("networking.service", "ifupdown.service"):
-        yield from _maybe(_ifupdown(tree, scripts))
-    elif unit.name == "NetworkManager.service":
-        for leaf in ("accept_ra", "disable_ipv6", "use_tempaddr", "addr_gen_mode"):
-            yield Event(
-                SET,
-                f"net.ipv6.conf.*.{leaf}",
-                None,
-                unit.file,
-                sure=False,
-                spared=frozenset(f"net.ipv6.conf.{n}.{leaf}" for n in ("all", "default", "lo")),
-            )
-        yield from _maybe(
-            scripts.program(["run-parts", "/etc/NetworkManager/dispatcher.d"], "", None)
-        )
+        for event in main:
+            yield event.recurring().provided(bool(ends))._replace(timing=BACKGROUND)
 
 
 def _split(name: str, events: list[Event], blocking: bool, rank: int = LATER) -> Iterator[Actor]:
@@ -217,7 +139,7 @@ def _service(tree: Tree, scripts: Scripts, units: Units, unit: Unit) -> Iterator
     }.get(name)
     blocking = bool(own) or unit.last("Type") in _BLOCKING
     main = _guarded(own() if own else _commands(scripts, unit, "ExecStart"))  # type: ignore[no-untyped-call]
-    main += _known_program(tree, scripts, unit)
+    main += [*_restarts(unit, main), *_guarded(hooks.of_service(tree, scripts, unit))]
     events = [
         *_guarded(_commands(scripts, unit, "ExecStartPre")),
         *main,
@@ -240,15 +162,25 @@ def _generated(tree: Tree, scripts: Scripts, units: Units) -> Iterator[Actor]:
     ):
         if (unit := units.load(name.removesuffix(".sh") + ".service")) and not unit.file:
             units.add(unit.name, "basic.target")
-            yield from _split(unit.name, _maybe(scripts.file(f"/etc/init.d/{name}")), blocking=True)
+            yield from _split(
+                unit.name, list(maybe(scripts.file(f"/etc/init.d/{name}"))), blocking=True
+            )
+
+
+def _triggered(scripts: Scripts, units: Units) -> Iterator[Actor]:
+    for name, (unit, trigger) in units.triggered.items():
+        if name != KEEPER:
+            timed = bool(trigger and trigger.words(*_PERIODIC))
+            events = _guarded(_commands(scripts, unit, *_STAGES))
+            yield Actor(name, [e.recurring().provided(timed) for e in events], detached=True)
 
 
 def find(tree: Tree, units: Units) -> list[Actor]:
     scripts = Scripts(tree)
     found = [Actor("kernel", cmdline.events(tree), COMMAND_LINE), *_generated(tree, scripts, units)]
     for name, unit in units.started.items():
-        if name in _CRONS:
-            found += _cron(tree, scripts, name)
+        if name in cron.CRONS:
+            found += cron.jobs(tree, scripts, name)
         elif name == NETWORKD:
             found.append(
                 Actor(
@@ -262,22 +194,9 @@ def find(tree: Tree, units: Units) -> list[Actor]:
             found.append(Actor(name, [Event(SWAP_ON, unit.last("What", name), "", unit.file)]))
         elif name.endswith(".service") and name != RC_LOCAL:
             found += _service(tree, scripts, units, unit)
-    for name, unit in units.triggered.items():
-        if name == KEEPER:
-            continue
-        found.append(
-            Actor(
-                name,
-                _maybe(_commands(scripts, unit, "ExecStartPre", "ExecStart", "ExecStartPost")),
-                detached=True,
-            )
-        )
-    found.append(
-        Actor(
-            "systemd-udev-trigger.service",
-            _maybe(_udev(tree, scripts)),
-            blocking=False,
-            detached=True,
-        )
-    )
+    found += _triggered(scripts, units)
+    if {*cron.CRONS, "anacron.service", "anacron.timer"} & units.started.keys():
+        found.append(Actor("anacron.service", _guarded(cron.anacron(tree, scripts)), detached=True))
+    rules = _guarded(maybe(hooks.udev(tree, scripts)))
+    found.append(Actor("systemd-udev-trigger.service", rules, blocking=False, detached=True))
     return [actor for actor in found if actor.events or actor.unit == NETWORKD]

@@ -77,6 +77,11 @@ class Event(NamedTuple):
         )
 
 
+def unreadable(error: PermissionError) -> Event:
+    """A file that this user may not read could set anything."""
+    return Event(SET, ANY, None, f"{error.filename} (only root can read it)", sure=False)
+
+
 class Actor(NamedTuple):
     """A unit, or a part of one, with its events in order."""
 

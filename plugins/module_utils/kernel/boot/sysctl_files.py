@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...files import Tree
 from ..keys import normalise
+from . import release
 from .events import SET, Event, config_files, lines, read_at_boot
 
 SYSCTL_CONF = "/etc/sysctl.conf"
@@ -31,9 +32,10 @@ def folder_files(tree: Tree) -> list[str]:
 def as_systemd(tree: Tree, paths: Sequence[str] = ()) -> list[Event]:
     """Only a key's last assignment is written. One that repeats the value keeps the earlier turn."""
     last: dict[str, Event] = {}
-    for event in assignments(
-        tree, paths or [*folder_files(tree), *[_CREDENTIAL] * _readable(tree)]
-    ):
+    events = list(assignments(tree, paths or [*folder_files(tree), *_credential(tree)]))
+    if any(event.is_pattern for event in events) and not release.has_globs(tree):
+        events = [event for event in events if not event.is_pattern and event.value is not None]
+    for event in events:
         if event.name in last and last[event.name].value != event.value:
             del last[event.name]
         last[event.name] = event
@@ -41,12 +43,12 @@ def as_systemd(tree: Tree, paths: Sequence[str] = ()) -> list[Event]:
     return [event._replace(spared=spared) for event in last.values() if event.value is not None]
 
 
-def _readable(tree: Tree) -> bool:
+def _credential(tree: Tree) -> list[str]:
     """The folder is closed to other users on every system, and nearly always empty."""
     try:
-        return tree.exists(_CREDENTIAL)
+        return [_CREDENTIAL] if tree.exists(_CREDENTIAL) else []
     except PermissionError:
-        return False
+        return []
 
 
 def as_procps(tree: Tree, paths: Sequence[str]) -> list[Event]:

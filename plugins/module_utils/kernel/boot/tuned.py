@@ -98,7 +98,7 @@ def _profile(
                     if script.startswith("/")
                     else f"{setting.file.rpartition('/')[0]}/{script}"
                 )
-                yield from (found._replace(sure=False) for found in scripts.file(path))
+                yield from (found.provided(False) for found in scripts.file(path))
         # Each instance of the sysctl plugin replays the files; a profile with none does not.
         if plugin == "sysctl":
             yield from (event._replace(sure=bool(applies)) for event in replay)

@@ -6,9 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...files import Tree
-from .events import Setting, config_files, ini, is_true
+from .events import Setting, config_files, ini, is_true, lines
 
 SYSCTL, TMPFILES = "systemd-sysctl.service", "systemd-tmpfiles-setup.service"
 _BASES = (
@@ -69,18 +70,37 @@ class Unit:
         )
 
 
+class Triggered(NamedTuple):
+    service: Unit
+    # None for a device.
+    trigger: Unit | None
+
+
 class Units:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._bases = list(dict.fromkeys(map(tree.resolve, _BASES)))
         self._entries = {base: set(tree.names(base)) for base in self._bases}
         self.started: dict[str, Unit] = {}
-        # Services that a timer or a path unit starts, at a time that we do not know.
-        self.triggered: dict[str, Unit] = {}
+        # Services that a timer, a path unit or a device starts, at a time that we do not know.
+        self.triggered: dict[str, Triggered] = {}
         self._after: dict[str, set[str]] = defaultdict(set)
         self._closures: dict[str, frozenset[str]] = {}
         self._start([SYSCTL, TMPFILES, *(f"{name}.target" for name in _TARGETS)])
+        for name in self._wanted_by_devices():
+            if name not in self.started and (unit := self.load(name)):
+                self.triggered.setdefault(name, Triggered(unit, None))
         self._order()
+
+    def _wanted_by_devices(self) -> Iterator[str]:
+        for base, entries in self._entries.items():
+            for folder in sorted(entries):
+                if folder.endswith((".device.wants", ".device.requires")):
+                    yield from self._tree.names(f"{base}/{folder}")
+        for path in config_files(self._tree, "udev/rules.d", ".rules", ["/etc"]):
+            for _, line in lines(self._tree.read(path)):
+                for names in re.findall(r'SYSTEMD_WANTS\}\s*\+?=\s*"([^"]*)"', line):
+                    yield from names.split()
 
     def _present(self, name: str) -> list[str]:
         return [base for base in self._bases if name in self._entries[base]]
@@ -97,7 +117,7 @@ class Units:
             return None
         stem, _, kind = name.rpartition(".")
         prefix, _, instance = stem.partition("@")
-        names = list(dict.fromkeys([name, *[f"{prefix}@.{kind}"] * bool(instance)]))
+        names = [name, f"{prefix}@.{kind}"] if instance else [name]
         file = next(
             (self._tree.resolve(f"{base}/{n}") for n in names for base in self._present(n)), ""
         )
@@ -131,7 +151,7 @@ class Units:
             if name.endswith((".timer", ".path")):
                 service = unit.last("Unit", f"{name.rpartition('.')[0]}.service")
                 if triggered := self.load(service):
-                    self.triggered[service] = triggered
+                    self.triggered[service] = Triggered(triggered, unit)
 
     def _order(self) -> None:
         for later, *earlier in _KNOWN_ORDER:
