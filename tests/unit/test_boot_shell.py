@@ -7,7 +7,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel import info
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel.boot import scripts, syntax
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel.boot.events import ANY
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import write_tree
 
@@ -69,6 +69,7 @@ SIMPLE = st.sampled_from(
 
 
 @settings(max_examples=400)
+@example("out=$(case a in a) exit;; esac); sysctl a.b=1")
 @given(st.recursive(SIMPLE, compound, max_leaves=6))
 def test_what_is_called_sure_is_what_a_real_shell_does(tmp_path_factory, text):
     text = f"n=0\n{text}"

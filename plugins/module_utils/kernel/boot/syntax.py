@@ -20,13 +20,16 @@ _PLAIN = re.compile(r"""(?:[^\s;&|()<>'"\\`$]+|\\[\s\S]|\$(?![({']))*""")
 # In an array, a process substitution, a pattern or arithmetic, a parenthesis is part of the word.
 _OPENER = re.compile(r"""\$[({']|['"`]|[<>]\(|(?<=[=@?*+!])\(|\((?=\()""")
 # For each opener: what ends it, and all that matters inside it.
-_IN_PARENTHESES = (")", re.compile(r"""\\[\s\S]|(?<=\s)#[^\n]*|\$[{']|['"`()]"""))
+_IN_COMMANDS = r"""\\[\s\S]|(?<=\s)#[^\n]*|\$[({']|['"`]|\bcase(?= \S{1,200} in\s)"""
+_IN_PARENTHESES = (")", re.compile(rf"{_IN_COMMANDS}|[()]"))
 _INSIDE = {
     "'": ("'", re.compile("'")),
     "$'": ("'", re.compile(r"\\[\s\S]|'")),
     '"': ('"', re.compile(r'\\[\s\S]|\$[({]|["`]')),
     "`": ("`", re.compile(r"\\[\s\S]|`")),
     "${": ("}", re.compile(r'\\[\s\S]|\$[({]|["`}]')),
+    # Its patterns end in a parenthesis that nothing has opened.
+    "case": ("esac", re.compile(rf"{_IN_COMMANDS}|\besac\b")),
     **dict.fromkeys(("$(", "(", "<(", ">("), _IN_PARENTHESES),
 }
 _SPECIAL = re.compile(r"""\\[\s\S]|\$[({']|\$\w+|\$[@*#?!$]|['"`]|[<>]\(""")
