@@ -27,7 +27,8 @@ _IPV4 = {
 SYSCTLS = {"net.core.somaxconn": 8192} | {f"net.ipv4.{key}": n for key, n in _IPV4.items()}
 MODULES = ["overlay", "br_netfilter", "ip_vs", "ip_vs_rr"]
 _READ = f"sysctl -n {' '.join(SYSCTLS)}"
-_FORGET = "find /etc -depth '(' -name '*lockstep*' -o -name '*baseline.conf' ')' -exec rm -r {} +"
+_FORGET = """systemctl stop lockstep-keeper.timer 2>/dev/null || true
+find /etc -depth '(' -name '*lockstep*' -o -name '*baseline.conf' ')' -exec rm -r {} +"""
 
 
 def _collections() -> Path:

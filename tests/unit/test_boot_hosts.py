@@ -115,6 +115,8 @@ def test_without_the_keeper_a_doubt_is_an_error(tmp_path, name):
         (CRON | {"/etc/crontab": "* * * * * root [ -e /x ] && /opt/a", "/opt/a": TUNE}, "warning"),
         (CRON | {"/etc/crontab": "* * * * * root /sbin/sysctl -w vm.swappiness=$(nproc)"}, "warning"),
         (CRON | {"/etc/crontab": "* * * * * root $TUNE"}, "warning"),
+        (enabled("a.service", "[Service]\nExecStart=/opt/a") | {"/opt/a": "#!/bin/sh\nexec $JAVA"}, "warning"),
+        (enabled("a.service", "[Service]\nUser=app\nExecStart=/opt/a") | {"/opt/a": "#!/bin/sh\nexec $JAVA"}, None),
         (enabled("a.service", "[Service]\nExecStart=/opt/a\nRestart=always") | {"/opt/a": f"{TUNE}exec /opt/daemon"}, "warning"),
         (enabled("a.service", "[Service]\nExecStartPre=/opt/a\nExecStart=/opt/daemon\nRestart=always") | {"/opt/a": TUNE}, None),
         (CRON | {"/etc/crontab": "* * * * * root /sbin/sysctl -w vm.swappiness=20"}, None),

@@ -80,8 +80,9 @@ def _commands(scripts: Scripts, unit: Unit, *options: str) -> Iterator[Event]:
         for w in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", s.value)
     )
     known = {} if unit.all("EnvironmentFile") else environment
+    unprivileged = unit.last("User", "root") not in ("root", "0")
     # These can make its writes fail, or go to a namespace of its own.
-    confined = unit.last("User", "root") not in ("root", "0") or any(
+    confined = unprivileged or any(
         unit.last(name, "no") not in ("no", "false", "0")
         for name in ("ProtectKernelTunables", "PrivateNetwork", "DynamicUser")
     )
@@ -96,7 +97,11 @@ def _commands(scripts: Scripts, unit: Unit, *options: str) -> Iterator[Event]:
         words = words if shell else [re.sub(r"\$\{?\w+\}?", ANY, word) for word in words]
         call = Call(setting.file, setting.line, unit.last("WorkingDirectory", "/").lstrip("-"))
         runs = unit.name == SYSCTL or not (confined or unit.conditional)
-        yield from (event.provided(runs) for event in scripts.program(words, call))
+        # A call that is not known has the unit's rights, and these do not reach a key.
+        powerless = unprivileged and not re.match(r"[-@:]*[+!]", setting.value)
+        for event in scripts.program(words, call):
+            if not (powerless and event.name == ANY):
+                yield event.provided(runs)
 
 
 def _restarts(unit: Unit, main: list[Event]) -> Iterator[Event]:

@@ -15,7 +15,7 @@ from ...files import Tree
 from .. import script
 from ..keys import module_name, normalise
 from . import mentions, release, shell, sysctl_command, sysctl_files
-from .events import ALL_OF_FSTAB, ANY, BACKGROUND, LOAD, SET, SWAP_ON, Event
+from .events import AFTER_SLEEP, ALL_OF_FSTAB, ANY, BACKGROUND, LOAD, SET, SWAP_ON, Event
 from .origin import Origin
 from .syntax import Unreadable
 from .wrappers import unwrap
@@ -93,8 +93,9 @@ class Scripts:
         self._programs: dict[str, str | None] = {}
 
     def _unknown(self, call: Call) -> Iterator[Event]:
+        """It may take any time, as a daemon does, so it is not worth a wait of Lockstep's own."""
         if self._origin.own(call.file):
-            yield Event(SET, ANY, None, call.file, call.line, sure=False)
+            yield Event(SET, ANY, None, call.file, call.line, sure=False, timing=AFTER_SLEEP)
 
     def file(self, path: str, as_shell: bool = False, folder: str = ANY) -> list[Event]:
         """A program's events. Of a compiled one nothing is known."""
