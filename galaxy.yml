@@ -14,6 +14,7 @@ build_ignore:
   - benchmarks
   - build
   - dist
+  - lockstep_kubeadm
   - molecule
   # All of tests/ but sanity.
   - tests/[!s]*

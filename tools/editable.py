@@ -1,14 +1,27 @@
-"""Build hook: an editable install sees the checkout at its place in the collection namespace."""
+"""Build hook: what the wheel's table in pyproject.toml cannot say."""
 
 from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+COLLECTION = "ansible_collections/lockstep/kubeadm"
+PACKAGE = "lockstep_kubeadm"
 
-class EditableLink(BuildHookInterface):  # type: ignore[misc]
+
+class Layout(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        link = Path(self.root, ".dev/ansible_collections/lockstep/kubeadm")
-        if version == "editable" and not link.is_symlink():
+        if version == "editable":
+            self._link(COLLECTION, "../../..")
+            self._link(PACKAGE, f"../{PACKAGE}")
+        else:
+            # Unlike the rest, this package does not go into the collection's folder.
+            for path in Path(self.root, PACKAGE).glob("*.*"):
+                build_data["force_include"][str(path)] = f"{PACKAGE}/{path.name}"
+
+    def _link(self, name: str, target: str) -> None:
+        """An editable install sees the checkout through links in .dev."""
+        link = Path(self.root, ".dev", name)
+        if not link.is_symlink():
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to("../../..")
+            link.symlink_to(target)

@@ -19,9 +19,10 @@ def _gates(kubeadm: bool, itself: str) -> Form:
     for name in sorted(names):
         stages: dict[str, str] = {}
         for minor, gate in (life := catalogue.life(name, kubeadm)).items():
-            state = f"{gate.stage}, {'locked ' * gate.locked}{'on' if gate.default else 'off'}"
+            locked = "locked " if gate.locked else ""
+            state = f"{gate.stage}, {locked}{'on' if gate.default else 'off'}"
             stages.setdefault(state, f"{dotted(minor)}: {state}.")
-        gone = f" Gone after {dotted(max(life))}." * (max(life) < catalogue.minors()[-1])
+        gone = f" Gone after {dotted(max(life))}." if max(life) < catalogue.minors()[-1] else ""
         known[name] = _described(shared("boolean"), " ".join(stages.values()) + gone)
     return typed(
         "object",

@@ -18,14 +18,15 @@ def _variables() -> Iterator[str]:
     yield f"# Variables\n\n{_GENERATED}\n"
     yield "A variable that is not marked *by host* must be the same on every node. Ansible replaces a mapping that"
     yield "a group redefines, so those marked *adds* also exist with any suffix, as in `lockstep_sysctls__search`,"
-    yield "which adds to the plain one. Any other name that begins with `lockstep_` is an error.\n"
+    yield "which [adds to the plain one](library.md#layers). Any other name that begins with `lockstep_` is an error.\n"
     yield "| Variable | Default | Meaning |\n|---|---|---|"
     for name, variable in VARIABLES.items():
         value = (
             variable.default if isinstance(variable.default, str) else json.dumps(variable.default)
         )
         default = variable.default_text or ("none" if variable.default is None else f"`{value}`")
-        marks = " *By host.*" * variable.per_host + " *Adds.*" * variable.additive
+        marks = " *By host.*" if variable.per_host else ""
+        marks += " *Adds.*" if variable.additive else ""
         yield f"| `{PREFIX}{name}` | {default} | {variable.meaning}{marks} |"
     yield "\n## Profiles\n\n| Name | Sets |\n|---|---|"
     for name, profile in PROFILES.items():

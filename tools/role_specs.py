@@ -36,9 +36,12 @@ _READS = {
 
 def _option(variable: Variable) -> dict[str, Any]:
     lines = [variable.meaning]
-    lines += [f"Default: {variable.default_text}."] * bool(variable.default_text)
-    lines += ["May differ by host."] * variable.per_host
-    lines += ["The same name with `__` and any suffix adds to it."] * variable.additive
+    if variable.default_text:
+        lines.append(f"Default: {variable.default_text}.")
+    if variable.per_host:
+        lines.append("May differ by host.")
+    if variable.additive:
+        lines.append("The same name with `__` and any suffix adds to it.")
     option: dict[str, Any] = {
         "description": [re.sub(r"`([^`]+)`", r"C(\1)", line) for line in lines],
         # Ansible has no type for a value of several forms.

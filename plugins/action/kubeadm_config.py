@@ -1,20 +1,39 @@
 """Render a host's kubeadm file on the controller, and write it on the host."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils.findings import Finding, refuse_errors
+from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
 from ..module_utils.observe.membership import MEMBER, digest
 from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
-from ..plugin_utils.model.config import dig
+from ..plugin_utils.inventory.reader import Reader, plain
+from ..plugin_utils.inventory.variables import PREFIX
+from ..plugin_utils.model.config import INIT, JOIN, dig
 from ..plugin_utils.model.located import Located
+from ..plugin_utils.model.secrets import conceal, conceal_environment, conceal_finding
 from ..plugin_utils.preflight import hosts
-from ..plugin_utils.render.kubeadm import render
+from ..plugin_utils.render.kubeadm import CONFIG_FILE, render
+from ..plugin_utils.render.settings import kubeadm_file
+
+_PARSERS = {
+    "join": values.boolean,
+    "role": values.text,
+    "dest": values.matching(
+        lambda path: path.startswith("/") and not path.endswith("/"),
+        "a file's absolute path",
+        f"write it as in {CONFIG_FILE}",
+    ),
+    "node_name": values.node_name,
+    "node_address": values.node_address,
+    "root": values.folder,
+}
+Files = Mapping[str, str | None]
 
 
 class ActionModule(Action):
-    _VALID_ARGS = frozenset({"node_name", "node_address"})
+    _VALID_ARGS = frozenset({"settings", *_PARSERS})
 
     def _found(self, ask: bool) -> tuple[Identity, str]:
         host, cluster = self.host, self.cluster
@@ -28,18 +47,81 @@ class ActionModule(Action):
             "mode"
         ] if joined else cluster.offline_mode(host)
 
-    def act(self, node_name: Any = None, node_address: Any = None, **_: Any) -> Result:
+    def _is_current(self, files: Files) -> bool:
+        """Whether an earlier task of this play has seen just these files on the host."""
+        seen = dig(self.store.get("facts", self.host.name), "rendered")
+        return bool(seen == {path: digest(text) for path, text in files.items()})
+
+    def _refuse_errors(self, findings: list[Finding]) -> None:
+        if errors(findings):
+            refuse_errors(conceal_finding(finding, self.secrets) for finding in findings)
+
+    def _shown(self, text: str) -> str:
+        return conceal(conceal_environment(text), self.secrets)
+
+    def _write(self, root: str, files: Files) -> Result:
+        result = self.call("kubeadm_config", {"root": root, "files": files})
+        for diff in result.get("diff", ()):
+            diff.update({side: self._shown(diff[side]) for side in ("before", "after")})
+        return result
+
+    def _inventory_root(self) -> str:
+        """A host with a scratch root is never changed live, unless the task itself says so."""
+        source = Reader(self._templar).host(self.variables).variables.get(f"{PREFIX}root")
         faults: list[Finding] = []
-        name = node_name and values.node_name(Located(node_name, ("node_name",)), faults)
-        addresses = node_address and values.node_address(
-            Located(node_address, ("node_address",)), faults
-        )
-        refuse_errors(faults)
-        found, mode = self._found(ask=not (name and addresses))
+        root = values.folder(source, faults) if source and source.value is not None else "/"
+        self._refuse_errors(faults)
+        return str(root)
+
+    def _from_settings(self, settings: Any, options: Mapping[str, Any], dest: str) -> Result:
+        if isinstance(settings, Mapping):
+            own = {name: options[name] for name in ("node_name", "node_address") if name in options}
+            settings = {**settings, **own}
+        try:
+            text, found = kubeadm_file(settings, options.get("join", False), options.get("role"))
+        except Refusal as refusal:
+            self._refuse_errors(refusal.findings)
+            raise
+        findings = [conceal_finding(finding, self.secrets) for finding in found]
+        self.show(findings)
+        root = options.get("root") or plain(settings.get("root")) or self._inventory_root()
+        result = self._write(root, {dest: text})
+        return result | {"content": text, "findings": [finding.as_json() for finding in findings]}
+
+    def _from_inventory(self, options: Mapping[str, Any], dest: str) -> Result:
+        if "role" in options:
+            raise Refusal("`role` needs `settings`.", "leave it out: the host's groups decide")
+        name, addresses = options.get("node_name"), options.get("node_address")
+        # A delegated task would ask another machine for this host's name and address.
+        found, mode = self._found(ask=not ((name and addresses) or self._task.delegate_to))
+        if "join" in options:
+            mode = JOIN if options["join"] else INIT
+        if mode not in self.host.configs:
+            raise Refusal(f"{self.host.name} is a worker, and cannot run init.", "leave out `join`")
         identity = Identity(name or found.name, addresses or found.addresses)
         self.report(nodes.identities([(self.host, identity)], self.cluster.config))
-        files = render(self.cluster, self.host, identity, mode).files()
-        seen = dig(self.store.get("facts", self.host.name), "rendered")
-        if seen == {path: digest(text) for path, text in files.items()}:
-            return {"changed": False, "changes": [], "findings": []}
-        return self.call("kubeadm_config", {"root": self.host["root"], "files": files})
+        rendered = render(self.cluster, self.host, identity, mode)
+        files = dict(rendered.files())
+        files = {dest: files.pop(CONFIG_FILE), **files}
+        if self._task.delegate_to and "dest" in options:
+            files = {dest: rendered.config}  # The patch's place is on this host, not on that one.
+        if not ("root" in options or self._task.delegate_to) and self._is_current(files):
+            result = {"changed": False, "changes": [], "findings": []}
+        else:
+            result = self._write(options.get("root", self.host["root"]), files)
+        # The roles run this task, and -v prints its result.
+        is_open = self._shown(rendered.config) == rendered.config
+        return result | ({"content": rendered.config} if is_open else {})
+
+    def act(self, settings: Any = None, **given: Any) -> Result:
+        faults: list[Finding] = []
+        options = {
+            name: _PARSERS[name](Located(plain(value), (name,)), faults)
+            for name, value in given.items()
+            if value not in (None, "")
+        }
+        self._refuse_errors(faults)
+        dest = options.get("dest", CONFIG_FILE)
+        if settings is None:
+            return self._from_inventory(options, dest) | {"dest": dest}
+        return self._from_settings(settings, options, dest) | {"dest": dest}

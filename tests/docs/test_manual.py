@@ -25,9 +25,10 @@ DEMO = str(PROJECT / "inventories/demo")
 SCHEMA = json.loads((PROJECT / "meta/variables.schema.json").read_text())
 OFFLINE_COMMANDS = {None, "explain", "gates", "import", "lint", "new", "render", "sysctl"}
 OFFLINE_PLAYBOOKS = {f"lockstep.kubeadm.{name}" for name in ("kernel", "render", "site")}
+NOT_VARIABLES = {"lockstep_kubeadm", "lockstep_host", "lockstep_node", "lockstep_reach"}
 # All that a playbook may use if it is to run here: nothing that could change this machine.
 HARMLESS = re.compile(
-    r"lockstep\.kubeadm\.(kernel|kernel_info|kubeadm_config|check_inventory|packages|containerd|site)"
+    r"lockstep\.kubeadm\.(kernel|kernel_info|sysctl|kubeadm_config|check_inventory|packages|containerd|site)"
     r"|ansible\.builtin\.(assert|debug|import_playbook)|name|register|when|failed_when|run_once"
 )
 
@@ -112,7 +113,11 @@ def play(folder, *words):
 def test_lockstep(words, tmp_path):
     options = parser().parse_args(words)
     files = getattr(options, "files", [])
-    if options.command not in OFFLINE_COMMANDS or getattr(options, "kubeconfig", None):
+    if (
+        options.command not in OFFLINE_COMMANDS
+        or getattr(options, "kubeconfig", None)
+        or getattr(options, "kubespray", None)
+    ):
         return  # The parser has taken it.
     example = CASES / "clean-anchors.yaml"
     for name in set(files) - {"-"}:
@@ -148,6 +153,14 @@ def test_ansible_playbook(words, tmp_path):
             for before, w in zip(["", *words], words, strict=False)
         ]
         assert "playbook: " in play(tmp_path, *map(str, words), "--syntax-check")
+
+
+@pytest.mark.parametrize(
+    "block", [b for b in blocks("python") if "lockstep_kubeadm" in b.text], ids=lambda b: b.place
+)
+def test_library(block, tmp_path):
+    done = run("python", "-c", block.text, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("words", shown("ansible-doc"))
@@ -245,10 +258,17 @@ def test_playbook(text, tmp_path):
 def test_what_a_page_names_exists(page):
     text, missing = page.read_text(), []
     missing += [
-        name for name in re.findall(r"(?<![\w/.-])lockstep_[a-z]\w*", text) if not lookup(name)
+        name
+        for name in re.findall(r"(?<![\w/.-])lockstep_[a-z]\w*", text)
+        if not lookup(name) and name not in NOT_VARIABLES
     ]
     for name in re.findall(r"(?<![\w.])lockstep\.kubeadm\.([a-z_]+)", text):
-        places = (f"playbooks/{name}.yml", f"roles/{name}", f"library/{name}.py")
+        places = (
+            f"playbooks/{name}.yml",
+            f"roles/{name}",
+            f"library/{name}.py",
+            f"plugins/filter/{name}.yml",
+        )
         missing += [name] * (not any((PROJECT / place).exists() for place in places))
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", text)):
         path = page.parent / target if target else page

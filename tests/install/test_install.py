@@ -75,7 +75,7 @@ def machine(tmp_path):
     """With a repository of the working tree as it is now, and an INI inventory with a vault."""
     machine, source = Machine(tmp_path), tmp_path / "source"
     for name in machine("git", "ls-files", "-zco", "--exclude-standard", cwd=PROJECT).split("\0"):
-        if (PROJECT / name).is_file():
+        if (PROJECT / name).is_file() or (PROJECT / name).is_symlink():
             (source / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(PROJECT / name, source / name, follow_symlinks=False)
     for step in ("init", "add .", "-c user.name=t -c user.email=t@example.com commit -m all"):
@@ -109,6 +109,57 @@ def check_playbooks(machine, *more):
     assert {"name": "node-labels", "value": "{{ 7 * 6 }}"} in init["nodeRegistration"][
         "kubeletExtraArgs"
     ]
+
+
+OWN_PLAYBOOK = """
+- hosts: w1
+  gather_facts: false
+  vars:
+    settings: {kubernetes_version: "1.32.3", extra_args: {kubelet: {provider-id: !unsafe "{{ 7 * 6 }}"}}}
+    wrong: {kubernetes_version: "x-{{ lockstep_cluster_name }}"}
+  tasks:
+    - lockstep.kubeadm.kubeadm_config: {settings: "{{ settings }}", dest: /own.yaml}
+      register: written
+    - lockstep.kubeadm.sysctl: {name: vm.dirty_ratio, value: 9}
+    - debug: {msg: "{{ wrong | lockstep.kubeadm.kubeadm_config }}"}
+      ignore_errors: true
+    - assert:
+        that:
+          - written.content == settings | lockstep.kubeadm.kubeadm_config
+          - "'7 * 6' in written.content"
+          - "['ImageVolume=true'] | lockstep.kubeadm.feature_gates('1.32') == 'ImageVolume=true'"
+"""
+
+
+def check_library(machine):
+    write_tree(machine.folder, {"own.yml": OWN_PLAYBOOK})
+    log = machine("ansible-playbook", "-i", "i", *VAULT, "own.yml")
+    assert ("vaulted-name" in log, "x-(hidden)" in log) == (False, True)
+
+
+def check_scenario(machine):
+    machine("lockstep", "new", "my cluster", "--molecule")
+    folder = machine.folder / "my cluster"
+    machine("molecule", "test", "--destroy=never", cwd=folder)
+    for path, good, bad in (
+        (
+            "scratch/worker1/etc/sysctl.d/zz-lockstep.conf",
+            "nf-call-iptables = 1",
+            "nf-call-iptables = 0",
+        ),
+        ("scratch/cp1/etc/kubernetes/kubeadm.yaml", "v1.34.3", "v1.34.2"),
+    ):
+        (folder / path).write_text((folder / path).read_text().replace(good, bad))
+    assert "2 failed" in machine("molecule", "verify", code=1, cwd=folder)
+
+
+def check_types(machine):
+    use = "import lockstep_kubeadm as l\nreveal_type(l.lint(l.render({}))[0].line)\n"
+    write_tree(machine.folder, {"use.py": use})
+    said = machine(
+        sys.executable, "-m", "mypy", "--strict", "--python-executable=env/bin/python", "use.py"
+    )
+    assert "int | None" in said
 
 
 def check_command(machine):
@@ -165,6 +216,11 @@ def test_the_stated_range_and_version_are_the_same_everywhere():
         yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["requires_ansible"]
         == f">={OLDEST}"
     )
+    # Only the command needs rich.
+    libraries = {
+        entry for entry in project["dependencies"] if not entry.startswith(("ansible-core", "rich"))
+    }
+    assert set((PROJECT / "meta/ee-requirements.txt").read_text().split()) == libraries
     assert yaml.safe_load((PROJECT / "galaxy.yml").read_text())["version"] == project["version"]
     assert re.search(rf"{OLDEST}.*{NEWEST}", (PROJECT / "docs/install.md").read_text())
 
@@ -182,10 +238,13 @@ def test_a_wheel_built_from_the_sdist(machine):
         "dist",
         *machine.folder.glob("dist/*.tar.gz"),
     )
-    machine.with_core(NEWEST, *machine.folder.glob("dist/*.whl"))
+    machine.with_core(NEWEST, *machine.folder.glob("dist/*.whl"), "molecule", "pytest-testinfra")
     check_playbooks(machine, "site")
     check_documentation(machine)
     check_listed(machine)
+    check_library(machine)
+    check_types(machine)
+    check_scenario(machine)
     check_command(machine)
 
 
@@ -206,14 +265,35 @@ def test_galaxy_from_the_archive(machine):
     check_playbooks(machine)
     check_syntax(machine)
     check_documentation(machine)
+    check_library(machine)
 
 
-def test_galaxy_from_git(machine):
-    machine.with_core(NEWEST)
+def test_galaxy_from_git_with_the_declared_libraries_and_ansible_runner(machine):
+    machine.with_core(NEWEST, "ansible-runner")
     machine("ansible-galaxy", "collection", "install", f"git+file://{machine.folder}/source")
     shutil.rmtree(machine.folder / "source")
     check_playbooks(machine)
     check_syntax(machine)
+    collection = machine.folder / "ansible/collections/ansible_collections/lockstep/kubeadm"
+    declared = yaml.safe_load((collection / "meta/execution-environment.yml").read_text())
+    machine(
+        UV,
+        "pip",
+        "install",
+        "--python",
+        "env",
+        "-r",
+        collection / declared["dependencies"]["python"],
+    )
+    files = {
+        "project/main.yml": "- import_playbook: lockstep.kubeadm.site\n",
+        "env/cmdline": f"--vault-password-file {machine.folder}/password",
+    }
+    write_tree(machine.folder / "job", files)
+    shutil.copytree(machine.folder / "i", machine.folder / "job/inventory")
+    machine("ansible-runner", "run", "job", "--playbook=main.yml", "--ident=1")
+    assert (machine.folder / "job/artifacts/1/status").read_text() == "successful"
+    assert (machine.folder / "roots/w1/etc/containerd/config.toml").exists()
 
 
 def test_uv_tool(machine):

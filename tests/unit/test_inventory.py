@@ -63,7 +63,7 @@ def gates(version, **values):
         ({"allow": ["host-remains"]}, "variable-invalid", "lockstep_allow", "mend"),
         ({"feature_gate": {}}, "variable-unknown", "lockstep_feature_gate", "mean lockstep_feature_gates?"),
         ({"sysctl__db": {}}, "variable-unknown", "lockstep_sysctl__db", "mean lockstep_sysctls__db?"),
-        ({"feature_gates__db": {}}, "variable-unknown", "lockstep_feature_gates__db", "suffix"),
+        ({"swap__db": "keep"}, "variable-unknown", "lockstep_swap__db", "suffix"),
         ({"cluster_configuration": {"networking": {"podSubnet": "10.1.0.0/16"}}}, "variable-conflict", "podSubnet", "lockstep_pod_subnet"),
         ({"feature_gates": {RESIZE: True}, "kubelet_configuration": {"featureGates": {RESIZE: False}}}, "variable-conflict", RESIZE, "lockstep_feature_gates"),
         ({"swap": "keep", "kubelet_configuration": {"failSwapOn": True}}, "variable-conflict", "failSwapOn", "lockstep_swap"),

@@ -1,12 +1,18 @@
 """Load the inventory that `-i` names, through Ansible itself."""
 
+import contextlib
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...module_utils.findings import Refusal
 from ..inventory.model import RawHost
 from ..model.secrets import conceal
+
+if TYPE_CHECKING:
+    from ..inventory.reader import Reader
 
 
 def _start_ansible() -> None:
@@ -23,7 +29,13 @@ def _start_ansible() -> None:
         init_plugin_loader()
 
 
-def _read(options: Namespace) -> list[RawHost]:
+class Loaded(NamedTuple):
+    reader: "Reader"
+    groups: Mapping[str, Sequence[str]]
+    variables_of: Callable[[str], Mapping[str, Any]]
+
+
+def _load(options: Namespace, more_groups: Mapping[str, Sequence[str]]) -> Loaded:
     from ansible import constants, context
     from ansible.cli import CLI
     from ansible.inventory.manager import InventoryManager
@@ -46,14 +58,23 @@ def _read(options: Namespace) -> list[RawHost]:
     loader.set_vault_secrets(secrets)
     sources = [s if "," in s else os.path.abspath(os.path.expanduser(s)) for s in options.inventory]
     inventory = InventoryManager(loader=loader, sources=sources)
+    for parent, children in more_groups.items():
+        for child in (child for child in children if child in inventory.groups):
+            inventory.add_group(parent)
+            if inventory.groups[parent] not in inventory.groups[child].get_ancestors():
+                inventory.groups[parent].add_child_group(inventory.groups[child])
+    if more_groups:
+        inventory.reconcile_inventory()
     manager = VariableManager(loader=loader, inventory=inventory)
     from ansible.vars.hostvars import HostVars
 
     HostVars(inventory=inventory, variable_manager=manager, loader=loader)
     # Without this, group_vars in the current folder would count, which they do not in a playbook.
     loader.set_basedir(os.path.dirname(__file__))
-    return Reader(Templar(loader=loader)).hosts(
-        inventory.get_groups_dict(), lambda name: manager.get_vars(host=inventory.get_host(name))
+    return Loaded(
+        Reader(Templar(loader=loader), loader),
+        inventory.get_groups_dict(),
+        lambda name: manager.get_vars(host=inventory.get_host(name)),
     )
 
 
@@ -68,8 +89,12 @@ def _with_place(error: BaseException) -> str:
     return f"{found[0]}:{found[1] or 1}: {message}" if cause and found else message
 
 
-def read(options: Namespace) -> list[RawHost]:
-    """Once a process: Ansible takes its vault secrets only once."""
+@contextlib.contextmanager
+def opened(options: Namespace, more_groups: Mapping[str, Sequence[str]]) -> Iterator[Loaded]:
+    """Once a process: Ansible takes its vault secrets only once.
+
+    `more_groups` are added to the inventory, each with those of its children that exist.
+    """
     for source in options.inventory:
         if "," not in source and not os.path.exists(os.path.expanduser(source)):
             raise Refusal(f"There is no inventory at {source}.", "`lockstep new DIR` writes one")
@@ -77,7 +102,12 @@ def read(options: Namespace) -> list[RawHost]:
     from ansible.errors import AnsibleError
 
     try:
-        return _read(options)
+        yield _load(options, more_groups)
     except AnsibleError as error:
         fix = "correct the inventory, until `ansible-inventory --list` passes"
         raise Refusal(_with_place(error), fix) from None
+
+
+def read(options: Namespace) -> list[RawHost]:
+    with opened(options, {}) as loaded:
+        return loaded.reader.hosts(loaded.groups, loaded.variables_of)

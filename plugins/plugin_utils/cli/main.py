@@ -16,6 +16,10 @@ def _inventory_options(parser: argparse.ArgumentParser, required: bool) -> None:
     group.add_argument(
         "-i", "--inventory", action="append", required=required, help="may be repeated"
     )
+    _variable_options(group)
+
+
+def _variable_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument("-e", "--extra-vars", action="append", default=[], metavar="VARS")
     group.add_argument("--vault-id", action="append", default=[])
     group.add_argument(
@@ -68,6 +72,10 @@ def parser() -> argparse.ArgumentParser:
     new = command("new", "Write a commented starter inventory.", reports=False)
     new.add_argument("folder", metavar="DIR")
     new.add_argument("--kubernetes", metavar="V", help="a full version, such as 1.32.3")
+    new.add_argument(
+        "--molecule", action="store_true",
+        help="also a molecule scenario that tests it; the inventory is then DIR/inventory",
+    )  # fmt: skip
 
     render = command("render", "Print or write the hosts' kubeadm files. Contacts no host.")
     _inventory_options(render, required=True)
@@ -99,9 +107,14 @@ def parser() -> argparse.ArgumentParser:
     )
     lint.add_argument("--strict", action="store_true", help="exit 1 on a warning too")
 
-    importer = command("import", "Write the inventory of kubeadm files, or of a running cluster.")
+    importer = command(
+        "import", "Write the inventory of kubeadm files, a running cluster or kubespray's."
+    )
     importer.add_argument("files", nargs="*", metavar="FILE", help="- is standard input")
     _cluster_options(importer, "read a running cluster and its hosts, in place of files")
+    kubespray = importer.add_argument_group("from kubespray, in place of files")
+    kubespray.add_argument("--kubespray", metavar="INVENTORY", help="kubespray's inventory")
+    _variable_options(kubespray)
     importer.add_argument("--out", required=True, metavar="DIR")
     importer.add_argument(
         "--force", action="store_true", help="overwrite hosts.yml and group_vars/all.yml"

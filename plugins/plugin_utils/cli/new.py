@@ -14,6 +14,7 @@ from ..render.templating import fill
 KUBERNETES = "1.34.3"
 FLANNEL = "v0.28.9"
 SCHEMA = Path(__file__).parents[3] / "meta/variables.schema.json"
+SCENARIO = ("molecule.yml", "scratch.yml", "converge.yml", "destroy.yml", "tests/test_nodes.py")
 
 
 def run(options: Namespace) -> int:
@@ -24,11 +25,22 @@ def run(options: Namespace) -> int:
     folder = Path(options.folder)
     if folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
         raise Refusal(f"{folder} is not empty.", "name a new folder")
-    for path in ("hosts.yml", "group_vars/all.yml"):
-        text = fill(f"starter/{Path(path).name}", version=str(version), flannel=FLANNEL)
-        write_atomically(str(folder / path), text.encode(), 0o644)
-    # Hidden, since Ansible would read any other file here as a list of hosts.
-    write_atomically(str(folder / ".lockstep.schema.json"), SCHEMA.read_bytes(), 0o644)
-    print(f"Put your hosts into {folder / 'hosts.yml'}, then run:")
-    print(f"  ansible-playbook -i {shlex.quote(str(folder))} lockstep.kubeadm.site")
+    # Ansible reads every file in an inventory's folder as hosts, so a scenario cannot be in there.
+    inventory = folder / "inventory" if options.molecule else folder
+    texts = {
+        inventory / path: fill(f"starter/{Path(path).name}", version=str(version), flannel=FLANNEL)
+        for path in ("hosts.yml", "group_vars/all.yml")
+    }
+    texts[inventory / ".lockstep.schema.json"] = SCHEMA.read_text()
+    for path in SCENARIO if options.molecule else ():
+        texts[folder / "molecule/default" / path] = fill(f"starter/molecule/{Path(path).name}")
+    for target, text in texts.items():
+        write_atomically(str(target), text.encode(), 0o644)
+    print(f"Put your hosts into {inventory / 'hosts.yml'}, then run:")
+    print(f"  ansible-playbook -i {shlex.quote(str(inventory))} lockstep.kubeadm.site")
+    if options.molecule:
+        print("To test it in scratch folders, with no host and no root:")
+        print("  pip install molecule pytest-testinfra")
+        print(f"  cd {shlex.quote(str(folder))} && molecule test")
+        print("molecule/default/molecule.yml says how to point it at real hosts.")
     return 0

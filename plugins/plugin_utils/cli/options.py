@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.findings import Finding, Refusal
-from ..codes import CODES
+from ..api import allowances
 from ..kubernetes.version import Version, parse_version
-from ..model.located import nearest
 from ..output import report
 from ..output.terminal import as_text, plain
 
@@ -20,17 +19,7 @@ def version(text: str, option: str = "--kubernetes") -> Version:
 
 
 def allowed(options: Namespace) -> list[str]:
-    entries = [entry for given in options.allow for entry in given.split(",")]
-    for code in (entry.partition(":")[0] for entry in entries):
-        if code not in CODES:
-            guess = nearest(code, CODES)
-            raise Refusal(
-                f"--allow {code} names no code.",
-                f"did you mean {guess}?" if guess else "`lockstep explain` lists them",
-            )
-        if not CODES[code].allowable:
-            raise Refusal(f"{code} cannot be accepted.", "mend what it reports")
-    return entries
+    return allowances(options.allow, "--allow")
 
 
 def show(

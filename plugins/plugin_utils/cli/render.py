@@ -11,7 +11,7 @@ from ..inventory.build import build, with_offline_identities
 from ..inventory.values import suggestion
 from ..output import report
 from ..output.terminal import as_text
-from ..render.kubeadm import PATCH_NAME, Rendered, render
+from ..render.kubeadm import PATCH_NAME, Rendered, offline
 from .load import read
 
 
@@ -37,8 +37,7 @@ def run(options: Namespace) -> int:
                 suggestion(options.host, list(nodes)),
             )
         for name in [options.host] if options.host else list(nodes)[: None if options.out else 1]:
-            host = nodes[name]
-            files[name] = render(cluster, host, host.offline_identity, cluster.offline_mode(host))
+            files[name] = offline(cluster, nodes[name])
     if options.out:
         if odd := [name for name in files if "/" in name or name in (".", "..")]:
             raise Refusal(f"The host name {odd[0]!r} cannot be a folder's name.", "rename the host")

@@ -6,6 +6,7 @@ import hashlib
 import os
 import pickle
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,9 @@ from ...module_utils.findings import Finding, Refusal, refuse_errors
 from ..inventory.build import build
 from ..inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP, Cluster, Host, Inventory
 from ..inventory.reader import Reader
+from ..inventory.reader.origins import all_vaulted_texts
+from ..inventory.variables import PREFIX
+from . import surroundings
 from .store import Store
 
 KERNEL, CLUSTER = "kernel", "cluster"
@@ -34,6 +38,7 @@ class _Shared(NamedTuple):
 
     cluster: Cluster | None
     findings: tuple[Finding, ...]
+    secrets: frozenset[str]
 
 
 class _Cache:
@@ -59,7 +64,10 @@ class _Cache:
 
     def put(self, inventory: Inventory) -> None:
         self._folder.mkdir(exist_ok=True)
-        self._write(self._folder / "shared", _Shared(inventory.cluster, inventory.findings))
+        self._write(
+            self._folder / "shared",
+            _Shared(inventory.cluster, inventory.findings, inventory.secrets),
+        )
         for name, host in inventory.hosts.items():
             self._write(self._path(name), host)
 
@@ -97,35 +105,53 @@ class WithInventory(ActionBase):  # type: ignore[misc]
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def _read_inventory(self, reader: Reader) -> Inventory:
-        manager, play = self._task.get_variable_manager(), self._task.get_play()
-        own, in_play = (
-            self.variables["inventory_hostname"],
-            self.variables["ansible_play_hosts_all"],
+    def _variables_of(self, name: str) -> Any:
+        if name == self.variables["inventory_hostname"]:
+            return self.variables
+        manager, in_play = self._task.get_variable_manager(), self._in_play
+        return manager.get_vars(
+            play=self._task.get_play(),
+            host=manager._inventory.get_host(name),
+            task=self._task,
+            _hosts=in_play,
+            _hosts_all=in_play,
         )
 
-        def variables_of(name: str) -> Any:
-            if name == own:
-                return self.variables
-            host = manager._inventory.get_host(name)
-            return manager.get_vars(
-                play=play, host=host, task=self._task, _hosts=in_play, _hosts_all=in_play
-            )
+    @cached_property
+    def _in_play(self) -> list[str]:
+        return list(self.variables["ansible_play_hosts_all"])
 
-        groups, playing = self.variables["groups"], {own, *in_play}
+    @property
+    def _node_names(self) -> list[str]:
+        groups = self.variables["groups"]
+        return [*groups.get(CONTROL_PLANE_GROUP, ()), *groups.get(NODE_GROUP, ())]
+
+    def nodes_have(self, variable: str) -> bool:
+        """Whether any node has this variable, named without its prefix. Nothing is checked."""
+        return any(PREFIX + variable in self._variables_of(name) for name in self._node_names)
+
+    def _read_inventory(self, reader: Reader) -> Inventory:
+        own = self.variables["inventory_hostname"]
+        groups, playing = self.variables["groups"], {own, *self._in_play}
         needed = set(playing)
         if self.scope == CLUSTER:
-            needed.update(groups.get(CONTROL_PLANE_GROUP, ()), groups.get(NODE_GROUP, ()))
+            needed.update(self._node_names)
         order = [*groups.get(CONTROL_PLANE_GROUP, ()), *groups["all"], *sorted(playing)]
-        hosts = reader.hosts({"all": [name for name in order if name in needed]}, variables_of)
+        names = [name for name in dict.fromkeys(order) if name in needed]
+        hosts = reader.hosts({"all": names}, self._variables_of)
         # A host that has dropped out, or whose batch is still to come, may lack its facts.
         run = {own, *self.variables["ansible_play_batch"]}
         run.update(host.name for host in hosts if host.name in playing and host.resolved)
-        return build(hosts, kernel_only=self.scope == KERNEL, run=run)
+        inventory = build(hosts, kernel_only=self.scope == KERNEL, run=run)
+        found = list(surroundings.unread_variables(self._task, names, self._variables_of))
+        if self.scope == CLUSTER:
+            nodes = [host for host in inventory.nodes if host.name in playing]
+            found += surroundings.one_machine(self._task, nodes)
+        return replace(inventory, findings=(*found, *inventory.findings))
 
     @cached_property
     def _known(self) -> tuple[Host, _Shared]:
-        reader = Reader(self._templar)
+        reader = Reader(self._templar, self._loader)
         raw = reader.host(self.variables)
         with self._one_task_at_a_time():
             for cache in (self._cache(CLUSTER), self._cache(self.scope)):
@@ -140,7 +166,13 @@ class WithInventory(ActionBase):  # type: ignore[misc]
                 host = inventory.hosts[raw.name]
             shared = cache.shared()
         refuse_errors(shared.findings)
+        if self._task.delegate_to and (delegate := cache.host(self._task.delegate_to)):
+            self._refuse_one_machine(host, delegate)
         return host, shared
+
+    def _refuse_one_machine(self, own: Host, other: Host) -> None:
+        if own.name != other.name and other.in_cluster:
+            refuse_errors(surroundings.one_machine(self._task, [own, other]))
 
     @property
     def host(self) -> Host:
@@ -153,7 +185,7 @@ class WithInventory(ActionBase):  # type: ignore[misc]
 
     @property
     def cluster(self) -> Cluster:
-        host, (cluster, _) = self._known
+        host, cluster = self.host, self._known[1].cluster
         if not (cluster and host.in_cluster):
             raise Refusal(
                 f"{host.name} is not a node.", "put it into kube_control_plane or kube_node"
@@ -165,6 +197,19 @@ class WithInventory(ActionBase):  # type: ignore[misc]
         """The host that the task runs on."""
         name = self._task.delegate_to or self.host.name
         return self.host if name == self.host.name else self.node(name)
+
+    def reachable(self, name: str) -> Host:
+        """Another node, which this task is about to contact."""
+        other = self.node(name)
+        self._refuse_one_machine(self.host, other)
+        return other
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        """The vaulted texts that this task could show. Asking does not read the inventory."""
+        if "_known" in vars(self):
+            return self._known[1].secrets
+        return all_vaulted_texts([self._task.args, *self.variables.values()])
 
     def node(self, name: str) -> Host:
         """Another node, or another host of the play."""

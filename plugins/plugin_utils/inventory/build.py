@@ -10,7 +10,7 @@ from ..model.config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, sa
 from ..model.located import Place
 from ..model.secrets import conceal_finding, environment_values
 from ..rules import network
-from . import nodes
+from . import foreign, layers, nodes
 from .compose import compose
 from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost
 from .settings import PER_CONFIG, SettingsReader
@@ -32,7 +32,9 @@ def _conflicts(members: Sequence[Host], skip: set[str]) -> Iterator[Finding]:
                 continue
             seen.add(id(host.settings[name]))
             if _shared(name, host[name]) != _shared(name, first[name]):
-                sides = [f"{h.name} has it from {_origin(h.place(name))}" for h in (first, host)]
+                sides = [
+                    f"{h.name} has it from {layers.origin(h.settings[name])}" for h in (first, host)
+                ]
                 what = PREFIX + name + (" (but for the kubelet's)" if name == "extra_args" else "")
                 message = f"{what} is one value for the whole cluster, but differs: {', and '.join(sides)}."
                 place = host.place(name) if host.place(name).file else first.place(name)
@@ -40,14 +42,6 @@ def _conflicts(members: Sequence[Host], skip: set[str]) -> Iterator[Finding]:
                     "variable-conflict", PREFIX + name, message, "set it once, in group_vars/all"
                 )
                 break
-
-
-def _origin(place: Place) -> str:
-    return (
-        f"{place.file}:{place.line}"
-        if place.line
-        else place.file or "its default or the command line"
-    )
 
 
 def kubelet_document(config: Config) -> dict[str, Any]:
@@ -123,6 +117,8 @@ def build(
     reader = SettingsReader(kernel_only)
     hosts = {raw.name: reader.host(raw, run is None or raw.name in run) for raw in raw_hosts}
     found = list(reader.findings())
+    if run is None or not kernel_only:
+        found += foreign.findings(hosts.values())
     cluster = None if kernel_only else _cluster(hosts, reader.faulty, found)
     allowed = {
         entry for h in hosts.values() if h.in_run or h.in_cluster for entry in h["allow"] or ()

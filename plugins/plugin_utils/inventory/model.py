@@ -35,6 +35,10 @@ class RawHost:
     inventory_dir: str = ""
     # The texts in those variables that came from a vault.
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    # The host's `ansible_connection`, if it has one.
+    connection: str = field(default="", compare=False)
+    # Kubespray's variables that the host has, and that none of ours is made from.
+    foreign: tuple[Place, ...] = field(default=(), compare=False)
 
     @property
     def in_cluster(self) -> bool:

@@ -4,20 +4,21 @@ Hosts that share a value share its object, so each distinct value is parsed and 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
 from ...module_utils.findings import Finding
 from ...module_utils.kernel.keys import module_name
 from ..model.located import Located, listing, nearest
-from . import kernel, owners
+from . import kernel, layers, owners
 from .compose import Settings
 from .model import Host, RawHost, Unreadable
 from .variables import PREFIX, VARIABLES, lookup
 
 # A node's own variables from which, with those of the other nodes, the shared documents are made.
 PER_CONFIG = ("extra_args", "kubelet_configuration", "swap")
+_KERNEL = [name for name, variable in VARIABLES.items() if variable.kernel]
 # The kernel settings of a node depend on these, and those of no other host do.
 _OF_COMPONENTS = ("kubelet_configuration", "kube_proxy", "kube_proxy_configuration")
 
@@ -25,8 +26,7 @@ _OF_COMPONENTS = ("kubelet_configuration", "kube_proxy", "kube_proxy_configurati
 def _unknown(name: str, source: Located) -> Finding:
     base, more, suffix = name.removeprefix(PREFIX).partition("__")
     if base in VARIABLES:
-        additive = listing(PREFIX + n for n, variable in VARIABLES.items() if variable.additive)
-        fix = f"write it into {PREFIX}{base}: only {additive} take a suffix"
+        fix = f"write it into {PREFIX}{base}: only mappings and lists take a suffix"
     elif guess := nearest(base, VARIABLES):
         ending = more + suffix if VARIABLES[guess].additive else ""
         fix = f"did you mean {PREFIX}{guess}{ending}?"
@@ -56,6 +56,7 @@ class SettingsReader:
     def __init__(self, kernel_only: bool) -> None:
         self._kernel_only = kernel_only
         self._parsed: dict[int, tuple[Located | None, list[Finding]]] = {}
+        self._merged: dict[tuple[int, ...], tuple[Located, list[Finding]]] = {}
         self._kernels: dict[tuple[object, ...], tuple[kernel.Kernel, list[Finding]]] = {}
         # Each finding, with the hosts that it must name.
         self._found: dict[Finding, list[str]] = {}
@@ -86,51 +87,63 @@ class SettingsReader:
         value = variable.parse(source, faults)
         return None if value is None else source.holding(value), faults
 
-    def host(self, raw: RawHost, in_run: bool) -> Host:
+    def _report(
+        self, faults: list[Finding], variable: str, raw: RawHost, in_run: bool, naming: bool = False
+    ) -> bool:
+        """Keep the faults of a host's variable if they concern the run, and say whether they do."""
+        if not faults or (self._kernel_only and not in_run):
+            return False
+        if not _concerns_the_run(variable, raw, in_run):
+            return False
+        for fault in faults:
+            self._found.setdefault(fault, []).extend([raw.name] if naming else [])
+        return True
+
+    def _settings(self, raw: RawHost, in_run: bool) -> Settings:
         given: dict[str, list[Located]] = defaultdict(list)
         for name, source in sorted(raw.variables.items()):
             if id(source) not in self._parsed:
                 self._parsed[id(source)] = self._parse(name, source)
             parsed, faults = self._parsed[id(source)]
             base = name.removeprefix(PREFIX).partition("__")[0]
+            # A template fails on one host and not on the next, so its finding names the host.
+            counts = self._report(faults, name, raw, in_run, isinstance(source.value, Unreadable))
             if parsed:
                 given[base].append(parsed)
-            counts = in_run or not self._kernel_only
-            if faults and counts and _concerns_the_run(name, raw, in_run):
-                for fault in faults:
-                    hosts = self._found.setdefault(fault, [])
-                    if isinstance(source.value, Unreadable):
-                        hosts.append(raw.name)
-                if not parsed:
-                    self.faulty.add(base)
-        settings = {name: given[name][0] if given[name] else _default(name) for name in VARIABLES}
-        sources = [
-            s for name, variable in VARIABLES.items() if variable.kernel for s in given[name]
-        ]
-        key = (raw.in_cluster, *map(id, sources))
+            elif counts:
+                self.faulty.add(base)
+        settings = dict(_defaults())
+        for base, parts in given.items():
+            if (key := tuple(map(id, parts))) not in self._merged:
+                faults = []
+                self._merged[key] = layers.merge(base, parts, faults), faults
+            settings[base], faults = self._merged[key]
+            self._report(faults, PREFIX + base, raw, in_run)
+        return settings
+
+    def host(self, raw: RawHost, in_run: bool) -> Host:
+        settings = self._settings(raw, in_run)
+        key = (raw.in_cluster, *(id(settings[name]) for name in _KERNEL))
         if key not in self._kernels:
-            faults = []
-            self._kernels[key] = _kernel(raw.in_cluster, settings, given, faults), faults
+            faults: list[Finding] = []
+            self._kernels[key] = _kernel(raw.in_cluster, settings, faults), faults
         wanted, faults = self._kernels[key]
-        if in_run:
-            for fault in faults:
-                self._found.setdefault(fault, [])
+        self._report(faults, f"{PREFIX}sysctls", raw, in_run)
         return Host(raw, settings, wanted, in_run=in_run)
 
 
 @cache
-def _default(name: str) -> Located:
-    source = Located(VARIABLES[name].default, (PREFIX + name,))
-    return source if source.value is None else source.holding(VARIABLES[name].parse(source, []))
+def _defaults() -> Settings:
+    found = {}
+    for name, variable in VARIABLES.items():
+        source = Located(variable.default, (PREFIX + name,))
+        found[name] = source if source.value is None else source.holding(variable.parse(source, []))
+    return found
 
 
-def _kernel(
-    member: bool, settings: Settings, given: Mapping[str, list[Located]], out: list[Finding]
-) -> kernel.Kernel:
-    sysctls = [
-        s for name in ("sysctl_profiles", "sysctls") for part in given[name] for s in part.value
-    ]
-    modules = [module for part in given["kernel_modules"] for module in part.value]
+def _kernel(member: bool, settings: Settings, out: list[Finding]) -> kernel.Kernel:
+    sysctls = [*settings["sysctl_profiles"].value, *settings["sysctls"].value]
+    modules = list(settings["kernel_modules"].value)
     baseline = settings["kernel_baseline"]
     if member if baseline.value is None else baseline.value:
         ipv6 = any(":" in (settings[name].value or "") for name in ("pod_subnet", "service_subnet"))

@@ -16,10 +16,13 @@ class Variable(NamedTuple):
     per_host: bool = False
     # The kernel playbook reads it too.
     kernel: bool = False
-    # `NAME__anything` adds to it.
-    additive: bool = False
     # The default in words, where it is not one value.
     default_text: str = ""
+
+    @property
+    def additive(self) -> bool:
+        """`NAME__anything` adds to every mapping and list."""
+        return isinstance(self.default, dict | list)
 
 
 def _passthrough(kind: str, **traits: bool) -> Variable:
@@ -105,11 +108,11 @@ VARIABLES: Mapping[str, Variable] = {
     ),
     "sysctls": Variable(
         {}, kernel.read_sysctls, "Key to value, or to `{min: N}`, which never lowers a higher value.",
-        per_host=True, kernel=True, additive=True,
+        per_host=True, kernel=True,
     ),
     "sysctl_profiles": Variable(
         [], kernel.read_profiles, "Named sets of sysctls for workloads, such as `elasticsearch`.",
-        per_host=True, kernel=True, additive=True,
+        per_host=True, kernel=True,
     ),
     "kernel_baseline": Variable(
         None, values.boolean, "Add the sysctls and modules that Kubernetes itself needs.",
@@ -117,7 +120,7 @@ VARIABLES: Mapping[str, Variable] = {
     ),
     "kernel_modules": Variable(
         [], kernel.read_modules, "Modules to load, now and at boot.",
-        per_host=True, kernel=True, additive=True,
+        per_host=True, kernel=True,
     ),
     "kernel_may_edit": Variable(
         [], values.list_of(values.folder),

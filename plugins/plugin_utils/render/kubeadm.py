@@ -85,7 +85,8 @@ def documents(
     config, api = host.configs[mode], cluster.version.kubeadm_api
     node_ip = {"node-ip": [",".join(identity.addresses)]} if identity.addresses else {}
     node = _document(config, mode, api, config.args(KUBELET) | node_ip)
-    plant(node, ("nodeRegistration", "name"), identity.name)
+    if identity.name:
+        plant(node, ("nodeRegistration", "name"), identity.name)
     if host.control_plane or host.taints:
         plant(node, ("nodeRegistration", "taints"), [taint.as_json() for taint in host.taints])
     if mode == JOIN and not host.control_plane:
@@ -106,6 +107,11 @@ def documents(
     if KUBE_PROXY in config.components:
         found[KUBE_PROXY] = _document(config, KUBE_PROXY, api, {})
     return found
+
+
+def offline(cluster: Cluster, host: Host) -> Rendered:
+    """A host's files as the inventory alone decides them."""
+    return render(cluster, host, host.offline_identity, cluster.offline_mode(host))
 
 
 def render(

@@ -1,49 +1,21 @@
 """Take hosts and variables from Ansible: the same way in a playbook and on the command line."""
 
-import datetime
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.inventory.group import Group
+from ansible.vars.plugins import get_vars_from_path
 
-from ...model.located import Located, Path, Position
+from ...model.located import Located, Path, Place, Position
+from ..data import plain, walk
+from ..foreign import COUNTERPARTS, KUBESPRAY_GROUP
 from ..model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost, Unreadable
 from ..variables import PREFIX
-from .origins import is_template, position, vaulted_texts
+from .origins import is_template, position, template_words, vaulted_texts
 
-MOST_VALUES, DEEPEST = 100_000, 100
-
-
-def _walk(value: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
-    """Each value with its path and its key. Aliases can make a small file endless."""
-    pending = [(path, None, value)]
-    for _ in range(MOST_VALUES):
-        if not pending:
-            return
-        yield (step := pending.pop())
-        path, _, value = step
-        if len(path) > DEEPEST:
-            break
-        if isinstance(value, Mapping):
-            pending += [((*path, plain(key)), key, child) for key, child in value.items()]
-        elif isinstance(value, list | tuple):
-            pending += [((*path, index), None, child) for index, child in enumerate(value)]
-    raise ValueError(f"it has more than {MOST_VALUES:,} values or {DEEPEST} levels")
-
-
-def plain(value: Any) -> Any:
-    """Built-in types only. Plain text carries no mark that would let Ansible template it again."""
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, Mapping):
-        return {plain(key): plain(child) for key, child in value.items()}
-    if isinstance(value, list | tuple | set):
-        return [plain(child) for child in value]
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    return "".join(str(value))
+__all__ = ["Reader", "plain"]
 
 
 def _is_literal(value: Any) -> bool:
@@ -52,10 +24,16 @@ def _is_literal(value: Any) -> bool:
     return value is None or isinstance(value, int | float | Mapping | list | tuple)
 
 
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str | list | dict) and not value)
+
+
 class Reader:
     """Reads hosts. Those with the same value from the same source get the same `Located`."""
 
-    def __init__(self, templar: Any) -> None:
+    def __init__(self, templar: Any, loader: Any = None) -> None:
+        self._loader = loader
+        self._unread: dict[str, Mapping[str, Any]] = {}
         self._templar = templar
         # The raw value is kept so that its id stays its own.
         self._scanned: dict[tuple[str, int], tuple[Any, dict[Path, Position], bool]] = {}
@@ -63,7 +41,7 @@ class Reader:
 
     def _scan(self, name: str, key: Any, raw: Any) -> tuple[Any, dict[Path, Position], bool]:
         if (name, id(raw)) not in self._scanned:
-            steps = list(_walk(raw, (name,)))
+            steps = list(walk(raw, (name,)))
             steps[0] = ((name,), key, raw)
             found = ((path, position(key) or position(value)) for path, key, value in steps)
             positions = {path: at for path, at in found if at}
@@ -96,26 +74,71 @@ class Reader:
     def _resolve(self, raw: Any, variables: Mapping[str, Any]) -> Any:
         return self._templar.copy_with_new_env(available_variables=variables).template(raw)
 
+    def _text(self, name: str, variables: Mapping[str, Any]) -> str:
+        value = self._variable(name, variables)[0].value if name in variables else ""
+        return value if isinstance(value, str) else ""
+
+    def values(self, variables: Mapping[str, Any], names: Container[str]) -> dict[str, Located]:
+        """Any variables, resolved. One that draws on a vault counts as unreadable."""
+        found = {}
+        for key in (key for key in variables if key in names):
+            source, secrets = self._variable(key, variables)
+            found[plain(key)] = source.holding(Unreadable("it is vaulted")) if secrets else source
+        return found
+
+    def stated(self, variables: Mapping[str, Any]) -> list[Place]:
+        """The variables that a user's file sets, but for empty ones and add-ons that are off."""
+        found = []
+        for key in variables:
+            value, at = variables[key], position(key) or position(variables[key])
+            is_off = value is False and key.endswith("_enabled")
+            if at and not (key.startswith("inventory_") or is_off or _is_empty(value)):
+                found.append(Place(plain(key), *at))
+        return found
+
+    def _of_kubespray_group(self, variables: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Kubespray makes this group while it runs, so Ansible alone does not read its variables."""
+        folder = variables.get("inventory_dir")
+        if not (self._loader and folder) or KUBESPRAY_GROUP in variables["group_names"]:
+            return {}
+        if folder not in self._unread:
+            self._unread[folder] = {}
+            with contextlib.suppress(AnsibleError):  # No run needs these files.
+                group = Group(KUBESPRAY_GROUP)
+                self._unread[folder] = get_vars_from_path(self._loader, folder, [group], "task")
+        return self._unread[folder]
+
+    def _foreign(self, variables: Mapping[str, Any]) -> tuple[Place, ...]:
+        sources = (self._of_kubespray_group(variables), variables)
+        given = {
+            plain(key): position(source[key]) or position(key) or (None, None)
+            for source in sources
+            for key in source
+            if key in COUNTERPARTS and not _is_empty(source[key])
+        }
+        ours = (variables[key] for key in variables if given and key.startswith(PREFIX))
+        used: set[str] = set()
+        with contextlib.suppress(RecursionError):  # Such a value has a finding of its own.
+            used.update(word for raw in ours for word in template_words(raw))
+        return tuple(Place(name, *at) for name, at in given.items() if name not in used)
+
     def host(self, variables: Mapping[str, Any]) -> RawHost:
         ours = {
             plain(key): self._variable(key, variables)
             for key in variables
             if key.startswith(PREFIX)
         }
-        address = (
-            self._variable("ansible_host", variables)[0].value
-            if "ansible_host" in variables
-            else ""
-        )
         groups = variables["group_names"]
         return RawHost(
             plain(variables["inventory_hostname"]),
             CONTROL_PLANE_GROUP in groups,
             NODE_GROUP in groups,
             {name: source for name, (source, _) in ours.items()},
-            address if isinstance(address, str) else "",
+            self._text("ansible_host", variables),
             plain(variables.get("inventory_dir") or ""),
             frozenset(text for _, secrets in ours.values() for text in secrets),
+            self._text("ansible_connection", variables),
+            self._foreign(variables) if {CONTROL_PLANE_GROUP, NODE_GROUP} & set(groups) else (),
         )
 
     def hosts(

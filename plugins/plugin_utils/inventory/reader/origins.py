@@ -1,7 +1,7 @@
 """Where Ansible got a value: its file and line, and whether from a vault."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from ...model.secrets import texts_in
 
 try:
     from ansible._internal._datatag._tags import Origin, VaultedValue
+    from ansible._internal._templating._utils import TemplateContext
     from ansible.parsing.vault import EncryptedString
 except ImportError:  # Before ansible-core 2.19, positions are an attribute of the value.
     from ansible.parsing.yaml.objects import AnsibleVaultEncryptedUnicode as EncryptedString
@@ -67,6 +68,12 @@ def _texts(leaf: Any) -> list[str]:
         return []
 
 
+def template_words(raw: Any) -> set[str]:
+    """Each word in a value's templates, of which any may name a variable."""
+    templates = (leaf for leaf, _ in _leaves(raw, False, set()) if is_template(leaf))
+    return {word for text in templates for word in re.findall(r"[A-Za-z_]\w*", text)}
+
+
 def vaulted_texts(raw: Any, resolved: object, variables: Mapping[str, Any]) -> frozenset[str]:
     """The texts that a variable has from a vault. `resolved` is None if its template failed.
 
@@ -83,7 +90,7 @@ def vaulted_texts(raw: Any, resolved: object, variables: Mapping[str, Any]) -> f
             (vaulted if is_vaulted else public).update(_texts(leaf))
             if is_template(leaf):
                 decrypts = decrypts or bool(_DECRYPTS.search(leaf))
-                new = set(re.findall(r"[A-Za-z_]\w*", leaf)) - words - {"vars"}
+                new = template_words(leaf) - words - {"vars"}
                 words |= new
                 pending += [variables[word] for word in new if word in variables]
     if resolved is None or not (vaulted or decrypts):
@@ -91,3 +98,16 @@ def vaulted_texts(raw: Any, resolved: object, variables: Mapping[str, Any]) -> f
     texts = set(texts_in(resolved))
     held = {secret for secret in vaulted if any(secret.strip() in text for text in texts)}
     return frozenset(held | (texts - public))
+
+
+def all_vaulted_texts(values: Iterable[Any]) -> frozenset[str]:
+    """Every text among these values that came from a vault. No template is followed."""
+    leaves = _leaves(list(values), False, set())
+    return frozenset(text for leaf, is_vaulted in leaves if is_vaulted for text in _texts(leaf))
+
+
+def template_variables(context: Any) -> Mapping[str, Any]:
+    """The variables, as they were written, of the template that a filter is called in."""
+    templar = TemplateContext.current().templar if Origin else context.parent._templar
+    variables: Mapping[str, Any] = templar.available_variables
+    return variables

@@ -1,0 +1,22 @@
+---
+# A user's own playbook, with the filter and two modules, makes a cluster on a fresh node. Needs root.
+prerun: false
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/hosts.yml
+  playbooks:
+    create: ../shared/create.yml
+    destroy: ../shared/destroy.yml
+verifier:
+  name: testinfra
+scenario:
+  test_sequence:
+    # Molecule skips create if its state says that a run, since cut off, has made the nodes.
+    - destroy
+    - create
+    - converge
+    - idempotence
+    - verify
+    - destroy

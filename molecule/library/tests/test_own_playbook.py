@@ -1,0 +1,46 @@
+"""The running system, read without Lockstep's own code."""
+
+import pytest
+from lab.home import wait_for
+
+FETCH = """
+import base64, re, ssl, sys, tempfile, urllib.request
+context = ssl._create_unverified_context()
+with tempfile.NamedTemporaryFile() as pair:
+    for data in re.findall(r"client-.*-data: (.*)", open("/etc/kubernetes/admin.conf").read()):
+        pair.write(base64.b64decode(data))
+    pair.flush()
+    context.load_cert_chain(pair.name)
+print(urllib.request.urlopen(sys.argv[1], context=context).read().decode())
+"""
+METRICS = {
+    "kube-apiserver": "https://127.0.0.1:6443/metrics",
+    "kube-controller-manager": "https://127.0.0.1:10257/metrics",
+    "kube-scheduler": "https://127.0.0.1:10259/metrics",
+    "kubelet": "https://127.0.0.1:10250/metrics",
+    "kube-proxy": "http://127.0.0.1:10249/metrics",
+}
+
+
+@pytest.mark.parametrize("component", METRICS)
+def test_the_component_runs_with_the_gate(node, component):
+    def fetch():
+        return node("solo").run("python3 -c %s %s", FETCH, METRICS[component]).stdout
+
+    wait_for(fetch, f"{component} to answer", 120)
+    line = 'kubernetes_feature_enabled{name="InPlacePodVerticalScaling",stage="ALPHA"} 1'
+    assert line in fetch().splitlines()
+
+
+def test_the_filter_and_the_module_wrote_the_same(node):
+    assert node("solo").run("cmp /root/kubeadm.yaml /root/from-filter.yaml").succeeded
+
+
+def test_both_sysctls_are_set_and_systemd_would_set_them_again(node):
+    solo = node("solo")
+    assert solo.check_output("sysctl -n net.ipv4.ip_forward net.core.somaxconn").split() == [
+        "1",
+        "8192",
+    ]
+    stored = solo.check_output("/usr/lib/systemd/systemd-sysctl --cat-config").splitlines()
+    assert {"net.ipv4.ip_forward = 1", "net.core.somaxconn = 8192"} <= set(stored)

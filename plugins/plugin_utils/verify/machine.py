@@ -1,0 +1,143 @@
+"""A host of the inventory as tests see it: the value of the fixtures `lockstep_host` and `lockstep_node`."""
+
+import base64
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import pytest
+import testinfra
+
+from ...module_utils.observe import membership, metrics
+from ..api import Sysctl
+from ..inventory import probes
+from ..inventory.model import Cluster, Identity, Inventory
+from ..model.config import JOIN, KUBELET
+from ..render import kubeadm
+
+# Runs on a node. The components' loopback ports take the admin's client certificate.
+_FETCH = """
+import base64, re, ssl, sys, tempfile, urllib.request as web
+context = ssl._create_unverified_context()
+if sys.argv[1].startswith("https"):
+    with tempfile.NamedTemporaryFile() as pair:
+        for data in re.findall(r"client-.*-data: (.*)", open("/etc/kubernetes/admin.conf").read()):
+            pair.write(base64.b64decode(data))
+        pair.flush()
+        context.load_cert_chain(pair.name)
+for line in web.build_opener(web.ProxyHandler({}), web.HTTPSHandler(context=context)).open(sys.argv[1], timeout=60):
+    if line.startswith(b"kubernetes_feature_enabled"):
+        print(line.decode(), end="")
+"""
+
+
+class Machine:
+    """It reads the host, under its `lockstep_root` if it has one, and changes nothing."""
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        inventory: Inventory,
+        name: str,
+        reach: Callable[[str], "Machine"],
+    ) -> None:
+        self.name, self.host = name, inventory.hosts[name]
+        self._inventory, self._reach = inventory, reach
+        self._ansible = testinfra.get_host(
+            f"ansible://{name}",
+            ansible_inventory=config.option.lockstep_inventory,
+            force_ansible=config.option.force_ansible,
+        )
+        # testinfra knows nothing of --lockstep-extra-vars, which may have made the host a folder.
+        self._is_folder = not self.host.live and self.host.raw.connection == "local"
+        #: testinfra's own host, for all that it offers.
+        self.testinfra = testinfra.get_host("local://") if self._is_folder else self._ansible
+
+    def _module(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+        options = {"extra_vars": local | {"ansible_become": False}} if self._is_folder else {}
+        result: dict[str, Any] = self._ansible.ansible(
+            name, json.dumps(arguments), become=self.host.live, **options
+        )
+        return result
+
+    def _kernel_info(self, **arguments: Any) -> dict[str, Any]:
+        result = self._module(
+            "lockstep.kubeadm.kernel_info", arguments | {"root": self.host["root"]}
+        )
+        if "sysctls" not in result:
+            pytest.fail(f"{self.name}: {result.get('msg')}")
+        return result
+
+    @cached_property
+    def _sudo(self) -> str:
+        return "" if self._is_folder or self.testinfra.check_output("id -u") == "0" else "sudo -n "
+
+    def run(self, *words: str) -> str:
+        """A command's output, as root. One that fails fails the test."""
+        return str(self.testinfra.check_output(self._sudo + shlex.join(words)))
+
+    def read(self, path: str) -> str:
+        """A file's text. One that is missing fails the test."""
+        encoded = self.run("base64", self.host["root"].rstrip("/") + path)
+        return base64.b64decode(encoded).decode(errors="replace")
+
+    def sysctl(self, key: str) -> Sysctl:
+        """Any key, now and after the next boot."""
+        return Sysctl.from_json(self._kernel_info(keys=[key])["sysctls"][0])
+
+    @cached_property
+    def kernel_report(self) -> dict[str, Any]:
+        """What the module kernel_info says of the inventory's settings."""
+        wanted = self.host.kernel.as_arguments()
+        # Ansible would take braces in a value for a template, unless it is marked unsafe.
+        sysctls = {
+            key: {"__ansible_unsafe": value} if isinstance(value, str) and "{" in value else value
+            for key, value in wanted["sysctls"].items()
+        }
+        return self._kernel_info(sysctls=sysctls, modules=wanted["modules"])
+
+    @property
+    def _cluster(self) -> Cluster:
+        if not (self._inventory.cluster and self.host.in_cluster):
+            pytest.fail(f"{self.name} is not a node of a cluster.")
+        return self._inventory.cluster
+
+    @cached_property
+    def _joined(self) -> tuple[Identity, str]:
+        if not self.host.live:
+            return self.host.offline_identity, self._cluster.offline_mode(self.host)
+        record = json.loads(self.read(membership.RECORD))
+        node = record["settings"]["node"]
+        mode = record["mode"] if self.host.control_plane else JOIN
+        return Identity(node["name"], tuple(node["address"])), mode
+
+    @property
+    def node_name(self) -> str:
+        return self._joined[0].name
+
+    def expected_files(self) -> dict[str, str]:
+        """The kubeadm file and the patch that the inventory gives this node, by path."""
+        files = kubeadm.render(self._cluster, self.host, *self._joined).files()
+        return {path: text for path, text in files.items() if text is not None}
+
+    def api(self, path: str) -> str:
+        """What the API server answers to a GET, asked on the first control-plane node."""
+        first = self._reach(self._cluster.control_plane[0])
+        return first.run("kubectl", "--kubeconfig", membership.ADMIN_CONF, "get", "--raw", path)
+
+    def expected_gates(self, component: str) -> dict[str, bool]:
+        return self.host.configs[self._joined[1]].gates(component)
+
+    def running_gates(self, component: str) -> dict[str, bool]:
+        """Every gate, as this node's process of the component reports it."""
+        identity, mode = self._joined
+        if component == KUBELET:
+            return metrics.parse_gates(self.api(probes.kubelet(self.name, identity)["url"]))
+        urls = {p["component"]: p["url"] for p in probes.local(self.host, identity, mode)}
+        if component not in urls:
+            pytest.fail(f"{self.name} does not run {component}.")
+        return metrics.parse_gates(self.run("python3", "-c", _FETCH, urls[component]))
