@@ -21,6 +21,7 @@ argument_specs:
       lockstep_allow:
         description:
           - "Findings to accept, as C(code) or C(code:subject)."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_http_proxy:
@@ -38,12 +39,14 @@ argument_specs:
         description:
           - "What is reached without the proxy. The cluster's own names and subnets are added."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_registry_mirrors:
         description:
           - "Registry, such as C(docker.io), to the URLs that containerd tries first."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_cni_bin_dir:
@@ -55,5 +58,6 @@ argument_specs:
       lockstep_cluster_configuration:
         description:
           - "Any field of ClusterConfiguration, deep-merged. Contradicting another variable is an error."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}

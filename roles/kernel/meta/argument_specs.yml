@@ -26,11 +26,13 @@ argument_specs:
         description:
           - "Any field of KubeletConfiguration, deep-merged. Contradicting another variable is an error."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_kube_proxy_configuration:
         description:
           - "Any field of KubeProxyConfiguration, deep-merged. Contradicting another variable is an error."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_sysctls:
@@ -64,6 +66,7 @@ argument_specs:
         description:
           - "Crontabs, modprobe.d and sysctl files of other owners, in which a line that defeats a setting may be made a comment."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_kernel_keep_seconds:
@@ -81,6 +84,7 @@ argument_specs:
       lockstep_audit_reports:
         description:
           - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), else HTML."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_root:
@@ -92,5 +96,6 @@ argument_specs:
       lockstep_allow:
         description:
           - "Findings to accept, as C(code) or C(code:subject)."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []

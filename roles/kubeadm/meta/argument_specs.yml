@@ -15,16 +15,19 @@ argument_specs:
       lockstep_feature_gates:
         description:
           - "Gates for all five components: a mapping, a list of C(A=true), or C(A=true,B=false)."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_feature_gate_overrides:
         description:
           - "Component to gates, merged over the shared ones: a deliberate split. C(null) leaves a gate unset there."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_kubeadm_feature_gates:
         description:
           - "kubeadm's own gates."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_cluster_name:
@@ -63,6 +66,7 @@ argument_specs:
       lockstep_network_manifests:
         description:
           - "The network plugin: URLs, or paths on the controller, relative to the inventory's folder. With none, C(site) says so and does not wait for Ready."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_kube_proxy:
@@ -74,32 +78,38 @@ argument_specs:
         description:
           - "Component (the three of the control plane, C(kubelet), C(etcd)) to flag to value. A list repeats the flag, which needs 1.31. Only the kubelet's may differ by host."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_cluster_configuration:
         description:
           - "Any field of ClusterConfiguration, deep-merged. Contradicting another variable is an error."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_init_configuration:
         description:
           - "Any field of InitConfiguration, deep-merged. Contradicting another variable is an error."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_join_configuration:
         description:
           - "Any field of JoinConfiguration, deep-merged. Contradicting another variable is an error."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_kubelet_configuration:
         description:
           - "Any field of KubeletConfiguration, deep-merged. Contradicting another variable is an error."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_kube_proxy_configuration:
         description:
           - "Any field of KubeProxyConfiguration, deep-merged. Contradicting another variable is an error."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_node_name:
@@ -113,17 +123,20 @@ argument_specs:
           - "Both C(advertiseAddress) and C(node-ip). For dual stack give two; the first is advertised."
           - "Default: that of its default route; offline, C(ansible_host)."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
       lockstep_node_labels:
         description:
           - "Labels of the node. One that you drop is taken off again."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_node_taints:
         description:
           - "Taints of the node, as C(key[=value]:effect); likewise."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_sysctls:
@@ -157,6 +170,7 @@ argument_specs:
         description:
           - "Crontabs, modprobe.d and sysctl files of other owners, in which a line that defeats a setting may be made a comment."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_kernel_keep_seconds:
@@ -193,6 +207,7 @@ argument_specs:
         description:
           - "Registry, such as C(docker.io), to the URLs that containerd tries first."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
       lockstep_cni_bin_dir:
@@ -216,6 +231,7 @@ argument_specs:
         description:
           - "What is reached without the proxy. The cluster's own names and subnets are added."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_kubeconfig:
@@ -263,6 +279,7 @@ argument_specs:
       lockstep_remove:
         description:
           - "For C(remove_node), with C(-e): the hosts or nodes to take out."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_confirm:
@@ -272,6 +289,7 @@ argument_specs:
       lockstep_audit_reports:
         description:
           - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), else HTML."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_root:
@@ -283,5 +301,6 @@ argument_specs:
       lockstep_allow:
         description:
           - "Findings to accept, as C(code) or C(code:subject)."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []

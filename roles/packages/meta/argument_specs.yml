@@ -21,6 +21,7 @@ argument_specs:
       lockstep_allow:
         description:
           - "Findings to accept, as C(code) or C(code:subject)."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_http_proxy:
@@ -38,6 +39,7 @@ argument_specs:
         description:
           - "What is reached without the proxy. The cluster's own names and subnets are added."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_packages:

@@ -10,6 +10,7 @@ argument_specs:
       lockstep_remove:
         description:
           - "For C(remove_node), with C(-e): the hosts or nodes to take out."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_confirm:

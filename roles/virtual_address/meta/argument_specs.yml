@@ -22,6 +22,7 @@ argument_specs:
         description:
           - "What is reached without the proxy. The cluster's own names and subnets are added."
           - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
       lockstep_virtual_address:
