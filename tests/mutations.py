@@ -154,6 +154,7 @@ BY_NAME = {
         "leader-elect-resource-lock": split("leases | endpoints | configmapsleases"),
         "leader-elect-lease-duration": split("60s | 10s | 0s"),
         "leader-elect-renew-deadline": split("5s | 20s | 2s"),
+        "cluster-signing-kubelet-client-cert-file": ["/a"],
         "max-endpoints-per-slice": split("500 | 5000"),
     },
     "kube-scheduler": SERVING,

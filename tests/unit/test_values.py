@@ -78,6 +78,9 @@ def warning(*subjects):
         (cluster(body=kubelet_flags(node_labels="a=b, c=d")), error("node-labels")),
         (cluster(body=flags("apiServer", bind_address="$(POD_IP)")), set()),
         ("apiVersion: kubeadm.k8s.io/v1beta4\nkind: ResetConfiguration\nunmountFlags: [MNT_LAZY]", error("MNT_LAZY")),
+        (cluster(body="apiServer: {extraVolumes: [{name: pki, hostPath: /a, mountPath: /etc/kubernetes/pki}]}"), error("/etc/kubernetes/pki")),
+        (cluster(body="apiServer: {extraVolumes: [{name: k8s-certs, hostPath: /a, mountPath: /etc/kubernetes/pki}]}"), set()),
+        (cluster(body=kubelet_flags(image_credential_provider_config="/a", windows_priorityclass="HIGH_PRIORITY_CLASS")), error("image-credential-provider-bin-dir")),
         # etcd, by the series that the minor or the tag brings.
         (etcd(election_timeout="400", listen_metrics_urls="0.0.0.0:2381"), error("election-timeout", "listen-metrics-urls")),
         (etcd(heartbeat_interval="250", election_timeout="5000", listen_metrics_urls="http://0.0.0.0:2381", auto_compaction_retention="8"), set()),
@@ -91,6 +94,9 @@ def warning(*subjects):
         (cluster(body=f"{KUBELET}clusterDomain: a.example\n{PROXY}ipvs: {{strictARP: true}}"), warning("clusterDomain", "strictARP")),
         (cluster("1.33.4", f"{KUBELET}evictionHard: {{memory.available: 1Gi}}\nmergeDefaultEvictionSettings: true"), set()),
         (cluster(body=f"{INIT}patches: {{directory: /p}}\n{KUBELET}cpuManagerPolicy: static"), warning("static")),
+        (cluster(body=f"certificateValidityPeriod: 876000h\n{INIT}nodeRegistration: {{criSocket: 'tcp://a:1'}}"), warning("certificateValidityPeriod", "criSocket")),
+        (cluster(body=flags("apiServer", secure_port="443", kubelet_preferred_address_types="InternalIp") + INIT), warning("secure-port", "InternalIp")),
+        (cluster(body="networking: {podSubnet: 10.8.0.0/16}\n" + flags("controllerManager", node_monitor_grace_period="5s") + f"{KUBELET}maxPods: 500"), warning("maxPods", "node-monitor-grace-period")),
         # Versions.
         (cluster("1.35.0", flags("scheduler", tls_curve_preferences="29") + f"{KUBELET}tlsCurvePreferences: [29]"), error("tls-curve-preferences", "tlsCurvePreferences")),
         (cluster("1.36.0", flags("scheduler", tls_curve_preferences="29") + f"{KUBELET}tlsCurvePreferences: [29]"), set()),
@@ -103,6 +109,7 @@ def warning(*subjects):
         (cluster(body=f"{KUBELET}cpuManagerPolicy: static\nkubeReserved: {{cpu: '${{CPU}}'}}\nevictionSoft: {{pid.available: 5%}}"), error("evictionSoftGracePeriod")),
         (cluster(body=flags("apiServer", oidc_issuer_url="https://a", oidc_client_id="${ID}", oidc_clientid="${X}")), error("oidc-clientid")),
         (cluster(body=flags("apiServer", token_auth_file="/a/b")[:-2] + ", extraVolumes: [{name: a, hostPath: /a, mountPath: '${P}'}]}"), set()),
+        (cluster(body=f"{INIT}nodeRegistration: {{name: '@@HOSTNAME@@'}}\ncertificateKey: __KEY__"), set()),
         (cluster(body=flags("scheduler", feature_gates="Nope=true,${MORE}")), error("Nope")),
         (cluster(body=f"{KUBELET}cpuManagerPolicy: static\n{{% if a %}}\nkubeReserved:\n  cpu: '1'\n{{% endif %}}\nimageGCHighThresholdPercent: 50"), error("imageGCHighThresholdPercent")),
         (cluster(body=f"{KUBELET}cpuManagerPolicy: static\n{{{{ more | to_yaml }}}}"), set()),

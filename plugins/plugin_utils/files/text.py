@@ -24,6 +24,7 @@ _OPENER = re.compile(
 _PLACEHOLDER = re.compile(
     r"\{\{[^\n]{0,300}?\}\}|\{%[^\n]{0,300}?%\}|<%[^\n]{0,300}?%>|[$%]\{[^}\n]{1,300}\}|\$[A-Z_][A-Z0-9_]+\b"
     r"|\$\([a-z][^\n]{0,300}\)|<[A-Za-z][\w .-]{0,60}>"
+    r"|@@?[A-Z][A-Z0-9_]*@@?|\b__[A-Z][A-Z0-9_]*__\b|%[A-Z][A-Z0-9_]{2,}%"
     # A word in capitals that sed replaces, in the fields where it cannot be a real value.
     r"|(?:(?<=Subnet: )|(?<=Address: )|(?<=Endpoint: )|(?<=sVersion: )|(?<=Port: ))_*[A-Z][A-Z0-9]*_[A-Z0-9_]+"
 )
@@ -143,7 +144,7 @@ def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[F
     found: list[str] = []
     depth, set_aside, seen = 0, {}, set()
     for index, row in enumerate(rows):
-        if not depth and not re.search(r"[{$<`_]", row):
+        if not depth and not re.search(r"[{$<`_@%]", row):
             continue
         code = (
             re.split(r"(?:^|\s)#(?![^'\"]*['\"])", row, maxsplit=1)[0]

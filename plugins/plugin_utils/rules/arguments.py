@@ -11,6 +11,7 @@ from .gates import runtime_config
 from .setting import candidates, candidates_in_words, span
 
 _COMPONENTS = (*CONTROL_PLANE, KUBELET)
+_ON_WINDOWS = ("windows-priorityclass", "windows-service")
 
 
 def _absence(config: Config, component: str, flag: str) -> tuple[str, str]:
@@ -45,6 +46,8 @@ def names(config: Config) -> Iterator[Finding]:
         )
         for flag in (*config.args(component), *hidden):
             name = flag.replace("_", "-")
+            if component == KUBELET and name in _ON_WINDOWS:
+                continue
             if any(name in schemas.flags(minor, component) for minor in candidates(config)):
                 continue
             maybe_there = first < known[0] and name in schemas.retired_flags(component)

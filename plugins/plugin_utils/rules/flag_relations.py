@@ -6,6 +6,7 @@ from ...module_utils.findings import Finding
 from ..kubernetes import go
 from ..model.config import (
     API_SERVER,
+    ARGS,
     CLUSTER,
     CONTROL_PLANE,
     CONTROLLER_MANAGER,
@@ -24,6 +25,8 @@ _NEEDS = {
     API_SERVER: (
         ("oidc-issuer-url", "oidc-client-id"),
         ("oidc-client-id", "oidc-issuer-url"),
+        ("emulation-forward-compatible", "emulated-version"),
+        ("runtime-config-emulation-forward-compatible", "emulated-version"),
         ("encryption-provider-config-automatic-reload", "encryption-provider-config"),
     ),
     CONTROLLER_MANAGER: (
@@ -38,7 +41,6 @@ _NEEDS = {
 _EXCLUDES = (
     ("authorization-config", "authorization-mode"),
     ("authorization-config", "authorization-webhook-config-file"),
-    ("authorization-config", "authorization-policy-file"),
     ("admission-control", "enable-admission-plugins"),
     ("admission-control", "disable-admission-plugins"),
 )
@@ -168,12 +170,35 @@ def limits(flags: Flags) -> Iterator[Finding]:
             yield port.conflict(
                 f"{port} is outside the range {low}-{high}: {_EXITS}.", "choose a port in it"
             )
-    for backend, switch, mode in (("log", "path", "blocking"), ("webhook", "config-file", "batch")):
-        prefix = f"audit-{backend}"
-        if flags.get(f"{prefix}-{switch}") and flags.value(f"{prefix}-mode", mode) == "batch":
+
+
+def audit(flags: Flags) -> Iterator[Finding]:
+    for prefix, switch, mode in (
+        ("audit-log", "path", "blocking"),
+        ("audit-webhook", "config-file", "batch"),
+    ):
+        if not flags.get(f"{prefix}-{switch}"):
+            continue
+        if flags.value(f"{prefix}-mode", mode) == "batch":
             for name in ("buffer-size", "max-size"):
                 if size := flags.get(f"{prefix}-batch-{name}"):
                     yield from size.judge(within(1), _EXITS)
+        event = flags.value(f"{prefix}-truncate-max-event-size", 102400)
+        if event and (batch := flags.get(f"{prefix}-truncate-max-batch-size")):
+            yield from batch.judge(within(event), _EXITS)
+
+
+def signers(flags: Flags) -> Iterator[Finding]:
+    """kubeadm sets the pair of files that serves all signers."""
+    common = ("cluster-signing-cert-file", "cluster-signing-key-file")
+    own = [
+        s
+        for s in flags.starting("cluster-signing-")
+        if s.name.endswith("-file") and s.name not in common
+    ]
+    if own and any(flags.value(name, "set by kubeadm") for name in common):
+        message = f"{own[0]} excludes --{common[0]} and its key, which kubeadm sets: {_EXITS}."
+        yield own[0].lacks(message, f'set {common[0]} and {common[1]} to ""')
 
 
 def leader_election(flags: Flags) -> Iterator[Finding]:
@@ -205,7 +230,7 @@ def leader_election(flags: Flags) -> Iterator[Finding]:
 def node_ranges(flags: Flags) -> Iterator[Finding]:
     config, pods = flags.config, network.subnets(flags.config, network.POD)
     allocates = flags.value("allocate-node-cidrs", bool(pods))
-    if not allocates:
+    if not allocates or not flags.absent("cluster-cidr"):
         return
     if mask := flags.get("node-cidr-mask-size"):
         if len(pods) > 1 or flags.starting("node-cidr-mask-size-ipv"):
@@ -224,17 +249,21 @@ def node_ranges(flags: Flags) -> Iterator[Finding]:
     unset = not config.get(CLUSTER, "networking", network.POD) and not config.hidden(
         CLUSTER, "networking"
     )
-    if unset and not config.partial and flags.absent("cluster-cidr", "cidr-allocator-type"):
+    if unset and not config.partial and flags.absent("cidr-allocator-type"):
         setting = flags.given["allocate-node-cidrs"]
         yield setting.lacks(f"{setting} needs a pod subnet: it exits.", "set networking.podSubnet")
 
 
 def families(config: Config, flags: Flags) -> Iterator[Finding]:
     services = network.subnets(config, network.SERVICE)
+    if not flags.absent("service-cluster-ip-range"):
+        text = (flags.value("service-cluster-ip-range", "") or "").partition(",")[0]
+        place, own = config.place(ARGS, API_SERVER, "service-cluster-ip-range"), go.network(text)
+        services = [network.Subnet(network.SERVICE, text, own, place)] if own else []
     advertised = flags.get("advertise-address") or next(
         settings(config, INIT, "localAPIEndpoint.advertiseAddress"), None
     )
-    if not services or not advertised or not flags.absent("service-cluster-ip-range"):
+    if not services or not advertised:
         return
     address, first = go.address(str(advertised.value)), services[0]
     if not address or address.is_unspecified or address.version == first.network.version:
@@ -244,11 +273,7 @@ def families(config: Config, flags: Flags) -> Iterator[Finding]:
             f"The first service subnet, {first.text}, is IPv{first.network.version}, but the API "
             f"server advertises {address}: {_EXITS}."
         )
-        place = (
-            first.place
-            if config.get(CLUSTER, "networking", network.SERVICE)
-            else config.place(*advertised.path)
-        )
+        place = first.place if first.place.label else config.place(*advertised.path)
         yield place.error(
             "value-conflict", first.text, message, f"put an IPv{address.version} subnet first"
         )
@@ -260,9 +285,10 @@ def check(read: Mapping[str, Flags]) -> Iterator[Finding]:
         if flags.value("disable-http2-serving", False) is False:
             yield from http2(flags.get("tls-cipher-suites"), flags.value("tls-min-version", ""))
         if flags.component == API_SERVER:
-            for rule in (authorization, authentication, admission, limits):
+            for rule in (authorization, authentication, admission, limits, audit):
                 yield from rule(flags)
         else:
             yield from leader_election(flags)
+    yield from signers(read[CONTROLLER_MANAGER])
     yield from node_ranges(read[CONTROLLER_MANAGER])
     yield from families(read[API_SERVER].config, read[API_SERVER])

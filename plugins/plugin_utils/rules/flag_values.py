@@ -74,7 +74,10 @@ _SWITCHES = {
 def _runtime_config(value: str) -> Iterator[Fault]:
     for entry in filter(None, value.split(",")):
         api, _, state = (part.strip() for part in entry.partition("="))
-        if state and state not in GO_BOOLEANS and "/" in api and not api.startswith("api/"):
+        if api in ("api/all", "api/ga", "api/beta", "api/alpha"):
+            if state not in ("true", "false"):
+                yield Fault(entry, f"{api}=true or {api}=false", f"write {api}=true")
+        elif state and state not in GO_BOOLEANS and "/" in api and not api.startswith("api/"):
             yield Fault(entry, "API=true or API=false", "write true or false after the =")
 
 
@@ -112,6 +115,8 @@ _CHECKS: Mapping[str, Mapping[str, Check]] = {
         "service-account-max-token-expiration": lasting(3600, 2**32, or_zero=True),
         "secure-port": within(1, 65535),
         "apiserver-count": POSITIVE,
+        "audit-log-truncate-max-event-size": POSITIVE,
+        "audit-webhook-truncate-max-event-size": POSITIVE,
         "goaway-chance": within(0, 0.02),
         "kubernetes-service-node-port": checks.PORT,
         "authorization-webhook-version": _REVIEW_VERSION,
@@ -160,14 +165,12 @@ _CHECKS: Mapping[str, Mapping[str, Check]] = {
         "concurrent-horizontal-pod-autoscaler-syncs": POSITIVE,
         "concurrent-statefulset-syncs": POSITIVE,
         "concurrent-ephemeralvolume-syncs": POSITIVE,
-        "concurrent-ttl-after-finished-syncs": POSITIVE,
-        "concurrent-validating-admission-policy-status-syncs": POSITIVE,
         "concurrent-service-endpoint-syncs": within(1, 50),
         "mirroring-concurrent-service-endpoint-syncs": within(1, 50),
         "max-endpoints-per-slice": within(1, 1000),
         "mirroring-max-endpoints-per-subset": within(1, 1000),
     },
-    SCHEDULER: {**_SERVING, "kube-api-burst": NOT_NEGATIVE},
+    SCHEDULER: {**_SERVING, "kube-api-burst": POSITIVE},
 }
 
 

@@ -45,19 +45,19 @@ def _is_advertisable(value: str) -> bool:
     )
 
 
-ALTERNATIVE_NAME = text(
-    lambda name: bool(go.is_dns_name(name.removeprefix("*.")) or go.address(name)),
+def _is_alternative_name(name: str) -> bool:
+    return bool(go.is_dns_name(name.removeprefix("*.")) or go.address(name))
+
+
+_ALTERNATIVE_NAME = (
     "a DNS name or an IP address",
     "give the name or the address alone, with no scheme or port, and no empty entry",
 )
+ALTERNATIVE_NAME = text(_is_alternative_name, *_ALTERNATIVE_NAME)
 REPOSITORY = matching(
     rf"(?:(?:{_HOST}(?:\.{_HOST})*|\[[a-fA-F0-9:]+\])(?::[0-9]+)?|{_PATH_PART})(?:/{_PATH_PART})*",
     "an image repository",
     "write HOST[:PORT][/PATH], with no scheme and no / at the end",
-)
-_ADVERTISED = checks.both(
-    checks.ADDRESS,
-    text(_is_advertisable, "an address that other hosts can use", "give the node's own"),
 )
 _CERTIFICATE_KEY = matching(
     r"[0-9a-fA-F]{64}",
@@ -79,13 +79,15 @@ _NODE: Mapping[str, Check] = {
         "use letters, digits, - and . only",
         True,
     ),
-    "nodeRegistration.criSocket": _SOCKET,
     "nodeRegistration.imagePullPolicy": _PULL_POLICY,
 }
 _FIELDS: Mapping[str, Mapping[str, Check]] = {
     CLUSTER: {
         "controlPlaneEndpoint": _endpoint,
-        "apiServer.certSANs.*": ALTERNATIVE_NAME,
+        # kubeadm puts these in lower case, though not etcd's.
+        "apiServer.certSANs.*": text(
+            lambda name: _is_alternative_name(name.lower()), *_ALTERNATIVE_NAME
+        ),
         "certificatesDir": ABSOLUTE_PATH,
         "imageRepository": REPOSITORY,
         "dns.imageRepository": REPOSITORY,
@@ -93,21 +95,22 @@ _FIELDS: Mapping[str, Mapping[str, Check]] = {
     },
     INIT: {
         **_NODE,
-        "localAPIEndpoint.advertiseAddress": _ADVERTISED,
+        "localAPIEndpoint.advertiseAddress": checks.ADDRESS,
         "localAPIEndpoint.bindPort": PORT,
         "certificateKey": _CERTIFICATE_KEY,
     },
     JOIN: {
         **_NODE,
-        "controlPlane.localAPIEndpoint.advertiseAddress": _ADVERTISED,
+        "controlPlane.localAPIEndpoint.advertiseAddress": checks.ADDRESS,
         "controlPlane.localAPIEndpoint.bindPort": PORT,
         "controlPlane.certificateKey": _CERTIFICATE_KEY,
         "caCertPath": matching(
-            r"/.*\.crt", "an absolute path that ends in .crt", "write /etc/kubernetes/pki/ca.crt"
+            r"([A-Za-z]:)?[/\\].*\.crt",
+            "an absolute path that ends in .crt",
+            "write /etc/kubernetes/pki/ca.crt",
         ),
     },
     "ResetConfiguration": {
-        "criSocket": _SOCKET,
         "certificatesDir": ABSOLUTE_PATH,
         "unmountFlags.*": one_of("MNT_FORCE", "MNT_DETACH", "MNT_EXPIRE", "UMOUNT_NOFOLLOW"),
     },
@@ -133,6 +136,22 @@ def fields(config: Config) -> Iterator[Finding]:
     yield from judge_fields(
         config, CLUSTER, {"dns.imageTag": IMAGE_TAG}, "the image cannot be pulled"
     )
+
+
+def doubts(config: Config) -> Iterator[Finding]:
+    """What `kubeadm config validate` accepts, and what is of no use all the same."""
+    usable = text(_is_advertisable, "an address that other hosts can use", "give the node's own")
+    for section, holder in ((INIT, ""), (JOIN, "controlPlane.")):
+        for setting in settings(config, section, "nodeRegistration.criSocket"):
+            yield from setting.judge(_SOCKET, "kubeadm cannot reach the runtime", sure=False)
+        for setting in settings(config, section, f"{holder}localAPIEndpoint.advertiseAddress"):
+            yield from setting.judge(usable, "no other node can join", sure=False)
+    authority = go.duration(config.text(CLUSTER, "caCertificateValidityPeriod", default="87600h"))
+    for setting in settings(config, CLUSTER, "certificateValidityPeriod"):
+        longer = authority and (go.duration(str(setting.value)) or 0) > authority
+        if longer and not config.hidden(CLUSTER, "caCertificateValidityPeriod"):
+            message = f"{setting} is longer than the CA's, so the certificates stop working when that ends."
+            yield setting.risky(message, "raise caCertificateValidityPeriod")
 
 
 def phases(config: Config) -> Iterator[Finding]:
@@ -163,4 +182,4 @@ def preflight(config: Config) -> Iterator[Finding]:
                 )
 
 
-RULES = (fields, phases, preflight)
+RULES = (fields, doubts, phases, preflight)

@@ -61,6 +61,9 @@ def pairs(kubelet: Kubelet) -> Iterator[Finding]:
         yield setting.lacks(
             f"{setting} needs cgroupRoot: {EXITS}.", "set cgroupRoot to /", "cgroupRoot"
         )
+    provider, folder = "image-credential-provider-config", "image-credential-provider-bin-dir"
+    if (setting := kubelet.flags.get(provider)) and kubelet.flags.absent(folder):
+        yield setting.conflict(f"{setting} needs --{folder}: {EXITS}.", f"add {folder}", folder)
     for field, other in _EXCLUDES:
         if (setting := in_use(kubelet, field)) and in_use(kubelet, other):
             yield setting.conflict(

@@ -64,8 +64,14 @@ _READS_A_FILE = re.compile(
 
 def volumes(config: Config) -> Iterator[Finding]:
     yield from judge_fields(config, CLUSTER, _FIELDS, _DROPPED)
-    for section in _SECTIONS.values():
-        mounted: dict[str, object] = {}
+    certificates = config.text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki")
+    for component, section in _SECTIONS.items():
+        # A volume with the name of one of kubeadm's own takes its place.
+        own = {"k8s-certs": certificates, "ca-certs": "/etc/ssl/certs"}
+        for volume in settings(config, CLUSTER, f"{section}.extraVolumes.*.name"):
+            own.pop(str(volume.value), None)
+        hidden = config.hidden(CLUSTER, "certificatesDir") or config.hidden(CLUSTER, section)
+        mounted = {} if component == SCHEDULER or hidden else own
         for volume in settings(config, CLUSTER, f"{section}.extraVolumes.*"):
             if not isinstance(volume.value, dict):
                 continue
@@ -84,7 +90,9 @@ def volumes(config: Config) -> Iterator[Finding]:
                 yield volume.risky(message, "give each a name of its own", title)
             elif path in mounted.values():
                 yield volume.conflict(
-                    f"Two entries of {volume} are mounted at {path}: {_DROPPED}.", "keep one", path
+                    f"{path} is mounted twice, by {volume} or by kubeadm: {_DROPPED}.",
+                    "keep one",
+                    path,
                 )
             mounted[title] = path
 

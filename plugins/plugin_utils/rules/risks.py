@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from ...module_utils.findings import Finding
 from ..kubernetes import go
-from ..model.config import API_SERVER, CLUSTER, CONTROLLER_MANAGER, KUBE_PROXY, Config
+from ..model.config import API_SERVER, CLUSTER, CONTROLLER_MANAGER, INIT, KUBE_PROXY, Config
 from . import network
+from .checks import each, one_of
 from .flags import Flags
 from .kubelet_settings import Kubelet
 from .setting import settings
@@ -47,6 +48,38 @@ def access(flags: Flags) -> Iterator[Finding]:
             f"{bound} is {address}, so other nodes and kubeadm's probes cannot reach it.",
             "delete it",
         )
+
+
+def reach(flags: Flags) -> Iterator[Finding]:
+    config = flags.config
+    if kinds := flags.get("kubelet-preferred-address-types"):
+        known = one_of("InternalIP", "ExternalIP", "Hostname", "InternalDNS", "ExternalDNS")
+        yield from kinds.judge(each(known), "no node has such an address", sure=False)
+    path = (INIT, "localAPIEndpoint", "bindPort")
+    port, bound = flags.get("secure-port"), config.get(*path) or 6443
+    if port and port.value != bound and INIT in config.apis and not config.hidden(*path):
+        message = f"{port} is not bindPort, {bound}, which kubeadm's probes and kubeconfigs use."
+        yield port.risky(message, "delete it, and set localAPIEndpoint.bindPort")
+
+
+def capacity(kubelet: Kubelet, manager: Flags) -> Iterator[Finding]:
+    most = kubelet.get("maxPods")
+    mask = manager.value("node-cidr-mask-size-ipv4", manager.value("node-cidr-mask-size", 24))
+    ranges = any(
+        subnet.network.version == 4 for subnet in network.subnets(kubelet.config, network.POD)
+    )
+    if most and ranges and mask in range(8, 31) and manager.value("allocate-node-cidrs", True):
+        room = 2 ** (32 - mask)
+        if isinstance(most.value, int) and most.value > room:
+            message = f"{most} is {most.value}, but a node's /{mask} has only {room} addresses."
+            yield most.risky(
+                message, "lower it, or widen kube-controller-manager's node-cidr-mask-size"
+            )
+    period = go.duration(kubelet.value("nodeStatusUpdateFrequency", "10s") or "")
+    grace = manager.get("node-monitor-grace-period")
+    if grace and period and (go.duration(grace.value) or 0) <= period:
+        message = f"{grace} is not longer than the {period:g}s between a kubelet's reports, so nodes turn NotReady."
+        yield grace.risky(message, "make it several times nodeStatusUpdateFrequency")
 
 
 def audit(flags: Flags) -> Iterator[Finding]:
@@ -128,6 +161,8 @@ def proxy_subnet(config: Config) -> Iterator[Finding]:
 
 def check(read: Mapping[str, Flags], kubelet: Kubelet) -> Iterator[Finding]:
     yield from access(read[API_SERVER])
+    yield from reach(read[API_SERVER])
+    yield from capacity(kubelet, read[CONTROLLER_MANAGER])
     yield from audit(read[API_SERVER])
     yield from controllers(read[CONTROLLER_MANAGER])
     yield from node(kubelet, read[API_SERVER])
