@@ -127,11 +127,7 @@ def test_braces_in_a_value_are_never_evaluated(tmp_path):
     text = "{{ 7 * 6 }} ${HOME} {#"
     write_tree(
         tmp_path,
-        {
-            "k": cluster(
-                body=flags("apiServer", oidc_username_prefix=text) + KUBELET + "providerID: 'no'"
-            )
-        },
+        {"k": cluster(body=flags("apiServer", etcd_prefix=text) + KUBELET + "providerID: 'no'")},
     )
     assert command("import", tmp_path / "k", "--out", tmp_path / "out")[0] == 1
     assert (

@@ -1,5 +1,6 @@
 """Values and their relations. tests/cases/values has model-labelled files."""
 
+import base64
 import csv
 import json
 import textwrap
@@ -81,6 +82,7 @@ def warning(*subjects):
         (cluster(body="apiServer: {extraVolumes: [{name: pki, hostPath: /a, mountPath: /etc/kubernetes/pki}]}"), error("/etc/kubernetes/pki")),
         (cluster(body="apiServer: {extraVolumes: [{name: k8s-certs, hostPath: /a, mountPath: /etc/kubernetes/pki}]}"), set()),
         (cluster(body=kubelet_flags(image_credential_provider_config="/a", windows_priorityclass="HIGH_PRIORITY_CLASS")), error("image-credential-provider-bin-dir")),
+        (cluster(body="scheduler:\n  extraArgs:\n  - value: a\n  - name: profiling\n    value:"), error("extraArgs", "profiling")),
         # etcd, by the series that the minor or the tag brings.
         (etcd(election_timeout="400", listen_metrics_urls="0.0.0.0:2381"), error("election-timeout", "listen-metrics-urls")),
         (etcd(heartbeat_interval="250", election_timeout="5000", listen_metrics_urls="http://0.0.0.0:2381", auto_compaction_retention="8"), set()),
@@ -212,7 +214,11 @@ HOLDERS = {
               kubernetesVersion: v1.29.4
               controlPlaneEndpoint: https://a  # wrong
               apiServer: {extraArgs: {cloud-provider: external}}
+          - path: /root/c.yaml
+            encoding: b64
+            content: ENCODED  # wrong
         runcmd:
+          - mkdir $HOME/.kube
           - |
             kubectl apply -f - <<EOF
             apiVersion: v1
@@ -224,9 +230,10 @@ HOLDERS = {
 
 @pytest.mark.parametrize("name", HOLDERS)
 def test_settings_in_another_tools_file_keep_their_lines(tmp_path, name):
-    text = textwrap.dedent(HOLDERS[name]).lstrip()
+    encoded = base64.b64encode(cluster(body="certificatesDir: pki").encode()).decode()
+    text = textwrap.dedent(HOLDERS[name]).lstrip().replace("ENCODED", encoded)
     wrong = [n for n, row in enumerate(text.split("\n"), 1) if row.endswith("# wrong")]
-    assert [f.line for f in lint(tmp_path, text) if f.code != "placeholder"] == wrong
+    assert [f.line for f in lint(tmp_path, text) if "ds.meta_data" not in f.subject] == wrong
 
 
 def test_an_inventory_gets_the_same_rules_and_a_way_past_them():

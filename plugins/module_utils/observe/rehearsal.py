@@ -31,10 +31,14 @@ _NOT_THE_SETTINGS = re.compile(
 )
 
 
+def _fatal_line(output: str) -> str:
+    lines = [line.strip() for line in output.splitlines()]
+    return next((line for sign in _FATAL for line in lines if re.search(sign, line)), "")[:700]
+
+
 def _complaint(done: Done) -> str:
-    lines = [line.strip() for line in (done.err or done.out).splitlines() if line.strip()]
-    fatal = (line for pattern in _FATAL for line in lines if re.search(pattern, line))
-    return next(fatal, "".join(lines[:1]))[:700]
+    output = (done.err or done.out).strip()
+    return _fatal_line(output) or output.partition("\n")[0][:700]
 
 
 def _binary(program: str) -> str | None:
@@ -55,7 +59,7 @@ def _on_start(component: str, binary: str, flags: Sequence[str]) -> str:
     done = sandbox.start(component, binary, flags)
     if done is None or done.code <= 0:
         return ""
-    complaint = _complaint(done)
+    complaint = _fatal_line(done.err)
     paths = [path for flag in flags for path in re.findall(r"[=,](/[^,:]+)", flag)]
     about_a_file = any(path in complaint for path in paths) or re.search(
         r"(?i)\b(file|kubeconfig|configuration|x509|PEM)\b", re.sub(r"--[\w-]+", "", complaint)

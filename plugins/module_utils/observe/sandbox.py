@@ -1,7 +1,8 @@
-"""Start a control-plane component where it reaches nothing, and see whether its settings stop it.
+"""Start a control-plane component apart from the cluster, and see whether its settings stop it.
 
 It gets an empty network namespace, so it has no port of the node's, no etcd and no lease. What it
-would write goes to a folder that is thrown away.
+would write goes to a folder that is thrown away. It reads its files, and so may ask a KMS plugin
+whether it is healthy.
 """
 
 from __future__ import annotations

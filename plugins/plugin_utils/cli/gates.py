@@ -2,9 +2,11 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from ...module_utils.findings import Finding, Refusal
+from .. import api
 from ..kubernetes import catalogue
 from ..kubernetes.version import Minor, Version, dotted
 from ..model.config import API_SERVER, CLUSTER, GATES, KUBEADM, Config
@@ -15,20 +17,7 @@ from .options import show, version
 
 
 def _row(name: str, minor: Minor, kubeadm: bool) -> dict[str, Any]:
-    gate = catalogue.gates(minor, kubeadm)[name]
-    on = dict.fromkeys(catalogue.gates(minor), True)
-    return {
-        "name": name,
-        "kubernetes": dotted(minor),
-        "kubeadm": kubeadm,
-        "stage": gate.stage,
-        "default": gate.default,
-        "locked": gate.locked,
-        "requires": list(gate.requires),
-        "runtime_config": [
-            need.api for need in catalogue.api_needs(minor, on) if need.gate == name
-        ],
-    }
+    return asdict(api.gate(name, minor, kubeadm))
 
 
 def _table(rows: Sequence[dict[str, Any]]) -> str:

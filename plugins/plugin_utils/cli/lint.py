@@ -5,24 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...module_utils.findings import Finding, Refusal, accept
-from ..files import lint
+from .. import api
 from ..kubernetes.version import Version
 from ..model.located import Located
 from .files import read_files
 from .options import allowed, show, version
-
-
-def _files(
-    options: Namespace, given: Version | None, target: Version | None, unread: list[Finding]
-) -> Iterator[Finding]:
-    for group in lint.groups(read_files(options, unread), given):
-        yield from (now := group.check(group.version))
-        if target and group.documents:
-            from ..rules import upgrade
-
-            config = group.configs(group.version, [])[0]
-            for finding in upgrade.findings(config, now, target, group.check):
-                yield finding if finding.file else replace(finding, file=group.files[0].name)
 
 
 def _inventory(
@@ -40,11 +27,9 @@ def _inventory(
         )
     stated = next((host.variables[name] for host in hosts if name in host.variables), None)
     # One that has no nodes, or no version and no gates, is for the kernel playbook.
-    kernel_only = not (
-        given
-        or stated
-        or any(host.control_plane and "lockstep_feature_gates" in host.variables for host in hosts)
-    )
+    names = (variable for host in hosts if host.control_plane for variable in host.variables)
+    gates = any(variable.partition("__")[0] == "lockstep_feature_gates" for variable in names)
+    kernel_only = not (given or stated or gates)
 
     def at(version: Version | None) -> Inventory:
         if not version:
@@ -81,7 +66,7 @@ def run(options: Namespace) -> int:
     found = (
         _inventory(options, given, target)
         if options.inventory
-        else _files(options, given, target, unread)
+        else api.lint_files(read_files(options, unread), given, target)
     )
     # A file with nothing in it to check is never ok.
     findings = [f if f.subject == "no-document" else accept([f], accepted)[0] for f in found]

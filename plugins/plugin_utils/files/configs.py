@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils.findings import Finding
 from ..kubernetes.version import Version, parse_version
 from ..model.config import (
+    ARGS_FIELDS,
     CLUSTER,
     COMPONENTS,
     CONTROL_PLANE,
@@ -18,9 +19,10 @@ from ..model.config import (
     KUBE_PROXY,
     KUBELET,
     Config,
+    dig,
 )
 from ..model.flags import put_document, put_gates, read_gates
-from ..model.located import Located
+from ..model.located import Located, Path
 from ..rules.checks import QUOTES
 from . import templates
 from .document import Document
@@ -77,13 +79,39 @@ def _shared_gates(config: Config, gates: Located, template: bool) -> list[Findin
     return out + [f for component in COMPONENTS for f in put_gates(config, component, read)]
 
 
+def _as_kubeadm_reads(source: Located, path: Path, out: list[Finding]) -> Any:
+    """An argument with an empty value has the empty text, and one with no name is refused."""
+    value = source.value
+    if isinstance(value, dict) and path in ARGS_FIELDS:
+        return {flag: "" if given is None else given for flag, given in value.items()}
+    if isinstance(value, dict) and any(field[: len(path)] == path for field in ARGS_FIELDS):
+        return {key: _as_kubeadm_reads(child, (*path, key), out) for key, child in source.items()}
+    if not isinstance(value, list) or path not in ARGS_FIELDS:
+        return value
+    entries = []
+    for entry in source.elements():
+        name, given = dig(entry.value, "name"), dig(entry.value, "value", default="")
+        if name is None and isinstance(entry.value, dict | None):
+            message = f"{entry.label} has no name: kubeadm refuses the file."
+            out.append(
+                entry.place.error(
+                    "value-invalid",
+                    str(path[-1]),
+                    message,
+                    "write `- name: FLAG`, with `value:` below it",
+                )
+            )
+        entries.append({"name": name, "value": given})
+    return entries
+
+
 def _put(config: Config, document: Document, template: bool) -> Iterator[Finding]:
     section = SECTIONS[document.kind]
-    body = {
-        key: value
-        for key, value in document.body.value.items()
-        if key not in ("apiVersion", "kind")
-    }
+    nameless: list[Finding] = []
+    read = _as_kubeadm_reads(document.body, (section,), nameless)
+    body = {key: value for key, value in read.items() if key not in ("apiVersion", "kind")}
+    # A conditional line may hold the name.
+    yield from () if document.hidden else nameless
     source: Located = document.body.holding(templates.known(body) if template else body)
     if template:
         config.unknown |= templates.unknown(document, section)

@@ -28,11 +28,13 @@ class Document(NamedTuple):
     hidden: frozenset[str] = frozenset()
 
 
-def embedded(entry: Located, rows: list[str], out: list[Finding]) -> Iterator[Located]:
-    """Below `key: |` the lines are the file's own. In a quoted text they are all on the key's line."""
+def embedded(
+    entry: Located, rows: list[str], out: list[Finding], encoded: bool = False
+) -> Iterator[Located]:
+    """Below `key: |` the lines are the file's own. A quoted or encoded text is all on the key's line."""
     place = entry.place
     line = place.line or 1
-    block = re.search(r"\|[-+0-9]*\s*(#.*)?$", rows[line - 1][-200:])
+    block = not encoded and re.search(r"\|[-+0-9]*\s*(#.*)?$", rows[line - 1][-200:])
     found: list[Finding] = []
     for document in loader.documents(entry.value, place.file or "", found, line):
         yield document if block else Located(document.value, (), {(): (place.file, line)})

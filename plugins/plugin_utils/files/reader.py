@@ -1,5 +1,7 @@
 """A file's kubeadm documents, wherever in it they are."""
 
+import base64
+import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -43,13 +45,15 @@ def _rooted(source: Located) -> Located:
 def _written_files(source: Located, rows: list[str], out: list[Finding]) -> Iterator[Document]:
     """The documents in cloud-init's write_files. Each entry is a file of its own."""
     for entry in holders.listed(source, "write_files"):
-        content = dig(entry.value, "content")
-        if not isinstance(content, str) or not re.search(
-            r"(?m)^apiVersion: .?kube(adm|let|proxy)\.", content
-        ):
+        content = str(dig(entry.value, "content", default=""))
+        encoded = dig(entry.value, "encoding") in ("b64", "base64")
+        if encoded:
+            with contextlib.suppress(ValueError):
+                content = base64.b64decode(content).decode()
+        if not re.search(r"(?m)^apiVersion: .?kube(adm|let|proxy)\.", content):
             continue
         patch = "patch" in str(dig(entry.value, "path"))
-        for part in embedded(entry.child("content"), rows, out):
+        for part in embedded(entry.child("content").holding(content), rows, out, encoded):
             for document in _sort(part, rows, out):
                 yield document._replace(
                     holder=entry.place.line or 1, tool="kubeadm" if patch else ""
@@ -126,6 +130,16 @@ def _sort(
         )
 
 
+def _without_foreign_placeholders(file: File) -> list[Finding]:
+    """In another tool's file, those outside kubeadm's settings are that tool's business."""
+    if not file.documents or any(d.hidden or not d.holder for d in file.documents):
+        return file.findings
+    held = str([(d.body.value, d.version, d.gates and d.gates.value) for d in file.documents])
+    numbers = set(text.STAND_IN.findall(held))
+    own = {name for number, name in enumerate(file.placeholders) if str(number) in numbers}
+    return [f for f in file.findings if f.code != "placeholder" or f.subject in own]
+
+
 def read(data: bytes, name: str) -> File:
     """Raises a `Refusal` past the limits of size, depth and aliases."""
     file = File(name)
@@ -143,7 +157,7 @@ def read(data: bytes, name: str) -> File:
     file.hides_documents = any(f.code == "yaml-syntax" for f in found) or any(
         re.match(r"kind:|---|\{%-?\s*include|\{\{|\$", row) for row in prepared.set_aside.values()
     )
-    file.findings = text.summarised(file.findings)
+    file.findings = text.summarised(_without_foreign_placeholders(file))
     if file.has_blocks:
         # With a template's conditional lines set aside, a broken shape proves nothing.
         fix = "fill in the template, and lint the result"

@@ -38,14 +38,14 @@ def api_version(body: Located, kind: str, api: str, version: Version | None) -> 
         )
         return
     first, gone = schemas.KUBEADM_APIS[api]
-    convert = "`lockstep import` converts it"
+    convert = f"move to {right}; `lockstep import` converts it"
     if gone and gone <= (1, 22):
-        convert = f"change apiVersion to {V1BETA3}, and mend the fields that lint then names"
+        convert = f"change apiVersion to {right}, and mend the fields that lint then names"
     if version and gone and version.minor >= gone:
         message = (
             f"kubeadm has not read {api} since {dotted(gone)}, and this is {dotted(version.minor)}."
         )
-        yield place.error("api-version", api, message, f"move to {right}; {convert}")
+        yield place.error("api-version", api, message, convert)
     elif version and version.minor < first:
         message = (
             f"{api} needs kubeadm {dotted(first)} or later, and this is {dotted(version.minor)}."

@@ -120,7 +120,7 @@ def authentication(flags: Flags) -> Iterator[Finding]:
         message = f"{file} and --{oidc[0].name} exclude each other if the file has a jwt section: {_EXITS} then."
         yield file.risky(message, "move the oidc flags into the file")
     elif oidc and flags.absent("oidc-issuer-url", "oidc-client-id"):
-        if since(flags.config, (1, 30)):
+        if since(flags.config, (1, 29)):
             yield _needs(oidc[0], "oidc-issuer-url")
         else:
             yield oidc[0].risky(

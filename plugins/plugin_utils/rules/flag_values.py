@@ -69,6 +69,13 @@ _SWITCHES = {
     "authorization-webhook-version": "authorization-webhook-config-file",
     "authentication-token-webhook-version": "authentication-token-webhook-config-file",
 }
+# Earlier API servers do not check these.
+_FROM_1_31 = (
+    "max-requests-inflight", "max-mutating-requests-inflight", "min-request-timeout",
+    "livez-grace-period", "request-timeout", "shutdown-delay-duration", "goaway-chance",
+    "shutdown-watch-termination-grace-period", "strict-transport-security-directives",
+    "cors-allowed-origins",
+)  # fmt: skip
 
 
 def _runtime_config(value: str) -> Iterator[Fault]:
@@ -248,6 +255,8 @@ def values(flags: Flags) -> Iterator[Finding]:
         switch = next((s for prefix, s in _SWITCHES.items() if name.startswith(prefix)), None)
         sure = not switch or bool(flags.get(switch))
         effect = EXITS if sure else f"it will exit at start once --{switch} is set"
+        if name in _FROM_1_31 and not since(flags.config, (1, 31)):
+            sure, effect = False, "from 1.31 it exits at start"
         if name in _LISTED:
             yield from listed(setting, component, _LISTED[name], effect, sure)
         elif name == "show-hidden-metrics-for-version":

@@ -89,6 +89,8 @@ def values(config: Config) -> Iterator[Finding]:
             yield setting.conflict(message, "turn the gate on, or use 1.31 or later", "nftables")
     for setting in settings(config, KUBE_PROXY, "nodePortAddresses.*"):
         alone = len(config.items(KUBE_PROXY, "nodePortAddresses")) == 1
+        if span(config)[1] >= (1, 37) and setting.value in ("primary", "localhost", "all"):
+            continue
         if setting.value != "primary":
             yield from setting.judge(SUBNET, _EXITS)
         elif not alone or span(config)[1] < (1, 30):
