@@ -184,8 +184,10 @@ CONFFILE = f"Conffiles:\n /etc/job {hashlib.md5(COMPUTED.encode()).hexdigest()}\
         (job("/opt/a", f'{PYTHON}for k in ["vm/swappiness"]:\n  open("/proc/sys/" + k, "w")'), None),
         (job("/opt/a", f'{PYTHON}open("/proc/sys/" + sys.argv[1], "w")'), None),
         (job("/opt/a", "#!/bin/sh\nTOOLS='ls sysctl'\n" + "# padding\n" * 60_000), "10"),
+        (job("/opt/a", "#!/bin/sh\nsystemctl start b") | {"/etc/systemd/system/b.service": "[Service]\nExecStartPre=systemctl restart b\nExecStart=/opt/b", "/opt/b": TUNE}, None),
         # Whose script it is decides what a call that cannot be followed means.
         (job("/usr/bin/a", COMPUTED), "10"),
+        (job("/etc/lockstep/a", f"{COMPUTED}# Written by Lockstep"), "10"),
         (job("/usr/bin/a", COMPUTED) | {"/var/lib/dpkg/info/a.list": "/bin/a\n"}, "10"),
         (job("/usr/bin/a", COMPUTED) | {"/var/lib/dpkg/info/b.list": "/bin/b\n"}, None),
         (job("/etc/job", COMPUTED) | {"/var/lib/dpkg/status": CONFFILE}, "10"),

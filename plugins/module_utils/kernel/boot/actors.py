@@ -181,7 +181,13 @@ def _triggered(scripts: Scripts, units: Units) -> Iterator[Actor]:
 
 
 def find(tree: Tree, units: Units) -> list[Actor]:
-    scripts = Scripts(tree)
+    def of_unit(scripts: Scripts, name: str) -> Iterator[Event]:
+        if unit := units.load(name):
+            events = _commands(scripts, unit, *_STAGES)
+            waited_for = unit.last("Type") in _BLOCKING
+            yield from events if waited_for else (e._replace(timing=BACKGROUND) for e in events)
+
+    scripts = Scripts(tree, of_unit)
     found = [Actor("kernel", cmdline.events(tree), COMMAND_LINE), *_generated(tree, scripts, units)]
     for name, unit in units.started.items():
         if name in cron.CRONS:

@@ -1,4 +1,4 @@
-"""Whether a file is the administrator's own, or is as a package shipped it."""
+"""Whether a file is the administrator's own, or is as a package or Lockstep shipped it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import hashlib
 import re
 from functools import cached_property
 
-from ...files import Tree
+from ...files import MARK, Tree
 
 _DPKG = "/var/lib/dpkg"
 _PACKAGED = re.compile(r"/(usr/(?!local/)|s?bin/|lib(64)?/)")
@@ -36,7 +36,7 @@ class Origin:
         if digest := self._conffiles.get(path):
             data = (self._tree.read(path) or "").encode("utf-8", "surrogateescape")
             return hashlib.md5(data, usedforsecurity=False).hexdigest() == digest
-        return False
+        return MARK in self._tree.start(path, 200)
 
     def own(self, path: str) -> bool:
         if path not in self._known:

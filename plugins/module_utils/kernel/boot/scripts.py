@@ -7,7 +7,7 @@ that a package shipped it is passed over, or no ordinary host would have a certa
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -38,6 +38,9 @@ _PASSIVE = {
 }  # fmt: skip
 _SYSCTL_FILES = re.compile(r"/(etc|run|usr/lib|usr/local/lib|lib)/sysctl\.(d/.*(\.conf|\0)|conf)")
 _DEEPEST, _LONGEST_OWN, _LONGEST_PACKAGED, _MOST_EVENTS = 12, 1 << 22, 1 << 18, 20_000
+
+
+OfUnit = Callable[["Scripts", str], Iterable[Event]]
 
 
 class Call(NamedTuple):
@@ -85,8 +88,9 @@ def maybe(events: Iterable[Event]) -> Iterator[Event]:
 
 
 class Scripts:
-    def __init__(self, tree: Tree) -> None:
-        self.tree, self._origin = tree, Origin(tree)
+    def __init__(self, tree: Tree, of_unit: OfUnit = lambda scripts, name: ()) -> None:
+        """`of_unit` gives the events of a service that a script starts."""
+        self.tree, self._origin, self._of_unit = tree, Origin(tree), of_unit
         self._open: list[str] = []
         self._depth = 0
         self._files: dict[tuple[str, bool, str], list[Event]] = {}
@@ -211,12 +215,7 @@ class Scripts:
         elif name == "systemd-sysctl":
             yield from sysctl_command.systemd(self.tree, arguments)
         elif name in ("systemctl", "service"):
-            units = {word.removesuffix(".service") for word in plain}
-            if {"restart", "reload", "force-reload"} & units and {
-                "systemd-sysctl",
-                "procps",
-            } & units:
-                yield from sysctl_files.as_systemd(self.tree)
+            yield from self._systemctl(plain, call)
         elif name in ("modprobe", "rmmod"):
             yield from _modules(name, arguments, call)
         elif name in _FIREWALLS:
@@ -240,6 +239,21 @@ class Scripts:
         else:
             yield from self._run(words[0], call)
             yield from self._handed(words, call)
+
+    def _systemctl(self, words: list[str], call: Call) -> Iterator[Event]:
+        names = [word.removesuffix(".service") for word in words]
+        if {"systemd-sysctl", "procps"} & set(names):
+            if {"restart", "reload", "force-reload"} & set(names):
+                yield from sysctl_files.as_systemd(self.tree)
+        elif {"start", "restart"} & set(names) and self._origin.own(call.file):
+            for unit in (f"{name}.service" for name in names):
+                if unit not in self._open and len(self._open) < _DEEPEST:
+                    self._open.append(unit)
+                    try:
+                        events = list(maybe(self._of_unit(self, unit)))
+                    finally:
+                        self._open.pop()
+                    yield from events
 
     def _shell(self, name: str, arguments: list[str], call: Call) -> Iterator[Event]:
         at = next((at for at, w in enumerate(arguments) if re.fullmatch(r"-\w*c|--command", w)), -1)
