@@ -15,9 +15,10 @@ class Layout(BuildHookInterface):  # type: ignore[misc]
             self._link(COLLECTION, "../../..")
             self._link(PACKAGE, f"../{PACKAGE}")
         else:
-            # Unlike the rest, this package does not go into the collection's folder.
-            for path in Path(self.root, PACKAGE).glob("*.*"):
-                build_data["force_include"][str(path)] = f"{PACKAGE}/{path.name}"
+            build_data["force_include"][f"{self.root}/galaxy.yml"] = f"{COLLECTION}/galaxy.yml"
+            # plugins/modules leads to library/, and the build visits no folder twice.
+            for path in Path(self.root, "library").glob("*.py"):
+                build_data["force_include"][str(path)] = f"{COLLECTION}/plugins/modules/{path.name}"
 
     def _link(self, name: str, target: str) -> None:
         """An editable install sees the checkout through links in .dev."""

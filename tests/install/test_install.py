@@ -63,6 +63,7 @@ class Machine:
             env=self.environment,
         )
         assert done.returncode == code, done.stdout + done.stderr
+        self.stderr = done.stderr
         return done.stdout
 
     def with_core(self, core, *more):
@@ -90,7 +91,7 @@ def machine(tmp_path):
         "password": PASSWORD,
         "i/hosts": HOSTS.format(folder=tmp_path, python=binaries.python("3.9")),
         "i/group_vars/all.yml": f"lockstep_cluster_name: !vault |\n  {secret}\n"
-        "lockstep_extra_args: {kubelet: {node-labels: !unsafe '{{ 7 * 6 }}'}}\n",
+        "lockstep_kubelet_configuration: {providerID: !unsafe '{{ 7 * 6 }}'}\n",
         "wrong.yml": "lockstep_sysctls:\n  vm.swappiness: 1\n  vm.dirty_ratio: {min: x}\n",
     }
     write_tree(tmp_path, files)
@@ -103,19 +104,17 @@ def check_playbooks(machine, *more):
     assert "Validating arguments" not in log
     written = read_tree(machine.folder / "roots")
     assert b"vm.swappiness = 7\n" in written["/w1/etc/sysctl.d/zz-lockstep.conf"]
-    init, cluster, kubelet = yaml.safe_load_all(written["/cp1/etc/kubernetes/kubeadm.yaml"])
+    _, cluster, kubelet = yaml.safe_load_all(written["/cp1/etc/kubernetes/kubeadm.yaml"])
     assert cluster["clusterName"] == "vaulted-name"
     assert kubelet["featureGates"] == {"ImageVolume": False, "InPlacePodVerticalScaling": True}
-    assert {"name": "node-labels", "value": "{{ 7 * 6 }}"} in init["nodeRegistration"][
-        "kubeletExtraArgs"
-    ]
+    assert kubelet["providerID"] == "{{ 7 * 6 }}"
 
 
 OWN_PLAYBOOK = """
 - hosts: w1
   gather_facts: false
   vars:
-    settings: {kubernetes_version: "1.32.3", extra_args: {kubelet: {provider-id: !unsafe "{{ 7 * 6 }}"}}}
+    settings: {kubernetes_version: "1.32.3", kubelet_configuration: {providerID: !unsafe "{{ 7 * 6 }}"}}
     wrong: {kubernetes_version: "x-{{ lockstep_cluster_name }}"}
   tasks:
     - lockstep.kubeadm.kubeadm_config: {settings: "{{ settings }}", dest: /own.yaml}
@@ -150,7 +149,8 @@ def check_scenario(machine):
         ("scratch/cp1/etc/kubernetes/kubeadm.yaml", "v1.34.3", "v1.34.2"),
     ):
         (folder / path).write_text((folder / path).read_text().replace(good, bad))
-    assert "2 failed" in machine("molecule", "verify", code=1, cwd=folder)
+    machine("molecule", "verify", code=1, cwd=folder)
+    assert "2 failed" in machine.stderr
 
 
 def check_types(machine):

@@ -22,7 +22,8 @@ SETTINGS = st.fixed_dictionaries(
         "control_plane_endpoint": st.sampled_from(["k8s.example.com", "192.0.2.100:8443"]),
         "node_name": st.sampled_from(["one", "2.example.com"]),
         "feature_gates": st.dictionaries(st.sampled_from(["MemoryQoS", "APIResponseCompression"]), st.booleans()),
-        "extra_args": st.fixed_dictionaries({"kubelet": st.fixed_dictionaries({"provider-id": WORDS})}),
+        "kubelet_configuration__id": st.fixed_dictionaries({"providerID": WORDS}),
+        "extra_args": st.just({"kubelet": {"v": 3}}),
     },
     optional={
         "feature_gates__more": st.just("ContextualLogging=true"),
@@ -144,7 +145,7 @@ def test_neither_an_error_nor_a_diff_shows_a_secret(tmp_path):
     write_tree(tmp_path, {"password": "p", "group_vars/all.yml": vault})
     wrong = VERSION | {"cluster_name": "x{{ token }}"}
     right = VERSION | {
-        "extra_args": {"kubelet": {"provider-id": "{{ token }}"}},
+        "kubelet_configuration": {"providerID": "{{ token }}"},
         "cluster_configuration": {"apiServer": {"extraEnvs": [{"name": "KEY", "value": "SeCr-2"}]}},
     }
     tasks = [

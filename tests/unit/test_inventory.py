@@ -55,7 +55,7 @@ def gates(version, **values):
         ({"control_plane_endpoint": "https://a:6443"}, "variable-invalid", "lockstep_control_plane_endpoint", "https://"),
         ({"extra_args": {"apiserver": {}}}, "variable-invalid", "apiserver", "mean kube-apiserver?"),
         ({"extra_args": {"kube-apiserver": {"emulated-version": 1.3}}}, "variable-invalid", "lockstep_extra_args", "quote"),
-        ({"kubernetes_version": "1.30.3", "extra_args": {"etcd": {"a": [1, 2]}}}, "variable-invalid", "a", "1.31"),
+        ({"kubernetes_version": "1.30.3", "extra_args": {"etcd": {"log-outputs": ["a", "b"]}}}, "variable-invalid", "log-outputs", "1.31"),
         ({"init_configuration": {"certificateKey": "00"}}, "variable-invalid", "certificateKey", "secret"),
         ({"sysctls": {"../../etc/passwd": 1}}, "variable-invalid", "../../etc/passwd", "sysctl"),
         ({"sysctls": {"vm.swappiness": "1\nkernel.panic = 1"}}, "variable-invalid", "lockstep_sysctls", "one line"),

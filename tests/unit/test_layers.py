@@ -51,7 +51,7 @@ def test_lists_are_joined_in_the_order_of_their_names_and_forms_may_differ():
     [
         ("feature_gates", {"ImageVolume": True}, "ImageVolume=false", ""),
         ("feature_gate_overrides", {"kubelet": {"ImageVolume": None}}, {"kubelet": {"ImageVolume": True}}, ".kubelet.ImageVolume"),
-        ("extra_args", {"etcd": {"a": 1}}, {"etcd": {"a": 2}}, ".etcd.a"),
+        ("extra_args", {"kubelet": {"v": 1}}, {"kubelet": {"v": 2}}, ".kubelet.v"),
         ("kubelet_configuration", {"systemReserved": {"cpu": "1"}}, {"systemReserved": {"cpu": "2"}}, ".systemReserved.cpu"),
         ("cluster_configuration", {"apiServer": {"certSANs": ["a"]}}, {"apiServer": {"certSANs": ["b"]}}, ".apiServer.certSANs"),
         ("node_labels", {"a": "b"}, {"a": "c"}, ".a"),
