@@ -5,7 +5,7 @@ ansible:
   executor:
     args:
       ansible_playbook:
-        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/hosts.yml
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
   playbooks:
     create: ../shared/create.yml
     destroy: ../shared/destroy.yml

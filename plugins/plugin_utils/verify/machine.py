@@ -32,6 +32,12 @@ for line in web.build_opener(web.ProxyHandler({}), web.HTTPSHandler(context=cont
     if line.startswith(b"kubernetes_feature_enabled"):
         print(line.decode(), end="")
 """
+_LOCAL = {
+    "ansible_connection": "local",
+    "ansible_become": False,
+    "ansible_pipelining": True,
+    "ansible_python_interpreter": sys.executable,
+}
 
 
 class Machine:
@@ -57,8 +63,7 @@ class Machine:
         self.testinfra = testinfra.get_host("local://") if self._is_folder else self._ansible
 
     def _module(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-        options = {"extra_vars": local | {"ansible_become": False}} if self._is_folder else {}
+        options = {"extra_vars": _LOCAL} if self._is_folder else {}
         result: dict[str, Any] = self._ansible.ansible(
             name, json.dumps(arguments), become=self.host.live, **options
         )
