@@ -2,8 +2,9 @@
 
 import base64
 import json
+import os
 import shlex
-import sys
+import subprocess
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -32,11 +33,12 @@ for line in web.build_opener(web.ProxyHandler({}), web.HTTPSHandler(context=cont
     if line.startswith(b"kubernetes_feature_enabled"):
         print(line.decode(), end="")
 """
-_LOCAL = {
-    "ansible_connection": "local",
-    "ansible_become": False,
-    "ansible_pipelining": True,
-    "ansible_python_interpreter": sys.executable,
+# So that `ansible` prints one result as JSON, whatever the user's configuration says.
+_PLAIN_OUTPUT = {
+    "ANSIBLE_CALLBACK_RESULT_FORMAT": "json",
+    "ANSIBLE_FORCE_COLOR": "0",
+    "ANSIBLE_LOAD_CALLBACK_PLUGINS": "0",
+    "ANSIBLE_VERBOSITY": "0",
 }
 
 
@@ -52,30 +54,48 @@ class Machine:
     ) -> None:
         self.name, self.host = name, inventory.hosts[name]
         self._inventory, self._reach = inventory, reach
-        self._ansible = testinfra.get_host(
-            f"ansible://{name}",
+        self._options = config.option
+        # testinfra knows nothing of --lockstep-extra-vars, which may have made the host a folder.
+        self._is_folder = not self.host.live and self.host.raw.connection == "local"
+        # testinfra's own host, for all that it offers.
+        self.testinfra = testinfra.get_host(
+            "local://" if self._is_folder else f"ansible://{name}",
             ansible_inventory=config.option.lockstep_inventory,
             force_ansible=config.option.force_ansible,
         )
-        # testinfra knows nothing of --lockstep-extra-vars, which may have made the host a folder.
-        self._is_folder = not self.host.live and self.host.raw.connection == "local"
-        #: testinfra's own host, for all that it offers.
-        self.testinfra = testinfra.get_host("local://") if self._is_folder else self._ansible
 
-    def _module(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        options = {"extra_vars": _LOCAL} if self._is_folder else {}
-        result: dict[str, Any] = self._ansible.ansible(
-            name, json.dumps(arguments), become=self.host.live, **options
+    def _module(self, name: str, **arguments: Any) -> dict[str, Any]:
+        """The result of one of our modules, in check mode."""
+        command = [
+            "ansible",
+            self.name,
+            "--check",
+            f"--inventory={self._options.lockstep_inventory}",
+        ]
+        command += [f"--module-name=lockstep.kubeadm.{name}"]
+        command += [f"--args={json.dumps(arguments)}"] if arguments else []
+        command += [f"--extra-vars={given}" for given in self._options.lockstep_extra_vars]
+        command += ["--become"] if self.host.live else []
+        done = subprocess.run(
+            command,
+            input="",
+            capture_output=True,
+            text=True,
+            check=False,
+            env=os.environ | _PLAIN_OUTPUT,
         )
+        _, answered, text = done.stdout.partition(" => ")
+        if done.returncode or not answered:
+            pytest.fail(f"{name} failed on {self.name}:\n{done.stdout}{done.stderr}", pytrace=False)
+        result: dict[str, Any] = json.JSONDecoder().raw_decode(text)[0]
         return result
 
     def _kernel_info(self, **arguments: Any) -> dict[str, Any]:
-        result = self._module(
-            "lockstep.kubeadm.kernel_info", arguments | {"root": self.host["root"]}
-        )
-        if "sysctls" not in result:
-            pytest.fail(f"{self.name}: {result.get('msg')}")
-        return result
+        return self._module("kernel_info", root=self.host["root"], **arguments)
+
+    def pending_kernel_changes(self) -> list[str]:
+        """What the kernel role would change, in words."""
+        return list(self._module("kernel")["changes"])
 
     @cached_property
     def _sudo(self) -> str:
