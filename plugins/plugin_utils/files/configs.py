@@ -8,7 +8,6 @@ from typing import Any
 from ...module_utils.findings import Finding
 from ..kubernetes.version import Version, parse_version
 from ..model.config import (
-    ARGS_FIELDS,
     CLUSTER,
     COMPONENTS,
     CONTROL_PLANE,
@@ -19,12 +18,10 @@ from ..model.config import (
     KUBE_PROXY,
     KUBELET,
     Config,
-    dig,
 )
 from ..model.flags import put_document, put_gates, read_gates
-from ..model.located import Located, Path
-from ..rules.checks import QUOTES
-from . import templates
+from ..model.located import Located
+from . import arguments, templates
 from .document import Document
 from .loader import Number
 from .reader import File
@@ -63,14 +60,6 @@ def stated_version(documents: Sequence[Document], out: list[Finding]) -> Version
     return next(filter(None, (parse_version(document.version) for document in documents)), None)
 
 
-def _without_quotes(finding: Finding) -> Finding:
-    """A quote inside a flag's value is the whole fault."""
-    given = finding.subject + finding.message.rpartition(" has the text ")[2][1:-2]
-    if finding.code != "gate-value" or not set(given) & set(QUOTES):
-        return finding
-    return replace(finding, subject=finding.subject.strip(QUOTES), fix="take out the stray quote")
-
-
 def _shared_gates(config: Config, gates: Located, template: bool) -> list[Finding]:
     out: list[Finding] = []
     if template and templates.known(gates.value) != gates.value:
@@ -79,36 +68,10 @@ def _shared_gates(config: Config, gates: Located, template: bool) -> list[Findin
     return out + [f for component in COMPONENTS for f in put_gates(config, component, read)]
 
 
-def _as_kubeadm_reads(source: Located, path: Path, out: list[Finding]) -> Any:
-    """An argument with an empty value has the empty text, and one with no name is refused."""
-    value = source.value
-    if isinstance(value, dict) and path in ARGS_FIELDS:
-        return {flag: "" if given is None else given for flag, given in value.items()}
-    if isinstance(value, dict) and any(field[: len(path)] == path for field in ARGS_FIELDS):
-        return {key: _as_kubeadm_reads(child, (*path, key), out) for key, child in source.items()}
-    if not isinstance(value, list) or path not in ARGS_FIELDS:
-        return value
-    entries = []
-    for entry in source.elements():
-        name, given = dig(entry.value, "name"), dig(entry.value, "value", default="")
-        if name is None and isinstance(entry.value, dict | None):
-            message = f"{entry.label} has no name: kubeadm refuses the file."
-            out.append(
-                entry.place.error(
-                    "value-invalid",
-                    str(path[-1]),
-                    message,
-                    "write `- name: FLAG`, with `value:` below it",
-                )
-            )
-        entries.append({"name": name, "value": given})
-    return entries
-
-
 def _put(config: Config, document: Document, template: bool) -> Iterator[Finding]:
     section = SECTIONS[document.kind]
     nameless: list[Finding] = []
-    read = _as_kubeadm_reads(document.body, (section,), nameless)
+    read = arguments.as_kubeadm_reads(document.body, (section,), nameless)
     body = {key: value for key, value in read.items() if key not in ("apiVersion", "kind")}
     # A conditional line may hold the name.
     yield from () if document.hidden else nameless
@@ -124,7 +87,7 @@ def _put(config: Config, document: Document, template: bool) -> Iterator[Finding
         if finding.code.startswith("gate-") and not (template and "has empty" in finding.message):
             # A gate whose value is unreadable is not also a gap.
             config.split |= {finding.subject}
-            yield _without_quotes(finding)
+            yield arguments.without_quotes(finding)
         elif finding.code == "variable-conflict" and finding.subject in config.gates(KUBELET):
             message = f"{finding.message} The kubelet's flag wins over its configuration."
             yield replace(finding, code="gate-conflict", message=message, fix="keep one of the two")

@@ -16,10 +16,10 @@ from ..model.config import (
 )
 from . import network
 from .checks import SHORTEST, Fault, lasting, one_of, within
+from .flag_values import EXITS
 from .flags import Flags
 from .setting import Setting, gate, settings, since
 
-_EXITS = "it exits at start"
 # The first flag is refused without the second.
 _NEEDS = {
     API_SERVER: (
@@ -64,7 +64,7 @@ _HTTP2_CIPHERS = (
 
 
 def _needs(setting: Setting, other: str, why: str = "") -> Finding:
-    message = f"{setting}{why} needs --{other}: {_EXITS}."
+    message = f"{setting}{why} needs --{other}: {EXITS}."
     return setting.lacks(message, f"add {other}, or take this out", other)
 
 
@@ -75,16 +75,16 @@ def pairs(flags: Flags) -> Iterator[Finding]:
     for name, other in _EXCLUDES:
         if (setting := flags.get(name)) and flags.get(other):
             yield setting.conflict(
-                f"{setting} and --{other} exclude each other: {_EXITS}.", "keep one of the two"
+                f"{setting} and --{other} exclude each other: {EXITS}.", "keep one of the two"
             )
     for name, needed in _GATES.items():
         setting = flags.get(name)
         if setting and setting.value and gate(flags.config, flags.component, needed) is False:
             yield setting.lacks(
-                f"{setting} needs the gate {needed}, which is off: {_EXITS}.", f"turn {needed} on"
+                f"{setting} needs the gate {needed}, which is off: {EXITS}.", f"turn {needed} on"
             )
     if (setting := flags.get("vmodule")) and flags.value("logging-format", "text") == "json":
-        yield setting.conflict(f"{setting} works only with the format text: {_EXITS}.", "delete it")
+        yield setting.conflict(f"{setting} works only with the format text: {EXITS}.", "delete it")
 
 
 def http2(ciphers: Setting | None, least_version: object) -> Iterator[Finding]:
@@ -108,16 +108,16 @@ def authorization(flags: Flags) -> Iterator[Finding]:
         if setting and mode in modes and flags.absent(name):
             yield _needs(setting, name, f" has {mode}, which")
         elif mode not in modes and (file := flags.get(name)):
-            message = f"{file} needs {mode} in --authorization-mode: {_EXITS}."
+            message = f"{file} needs {mode} in --authorization-mode: {EXITS}."
             yield file.lacks(message, f"set authorization-mode to Node,RBAC,{mode}")
     if setting and len(set(modes)) < len(modes):
-        yield setting.conflict(f"{setting} has a mode twice: {_EXITS}.", "name each once")
+        yield setting.conflict(f"{setting} has a mode twice: {EXITS}.", "name each once")
 
 
 def authentication(flags: Flags) -> Iterator[Finding]:
     oidc, file = flags.starting("oidc-"), flags.get("authentication-config")
     if file and oidc:
-        message = f"{file} and --{oidc[0].name} exclude each other if the file has a jwt section: {_EXITS} then."
+        message = f"{file} and --{oidc[0].name} exclude each other if the file has a jwt section: {EXITS} then."
         yield file.risky(message, "move the oidc flags into the file")
     elif oidc and flags.absent("oidc-issuer-url", "oidc-client-id"):
         if since(flags.config, (1, 29)):
@@ -131,7 +131,7 @@ def authentication(flags: Flags) -> Iterator[Finding]:
         and (claim := flags.given.get("oidc-username-claim"))
         and not claim.value
     ):
-        yield claim.invalid(Fault("", "a claim", "write sub or email"), _EXITS)
+        yield claim.invalid(Fault("", "a claim", "write sub or email"), EXITS)
 
 
 def admission(flags: Flags) -> Iterator[Finding]:
@@ -139,7 +139,7 @@ def admission(flags: Flags) -> Iterator[Finding]:
     if disabled := flags.get("disable-admission-plugins"):
         for plugin in (plugin for plugin in disabled.value if plugin in enabled):
             by = "" if "enable-admission-plugins" in flags.given else " by kubeadm"
-            message = f"{plugin} is in {disabled}, and is also enabled{by}: {_EXITS}."
+            message = f"{plugin} is in {disabled}, and is also enabled{by}: {EXITS}."
             yield disabled.conflict(
                 message, "set enable-admission-plugins to a list without it", plugin
             )
@@ -149,7 +149,7 @@ def admission(flags: Flags) -> Iterator[Finding]:
         for plugin in (plugin for plugin in _CONFIGURED_PLUGINS if plugin in enabled):
             yield _needs(setting, "admission-control-config-file", f" has {plugin}, which")
     if (old := flags.get("admission-control")) and flags.absent("enable-admission-plugins"):
-        message = f"{old} excludes --enable-admission-plugins, which kubeadm sets: {_EXITS}."
+        message = f"{old} excludes --enable-admission-plugins, which kubeadm sets: {EXITS}."
         yield old.lacks(message, "use enable-admission-plugins")
 
 
@@ -160,7 +160,7 @@ def limits(flags: Flags) -> Iterator[Finding]:
     ):
         setting = flags.given[names[0]]
         yield setting.conflict(
-            f"{setting} and --{names[1]} are both 0: {_EXITS}.", "give one a limit"
+            f"{setting} and --{names[1]} are both 0: {EXITS}.", "give one a limit"
         )
     if (port := flags.get("kubernetes-service-node-port")) and port.value:
         low, dash, high = (flags.value("service-node-port-range", "30000-32767") or "").partition(
@@ -168,7 +168,7 @@ def limits(flags: Flags) -> Iterator[Finding]:
         )
         if dash and not int(low) <= port.value <= int(high):
             yield port.conflict(
-                f"{port} is outside the range {low}-{high}: {_EXITS}.", "choose a port in it"
+                f"{port} is outside the range {low}-{high}: {EXITS}.", "choose a port in it"
             )
 
 
@@ -182,10 +182,10 @@ def audit(flags: Flags) -> Iterator[Finding]:
         if flags.value(f"{prefix}-mode", mode) == "batch":
             for name in ("buffer-size", "max-size"):
                 if size := flags.get(f"{prefix}-batch-{name}"):
-                    yield from size.judge(within(1), _EXITS)
+                    yield from size.judge(within(1), EXITS)
         event = flags.value(f"{prefix}-truncate-max-event-size", 102400)
         if event and (batch := flags.get(f"{prefix}-truncate-max-batch-size")):
-            yield from batch.judge(within(event), _EXITS)
+            yield from batch.judge(within(event), EXITS)
 
 
 def signers(flags: Flags) -> Iterator[Finding]:
@@ -197,7 +197,7 @@ def signers(flags: Flags) -> Iterator[Finding]:
         if s.name.endswith("-file") and s.name not in common
     ]
     if own and any(flags.value(name, "set by kubeadm") for name in common):
-        message = f"{own[0]} excludes --{common[0]} and its key, which kubeadm sets: {_EXITS}."
+        message = f"{own[0]} excludes --{common[0]} and its key, which kubeadm sets: {EXITS}."
         yield own[0].lacks(message, f'set {common[0]} and {common[1]} to ""')
 
 
@@ -205,10 +205,10 @@ def leader_election(flags: Flags) -> Iterator[Finding]:
     if not flags.value("leader-elect", True):
         return
     if lock := flags.given.get("leader-elect-resource-lock"):
-        yield from lock.judge(one_of("leases"), _EXITS, since(flags.config, (1, 28)))
+        yield from lock.judge(one_of("leases"), EXITS, since(flags.config, (1, 28)))
     defaults = {"lease-duration": "15s", "renew-deadline": "10s", "retry-period": "2s"}
     given = [setting for name in defaults if (setting := flags.get(f"leader-elect-{name}"))]
-    faults = [finding for setting in given for finding in setting.judge(lasting(SHORTEST), _EXITS)]
+    faults = [finding for setting in given for finding in setting.judge(lasting(SHORTEST), EXITS)]
     lease, renew, retry = (
         go.duration(flags.value(f"leader-elect-{name}", default) or "")
         for name, default in defaults.items()
@@ -216,7 +216,7 @@ def leader_election(flags: Flags) -> Iterator[Finding]:
     if faults or not lease or not renew or not retry:
         yield from faults
     elif lease <= renew:
-        message = f"{flags.component}'s lease of {lease:g}s must outlast its renew deadline of {renew:g}s: {_EXITS}."
+        message = f"{flags.component}'s lease of {lease:g}s must outlast its renew deadline of {renew:g}s: {EXITS}."
         yield given[0].conflict(
             message, "raise leader-elect-lease-duration above leader-elect-renew-deadline"
         )
@@ -240,12 +240,12 @@ def node_ranges(flags: Flags) -> Iterator[Finding]:
             yield mask.conflict(
                 message, "use node-cidr-mask-size-ipv4 and node-cidr-mask-size-ipv6"
             )
-    elif len(pods) == 1 and (
-        other := flags.get(f"node-cidr-mask-size-ipv{10 - pods[0].network.version}")
-    ):
-        yield other.conflict(
-            f"{other} is for a family that the pod subnet lacks: it exits.", "delete it"
-        )
+    elif len(pods) == 1:
+        family = "ipv6" if pods[0].network.version == 4 else "ipv4"
+        if other := flags.get(f"node-cidr-mask-size-{family}"):
+            yield other.conflict(
+                f"{other} is for a family that the pod subnet lacks: it exits.", "delete it"
+            )
     unset = not config.get(CLUSTER, "networking", network.POD) and not config.hidden(
         CLUSTER, "networking"
     )
@@ -271,7 +271,7 @@ def families(config: Config, flags: Flags) -> Iterator[Finding]:
     if flags.value("endpoint-reconciler-type", "lease") not in (None, "none"):
         message = (
             f"The first service subnet, {first.text}, is IPv{first.network.version}, but the API "
-            f"server advertises {address}: {_EXITS}."
+            f"server advertises {address}: {EXITS}."
         )
         place = first.place if first.place.label else config.place(*advertised.path)
         yield place.error(

@@ -11,6 +11,14 @@ from ..model.flags import GO_BOOLEANS
 from .setting import Setting, candidates
 
 ETCD = "etcd"
+# What kubeadm installs, from which minor on.
+_ETCD_SERIES = (
+    ((1, 38), "unknown"),
+    ((1, 37), "3.7"),
+    ((1, 34), "3.6"),
+    ((1, 22), "3.5"),
+    ((0, 0), "3.4"),
+)
 
 
 class Type(NamedTuple):
@@ -89,9 +97,7 @@ def etcd_series(config: Config) -> list[str]:
         return [tag[1]]
     if not config.version or config.get(*path) or config.hidden(*path):
         return known
-    minor = config.version.minor
-    first = {"3.4": (0, 0), "3.5": (1, 22), "3.6": (1, 34), "3.7": (1, 37), "later": (1, 38)}
-    return [max(series for series in first if minor >= first[series])]
+    return [next(series for since, series in _ETCD_SERIES if config.version.minor >= since)]
 
 
 def type_of(config: Config, component: str, flag: str) -> Type | None:

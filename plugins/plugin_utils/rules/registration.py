@@ -8,9 +8,9 @@ from ..kubernetes import go, schemas
 from ..model.config import ARGS, INIT, JOIN, KUBELET, Config
 from .checks import Fault, one_of, text
 from .flags import Flags
+from .kubelet_values import EXITS
 from .setting import Setting, candidates, settings
 
-_EXITS = "the kubelet exits at start"
 _KEY = text(
     go.is_label_key,
     "a valid key",
@@ -40,7 +40,7 @@ def labels(setting: Setting) -> Iterator[Finding]:
         if reserved and not _in_domain(key, "kubelet.kubernetes.io", "node.kubernetes.io"):
             fix = "set it with `kubectl label node` after the join, or use the prefix node.kubernetes.io/"
             faults.append(Fault(key, "a label that a kubelet may give its own node", fix, True))
-        yield from (setting.invalid(fault, _EXITS) for fault in faults)
+        yield from (setting.invalid(fault, EXITS) for fault in faults)
 
 
 def taints(config: Config) -> Iterator[Finding]:
@@ -53,7 +53,7 @@ def taints(config: Config) -> Iterator[Finding]:
         for taint in settings(config, section, pattern):
             if not isinstance(taint.value, dict):
                 continue
-            effect = _EXITS if section == KUBELET else "the node cannot be registered with it"
+            effect = EXITS if section == KUBELET else "the node cannot be registered with it"
             for name, check in (("key", _KEY), ("value", _VALUE), ("effect", _EFFECT)):
                 part = Setting(config, (*taint.path, name), taint.value.get(name) or "")
                 if part.value or not config.hidden(*part.path):
@@ -70,7 +70,7 @@ def taints_flag(setting: Setting) -> Iterator[Finding]:
                     entry, "KEY[=VALUE]:EFFECT", "write it as in dedicated=batch:NoSchedule", True
                 )
             ]
-        yield from (setting.invalid(fault, _EXITS) for fault in faults)
+        yield from (setting.invalid(fault, EXITS) for fault in faults)
 
 
 def addresses(setting: Setting) -> Iterator[Finding]:
@@ -86,7 +86,7 @@ def addresses(setting: Setting) -> Iterator[Finding]:
             "one address, or one of each family",
             "keep one IPv4 and one IPv6 address at most",
         )
-        yield setting.invalid(fault, _EXITS)
+        yield setting.invalid(fault, EXITS)
 
 
 def spaces(config: Config) -> Iterator[Finding]:
@@ -95,7 +95,7 @@ def spaces(config: Config) -> Iterator[Finding]:
         for value in values:
             if re.search(r"\s[^\s-]", value) and not re.search(r"""["']|\s-""", value):
                 fault = Fault(value, "one word", "take out the spaces")
-                yield Setting(config, (ARGS, KUBELET, flag), value).invalid(fault, _EXITS)
+                yield Setting(config, (ARGS, KUBELET, flag), value).invalid(fault, EXITS)
 
 
 def flags(given: Flags) -> Iterator[Finding]:
