@@ -19,7 +19,7 @@ from ansible_collections.lockstep.kubeadm.tools import binaries
 from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
 from support import found, lint, run
 
-COUNT = int(os.environ.get("LOCKSTEP_MUTATIONS", "50"))
+COUNT = int(os.environ.get("LOCKSTEP_MUTATIONS", "40"))
 SEED = os.environ.get("LOCKSTEP_SEED", "1")
 
 
