@@ -49,7 +49,8 @@ def _habits(node: ast.AST) -> Iterator[str]:
         ) and not _calls(right, "type"):
             yield "pylint:unidiomatic-typecheck # a bool must not pass for an int"
         case ast.FunctionDef():
-            yield from [_UNDERSCORE] * any(argument.arg == "_" for argument in node.args.args)
+            if any(argument.arg == "_" for argument in node.args.args):
+                yield _UNDERSCORE
             body = list(ast.walk(node))
             if any(isinstance(n, ast.Yield | ast.YieldFrom) for n in body) and any(
                 _calls(n, "next") for n in body

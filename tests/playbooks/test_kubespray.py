@@ -39,7 +39,7 @@ kube_kubeadm_apiserver_extra_args: {profiling: false}
 kube_apiserver_enable_admission_plugins: [NodeRestriction, AlwaysPullImages]
 kube_api_anonymous_auth: false
 """,
-    "host_vars/n1.yml": "node_labels: {disk: ssd}\nkubelet_max_pods: 60\nkubelet_custom_flags: [--v=4]\n",
+    "host_vars/n1.yml": "node_labels: {disk: ssd}\nkubelet_max_pods: '60'\nkubelet_custom_flags: [--v=4]\n",
 }
 
 

@@ -68,6 +68,8 @@ _DIFFERENT: Mapping[str, tuple[object, str]] = {
     "kubernetes_audit": (False, "give the API server an audit-policy-file"),
     "kube_vip_enabled": (False, "use lockstep_virtual_address"),
 }
+# Kubespray pastes these into YAML, where the text "60" becomes a number.
+_PARSERS = {"kubelet_max_pods": values.whole(1, 999_999), "kube_proxy_strict_arp": values.boolean}
 _STACKS = ("ipv6_stack", "enable_dual_stack_networks")
 WANTED = frozenset({*COUNTERPARTS, *_DEFAULTS, *_CONNECTION, *_DIFFERENT, *_STACKS})
 
@@ -189,7 +191,9 @@ def _settings(node: _Node) -> Iterator[Setting]:
     yield ("kube_proxy",), None if proxy else False
     for name, path in VERBATIM.items():
         if proxy or path[0] != "kube_proxy_configuration":
-            yield path, node[name]
+            source = node.take(name)
+            parse = None if source.value is None else _PARSERS.get(name)
+            yield path, parse(source, node.out) if parse else source.value
     if not node["dns_domain"] and node["cluster_name"] != _DEFAULTS["cluster_name"]:
         yield VERBATIM["dns_domain"], node["cluster_name"]
     # There a node has its inventory name, and here its hostname.
