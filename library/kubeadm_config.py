@@ -96,7 +96,7 @@ def main() -> None:
         "node_address": {"type": "raw"},
         "root": {"type": "path", "default": "/"},
         # What the action plugin has made of the options above.
-        "files": {"type": "dict", "default": {}},
+        "files": {"type": "dict"},
     }
     serve(AnsibleModule(options, supports_check_mode=True), configuration.write)
 
