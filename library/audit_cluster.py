@@ -13,6 +13,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
+  - lockstep.kubeadm.internal
 """
 
 EXAMPLES = r"""
@@ -29,15 +30,3 @@ read:
   returned: unless skipped
   type: bool
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import on_node
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    serve(AnsibleModule({}, supports_check_mode=True), on_node.report)
-
-
-if __name__ == "__main__":
-    main()

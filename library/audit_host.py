@@ -13,32 +13,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
-  - lockstep.kubeadm.common.from_inventory
-options:
-  sysctls:
-    description: Key to the wanted value, or to a mapping with C(min).
-    type: dict
-    default: {}
-  modules:
-    description: The modules that are wanted.
-    type: list
-    elements: str
-    default: []
-  root:
-    description: Read the files, and C(/proc), under this folder.
-    type: path
-    default: /
-  node:
-    description: Whether the host should be a node of the cluster.
-    type: bool
-    default: false
-  certificates_folder:
-    description: Where kubeadm keeps its certificates.
-    type: path
-    default: /etc/kubernetes/pki
-  etcd_folder:
-    description: Where this host's etcd keeps its data, if it runs one.
-    type: path
+  - lockstep.kubeadm.internal
 """
 
 EXAMPLES = r"""
@@ -52,23 +27,3 @@ read:
   returned: always
   type: bool
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import host
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    options = {
-        "sysctls": {"type": "dict", "default": {}},
-        "modules": {"type": "list", "elements": "str", "default": []},
-        "root": {"type": "path", "default": "/"},
-        "node": {"type": "bool", "default": False},
-        "certificates_folder": {"type": "path", "default": "/etc/kubernetes/pki"},
-        "etcd_folder": {"type": "path"},
-    }
-    serve(AnsibleModule(options, supports_check_mode=True), host.report)
-
-
-if __name__ == "__main__":
-    main()

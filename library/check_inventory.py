@@ -14,11 +14,13 @@ extends_documentation_fragment:
   - lockstep.kubeadm.common
 options:
   scope:
-    description: C(kernel) checks only what the kernel settings depend on.
+    description: C(kernel) checks only what the kernel settings depend on. C(stated) does so unless a
+      node has a Kubernetes version.
     type: str
     choices:
       - cluster
       - kernel
+      - stated
     default: cluster
 """
 

@@ -13,25 +13,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
-  - lockstep.kubeadm.common.from_inventory
-options:
-  root:
-    description: Write under this folder and change nothing live.
-    type: path
-    default: /
-  files:
-    description: Path to text, or to null for no file.
-    type: dict
-    default: {}
-  cni_bin_dir:
-    description: The folder of network plugins.
-    type: path
-    default: /opt/cni/bin
-  old_cni_bin_dirs:
-    description: The folders that containerd used before.
-    type: list
-    elements: path
-    default: []
+  - lockstep.kubeadm.internal
 """
 
 EXAMPLES = r"""
@@ -45,21 +27,3 @@ changes:
   returned: success
   type: list
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import containerd
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    options = {
-        "root": {"type": "path", "default": "/"},
-        "files": {"type": "dict", "default": {}},
-        "cni_bin_dir": {"type": "path", "default": "/opt/cni/bin"},
-        "old_cni_bin_dirs": {"type": "list", "elements": "path", "default": []},
-    }
-    serve(AnsibleModule(options, supports_check_mode=True), containerd.configure)
-
-
-if __name__ == "__main__":
-    main()

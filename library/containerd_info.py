@@ -11,6 +11,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
+  - lockstep.kubeadm.internal
 options:
   root:
     description: Write under this folder and change nothing live.
@@ -48,7 +49,7 @@ effective:
 """
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import containerd
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import containerd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
 
 

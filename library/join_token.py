@@ -11,7 +11,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
-  - lockstep.kubeadm.common.from_inventory
+  - lockstep.kubeadm.internal
 options:
   state:
     description: Whether the token is to exist.
@@ -20,24 +20,6 @@ options:
       - present
       - absent
     default: present
-  token:
-    description: The token.
-    type: str
-  minutes:
-    description: How long it is good for.
-    type: int
-    default: 15
-  lock:
-    description: This run's claim on the cluster's lock, which it holds while the token exists.
-    type: dict
-  stale_nodes:
-    description: Nodes left by unfinished joins.
-    type: list
-    elements: str
-    default: []
-  upload_config:
-    description: The kubeadm file that shares the control plane's certificates.
-    type: str
 """
 
 EXAMPLES = r"""
@@ -52,23 +34,3 @@ changes:
   returned: success
   type: list
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import tokens
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    options = {
-        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        "token": {"type": "str", "no_log": True},
-        "minutes": {"type": "int", "default": 15},
-        "lock": {"type": "dict"},
-        "stale_nodes": {"type": "list", "elements": "str", "default": []},
-        "upload_config": {"type": "str", "no_log": True},
-    }
-    serve(AnsibleModule(options, supports_check_mode=True), tokens.manage)
-
-
-if __name__ == "__main__":
-    main()

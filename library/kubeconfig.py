@@ -11,6 +11,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
+  - lockstep.kubeadm.internal
 """
 
 EXAMPLES = r"""

@@ -12,13 +12,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
-  - lockstep.kubeadm.common.from_inventory
-options:
-  manifests:
-    description: Each manifest's name and text.
-    type: list
-    elements: dict
-    default: []
+  - lockstep.kubeadm.internal
 """
 
 EXAMPLES = r"""
@@ -32,18 +26,3 @@ changes:
   returned: success
   type: list
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import objects
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    options = {
-        "manifests": {"type": "list", "elements": "dict", "default": []},
-    }
-    serve(AnsibleModule(options, supports_check_mode=True), objects.manifests)
-
-
-if __name__ == "__main__":
-    main()

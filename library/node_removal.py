@@ -11,19 +11,11 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
-  - lockstep.kubeadm.common.from_inventory
+  - lockstep.kubeadm.internal
 options:
   step:
-    description: The number of the operation, from 0.
+    description: The item's C(step). -1 runs the plan; any other hands the runner a connection.
     type: int
-  operation:
-    description: Drain a node and take it out of etcd, reset a host, or delete a Node.
-    type: str
-    choices: [leave, reset, forget]
-  details:
-    description: What the host needs to know for it.
-    type: dict
-    default: {}
 """
 
 EXAMPLES = r"""
@@ -38,20 +30,3 @@ changes:
   returned: success
   type: list
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import removal
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    options = {
-        "step": {"type": "int"},
-        "operation": {"type": "str", "choices": ["leave", "reset", "forget"]},
-        "details": {"type": "dict", "default": {}},
-    }
-    serve(AnsibleModule(options, supports_check_mode=True), removal.operate)
-
-
-if __name__ == "__main__":
-    main()

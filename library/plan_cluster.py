@@ -11,6 +11,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
+  - lockstep.kubeadm.internal
 """
 
 EXAMPLES = r"""
@@ -23,6 +24,10 @@ leader:
   description: The control-plane host that speaks to the API.
   returned: success
   type: str
+offline:
+  description: Whether there is a cluster whose API no host can read.
+  returned: success
+  type: bool
 creating:
   description: Whether the leader must run kubeadm init.
   returned: success
@@ -48,7 +53,7 @@ adopted:
   returned: success
   type: list
 surveys:
-  description: Hosts whose kubeadm must be asked before there is a plan.
+  description: Hosts that must be asked more before there is a plan.
   returned: success
   type: list
 restarting:

@@ -12,6 +12,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
+  - lockstep.kubeadm.internal
 options:
   whole:
     description: Take the whole cluster down, in place of the nodes in C(lockstep_remove).

@@ -11,7 +11,7 @@ description:
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
-  - lockstep.kubeadm.common.from_inventory
+  - lockstep.kubeadm.internal
 options:
   step:
     description: Which of the three steps to take.
@@ -21,24 +21,6 @@ options:
       - connect
       - stop
     required: true
-  ports:
-    description: The ports to listen on.
-    type: list
-    elements: int
-    default: []
-  ipv6:
-    description: Listen on IPv6 too.
-    type: bool
-    default: false
-  seconds:
-    description: When the listener ends by itself.
-    type: int
-    default: 300
-  targets:
-    description: Each address and port to connect to.
-    type: list
-    elements: dict
-    default: []
 """
 
 EXAMPLES = r"""
@@ -46,22 +28,3 @@ EXAMPLES = r"""
   lockstep.kubeadm.port_check:
     step: listen
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import ports
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    options = {
-        "step": {"type": "str", "choices": ["listen", "connect", "stop"], "required": True},
-        "ports": {"type": "list", "elements": "int", "default": []},
-        "ipv6": {"type": "bool", "default": False},
-        "seconds": {"type": "int", "default": 300},
-        "targets": {"type": "list", "elements": "dict", "default": []},
-    }
-    serve(AnsibleModule(options, supports_check_mode=True), ports.check)
-
-
-if __name__ == "__main__":
-    main()

@@ -7,9 +7,10 @@
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"
   any_errors_fatal: true
   roles:
-    - lockstep.kubeadm.preflight
-    - lockstep.kubeadm.kernel
-    - lockstep.kubeadm.packages
-    - lockstep.kubeadm.containerd
-    - lockstep.kubeadm.virtual_address
-    - lockstep.kubeadm.kubeadm
+    # The others go by what it finds, so it runs whatever --tags says.
+    - {role: lockstep.kubeadm.preflight, tags: [preflight, always]}
+    - {role: lockstep.kubeadm.kernel, tags: [kernel]}
+    - {role: lockstep.kubeadm.packages, tags: [packages]}
+    - {role: lockstep.kubeadm.containerd, tags: [containerd]}
+    - {role: lockstep.kubeadm.virtual_address, tags: [virtual_address]}
+    - {role: lockstep.kubeadm.kubeadm, tags: [kubeadm]}

@@ -1,31 +1,65 @@
 """Hosts' facts, as node_facts gives them."""
 
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import record
+from dataclasses import replace
+
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFacts
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
+    KUBELET_CONF,
+    Membership,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.running import PROGRAMS
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import record
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import layout
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd
 
 
 def fresh(name, **changes):
     address = f"192.0.2.{name[-1]}{len(name)}"
-    return {
-        "hostname": name, "addresses": [address], "default_addresses": {"4": address, "6": None},
-        "state": "fresh", "remains": [], "record": None, "ca": None, "offset": (0, 1),
-        "fingerprint": None, "server": None,
-        "distribution": "Debian", "apt": True, "systemd": True, "cgroup": 2, "swap": [], "cni_configs": [],
-        "versions": dict.fromkeys(("kubeadm", "kubelet", "kubectl", "containerd")),
-        "containerd": {"version": None, "pause": None, "files": {runtime.CONFIG: None}},
-        **changes,
-    }  # fmt: skip
-
-
-def member(model, name, **changes):
-    facts, host, mode = fresh(name), model.hosts[name], "init" if name == "cp1" else "join"
-    settings = record.settings(host, Identity(name, tuple(facts["addresses"])), mode)
-    facts["containerd"]["files"] = runtime.files(
-        runtime.wanted(model.cluster, host, facts["containerd"]), facts["containerd"]
+    facts = NodeFacts(
+        name,
+        [address],
+        {"4": address, "6": None},
+        Membership(),
+        versions=dict.fromkeys(("kubeadm", "kubelet", "kubectl", "containerd")),
+        containerd={"version": None, "pause": None, "files": {containerd.CONFIG: None}},
+        offset=(0, 1),
     )
-    return facts | {
-        "state": "member", "ca": "ours", "cluster": {"nodes": {}},
-        "versions": dict.fromkeys(facts["versions"], str(model.cluster.version)),
-        "record": {"mode": mode, "settings": settings, "ca": "ours"}, **changes,
-    }  # fmt: skip
+    return replace(facts, **changes)
+
+
+def member(model, name, ca="ours", **changes):
+    facts, host, mode = fresh(name), model.hosts[name], "init" if name == "cp1" else "join"
+    own = record.of_new_node(model.cluster, host, Identity(name, tuple(facts.addresses)), mode)
+    wanted = containerd.wanted(model.cluster, host, facts.containerd)
+    facts.containerd["files"] = containerd.files(wanted, facts.containerd)
+    has = Membership(
+        "member",
+        [KUBELET_CONF],
+        replace(own, joined=True, ca=ca),
+        ca,
+        f"sha256:{ca}",
+        "https://lb:6443",
+    )
+    usual = {
+        "membership": has,
+        "versions": dict.fromkeys(facts.versions, str(model.cluster.version)),
+        "processes": {program: Instance("", program) for program in PROGRAMS},
+        "cluster": Overview(),
+    }
+    return replace(facts, **usual | changes)
+
+
+def without_record(facts):
+    has = facts.membership
+    return replace(
+        facts, membership=Membership("foreign", has.remains, ca=has.ca, fingerprint=has.fingerprint)
+    )
+
+
+def site_of(model, facts, limit=None, **more):
+    made = layout.make(model.cluster, model.hosts, facts, limit or set(facts))
+    return Site(model.cluster, model.hosts, facts, made, everyone=not limit, **more)

@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from ..plugins.plugin_utils.audit.kept import KUBEADMS_OWN
+from ..plugins.plugin_utils.compare.process import KUBEADMS_OWN
 from ..plugins.plugin_utils.kubernetes import catalogue
 from ..plugins.plugin_utils.kubernetes.version import parse_version
 from ..plugins.plugin_utils.model.config import API_SERVER, CONTROL_PLANE, KUBE_PROXY, KUBELET
@@ -185,8 +185,10 @@ class Cluster:
         flags = [
             f"--{flag}={value}" for flag, value in KUBEADMS_OWN.get(component, {}).items() if value
         ]
-        flags += [f"--feature-gates={_flag(self._gates(node, component))}"] * (
-            component != KUBE_PROXY
+        flags += (
+            [f"--feature-gates={_flag(self._gates(node, component))}"]
+            if component != KUBE_PROXY
+            else []
         )
         container = {
             "name": component,

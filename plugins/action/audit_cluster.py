@@ -2,17 +2,20 @@
 
 from typing import Any
 
-from ..plugin_utils.audit.action import AuditAction
+from ..module_utils.findings import Refusal
+from ..module_utils.observe.inspection import ReadCluster
 from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.audit import AuditAction, ClusterReading, in_brief
 
 
 class ActionModule(AuditAction):
     def act(self, **_: Any) -> Result:
-        if not (self.has_cluster and self.host.live) or self.store.get("observed"):
+        earlier = self.store.load(ClusterReading)
+        if not self.reads_cluster or (earlier and earlier.observed):
             return {"skipped": True, "msg": "There is nothing more to read."}
-        result, error = self.ask("audit_cluster", {})
-        if error:
-            self.keep("cluster unread", value=f"{self.target.name}: {error}")
-        else:
-            self.keep("observed", value=result["observed"])
-        return {"changed": False, "read": not error}
+        try:
+            reading = ClusterReading(self.ask_delegate(ReadCluster()))
+        except Refusal as error:
+            reading = ClusterReading(None, f"{self.target.name}: {in_brief(error)}")
+        self.store.save(reading)
+        return {"changed": False, "read": not reading.error}

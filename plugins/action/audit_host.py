@@ -2,28 +2,38 @@
 
 from typing import Any
 
-from ..plugin_utils.audit.action import AuditAction
+from ansible.errors import AnsibleError
+
+from ..module_utils.findings import Refusal
+from ..module_utils.messages import unpack
+from ..module_utils.serving import AuditHost
 from ..plugin_utils.audit.drift import config_of
+from ..plugin_utils.audit.hosts import Seen
+from ..plugin_utils.audit.processes import Processes
 from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.audit import AuditAction, in_brief
 from ..plugin_utils.inventory.probes import etcd_folder
+from ..plugin_utils.inventory.reader import plain
 from ..plugin_utils.model.config import CLUSTER
 
 
 class ActionModule(AuditAction):
     def act(self, **_: Any) -> Result:
         host, wanted = self.host, self.host.kernel.as_arguments()
-        arguments = {
+        options = {
             "sysctls": wanted["sysctls"],
             "modules": wanted["modules"],
             "root": host["root"],
+            "node": host.in_cluster and host.live and self.has_cluster,
         }
-        if host.in_cluster and host.live and self.has_cluster:
+        if options["node"]:
             folder = config_of(host).text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki")
-            arguments |= {
-                "node": True,
-                "certificates_folder": folder,
-                "etcd_folder": etcd_folder(host),
-            }
-        facts, error = self.ask("audit_host", arguments)
-        self.keep("audit", host.name, value={"facts": facts, "error": error})
-        return {"changed": False, "read": not error}
+            options |= {"certificates_folder": folder, "etcd_folder": etcd_folder(host)}
+        try:
+            seen = Seen(host, plain(self.converge_to(AuditHost(options))))
+        except (Refusal, AnsibleError) as error:  # One host's silence must not end the audit.
+            seen = Seen(host, error=in_brief(error))
+        self.store.save(seen, host.name)
+        if "processes" in seen.facts:
+            self.store.save(Processes(unpack(seen.facts["processes"])), host.name)
+        return {"changed": False, "read": not seen.error}

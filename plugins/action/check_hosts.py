@@ -1,23 +1,50 @@
 """Report all that was found on the hosts, and stop the play on an error."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.preflight.layout import port_findings, witnesses
-from ..plugin_utils.run import jobs
+from ..module_utils.apply.journal import UNFINISHED
+from ..module_utils.findings import WARNING, Finding
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import Outside, RunAction
+from ..plugin_utils.preflight import ports
+from ..plugin_utils.preflight.layout import outside_workers
+from ..plugin_utils.procedures.site import Draft
+from ..plugin_utils.steps import jobs
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     _requires_connection = False
 
+    def _gaps(self) -> Iterator[Finding]:
+        for name in self.variables["ansible_play_hosts_all"]:
+            if name not in self.selected:
+                message = "The host did not answer, so the plan leaves it out."
+                yield Finding(
+                    "unverified", WARNING, "host", message, "make it reachable", host=str(name)
+                )
+            elif (facts := self.facts(name)) and facts.files.job in UNFINISHED:
+                message = "An earlier run's step is unfinished here. A real run ends it first, and then plans."
+                yield Finding("unverified", WARNING, "host", message, "run site", host=str(name))
+
     def act(self, **_: Any) -> Result:
-        findings = list(self.plan.findings)
-        for name in self.plan.nodes:
-            taken, blocked = (self.store.get(kind, name) or () for kind in ("taken", "blocked"))
-            findings += port_findings(self.plan, name, taken, blocked)
-        if outside := self.store.get("witnesses"):
-            findings += witnesses(self.plan, {n: self.store.get("facts", n) for n in outside})
-        verdicts = {
-            name: self.store.get("verdicts", name) for name in self.store.get("rehearsing") or ()
-        }
-        return self.report([*findings, *jobs.judge(verdicts)])
+        layout, draft = self.layout, self.store.load(Draft)
+        if not draft or draft.surveys:
+            return self.report(
+                [*layout.findings, *jobs.unanswered(draft.surveys if draft else ["the hosts"])]
+            )
+        findings = [*draft.plan.findings, *self._gaps()]
+        for name in layout.nodes if layout.new else ():
+            findings += ports.findings(
+                layout, name, self.store.load(ports.PortTrial, name) or ports.PortTrial()
+            )
+        outside = (self.store.load(Outside) or Outside([])).hosts
+        findings += outside_workers(layout, {name: self.facts(name) for name in outside})
+        findings += jobs.judge(
+            {name: self.store.load(jobs.Rehearsal, name) for name in draft.rehearsals}
+        )
+        result = self.report(findings)
+        accepted = [Finding(**finding) for finding in result["findings"]]
+        self.store.save(replace(draft, plan=replace(draft.plan, findings=accepted)))
+        return result

@@ -1,68 +1,105 @@
-"""One operation of a change to a running cluster."""
+"""The operations of `site` on the whole cluster: ask, plan, carry out, and report."""
 
-import functools
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure
-from ansible.utils.display import Display
+from ..module_utils.findings import WARNING, Refusal, accept, errors
+from ..module_utils.observe.inspection import Inspect
+from ..module_utils.observe.survey import Generate
+from ..module_utils.serving import Rehearse
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import RunAction
+from ..plugin_utils.model.config import API_SERVER
+from ..plugin_utils.output import outcome
+from ..plugin_utils.procedures import site as procedure
+from ..plugin_utils.run.plan import Plan
+from ..plugin_utils.run.state import Progress
+from ..plugin_utils.steps.jobs import Rehearsal
 
-from ..module_utils.findings import Finding, Refusal
-from ..plugin_utils.compare.model import Member
-from ..plugin_utils.glue.action import Action, ModuleFailed, Result
-from ..plugin_utils.inventory.reader import plain
-from ..plugin_utils.output import plan as wording
-from ..plugin_utils.run.rolling import Progress, Roll
+# `show` gives only the first and the last. The others are as the first.
+_OF_THE_LOOP = ("begin", "check", "prepare", "start", "finish", "confirm", "undo", "abort", "end")
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     _VALID_ARGS = frozenset({"operation", "step"})
 
-    def _member(self, name: str) -> Member:
-        node = self.plan.nodes[name]
-        return Member(self.node(name), node.identity, node.mode, self.store.get("facts", name))
-
-    def _operate(self, operation: str, details: Mapping[str, Any]) -> Result:
-        """A host that is lost is a fault like any other: the lock and the ConfigMaps still need care."""
-        try:
-            return dict(
-                plain(self.call("cluster_change", {"operation": operation, "details": details}))
-            )
-        except ModuleFailed as failure:
-            result = plain(failure.args[0])
-            findings = [Finding(**finding) for finding in result.get("findings", ())]
-            raise Refusal(str(result.get("msg")), findings=findings) from None
-        except AnsibleConnectionFailure as error:
-            raise Refusal(f"{self.target.name} does not answer: {error}") from None
-
-    def _ask(self, operation: str) -> Result:
+    def _survey(self) -> Result:
         name = self.target.name
-        answer = self._operate(operation, self.store.get("request", operation, name))
-        if operation == "survey":
-            self.store.put(
-                "facts", name, value=self.store.get("facts", name) | {"survey": answer["survey"]}
-            )
-        else:
-            self.store.put("verdicts", name, value=answer["verdicts"])
+        if (request := self.store.load(Generate, name)) and (facts := self.facts(name)):
+            survey = self.ask_delegate(replace(request, keep=not self.checking))
+            self.store.save(replace(facts, files=replace(facts.files, survey=survey)), name)
+        if inspect := self.store.load(Inspect, name):
+            self.store.save(self.ask_delegate(inspect))
         return {"changed": False}
 
-    def act(self, operation: str = "", step: Any = -1, **_: Any) -> Result:
-        if operation in ("survey", "rehearse"):
-            return self._ask(operation)
-        progress = self.store.get("progress") or Progress()
-        plan, minor = self.plan, self.cluster.version.minor
-        roll = Roll(self.store.get("change"), plan, minor, functools.cache(self._member), progress)
-        if operation == "show":
-            Display().display("\n".join(wording.plan(minor, roll.change, roll.needs_snapshot)))
-            diff = {"diff": wording.diff(roll.change)} if self._task.diff else {}
-            return {
-                "changed": True,
-                "operations": [] if self._task.check_mode else roll.operations(),
-                **diff,
-            }
-        if operation == "report":
-            roll.refuse_unless_ended()
-            return {"changed": False, "snapshot": progress.snapshot}
-        result = roll.perform(operation, int(step), self.target.name, self._operate)
-        self.store.put("progress", value=progress)
-        return result
+    def _rehearse(self) -> Result:
+        if request := self.store.load(Rehearse, self.target.name):
+            self.store.save(Rehearsal(self.ask_delegate(request)), self.target.name)
+        return {"changed": False}
+
+    def _plan(self) -> Result:
+        if not (draft := self.store.load(procedure.Draft)):
+            raise Refusal(
+                "The hosts have not been checked.",
+                "run the role lockstep.kubeadm.preflight in this play",
+            )
+        findings = [*self.inventory_findings, *draft.plan.findings]
+        self.show(findings)
+        if draft.verification:
+            # Only the end of the run fails on these, since a component may be just starting.
+            unwell = errors(accept(draft.verification.findings, self.host["allow"]))
+            findings += [replace(finding, severity=WARNING) for finding in unwell]
+        plan = replace(draft.plan, findings=findings, preparations=self.preparations(done=False))
+        progress = self.store.load(Progress) or Progress()
+        self.store.save(replace(progress, verification=draft.verification))
+        return self.publish(plan)
+
+    def _show(self) -> Result:
+        result = {"changed": False} if self.store.has(Plan) else self._plan()
+        seen = (self.store.load(Progress) or Progress()).verification
+        # The processes were read a moment ago. They are read again only if anything may have moved.
+        all_ready = seen and (all(seen.ready.values()) or not self.layout.manifests)
+        settled = seen and all_ready and not errors(accept(seen.findings, self.host["allow"]))
+        idle = (
+            settled
+            and not self.preparations(done=True)
+            and not any(s.describe() for s in self.plan.steps)
+        )
+        return {**result, "operations": [] if idle else self.operations(self.plan)}
+
+    def _report(self) -> Result:
+        progress, layout = self.store.load(Progress) or Progress(), self.layout
+        result = Result(changed=False, findings=[])
+        if found := progress.verification:
+            result = self.report(
+                found.findings, f"The cluster is not as it should be.\n{found.logs}".strip()
+            )
+        lines = (
+            []
+            if self.checking
+            else list(outcome.changed([*self.preparations(done=True), *progress.done]))
+        )
+        if found:
+            gates = self.cluster.config.gates(API_SERVER)
+            lines += outcome.cluster(
+                procedure.endpoint(self.cluster, layout), layout.kubeconfig, found, gates
+            )
+        if lines:
+            self.say("\n".join(lines))
+        return {**result, "snapshot": progress.snapshot}
+
+    def act(self, operation: str = "", **_: Any) -> Result:
+        if operation in _OF_THE_LOOP:
+            return self.operate(last=operation == "end")
+        operations = {
+            "survey": self._survey,
+            "rehearse": self._rehearse,
+            "plan": self._plan,
+            "show": self._show,
+            "report": self._report,
+        }
+        if operation not in operations:
+            raise Refusal(
+                f"There is no operation {operation!r}.", f"write one of {', '.join(operations)}"
+            )
+        return operations[operation]()

@@ -1,21 +1,12 @@
-"""Give this run's nodes their labels and taints, and wait until they are Ready."""
+"""Set labels and taints, and wait for Ready. The runner does that now; this serves playbooks that call it."""
 
 from typing import Any
 
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import RunAction
+from ..plugin_utils.steps.cluster import AwaitReady, MarkNodes
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     def act(self, **_: Any) -> Result:
-        nodes = [
-            {
-                "name": self.plan.nodes[host.name].identity.name,
-                "labels": host["node_labels"],
-                "taints": [taint.as_json() for taint in host.taints],
-            }
-            for host in map(self.node, self.joined)
-        ]
-        return self.call(
-            "cluster_nodes",
-            {"nodes": nodes, "wait": bool(self.plan.manifests), "timeout": self.host["timeout"]},
-        )
+        return self.perform([*self.steps_of(MarkNodes), *self.steps_of(AwaitReady)])

@@ -1,31 +1,25 @@
-"""Make or delete this run's join token, on the control plane."""
+"""Make or delete the join token. The runner does that now; this serves playbooks that call it."""
 
 from typing import Any
 
-from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.model.config import INIT
-from ..plugin_utils.render.kubeadm import render
+from ..module_utils.apply.guards import ReleaseLock, TakeLock
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import RunAction
+from ..plugin_utils.steps.membership import DeleteNodes, OfferToken, WithdrawToken
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     _VALID_ARGS = frozenset({"state"})
 
     def act(self, state: str = "present", **_: Any) -> Result:
-        plan = self.plan
-        minutes = min(14 + len(plan.joining), 120)
-        arguments = {
-            "state": state,
-            "token": plan.token,
-            "minutes": minutes,
-            "stale_nodes": plan.stale_nodes,
-            "lock": plan.claim(60 * minutes),
-        }
-        if any(plan.nodes[name].control_plane for name in plan.joining):
-            identity = plan.nodes[plan.leader].identity
-            arguments["upload_config"] = render(
-                self.cluster, self.target, identity, INIT, plan.certificate_key
-            ).config
-        result = self.call("join_token", arguments)
+        offers = self.steps_of(OfferToken)
+        if self.checking or not offers:
+            return {"changed": bool(offers), "changes": []}
+        leader = self.current_run().leader(60 * offers[0].minutes)
         if state == "present":
-            self.keep("access", value={key: result.pop(key) for key in ("server", "ca")})
-        return result
+            self.ask(TakeLock(leader))
+            result = self.perform([*self.steps_of(DeleteNodes), *offers], keep=True)
+        else:
+            result = self.perform(self.steps_of(WithdrawToken))
+            self.ask(ReleaseLock(leader))
+        return {**result, "changed": True}

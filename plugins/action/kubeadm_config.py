@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils.files import digest
 from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
-from ..module_utils.observe.membership import MEMBER, digest
+from ..module_utils.observe.facts import Identify
+from ..module_utils.observe.membership import MEMBER
 from ..plugin_utils.glue.action import Action, Result
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
 from ..plugin_utils.inventory.reader import Reader, plain
 from ..plugin_utils.inventory.variables import PREFIX
-from ..plugin_utils.model.config import INIT, JOIN, dig
+from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.model.located import Located
 from ..plugin_utils.model.secrets import conceal, conceal_environment, conceal_finding
 from ..plugin_utils.preflight import hosts
+from ..plugin_utils.preflight.layout import Layout
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, render
 from ..plugin_utils.render.settings import kubeadm_file
 
@@ -37,20 +40,19 @@ class ActionModule(Action):
 
     def _found(self, ask: bool) -> tuple[Identity, str]:
         host, cluster = self.host, self.cluster
-        if (plan := self.store.get("plan")) and host.name in plan.nodes:
-            return plan.nodes[host.name].identity, plan.nodes[host.name].mode
+        if (layout := self.store.load(Layout)) and host.name in layout.nodes:
+            return layout.nodes[host.name].identity, layout.nodes[host.name].mode
         if not (ask and host.live):
             return host.offline_identity, cluster.offline_mode(host)
-        facts = self.call("node_facts", {"identity_only": True})
-        joined = facts["state"] == MEMBER and facts["record"]["mode"] in host.configs
-        return hosts.identify(cluster, host, facts), facts["record"][
-            "mode"
-        ] if joined else cluster.offline_mode(host)
+        facts = self.ask(Identify())
+        joined = facts.membership.state == MEMBER and facts.membership.record.mode in host.configs
+        mode = facts.membership.record.mode if joined else cluster.offline_mode(host)
+        return hosts.identify(cluster, host, facts), mode
 
     def _is_current(self, files: Files) -> bool:
         """Whether an earlier task of this play has seen just these files on the host."""
-        seen = dig(self.store.get("facts", self.host.name), "rendered")
-        return bool(seen == {path: digest(text) for path, text in files.items()})
+        facts = self.facts(self.host.name)
+        return bool(facts and facts.rendered == {p: digest(text) for p, text in files.items()})
 
     def _refuse_errors(self, findings: list[Finding]) -> None:
         if errors(findings):
@@ -60,10 +62,7 @@ class ActionModule(Action):
         return conceal(conceal_environment(text), self.secrets)
 
     def _write(self, root: str, files: Files) -> Result:
-        result = self.call("kubeadm_config", {"root": root, "files": files})
-        for diff in result.get("diff", ()):
-            diff.update({side: self._shown(diff[side]) for side in ("before", "after")})
-        return result
+        return self.call("kubeadm_config", {"root": root, "files": files})
 
     def _inventory_root(self) -> str:
         """A host with a scratch root is never changed live, unless the task itself says so."""

@@ -1,12 +1,12 @@
-"""Apply the manifests that the plan has read."""
+"""Apply the network plugin. The runner does that now; this serves playbooks that call it."""
 
 from typing import Any
 
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import RunAction
+from ..plugin_utils.steps.cluster import ApplyNetwork
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     def act(self, **_: Any) -> Result:
-        if not self.plan.manifests:
-            return {"skipped": True, "msg": "lockstep_network_manifests is empty."}
-        return self.call("network_plugin", {"manifests": self.plan.manifests})
+        return self.perform(self.steps_of(ApplyNetwork))

@@ -1,22 +1,19 @@
-"""One operation of remove_node or reset, as plan_removal has decided it."""
+"""One item of the loop that carries out remove_node or reset."""
 
-from pathlib import Path
 from typing import Any
 
-from ..module_utils.findings import Refusal
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import RunAction
+from ..plugin_utils.output import outcome
+from ..plugin_utils.run.state import Progress
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     _VALID_ARGS = frozenset({"step"})
 
     def act(self, step: Any = 0, **_: Any) -> Result:
-        if not (operations := self.store.get("departure")):
-            raise Refusal("Nothing has been planned.", "use the role lockstep.kubeadm.removal")
-        chosen = operations[int(step)]
-        result = self.call("node_removal", {key: chosen[key] for key in ("operation", "details")})
-        for path in chosen.get("kubeconfigs", ()):
-            result["changes"] = [*result["changes"], f"remove {path} on the controller"]
-            if not self._task.check_mode:
-                Path(path).unlink(missing_ok=True)
-        return result
+        result = self.operate(last=int(step) < 0)
+        done = (self.store.load(Progress) or Progress()).done if result["changed"] else []
+        if done:
+            self.say("\n".join(outcome.changed(done)))
+        return {**result, "changes": [summary.title for summary in done]}

@@ -2,61 +2,64 @@
 
 from typing import Any
 
-from ..module_utils.kube import configmaps
-from ..plugin_utils.compare import planning
-from ..plugin_utils.compare.model import Change, Member
-from ..plugin_utils.glue.action import Action, Result
+from ..module_utils.observe.inspection import Inspect, Inspection
+from ..module_utils.observe.survey import Generate
+from ..module_utils.serving import Rehearse
+from ..plugin_utils.glue.action import Result, Secrets
+from ..plugin_utils.glue.run import Outside, RunAction
 from ..plugin_utils.inventory.model import NODE_GROUP
-from ..plugin_utils.model.config import dig
-from ..plugin_utils.preflight import layout as plan
-from ..plugin_utils.run import holder, jobs, safety
+from ..plugin_utils.preflight import hosts as host_checks
+from ..plugin_utils.preflight import layout as layouts
+from ..plugin_utils.procedures import site as procedure
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     _requires_connection = False
 
-    def _keep_trials(self, change: Change, members: dict[str, Member], leader: str) -> list[str]:
-        edits = change.edits_by_host()
-        live = (
-            dig(members[leader].facts, "cluster", "configmaps", configmaps.PROXY) if edits else None
+    def _lay_out(self) -> None:
+        hosts = {name: self.node(name) for name in (*self.cluster.control_plane, *self.selected)}
+        facts = {name: found for name in hosts if (found := self.facts(name))}
+        for name, found in host_checks.adopted(self.cluster, hosts, facts).items():
+            facts[name] = found
+            self.store.save(found, name)
+        self.store.save(layout := layouts.make(self.cluster, hosts, facts, set(self.selected)))
+        workers = (
+            str(name) for name in self.variables["groups"].get(NODE_GROUP, ()) if name not in hosts
         )
-        proxy = change.configmaps.get(configmaps.PROXY, (None, live))[1]
-        for host, own in edits.items():
-            self.store.put(
-                "request", "rehearse", host, value=jobs.trials(members[host], own, proxy)
-            )
-        self.store.put("rehearsing", value=list(edits))
-        return list(edits)
+        self.store.save(
+            Outside([name for name in workers if layout.creating and self.node(name).live])
+        )
 
     def act(self, **_: Any) -> Result:
-        selected = list(map(str, self.variables["ansible_play_hosts"]))
-        hosts = {name: self.node(name) for name in (*self.cluster.control_plane, *selected)}
-        facts = {name: found for name in hosts if (found := self.store.get("facts", name))}
-        made = plan.make(self.cluster, hosts, facts, set(selected))
-        made.holder = holder.name()
-        overview = dig(facts, made.leader, "cluster", default={})
-        made.findings += safety.locked(overview, holder.is_gone(dig(overview, "lock", "holder")))
-        workers = map(str, self.variables["groups"].get(NODE_GROUP, ()))
-        outside = [name for name in workers if name not in hosts]
-        everyone = not outside and len(made.selected) == len(hosts)
-        change, requests = planning.make(self.cluster, made, hosts, facts, everyone)
-        for name, request in requests.items():
-            self.store.put("request", "survey", name, value=request)
-        witnesses = [name for name in outside if self.node(name).live] if made.creating else []
-        for key, value in (("plan", made), ("change", change), ("witnesses", witnesses)):
-            self.store.put(key, value=value)
+        self.insist_on_one_batch()
+        # It runs a second time once the hosts have answered its questions.
+        if not self.store.has(layouts.Layout):
+            self._lay_out()
+        layout, site = self.layout, self.site()
+        self.store.save(Secrets(site.secrets()))
+        self.store.save(draft := procedure.draft(site))
+        for name in layout.nodes:
+            self.store.forget(Generate, name)
+            self.store.forget(Rehearse, name)
+        for name, request in (*draft.surveys.items(), *draft.rehearsals.items()):
+            self.store.save(request, name)
+        asked = list(draft.surveys)
+        self.store.forget(Inspect, layout.leader)
+        if not self.store.has(Inspection) and (inspect := procedure.inspection(site)):
+            self.store.save(inspect, layout.leader)
+            asked = list(dict.fromkeys([layout.leader, *asked]))
         return {
             "changed": False,
-            "leader": made.leader,
-            "creating": made.creating,
-            "new": made.new,
-            "joining": made.joining,
-            "unselected": [name for name in made.nodes if name not in made.selected],
-            "witnesses": witnesses,
-            "adopted": made.adopted,
-            "surveys": list(requests),
-            "restarting": self._keep_trials(
-                change, planning.members_of(made, hosts, facts), made.leader
-            ),
-            "changing": bool(change),
+            "leader": layout.leader,
+            "creating": layout.creating,
+            "offline": layout.offline,
+            "new": layout.new,
+            "joining": layout.joining,
+            "unselected": [name for name in layout.nodes if name not in layout.selected],
+            "witnesses": (self.store.load(Outside) or Outside([])).hosts,
+            "adopted": layout.adopted,
+            "surveys": asked,
+            "restarting": list(draft.rehearsals),
+            "changing": bool(draft.rehearsals)
+            or any(s.kind == "configmaps" for s in draft.plan.summaries),
         }

@@ -1,18 +1,18 @@
 """Decide how nodes leave the cluster, or how the whole cluster is taken down."""
 
+from dataclasses import replace
 from typing import Any
 
-from ..module_utils.findings import Refusal
-from ..plugin_utils.glue.action import Action, Result
+from ..module_utils.findings import Finding, Refusal
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import RunAction
 from ..plugin_utils.inventory.model import NODE_GROUP
-from ..plugin_utils.model.config import dig
-from ..plugin_utils.preflight import kubeconfig
-from ..plugin_utils.preflight.hosts import identify
-from ..plugin_utils.procedures import remove as departure
-from ..plugin_utils.run import holder, safety
+from ..plugin_utils.preflight.hosts import adopted
+from ..plugin_utils.procedures import remove, reset
+from ..plugin_utils.run.plan import Plan
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     _VALID_ARGS = frozenset({"whole", "step"})
     _requires_connection = False
 
@@ -27,37 +27,22 @@ class ActionModule(Action):
             workers = [name for name in workers if name in names]
         return list(dict.fromkeys([*self.cluster.control_plane, *workers]))
 
-    def act(self, whole: bool = False, step: str = "plan", **_: Any) -> Result:
+    def _plan(self, whole: bool) -> Plan:
         concerned, cluster = self._concerned(whole), self.cluster
-        if step == "hosts":
-            return {"changed": False, "hosts": concerned}
-        facts = {name: found for name in concerned if (found := self.store.get("facts", name))}
+        workers = map(str, self.variables["groups"].get(NODE_GROUP, ()) if whole else ())
+        hosts = {name: self.node(name) for name in (*concerned, *workers)}
+        facts = {name: found for name in concerned if (found := self.facts(name))}
+        facts |= adopted(cluster, hosts, facts)
         selected = set(map(str, self.variables["ansible_play_hosts_all"]))
         if whole:
-            everyone = dict.fromkeys(
-                [*concerned, *map(str, self.variables["groups"].get(NODE_GROUP, ()))]
-            )
-            hosts = {name: self.node(name) for name in everyone}
-            plan = departure.reset(cluster, hosts, facts, selected, self.host["confirm"])
-        else:
-            hosts = {name: self.node(name) for name in concerned}
-            plan = departure.removal(
-                cluster, self.host["remove"], hosts, facts, selected, holder.name()
-            )
-        views = [found["cluster"] for found in facts.values() if dig(found, "cluster", "lock")]
-        for view in views[:1]:
-            plan.findings.extend(safety.locked(view, holder.is_gone(view["lock"]["holder"])))
+            return reset.plan(cluster, hosts, facts, selected, self.host["confirm"])
+        return remove.plan(cluster, self.host["remove"], hosts, facts, selected)
+
+    def act(self, whole: bool = False, step: str = "plan", **_: Any) -> Result:
+        self.insist_on_one_batch()
+        if step == "hosts":
+            return {"changed": False, "hosts": self._concerned(whole)}
+        plan = self._plan(whole)
         result = self.report(plan.findings)
-        if plan.last:
-            ca = plan.operations[-1]["details"]["ca"]
-            addresses = (identify(cluster, hosts[name], facts[name]).address for name in facts)
-            paths = {
-                kubeconfig.path_for(cluster, self.host, address or "") for address in addresses
-            }
-            plan.operations[-1]["kubeconfigs"] = [p for p in paths if kubeconfig.is_of(p, ca)]
-        self.store.put("departure", value=plan.operations)
-        steps = [
-            {"step": n, "host": o["host"], "label": o["label"]}
-            for n, o in enumerate(plan.operations)
-        ]
-        return {**result, "operations": steps}
+        plan = replace(plan, findings=[Finding(**finding) for finding in result["findings"]])
+        return {**result, **self.publish(plan), "operations": self.operations(plan)}

@@ -1,33 +1,28 @@
 """One step of trying the ports between nodes."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils.observe.membership import FRESH
+from ..module_utils.observe.ports import Connect, Listen, StopListening
 from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.preflight import ports
 
 
 class ActionModule(Action):
     _VALID_ARGS = frozenset({"step"})
 
     def act(self, step: str = "", **_: Any) -> Result:
-        name, plan = self.target.name, self.plan
-        node = plan.nodes.get(name)
-        if node and step == "connect" and (targets := plan.targets(name)):
-            self.keep(
-                "blocked",
-                name,
-                value=self.call("port_check", {"step": step, "targets": targets})["blocked"],
-            )
-        elif node and step != "connect" and name in plan.new:
+        name, layout = self.target.name, self.layout
+        node, facts = layout.nodes.get(name), self.facts(name)
+        trial = self.store.load(ports.PortTrial, name) or ports.PortTrial()
+        if node and step == "connect" and (targets := ports.targets(layout, name)):
+            self.store.save(replace(trial, blocked=self.ask(Connect(targets))), name)
+        elif node and facts and step == "listen" and name in layout.new:
             ipv6 = ":" in (node.identity.address or "")
-            arguments = {
-                "step": step,
-                "ports": list(node.ports),
-                "ipv6": ipv6,
-                "seconds": 300 + 5 * len(plan.nodes),
-            }
-            result = self.call("port_check", arguments)
+            taken = self.ask(Listen(list(node.ports), ipv6, 300 + 5 * len(layout.nodes)))
             # An unfinished attempt or another cluster holds its own ports, and is reported as that.
-            if step == "listen" and self.store.get("facts", name)["state"] == FRESH:
-                self.keep("taken", name, value=result["taken"])
+            self.store.save(ports.PortTrial(taken if facts.membership.state == FRESH else ()), name)
+        elif step == "stop" and name in layout.new:
+            self.ask(StopListening())
         return {"changed": False}

@@ -1,39 +1,37 @@
-"""Read the gates from the running components, and fail where they are not the inventory's."""
+"""The last check, for one host. The runner does that now; this serves playbooks that call it."""
 
 from typing import Any
 
-from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.inventory import probes
+from ..module_utils.observe.facts import Reread
+from ..module_utils.observe.inspection import Reinspect
+from ..plugin_utils.compare import stale
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.run import RunAction
+from ..plugin_utils.model.config import KUBELET
 
 
-class ActionModule(Action):
+class ActionModule(RunAction):
     _VALID_ARGS = frozenset({"kubelets"})
 
     def act(self, kubelets: bool = False, **_: Any) -> Result:
-        nodes, host = self.plan.nodes, self.host
-        if self._task.check_mode and self.store.get("change"):
-            return {"skipped": True, "msg": "The plan has not been carried out."}
-        leads = kubelets or host.name == self.plan.leader
-        every_kubelet = [
-            probes.kubelet(name, nodes[name].identity) for name in self.joined if leads
-        ]
-        if kubelets:
-            asked = every_kubelet
-        else:
-            node = nodes.get(host.name)
-            asked = (
-                probes.local(host, node.identity, node.mode)
-                if node and host.name in self.joined
-                else []
-            )
-            asked += every_kubelet if asked else []
-        if not asked:
-            return {"skipped": True, "msg": "No component runs here."}
-        result = self.call(
-            "running_gates", {"probes": asked, "timeout": host["timeout"] if self.plan.new else 20}
+        site, name = self.site(), self.target.name
+        if name not in site.layout.nodes or (self.checking and self.plan.summaries):
+            return {"skipped": True, "msg": "The plan has not been carried out here."}
+        own, patience = site.as_member(name), self.host["timeout"] if site.layout.new else 20
+        found = []
+        if not kubelets:
+            reading = self.ask(Reread(own.components, patience))
+            found += [
+                (own, process)
+                for component, process in reading.processes.items()
+                if component != KUBELET
+            ]
+        if kubelets or name == site.layout.leader:
+            members = {
+                member.identity.name: member for member in map(site.as_member, site.layout.selected)
+            }
+            seen = self.ask(Reinspect(list(members), patience))
+            found += [(members[node], process) for node, process in seen.kubelets.items()]
+        return self.report(
+            (f for member, process in found for f in stale.gate_findings(member, process)), ""
         )
-        configs = {
-            probe["host"]: self.node(probe["host"]).configs[nodes[probe["host"]].mode]
-            for probe in asked
-        }
-        return self.report(probes.judge(result["readings"], configs), result.get("logs", ""))

@@ -2,25 +2,30 @@
 
 from typing import Any
 
+from ..module_utils.apply.balancer import Balancer, VirtualAddress
 from ..plugin_utils.glue.action import Action, Result
-from ..plugin_utils.model.config import dig
 from ..plugin_utils.preflight import virtual_address
-from ..plugin_utils.render import containerd as runtime
+from ..plugin_utils.render import containerd
 
 
 class ActionModule(Action):
+    def _files(self) -> dict[str, str] | None:
+        """None while the cluster cannot say which servers there are."""
+        layout, host = self.layout, self.host
+        facts, leader = self.facts(host.name), self.facts(layout.leader)
+        if layout.offline or not (facts and leader):
+            return None
+        return virtual_address.files(self.cluster, host, layout, facts, leader.cluster.nodes)
+
     def act(self, **_: Any) -> Result:
-        host, plan = self.host, self.plan
-        if not (facts := self.store.get("facts", host.name)):
+        host = self.host
+        if not host.live:
             return {"skipped": True, "msg": "Nothing is installed under lockstep_root."}
-        registered = dig(self.store.get("facts", plan.leader), "cluster", "nodes", default={})
-        files = virtual_address.files(self.cluster, host, plan, facts, registered)
-        if facts["balancer"] == {"files": files, "running": bool(files)}:
+        facts = self.facts(host.name)
+        files = {} if facts and not host.control_plane else self._files()
+        if files is None or (facts and facts.balancer == Balancer(files, running=bool(files))):
             return {"changed": False}
-        arguments = {
-            "files": files,
-            "install": host["packages"] == "install",
-            "proxy": runtime.proxy_environment(self.cluster, host),
-            "timeout": host["timeout"],
-        }
-        return self.call("virtual_address", arguments)
+        proxy = containerd.proxy_environment(self.cluster, host)
+        return self.converge_to(
+            VirtualAddress(files, host["packages"] == "install", proxy, host["timeout"])
+        )

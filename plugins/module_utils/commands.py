@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -69,13 +70,19 @@ def run(*command: str, fix: str = "") -> str:
     return done.out
 
 
+def _is_flag(word: str) -> bool:
+    """-999 and -1s are values."""
+    return word.startswith("-") and not re.match(r"-\.?\d", word)
+
+
 def parse_flags(words: Sequence[str]) -> dict[str, list[str]]:
     """`--a=b`, `--a b` and a bare `--a`. The components read _ in a name as -."""
     flags: dict[str, list[str]] = {}
     for word, following in zip(words, [*words[1:], "--"]):
-        if word.startswith("-"):
+        if _is_flag(word):
             name, equals, value = word.lstrip("-").partition("=")
-            value = value if equals else "true" if following.startswith("-") else following
+            if not equals:
+                value = "true" if _is_flag(following) else following
             flags.setdefault(name.replace("_", "-"), []).append(value)
     return flags
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
+import hashlib
 import os
 import posixpath
 import re
@@ -26,6 +28,27 @@ def hide_secrets(text: str) -> str:
         r"(?im)^(.*name: .*(?:password|token|secret).*\n\s*value:).*", r"\1 (hidden)", text
     )
     return _SECRET_LINE.sub(r"\1 (hidden)", text)
+
+
+def changed_lines(before: str, after: str) -> tuple[str, str]:
+    """Two texts without the lines that they share, which are not ours to show."""
+    old, new = ([f"{line}\n" for line in text.splitlines()] for text in (before, after))
+    parts = [
+        p for p in difflib.SequenceMatcher(None, old, new, False).get_opcodes() if p[0] != "equal"
+    ]
+    return (
+        "".join(line for part in parts for line in old[part[1] : part[2]]),
+        "".join(line for part in parts for line in new[part[3] : part[4]]),
+    )
+
+
+def as_bytes(text: str) -> bytes:
+    """The very bytes that `Tree.read` made this text of."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def digest(text: str | None) -> str | None:
+    return None if text is None else hashlib.sha256(as_bytes(text)).hexdigest()
 
 
 class File(NamedTuple):
@@ -85,6 +108,7 @@ class Tree:
         self._staged: dict[str, File | Link | None] = {}
         self._before: dict[str, File | Link | None] = {}
         self._written: list[str] = []
+        self._of_others: set[str] = set()
 
     def _outside(self, path: str) -> str:
         return self.root.rstrip("/") + path
@@ -159,7 +183,8 @@ class Tree:
             return (self.read(path) or "")[:size]
         with open(self.real(path), "rb") as file:
             head = file.read(4)
-            return (head + file.read(size * (head != b"\x7fELF"))).decode("utf-8", "replace")[:size]
+            rest = b"" if head == b"\x7fELF" else file.read(size)
+            return (head + rest).decode("utf-8", "replace")[:size]
 
     def names(self, folder: str) -> list[str]:
         """A folder's entries, sorted as bytes."""
@@ -196,6 +221,7 @@ class Tree:
 
     def edit(self, path: str, text: str) -> bool:
         """Plan new text for a file of the user's: its mode stays, and so does a link to it."""
+        self._of_others.add(self.resolve(path))
         return self.stage(self.resolve(path), File(text, stat.S_IMODE(self.mode(path)) or 0o644))
 
     @property
@@ -205,7 +231,7 @@ class Tree:
     def _put(self, path: str, entry: File | Link | None) -> None:
         real = self._outside(path)
         if isinstance(entry, File):
-            write_atomically(real, entry.text.encode("utf-8", "surrogateescape"), entry.mode)
+            write_atomically(real, as_bytes(entry.text), entry.mode)
         elif isinstance(entry, Link):
             make_folder(os.path.dirname(real))
             temporary = os.path.join(os.path.dirname(real), f".lockstep-{os.getpid()}")
@@ -237,7 +263,7 @@ class Tree:
         def shown(entry: File | Link | None, secret: bool, age: str) -> str:
             if not isinstance(entry, File):
                 return f"link to {entry.target}\n" if entry else ""
-            text = entry.text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+            text = as_bytes(entry.text).decode("utf-8", "replace")
             return f"({age} secret)\n" if secret else hide_secrets(text)
 
         found = []
@@ -248,12 +274,8 @@ class Tree:
                 if isinstance(entry, File)
                 else isinstance(before, File) and not before.mode & 0o44
             )
-            found.append(
-                {
-                    "before_header": path,
-                    "after_header": path,
-                    "before": shown(before, secret, "old"),
-                    "after": shown(entry, secret, "new"),
-                }
-            )
+            old, new = shown(before, secret, "old"), shown(entry, secret, "new")
+            if path in self._of_others:
+                old, new = changed_lines(old, new)
+            found.append({"before_header": path, "after_header": path, "before": old, "after": new})
         return found

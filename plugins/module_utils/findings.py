@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 ERROR, WARNING, NOTE = "error", "warning", "note"
+ACCEPTED = " (Accepted.)"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
 def accept(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
     """Turn the findings that the user accepts into notes: they stay visible and stop nothing."""
     return [
-        replace(finding, severity=NOTE, message=f"{finding.message} (Accepted.)")
+        replace(finding, severity=NOTE, message=finding.message + ACCEPTED)
         if finding.severity != NOTE
         and (finding.code in allowed or f"{finding.code}:{finding.subject}" in allowed)
         else finding
@@ -60,5 +61,14 @@ def refuse_errors(findings: Iterable[Finding], outcome: str = "Nothing was chang
     """Raise one refusal that carries every finding, if any is an error."""
     findings = list(findings)
     if found := errors(findings):
-        count = f"{len(found)} error{'s' * (len(found) > 1)}. {outcome}"
-        raise Refusal("\n".join([*map(str, found), count]), findings=findings)
+        count = f"{len(found)} errors" if len(found) > 1 else "1 error"
+        raise Refusal("\n".join([*map(str, found), f"{count}. {outcome}"]), findings=findings)
+
+
+def explained(error: Exception) -> str:
+    """Any fault in words, with no traceback."""
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'The host'}: {error.strerror or error}."
+    return f"Lockstep met a fault of its own: {type(error).__name__}: {error}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .files import Tree
-from .findings import Finding, Refusal
+from .findings import Finding, Refusal, explained
 
 
 @dataclass
@@ -45,13 +45,14 @@ def serve(module: Any, job: Callable[[Any, Outcome], None]) -> None:
     except Refusal as refusal:
         failure, outcome.findings = str(refusal), refusal.findings
     except OSError as error:
-        failure = f"{error.filename or 'The host'}: {error.strerror or error}."
+        failure = explained(error)
         if isinstance(error, PermissionError):
             failure += "\nfix: run with become, as root"
     findings = [finding.as_json() for finding in outcome.findings]
     if failure:
         module.fail_json(msg=failure, findings=findings)
-    diff = {"diff": outcome.diff} if module._diff else {}
+    # The plan is made from the diff, so an action plugin gets it in any case.
+    diff = {"diff": outcome.diff} if module._diff or module.no_log else {}
     module.exit_json(
         changed=bool(outcome.changes),
         changes=outcome.changes,

@@ -4,7 +4,8 @@ import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, kept
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import process
 from support import inventory, rendered, run
 
 EXTERNAL = {
@@ -32,10 +33,10 @@ def test_kubeadms_own_manifests_have_no_hand_edit(version, programs, tmp_path, v
     (tmp_path / "k.yaml").write_text(rendered(model).config)
     scratch = f"KUBEADM_INIT_DRYRUN_DIR={tmp_path}"
     done = run("env", scratch, programs / "kubeadm", "init", "phase", "control-plane", "all", "--dry-run", "--config", tmp_path / "k.yaml")  # fmt: skip
-    for component in kept.KUBEADMS_OWN:
+    for component in process.KUBEADMS_OWN:
         (path,) = list(tmp_path.rglob(f"{component}.yaml")) or pytest.fail(done.stderr)
         flags = parse_flags(yaml.safe_load(path.read_text())["spec"]["containers"][0]["command"])
         config = drift.config_of(model.nodes[0])
-        assert list(kept.flag_differences(Instance("cp1", component, flags=flags), config)) == []
+        assert process.against(Instance("cp1", component, flags=flags), config) == []
         edited = Instance("cp1", component, flags=flags | {"v": ["2"]})
-        assert list(kept.flag_differences(edited, config)) == [("v", "2", "unset")]
+        assert process.against(edited, config) == [(("args", component, "v"), ["2"], None, False)]

@@ -2,27 +2,48 @@
 
 import json
 import os
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
 import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.machine import Machine
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import facts as node_side
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import installed, survey
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import planning
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Change
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import node_files
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inspection import Inspection
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
+    RECORD,
+    read_record,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
+    NOT_RUNNING,
+    Instance,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
+    EtcdState,
+    Overview,
+    Registered,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as wording
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import layout as plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as views
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import site as procedure
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.kubeadm import (
     PATCH_FOLDER,
     render,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import jobs
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import UpdateConfigMaps
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.restart import RestartBatch
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from facts import fresh, member
-from support import found, inventory, write_tree
+from facts import fresh, member, site_of
+from support import PROJECT, found, inventory, write_tree
 
 API, GATE = "kube-apiserver", "InPlacePodVerticalScaling"
 MANIFEST, FLAGS = installed.PATHS[API], installed.KUBELET_FLAGS
@@ -30,13 +51,50 @@ UNIT = f"[Service]\nEnvironmentFile=-{FLAGS}\nEnvironmentFile=-/etc/default/kube
 
 
 class Result(NamedTuple):
-    change: Change
-    findings: list
-    members: dict
+    plan: Plan
+    secrets: frozenset
+
+    @property
+    def findings(self):
+        return self.plan.findings
+
+    @property
+    def restarts(self):
+        return [step for step in self.plan.steps if isinstance(step, RestartBatch)]
 
     @property
     def steps(self):
-        return list(map(wording.title, self.change.steps))
+        return [step.describe().title.removeprefix("Restart ") for step in self.restarts]
+
+    @property
+    def configmaps(self):
+        return next((s.texts for s in self.plan.steps if isinstance(s, UpdateConfigMaps)), {})
+
+    @property
+    def changing(self):
+        return bool(self.restarts or self.configmaps)
+
+    @property
+    def shown(self):
+        return json.dumps(
+            [views.as_json(self.plan, self.secrets), views.as_diff(self.plan, self.secrets)]
+        )
+
+
+class Scratch(Machine):
+    """Its files are real, and nothing runs."""
+
+    fault = ""
+
+    def identities(self, component):
+        return []
+
+    def restart(self, component):
+        pass
+
+    def settle(self, *_):
+        if self.fault:
+            raise Refusal(self.fault)
 
 
 class Cluster:
@@ -44,70 +102,87 @@ class Cluster:
 
     def __init__(self, folder, hosts=None, adopted=False, **variables):
         self.folder, self.hosts, self.variables = folder, hosts or {"cp1": {}, "w1": {}}, variables
-        model, self.facts = inventory(self.hosts, **variables), {}
+        model, self.facts, self.kubelets = inventory(self.hosts, **variables), {}, {}
         configs = {}
         for name, host in model.hosts.items():
             self.facts[name] = facts = member(model, name)
             as_first = host if host.control_plane else model.hosts["cp1"]
             configs[name] = render(
-                model.cluster, as_first, Identity(name, tuple(facts["addresses"])), "init"
+                model.cluster, as_first, Identity(name, tuple(facts.addresses)), "init"
             ).config
             files = survey.generate(
                 configs[name], {}, list(installed.PATHS) if host.control_plane else ["kubelet"]
             )
-            facts["record"] |= {"adopted": True} if adopted else {"written": files}
+            record = replace(
+                facts.membership.record, adopted=adopted, written={} if adopted else files
+            )
             flags = "".join(
                 f" --{k}={v[0]}" for k, v in host.configs["join"].args("kubelet").items()
             )
             self.write(name, {
                 **{installed.PATHS[component]: text for component, text in files.items()},
-                FLAGS: f'KUBELET_KUBEADM_ARGS="--node-ip={facts["addresses"][0]}{flags}"\n',
+                FLAGS: f'KUBELET_KUBEADM_ARGS="--node-ip={facts.addresses[0]}{flags}"\n',
                 "/usr/lib/systemd/system/kubelet.service": UNIT,
+                RECORD: record.text(),
             })  # fmt: skip
-        self.view = {
-            "nodes": {n: {"addresses": f["addresses"], "control_plane": n.startswith("cp"), "ready": True} for n, f in self.facts.items()},
-            "configmaps": survey.generate_shared(configs["cp1"], proxy=True),
-            "proxies": dict.fromkeys(self.facts, False),
-            "etcd": {"stacked": True, "fault": "", "members": [{"name": n, "fault": ""} for n in model.cluster.control_plane]},
-            "api_fault": "",
-        }  # fmt: skip
+        self.maps = survey.generate_shared(configs["cp1"], proxy=True)
+        self.view = Overview(
+            nodes={n: Registered(f.addresses, n.startswith("cp")) for n, f in self.facts.items()},
+            configmaps=ConfigMaps(self.maps),
+            etcd=EtcdState(True, [EtcdMember(name) for name in model.cluster.control_plane]),
+        )
+
+    def tree(self, name):
+        return Tree(str(self.folder / name))
 
     def write(self, name, files):
         write_tree(self.folder / name, files)
 
     def edit(self, name, path, old, new):
-        text = Tree(str(self.folder / name)).read(path)
+        text = self.tree(name).read(path)
         assert old in text
         self.write(name, {path: text.replace(old, new, 1)})
 
-    def plan(self, hosts=None, limit=None, down=(), **changes):
+    def runs(self, name, component, **process):
+        self.facts[name].processes[component] = Instance("", component, **process)
+
+    def _facts(self, name, down, offline):
+        if name not in self.facts:
+            return fresh(name)
+        tree, facts = self.tree(name), self.facts[name]
+        return replace(
+            facts,
+            membership=replace(facts.membership, record=read_record(tree)),
+            files=node_files(tree, PATCH_FOLDER),
+            cluster=Overview("refused") if offline else self.view,
+            api_fault="down" if name in down else "",
+        )
+
+    def plan(
+        self, hosts=None, limit=None, down=(), offline=False, refusal="", vaulted=(), **changes
+    ):
         model = inventory(hosts or self.hosts, **self.variables | changes)
+        model = replace(model, cluster=replace(model.cluster, secrets=frozenset(vaulted)))
         assert not found(model.findings)
         for _round in ("ask", "decide"):
-            facts = {name: fresh(name) for name in model.hosts}
-            for name in facts.keys() & self.facts.keys():
-                view = self.view | {"api_fault": "down" * (name in down)}
-                seen = node_side.member(Tree(str(self.folder / name)), PATCH_FOLDER)
-                facts[name] = self.facts[name] | seen | {"kubelet_runs": True, "cluster": view}
-            made = plan.make(model.cluster, model.hosts, facts, limit or set(facts))
-            change, requests = planning.make(model.cluster, made, model.hosts, facts, not limit)
-            for name, request in requests.items():
-                assert "error" not in survey.survey(
-                    Tree(str(self.folder / name)), request, keep=True
-                )
-        assert not requests
-        return Result(change, made.findings, planning.members_of(made, model.hosts, facts))
+            facts = {name: self._facts(name, down, offline) for name in model.hosts}
+            site = site_of(model, facts, limit, inspection=Inspection(self.kubelets, refusal))
+            draft = procedure.draft(site)
+            for name, request in draft.surveys.items():
+                assert not request.serve(self.tree(name)).error
+        assert not draft.surveys
+        return Result(draft.plan, site.secrets())
 
-    def carry_out(self, result, steps):
-        """Writes what the nodes' jobs would."""
-        for step in result.change.steps[:steps]:
-            for name, edits in step.items():
-                job = jobs.step((1, 32), result.members[name], edits, "id")
-                self.write(name, job["files"])
-                record = self.facts[name]["record"]
-                record |= job["record"] | {
-                    "written": record.get("written", {}) | job["record"]["written"]
-                }
+    def carry_out(self, result, steps=None, fault=""):
+        """The nodes' own jobs. The ConfigMaps follow only the whole."""
+        for step in result.restarts[:steps]:
+            for name, request in step.jobs.items():
+                node = Scratch(str(self.folder / name))
+                node.fault = fault
+                job.start(request.job, request.record, node)
+                assert job.finish(node).state == ("stuck" if fault else "done")
+        if steps is None:
+            self.maps.update({name: texts.after for name, texts in result.configmaps.items()})
 
 
 @pytest.fixture
@@ -132,16 +207,13 @@ def test_every_kubeadm_gives_no_change_for_the_same_inventory_and_only_what_diff
         kube_proxy_configuration={"mode": "ipvs", "conntrack": {"maxPerCore": 0}},
     )
     same = running.plan()
-    assert (bool(same.change), same.findings) == (False, [])
+    assert (same.changing, same.findings) == (False, [])
     other = running.plan(kube_proxy_configuration={"mode": "ipvs"})
-    assert (other.steps, list(other.change.configmaps)) == (
+    assert (other.steps, list(other.configmaps)) == (
         ["kube-proxy on cp1", "kube-proxy on w1"],
         ["kube-proxy"],
     )
-    assert (
-        yaml.safe_load(other.change.configmaps["kube-proxy"].after)["conntrack"]["maxPerCore"]
-        is None
-    )
+    assert yaml.safe_load(other.configmaps["kube-proxy"].after)["conntrack"]["maxPerCore"] is None
     assert not found(other.findings)
 
 
@@ -150,9 +222,9 @@ def test_a_gate_brings_its_api_and_a_single_control_plane_is_warned(cluster):
     assert result.steps[0] == f"{API} on cp1"
     assert (
         "--runtime-config=resource.k8s.io/v1beta1=true"
-        in result.change.steps[0]["cp1"][0].files[MANIFEST].after
+        in result.restarts[0].edits["cp1"][0].files[MANIFEST].after
     )
-    assert (len(result.change.configmaps), found(result.findings, "warning", "error")) == (
+    assert (len(result.configmaps), found(result.findings, "warning", "error")) == (
         3,
         {("outage", API)},
     )
@@ -190,7 +262,7 @@ def test_a_hand_edit_stays_until_a_change_would_overwrite_it(cluster):
     assert not found(running.plan(extra_args={"kube-scheduler": {"v": 2}}).findings)
     assert found(running.plan(feature_gates={GATE: True}).findings) == {("hand-edit", f"cp1/{API}")}
     adopted = running.plan(extra_args={API: {"oidc-client-id": "mine"}})
-    assert (adopted.steps, list(adopted.change.configmaps), adopted.findings) == (
+    assert (adopted.steps, list(adopted.configmaps), adopted.findings) == (
         [],
         ["kubeadm-config"],
         [],
@@ -205,7 +277,7 @@ def test_a_manifest_as_an_editor_saves_it_is_no_change(cluster):
     command[1:] = reversed(command[1:])
     running.write("cp1", {MANIFEST: "\ufeff# mine\r\n" + yaml.safe_dump(pod).replace("\n", "\r\n")})
     result = running.plan()
-    assert (bool(result.change), result.findings) == (False, [])
+    assert (result.changing, result.findings) == (False, [])
 
 
 @pytest.mark.parametrize("adopted", [False, True])
@@ -219,10 +291,10 @@ def test_a_gate_removed_by_hand_is_put_right_but_not_unasked_on_an_adopted_node(
 
 def test_a_setting_that_a_configmap_got_by_hand_is_not_dropped_silently(cluster):
     running = cluster()
-    maps = running.view["configmaps"]
+    maps = running.maps
     maps["kube-proxy"] = maps["kube-proxy"].replace("strictARP: false", "strictARP: true")
     assert found(running.plan().findings) == {("hand-edit", "kube-proxy")}
-    assert not running.plan(kube_proxy_configuration={"ipvs": {"strictARP": True}}).change
+    assert not running.plan(kube_proxy_configuration={"ipvs": {"strictARP": True}}).changing
 
 
 def test_a_stale_gate_leaves_kubeadms_flags_and_other_flags_stay(cluster):
@@ -234,10 +306,10 @@ def test_a_stale_gate_leaves_kubeadms_flags_and_other_flags_stay(cluster):
         f"--v=2 --feature-gates=ImageVolume=true,{GATE}=false --node-labels=a=b",
     )
     result = running.plan(extra_args={"kubelet": {"max-pods": 9}})
-    assert result.change.steps[-1]["w1"][0].files[FLAGS].after == (
+    assert result.restarts[-1].edits["w1"][0].files[FLAGS].after == (
         'KUBELET_KUBEADM_ARGS="--node-ip=192.0.2.12 --feature-gates=ImageVolume=true --node-labels=a=b --max-pods=9"\n'
     )
-    assert (found(result.findings, "warning", "error"), result.change.configmaps) == (
+    assert (found(result.findings, "warning", "error"), result.configmaps) == (
         {("hand-edit", "w1/kubelet")},
         {},
     )
@@ -268,7 +340,7 @@ def test_a_limit_allows_a_nodes_own_settings_and_none_of_the_clusters(cluster):
     running = cluster(kubelet_configuration={"maxPods": 50})
     own = {"kubelet_configuration": {"maxPods": 9}}
     result = running.plan({"cp1": {}, "w1": own}, limit={"w1"})
-    assert (result.steps, result.change.configmaps, found(result.findings)) == (
+    assert (result.steps, result.configmaps, found(result.findings)) == (
         ["kubelet on w1"],
         {},
         set(),
@@ -313,20 +385,142 @@ def test_containerd_restarts_for_a_proxy_whose_password_is_never_shown_and_not_f
     cluster,
 ):
     running = cluster(adopted=True)
-    running.facts["w1"]["containerd"]["files"][runtime.CONFIG] = "version = 2\n"
-    assert not running.plan().change
+    running.facts["w1"].containerd["files"][runtime.CONFIG] = "version = 2\n"
+    assert not running.plan().changing
     result = running.plan({"cp1": {}, "w1": {"http_proxy": "http://me:hunter2@proxy:3128"}})
     assert result.steps == ["containerd on w1"]
-    shown = json.dumps([*wording.plan((1, 32), result.change, False), wording.diff(result.change)])
+    shown = result.shown
     assert ("proxy:3128" in shown, "hunter2" in shown) == (True, False)
 
 
 def test_a_record_of_the_first_format_serves_without_the_written_files(cluster):
     running = cluster(feature_gates={GATE: True}, extra_args={API: {"event-ttl": "2h"}})
-    for facts in running.facts.values():
-        facts["record"] = {key: facts["record"][key] for key in ("mode", "settings", "ca")} | {
-            "shared_kubelet": {}
-        }
-    assert not running.plan().change
+    for name in running.facts:
+        stored = json.loads(running.tree(name).read(RECORD))
+        early = {key: stored[key] for key in ("format", "joined", "mode", "settings", "ca")}
+        running.write(name, {RECORD: json.dumps(early | {"shared_kubelet": {}})})
+    assert not running.plan().changing
     result = running.plan(feature_gates={}, extra_args={})
     assert (result.steps[-1], found(result.findings)) == (f"{API} on cp1", set())
+
+
+def reported(component):
+    """What the real one showed at /configz."""
+    (settings,) = json.loads(
+        (PROJECT / f"tests/cases/configz/{component}-1.32.json").read_text()
+    ).values()
+    return settings | {key: {} for key in {"featureGates", "FeatureGates"} & settings.keys()}
+
+
+def test_a_right_file_with_a_stale_process_is_a_restart(cluster):
+    proxy = {"mode": "nftables", "nftables": {"masqueradeAll": True}}
+    running = cluster(kubelet_configuration={"maxPods": 50}, kube_proxy_configuration=proxy)
+    running.kubelets["w1"] = Instance("w1", "kubelet", settings=reported("kubelet"))
+    running.runs("w1", "kubelet", flags={}, touched=True)
+    running.runs("w1", "kube-proxy", settings=reported("kube-proxy"))
+    command = yaml.safe_load(running.tree("cp1").read(MANIFEST))["spec"]["containers"][0]["command"]
+    running.runs("cp1", API, flags=parse_flags([*command, "--v=3"]))
+    result = running.plan()
+    assert [list(step.describe().changes) for step in result.restarts] == [
+        [(API, "--v", "3", None)],
+        [
+            ("kubelet", "maxPods", "70", "50"),
+            ("kube-proxy", "nftables.masqueradeAll", "false", "true"),
+        ],
+    ]
+    assert (result.configmaps, found(result.findings)) == ({}, set())
+
+
+@pytest.mark.parametrize(("flags", "touched"), [({"max-pods": ["70"]}, True), ({}, False)])
+def test_a_setting_that_no_restart_would_bring_about_is_an_error(cluster, flags, touched):
+    running = cluster(kubelet_configuration={"maxPods": 50})
+    running.kubelets["w1"] = Instance("w1", "kubelet", settings=reported("kubelet"))
+    running.runs("w1", "kubelet", flags=flags, touched=touched)
+    result = running.plan()
+    assert (result.steps, found(result.findings)) == ([], {("drift", "maxPods")})
+
+
+@pytest.mark.parametrize("component", ["kubelet", "containerd", "kube-proxy"])
+def test_a_process_that_is_older_than_its_file_restarts(cluster, component):
+    running = cluster()
+    running.runs("w1", component, newer_files=["/its/file"])
+    assert running.plan().steps == [f"{component} on w1"]
+
+
+def test_an_edit_by_hand_is_not_put_into_effect(cluster):
+    running = cluster()
+    running.edit("w1", installed.KUBELET_CONFIG, "kind:", "maxPods: 9\nkind:")
+    running.runs("w1", "kubelet", newer_files=[installed.KUBELET_CONFIG], touched=True)
+    result = running.plan()
+    assert (result.steps, found(result.findings, "warning", "error")) == (
+        [],
+        {("hand-edit", "w1/kubelet"), ("restart-pending", "kubelet")},
+    )
+
+
+def test_a_missing_kube_proxy_is_a_difference_and_a_webhook_that_refuses_it_is_named(cluster):
+    running = cluster()
+    assert not running.plan(refusal='failed calling webhook "x"').findings
+    running.runs("cp1", "kube-proxy", error=NOT_RUNNING)
+    assert running.plan().steps == ["kube-proxy on cp1"]
+    (finding,) = running.plan(refusal='failed calling webhook "x"').findings
+    assert (finding.code, 'webhook "x"' in finding.message) == ("pod-refused", True)
+
+
+def test_a_node_that_is_stuck_blocks_neither_remedy(cluster):
+    running = cluster({"cp1": {}, "cp2": {}, "cp3": {}}, control_plane_endpoint="lb")
+    change = {"extra_args": {API: {"event-ttl": "2h"}}}
+    running.carry_out(running.plan(**change), steps=1)
+    running.carry_out(running.plan(**change), steps=1, fault="It is not ready.")
+    onward, back = running.plan(down={"cp2"}, **change), running.plan(down={"cp2"})
+    assert (onward.steps, onward.findings) == ([f"{API} on cp2", f"{API} on cp3"], [])
+    assert (back.steps, back.findings) == ([f"{API} on cp1", f"{API} on cp2"], [])
+    assert (back.restarts[0].excused_after, back.restarts[1].excused_after) == (["cp2"], [])
+
+
+def test_a_finished_change_is_reverted_with_one_api_server_down_or_with_all(cluster):
+    running = cluster({"cp1": {}, "cp2": {}, "cp3": {}}, control_plane_endpoint="lb")
+    running.carry_out(
+        running.plan(extra_args={API: {"event-ttl": "2h"}, "kube-scheduler": {"v": 2}})
+    )
+    result = running.plan(down={"cp3"})
+    assert (result.steps[0], found(result.findings)) == (f"{API} and kube-scheduler on cp3", set())
+    result = running.plan(down=running.hosts, offline=True)
+    assert (result.steps, result.findings) == ([f"{API} on cp1, cp2 and cp3"], [])
+    assert result.restarts[0].guard.value == "offline"
+    assert found(running.plan(down=running.hosts, offline=True, cluster_name="other").findings) == {
+        ("change-refused", "clusterName")
+    }
+
+
+def test_an_api_that_no_file_would_mend_is_refused(cluster):
+    assert found(cluster().plan(down={"cp1"}, offline=True).findings) == {
+        ("cluster-unhealthy", API)
+    }
+
+
+def test_a_backup_among_the_manifests_stops_a_change_of_its_component(cluster):
+    running = cluster()
+    running.write("cp1", {f"{MANIFEST}.bak": running.tree("cp1").read(MANIFEST)})
+    assert found(running.plan().findings, "warning") == {("hand-edit", f"cp1/{MANIFEST}.bak")}
+    assert found(running.plan(feature_gates={GATE: True}).findings) == {
+        ("hand-edit", f"cp1/{MANIFEST}.bak")
+    }
+
+
+def test_no_secret_is_shown_as_it_comes_changes_or_goes(cluster):
+    def with_secret(secret):
+        return {
+            "extra_args": {API: {"service-account-jwks-uri": f"https://keys.example/{secret}"}},
+            "cluster_configuration": {
+                "scheduler": {"extraEnvs": [{"name": "API_KEY", "value": f"{secret}:\nwolf"}]}
+            },
+            "vaulted": [secret],
+        }
+
+    running = cluster()
+    for variables in (with_secret("tiger-lily"), with_secret("snap-dragon"), {}):
+        result = running.plan(**variables)
+        assert ("API_KEY" in result.shown, "jwks-uri" in result.shown) == (True, True)
+        assert not [word for word in ("tiger", "dragon", "wolf") if word in result.shown]
+        running.carry_out(result)

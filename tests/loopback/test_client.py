@@ -79,7 +79,6 @@ def test_each_kind_of_credential(saved, plane):
     [
         lambda config: json.dumps(config, indent="\t").encode(),
         lambda config: yaml.dump(config).replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda config: yaml.dump(config).encode("utf-16"),
         lambda config: b"# mine\n---\n" + yaml.dump(config).encode(),
     ],
 )

@@ -46,3 +46,12 @@ def test_it_passes_after_kernel_then_names_each_fault_and_changes_nothing(tmp_pa
 
 def test_an_inventory_with_no_host_is_no_success(tmp_path):
     assert playbook("audit", write_tree(tmp_path, {"hosts.yml": "all: {}"})).returncode == 2
+
+
+def test_an_unrelated_first_host_does_not_keep_the_cluster_from_being_audited(tmp_path):
+    db = {"ansible_connection": "local", "ansible_python_interpreter": "{{ ansible_playbook_python }}", "lockstep_root": str(tmp_path / "db")}  # fmt: skip
+    cp1 = {"ansible_ssh_executable": "/bin/false", "lockstep_kubernetes_version": "1.32.3"}
+    groups = {"all": {"hosts": {"db": db}}, "kube_control_plane": {"hosts": {"cp1": cp1}}}
+    write_tree(tmp_path, {"hosts.json": json.dumps(groups)})
+    done = playbook("audit", tmp_path / "hosts.json", "--limit=db")
+    assert (done.returncode, "The cluster cannot be read" in done.stdout) == (2, True), done.stdout

@@ -7,11 +7,11 @@ import subprocess
 import sys
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import components, samples
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.gather import observe
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Node,
-    Observed,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, result
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import values
@@ -38,7 +38,7 @@ def audit(tmp_path):
 def observed(tmp_path):
     def call(**settings):
         with Cluster(**settings).running(tmp_path) as path, connect(str(path)) as client:
-            return Observed.unpack(observe(client, 60).pack())
+            return unpack(pack(observe(client, 60)))
 
     return call
 

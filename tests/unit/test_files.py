@@ -1,5 +1,7 @@
+import hashlib
+
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import File, Link, Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import File, Link, Tree, digest
 from support import read_tree, write_tree
 
 
@@ -41,3 +43,17 @@ def test_a_diff_shows_no_secret(tmp_path):
     tree.stage("/env", File("http://u:hunter2@h", 0o600, secret=True))
     assert "more = 1" in str(tree.diff())
     assert "hunter2" not in str(tree.diff())
+
+
+def test_a_diff_of_another_owners_file_has_only_the_lines_that_change(tmp_path):
+    share = "//nas/home /home cifs user=me,pass=hunter2 0 0\n"
+    tree = Tree(str(write_tree(tmp_path, {"fstab": f"{share}/swap none swap sw 0 0\n"})))
+    tree.edit("/fstab", f"{share}#/swap none swap sw 0 0\n")
+    assert [(entry["before"], entry["after"]) for entry in tree.diff()] == [
+        ("/swap none swap sw 0 0\n", "#/swap none swap sw 0 0\n")
+    ]
+
+
+def test_a_digest_is_that_of_the_bytes_whatever_they_are(tmp_path):
+    tree = Tree(str(write_tree(tmp_path, {"latin": b"caf\xe9"})))
+    assert digest(tree.read("/latin")) == hashlib.sha256(b"caf\xe9").hexdigest()

@@ -17,9 +17,26 @@ LAYERS = {
     "plugins.plugin_utils": CORE,
     "plugins.plugin_utils.inventory.reader": ANSIBLE,
     "plugins.plugin_utils.glue": ENTRY,
-    "plugins.plugin_utils.audit.action": ENTRY,
     "plugins.plugin_utils.cli": ENTRY,
     "plugins.plugin_utils.verify": ENTRY,
+}
+# The controller's folders, as in docs/architecture.md: each imports from its own row and earlier ones.
+ORDER = [
+    "kubernetes",
+    "model codes",
+    "inventory files rules render kube",
+    "preflight",
+    "compare",
+    "run",
+    "steps",
+    "procedures",
+    "output",
+    "audit webhooks",
+    "api",
+    "cli verify glue",
+]
+ROWS = {
+    f"plugins.plugin_utils.{name}": row for row, names in enumerate(ORDER) for name in names.split()
 }
 # Two kinds of entry, and neither knows the other.
 COMMAND = ("plugins.plugin_utils.cli", "plugins.plugin_utils.verify")
@@ -53,6 +70,9 @@ def allowed(name, target):
             )
         return not on_node or target.partition(".")[0] in sys.stdlib_module_names
     target = target[1:]
+    rows = [next((ROWS[f] for f in ROWS if within(side, f)), None) for side in (name, target)]
+    if None not in rows and rows[0] < rows[1]:
+        return False
     if (below := layer(target)) is None or below > (NODE if on_node else layer(name)):
         return False
     return below != ENTRY or within(name, *COMMAND) == within(target, *COMMAND)
@@ -73,6 +93,11 @@ def test_imports_run_one_way():
     assert [fault for name, source in sources.items() for fault in wrong(name, source)] == []
 
 
+def test_every_folder_of_the_controller_has_its_row():
+    found = {path.stem for path in (PROJECT / "plugins/plugin_utils").glob("[a-z]*")}
+    assert found == set(" ".join(ORDER).split())
+
+
 @pytest.mark.parametrize(
     ("name", "source"),
     [
@@ -82,6 +107,8 @@ def test_imports_run_one_way():
         ("library.a", f"from {COLLECTION}plugins.plugin_utils.config import dig"),
         ("library.a", "import ansible.errors"),
         ("plugins.plugin_utils.rules.a", "from ..cli.table import table"),
+        ("plugins.plugin_utils.run.a", "from ..steps import restart"),
+        ("plugins.plugin_utils.files.a", "from ..audit import kept"),
         ("plugins.plugin_utils.a", "from .glue import action"),
         ("plugins.plugin_utils.a", "from .inventory.reader import plain"),
         ("plugins.plugin_utils.a", "from ansible.errors import AnsibleError"),

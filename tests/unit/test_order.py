@@ -4,7 +4,7 @@ import json
 
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import settings
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Edit, Texts
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import order
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import order
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,7 +38,7 @@ def test_no_component_ever_has_a_gate_that_an_api_server_lacks(
         given = settings.gates(settings.of_pod(key[1], files[key]))
         return {name for name, value in (DEFAULTS | given).items() if value}
 
-    for step in order.steps(MINOR, edits, control_plane, batch):
+    for step in order.batches(MINOR, edits, control_plane, batch):
         assert len(step) <= (1 if set(step) & set(control_plane) else batch)
         for host, own in step.items():
             for one in own:
@@ -70,5 +70,5 @@ def test_between_its_two_restarts_an_api_server_serves_the_old_apis_and_the_new(
 
     texts = Texts(text("ImageVolume", "old/v1"), text("DynamicResourceAllocation", "new/v1"))
     both = Edit(API, *(settings.of_pod(API, t) for t in texts), {"file": texts})
-    first = order.steps(MINOR, {"cp1": [both], "w1": [edit("kubelet", {}, {})]}, ["cp1"], 1)[0]
+    first = order.batches(MINOR, {"cp1": [both], "w1": [edit("kubelet", {}, {})]}, ["cp1"], 1)[0]
     assert "--runtime-config=old/v1=true,new/v1=true" in first["cp1"][0].files["file"].after

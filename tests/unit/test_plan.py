@@ -3,10 +3,20 @@
 import json
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree, digest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import membership
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import layout as plan
-from facts import fresh, member
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import System
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
+    Membership,
+    Record,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
+    EtcdState,
+    Overview,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import hosts, layout
+from facts import fresh, member, without_record
 from support import found, inventory, write_tree
 
 
@@ -16,19 +26,20 @@ def _home(tmp_path, monkeypatch):
 
 
 def make(model, *facts, limit=None):
-    by_name = {entry["hostname"]: entry for entry in facts}
-    return plan.make(model.cluster, model.hosts, by_name, limit or set(by_name))
+    by_name = {entry.hostname: entry for entry in facts}
+    by_name |= hosts.adopted(model.cluster, model.hosts, by_name)
+    return layout.make(model.cluster, model.hosts, by_name, limit or set(by_name))
 
 
 @pytest.mark.parametrize(
     ("variables", "facts", "expected"),
     [
-        ({}, {"apt": False}, {("host-unsupported", "packages")}),
-        ({"packages": "present"}, {"apt": False, "versions": dict.fromkeys(("kubeadm", "kubelet", "kubectl", "containerd"), "1.32.3")}, set()),
+        ({}, {"system": System(apt=False)}, {("host-unsupported", "packages")}),
+        ({"packages": "present"}, {"system": System(apt=False), "versions": dict.fromkeys(("kubeadm", "kubelet", "kubectl", "containerd"), "1.32.3")}, set()),
         ({"packages": "present"}, {"versions": {"kubeadm": "1.31.0", "kubelet": "1.32.3", "kubectl": "1.30.0", "containerd": None}}, {("host-unsupported", "kubeadm"), ("host-unsupported", "containerd")}),
-        ({"kubernetes_version": "1.35.0"}, {"cgroup": 1}, {("host-cgroup", "cgroup")}),
-        ({"kubernetes_version": "1.35.0", "kubelet_configuration": {"failCgroupV1": False}}, {"cgroup": 1}, set()),
-        ({"swap": "unmanaged"}, {"swap": ["/swap"]}, {("swap-config", "failSwapOn")}),
+        ({"kubernetes_version": "1.35.0"}, {"system": System(cgroup=1)}, {("host-cgroup", "cgroup")}),
+        ({"kubernetes_version": "1.35.0", "kubelet_configuration": {"failCgroupV1": False}}, {"system": System(cgroup=1)}, set()),
+        ({"swap": "unmanaged"}, {"system": System(swap=["/swap"])}, {("swap-config", "failSwapOn")}),
         ({"node_address": "198.51.100.1"}, {}, {("host-address", "198.51.100.1")}),
         ({}, {"default_addresses": {"4": None}}, {("host-address", "cp1")}),
         ({"pod_subnet": "192.0.0.0/16"}, {}, {("address-in-cidr", "192.0.0.0/16")}),
@@ -73,6 +84,26 @@ def test_a_worker_of_another_cluster_is_refused():
     }
 
 
+@pytest.mark.parametrize("lost", ["cp1", "w1"])
+def test_a_node_that_has_lost_its_record_is_known_by_its_ca(lost):
+    model = inventory()
+    facts = {name: member(model, name) for name in model.hosts}
+    facts[lost] = without_record(facts[lost])
+    made = make(model, *facts.values())
+    assert (made.adopted, made.creating, found(made.findings)) == ([lost], False, set())
+
+
+def test_a_lone_node_with_no_record_is_not_told_to_reset():
+    model = inventory({"cp1": {}})
+    (finding,) = (
+        f
+        for f in make(model, without_record(member(model, "cp1"))).findings
+        if f.severity == "error"
+    )
+    assert 'lockstep_cluster_ca: "sha256:ours"' in finding.fix
+    assert "reset" not in str(finding)
+
+
 def test_no_cluster_is_made_where_the_inventory_or_the_endpoint_shows_one():
     for model, facts in (
         (inventory({"cp1": {}}, cluster_ca="sha256:" + "0" * 64), fresh("cp1")),
@@ -81,30 +112,36 @@ def test_no_cluster_is_made_where_the_inventory_or_the_endpoint_shows_one():
         assert found(make(model, facts).findings) == {("change-refused", "init")}
 
 
-@pytest.mark.parametrize("worker", [None, fresh("w1", remains=[membership.KUBELET_CONF])])
+@pytest.mark.parametrize(
+    "worker", [None, fresh("w1", membership=Membership("foreign", [membership.KUBELET_CONF]))]
+)
 def test_no_cluster_is_made_while_a_worker_outside_the_run_may_be_in_one(worker):
     made = make(inventory(), fresh("cp1"))
-    assert not list(plan.witnesses(made, {"w1": fresh("w1")}))
-    assert found(plan.witnesses(made, {"w1": worker})) == {("change-refused", "init")}
+    assert not list(layout.outside_workers(made, {"w1": fresh("w1")}))
+    assert found(layout.outside_workers(made, {"w1": worker})) == {("change-refused", "init")}
 
 
 def test_a_killed_init_is_taken_back_where_it_ran():
     model = inventory({"cp1": {}, "cp2": {}}, control_plane_endpoint="lb")
-    made = make(model, fresh("cp1"), fresh("cp2", state="interrupted", record={"mode": "init"}))
+    made = make(
+        model,
+        fresh("cp1"),
+        fresh("cp2", membership=Membership("interrupted", record=Record("init"))),
+    )
     assert (made.creating, made.leader, made.joining) == (True, "cp2", ["cp1"])
 
 
 def test_no_control_plane_node_joins_while_a_member_of_etcd_is_down():
     model = inventory({"cp1": {}, "cp2": {}, "w3": {}}, control_plane_endpoint="lb")
-    etcd = {"members": [{"id": "9", "name": "gone", "fault": "down"}]}
-    cp1 = member(model, "cp1", cluster={"nodes": {}, "etcd": etcd})
+    etcd = EtcdState(True, [EtcdMember("gone", "down", "9")])
+    cp1 = member(model, "cp1", cluster=Overview(etcd=etcd))
     assert found(make(model, cp1, fresh("cp2")).findings) == {("cluster-unhealthy", "gone")}
     assert not found(make(model, cp1, fresh("w3")).findings)
 
 
 def test_a_host_whose_api_server_is_ready_leads():
     model = inventory({"cp1": {}, "cp2": {}}, control_plane_endpoint="lb")
-    ailing = member(model, "cp1", cluster={"nodes": {}, "api_fault": "down"})
+    ailing = member(model, "cp1", api_fault="down")
     assert make(model, ailing, member(model, "cp2")).leader == "cp2"
 
 
@@ -153,7 +190,5 @@ def test_flannel_must_serve_the_pod_subnet(tmp_path, subnet, good):
 def test_membership_needs_our_record_and_its_ca(tmp_path, joined, ca, state):
     files = {membership.CA: ca, membership.KUBELET_CONF: ""}
     if joined is not None:
-        files[membership.RECORD] = json.dumps(
-            {"format": 1, "joined": joined, "ca": membership.digest("ours")}
-        )
-    assert membership.observe(Tree(str(write_tree(tmp_path, files))), None)["state"] == state
+        files[membership.RECORD] = json.dumps({"format": 1, "joined": joined, "ca": digest("ours")})
+    assert membership.observe(Tree(str(write_tree(tmp_path, files))), None).state == state

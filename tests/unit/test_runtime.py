@@ -1,11 +1,11 @@
 import tomllib
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.containerd import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.containerd import (
     CONFIG,
     PROXY_VALUES,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import leaves
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
 from hypothesis import given

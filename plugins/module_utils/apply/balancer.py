@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
 
 from ..commands import attempt, enabled, run, which
 from ..files import File, Tree
 from ..findings import Refusal
+from ..messages import Convergence, Message
 from ..outcome import Outcome
 from ..packages import apt
 
@@ -21,22 +22,41 @@ def _runs(program: str) -> bool:
     return not attempt("systemctl", "is-active", f"lockstep-{program}").code
 
 
-def observe(tree: Tree) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Balancer(Message):
+    files: Mapping[str, str] = field(default_factory=dict)
+    running: bool = False
+
+
+def observe(tree: Tree) -> Balancer:
     texts = {path: tree.read(path) for path in (*CONFIGS.values(), *UNITS.values())}
     files = {path: text for path, text in texts.items() if text is not None}
     running = files and all(_runs(name) and enabled(f"lockstep-{name}") for name in UNITS)
-    return {"files": files, "running": bool(running)}
+    return Balancer(files, bool(running))
 
 
-def _install(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+@dataclass(frozen=True)
+class VirtualAddress(Convergence):
+    """With no `files`, both programs are stopped and their files removed."""
+
+    files: Mapping[str, str] = field(default_factory=dict)
+    install: bool = False
+    proxy: Mapping[str, str] = field(default_factory=dict)
+    timeout: int = 0
+
+    def converge(self, outcome: Outcome) -> None:
+        _configure(self, outcome)
+
+
+def _install(wanted: VirtualAddress, outcome: Outcome) -> None:
     if not (missing := [name for name in CONFIGS if not which(name)]):
         return
-    if not (wanted["install"] and which("apt-get")):
+    if not (wanted.install and which("apt-get")):
         raise Refusal(
             f"The virtual address needs {' and '.join(missing)}.", "install it on the host"
         )
     if outcome.will(f"install {', '.join(missing)}"):
-        apt.Apt(wanted["proxy"], wanted["timeout"]).install(missing)
+        apt.Apt(wanted.proxy, wanted.timeout).install(missing)
 
 
 def _judge(program: str, text: str) -> None:
@@ -56,9 +76,8 @@ def _remove(tree: Tree, outcome: Outcome) -> None:
         run("systemctl", "daemon-reload")
 
 
-def configure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    """With no `files`, both are stopped and their files removed."""
-    tree, files = Tree(), wanted["files"]
+def _configure(wanted: VirtualAddress, outcome: Outcome) -> None:
+    tree, files = Tree(), wanted.files
     for path in (*CONFIGS.values(), *UNITS.values()):
         tree.stage(path, File(files[path]) if path in files else None)
     if not files:

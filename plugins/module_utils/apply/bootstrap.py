@@ -6,7 +6,6 @@ that and takes the attempt back first. Nothing else is ever reset.
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import fcntl
 import os
@@ -15,17 +14,20 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from ..commands import attempt, environment
-from ..files import Tree, make_folder, write_atomically
-from ..findings import Refusal
-from ..kube.admin import NODES, Api
-from ..observe import diagnosis, installed, membership, metrics
-from ..observe.membership import CA, FOLDER, RECORD, STATE_FOLDER
-from ..outcome import Outcome
+from ..files import Tree, as_bytes, digest, make_folder, write_atomically
+from ..findings import Refusal, explained
+from ..kube.admin import Admin
+from ..kube.client import NODES
+from ..messages import Request
+from ..observe import diagnosis, installed, membership, running
+from ..observe.membership import CA, FOLDER, RECORD, STATE_FOLDER, Record
 from . import removal, tokens
+from .removal import write_record
 
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
 _BEFORE = f"{STATE_FOLDER}/before-attempt"
@@ -48,7 +50,7 @@ def _only_attempt() -> Iterator[int]:
 @contextlib.contextmanager
 def _passing_file(path: str, text: str | None) -> Iterator[None]:
     if text:
-        write_atomically(path, text.encode(), 0o600)
+        write_atomically(path, as_bytes(text), 0o600)
     try:
         yield
     finally:
@@ -57,34 +59,20 @@ def _passing_file(path: str, text: str | None) -> Iterator[None]:
                 os.unlink(path)
 
 
-def _in_use() -> bool:
+def _in_use(tree: Tree) -> bool:
     """Whether somebody has gone on with the cluster that a cut-off init left."""
     try:
-        api = Api()
-        pods = api.call("/api/v1/pods?limit=1&fieldSelector=metadata.namespace!%3Dkube-system")
-        return bool(pods["items"]) or len(api.call(f"{NODES}?limit=2")["items"]) > 1
+        api = Admin(tree)
+        pods = api.get("/api/v1/pods?limit=1&fieldSelector=metadata.namespace!%3Dkube-system")
+        return bool(pods["items"]) or len(api.get(f"{NODES}?limit=2")["items"]) > 1
     except Refusal:
         return False
 
 
-def _take_back(wanted: Mapping[str, Any], mode: str, keep_data: bool) -> None:
-    etcd = wanted["etcd_folder"] and f"{wanted['etcd_folder']}/member"
-    attempt("systemctl", "stop", "kubelet")
-    if keep_data and etcd and os.path.exists(etcd):
-        # With its API server down, nothing shows whether that cluster was used, so it is kept.
-        aside = f"{STATE_FOLDER}/unfinished-{time.strftime('%Y%m%dT%H%M%S')}"
-        os.makedirs(aside, 0o700)
-        shutil.copytree(FOLDER, f"{aside}/kubernetes", symlinks=True)
-        shutil.copytree(etcd, f"{aside}/etcd/member")
-    # A join needs the API to leave etcd.
-    removal.reset(wanted["cri_socket"], wanted["etcd_folder"], alone=mode == "init")
-    if os.path.isdir(_BEFORE):
-        attempt("cp", "-a", "-n", f"{_BEFORE}/kubernetes/.", FOLDER)
-    os.unlink(RECORD)
-
-
 def _kubeadm(mode: str, config: str, since: float, lock: int) -> None:
-    command = ["kubeadm", mode, "--config", config, *["--skip-token-print"] * (mode == "init")]
+    command = ["kubeadm", mode, "--config", config]
+    if mode == "init":
+        command.append("--skip-token-print")
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         # kubeadm holds the lock too, in case it outlives this process.
         process = subprocess.Popen(
@@ -111,69 +99,106 @@ def _kubeadm(mode: str, config: str, since: float, lock: int) -> None:
             )
 
 
-def _attempt(wanted: Mapping[str, Any], since: float, lock: int) -> None:
-    mode, access = wanted["mode"], wanted["discovery"] or {}
-    kubeconfig = access and tokens.discovery_kubeconfig(
-        access["server"], base64.b64encode(access["ca"].encode()).decode(), access["token"]
-    )
-    private = wanted["private_config"]
-    with (
-        _passing_file(access.get("path", ""), kubeconfig or None),
-        _passing_file(_PRIVATE_CONFIG, private),
-    ):
-        _kubeadm(mode, _PRIVATE_CONFIG if private else wanted["config"], since, lock)
-    # kubeadm may end well before the scheduler or kube-proxy has shown that it can run.
-    readings = metrics.read_all(
-        wanted["probes"], wanted["timeout"], lambda: diagnosis.crash_looping(since)
-    )
-    if silent := [f"{r['component']} does not run: {r['error']}" for r in readings if "error" in r]:
-        raise Refusal("\n".join(silent))
-    if mode == "init" and not wanted["keep_tokens"]:
-        tokens.remove_all(Api())
+@dataclass(frozen=True)
+class Bootstrap(Request[None]):
+    # What the node is to have when it has joined. Its mode is the command.
+    record: Record
+    config: str
+    cri_socket: str
+    etcd_folder: str | None
+    # The components that must show that they can run.
+    components: Sequence[str]
+    timeout: int
+    keep_tokens: bool = False
+    # For a join: a kubeconfig with the token and its path, and a kubeadm file that has a secret.
+    discovery: str | None = None
+    discovery_path: str = ""
+    private_config: str | None = None
 
+    def _take_back(self, mode: str, keep_data: bool) -> None:
+        etcd = self.etcd_folder and f"{self.etcd_folder}/member"
+        attempt("systemctl", "stop", "kubelet")
+        if keep_data and etcd and os.path.exists(etcd):
+            # With its API server down, nothing shows whether that cluster was used, so it is kept.
+            aside = f"{STATE_FOLDER}/unfinished-{time.strftime('%Y%m%dT%H%M%S')}"
+            os.makedirs(aside, 0o700)
+            shutil.copytree(FOLDER, f"{aside}/kubernetes", symlinks=True)
+            shutil.copytree(etcd, f"{aside}/etcd/member")
+        # A join needs the API to leave etcd.
+        removal.reset(self.cri_socket, self.etcd_folder, alone=mode == "init")
+        if os.path.isdir(_BEFORE):
+            attempt("cp", "-a", "-n", f"{_BEFORE}/kubernetes/.", FOLDER)
+        os.unlink(RECORD)
 
-def bootstrap(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    mode = wanted["mode"]
-    with contextlib.nullcontext(-1) if outcome.check else _only_attempt() as lock:
-        found = membership.observe(Tree(), wanted["etcd_folder"])
-        if found["state"] == membership.MEMBER:
-            return
-        if wanted["adopt"] and wanted["adopt"] == found["fingerprint"]:
-            if outcome.will(f"adopt the node: write {RECORD}"):
-                marks = {"mode": mode, "joined": True, "adopted": True, "ca": found["ca"]}
-                membership.write_record({**wanted["record"], **marks})
-            return
-        if found["state"] == membership.INTERRUPTED:
-            earlier = found["record"]["mode"]
-            if earlier == "init" and _in_use():
+    def _await_components(self, tree: Tree, since: float) -> None:
+        """kubeadm may end well before the scheduler or kube-proxy has shown that it can run."""
+        found = running.until_read(
+            partial(running.local, tree),
+            self.components,
+            self.timeout,
+            partial(diagnosis.crash_looping, since),
+        )
+        if silent := [
+            f"{name} does not answer: {i.error}." for name, i in found.items() if i.error
+        ]:
+            raise Refusal("\n".join(silent))
+
+    def _attempt(self, tree: Tree, since: float, lock: int) -> None:
+        mode, config = self.record.mode, _PRIVATE_CONFIG if self.private_config else self.config
+        with (
+            _passing_file(self.discovery_path, self.discovery),
+            _passing_file(_PRIVATE_CONFIG, self.private_config),
+        ):
+            _kubeadm(mode, config, since, lock)
+        self._await_components(tree, since)
+        if mode == "init" and not self.keep_tokens:
+            tokens.remove_all(Admin(tree))
+        ca, written = digest(tree.read(CA)), installed.files(tree)
+        write_record(tree, replace(self.record, joined=True, ca=ca, written=written))
+
+    def _clear_the_way(self, tree: Tree, found: membership.Membership) -> None:
+        if found.state == membership.INTERRUPTED:
+            earlier = found.record.mode
+            if earlier == "init" and _in_use(tree):
                 cause = "An earlier kubeadm init was cut off here, and its cluster has been put to use since."
                 raise Refusal(
                     cause, "if that cluster is not needed, run `kubeadm reset` on the host"
                 )
-            if outcome.will(f"take back an unfinished kubeadm {earlier}"):
-                _take_back(wanted, earlier, keep_data=earlier == "init")
-        elif found["remains"]:
-            raise Refusal(f"The host has files of another cluster: {', '.join(found['remains'])}.")
-        if not outcome.will(f"kubeadm {mode}"):
-            return
+            self._take_back(earlier, keep_data=earlier == "init")
+        elif found.remains:
+            raise Refusal(f"The host has files of another cluster: {', '.join(found.remains)}.")
         shutil.rmtree(_BEFORE, ignore_errors=True)
         os.makedirs(_BEFORE, 0o700)
         attempt("cp", "-a", FOLDER, f"{_BEFORE}/kubernetes")
-        record = {**wanted["record"], "mode": mode}
-        membership.write_record({**record, "joined": False})
-        since = time.time()
-        try:
-            _attempt(wanted, since, lock)
-        except Refusal as failure:
-            cause = "\n".join(
-                filter(None, [f"kubeadm {mode} failed.", failure.cause, diagnosis.explain(since)])
-            )
+
+    def serve(self, tree: Tree) -> None:
+        with _only_attempt() as lock:
+            if (found := membership.observe(tree, self.etcd_folder)).state == membership.MEMBER:
+                return
+            self._clear_the_way(tree, found)
+            write_record(tree, self.record)
+            mode, since = self.record.mode, time.time()
             try:
-                _take_back(wanted, mode, keep_data=False)
-            except Refusal as second:
-                raise Refusal(diagnosis.redact(f"{cause}\n{second.cause}"), second.fix) from None
-            fix = "mend the cause and run again; the attempt has been taken back"
-            raise Refusal(diagnosis.redact(cause), fix) from None
-        ca, written = membership.digest(Tree().read(CA)), installed.files(Tree())
-        membership.write_record({**record, "joined": True, "ca": ca, "written": written})
-        shutil.rmtree(_BEFORE)
+                self._attempt(tree, since, lock)
+            except Exception as failure:
+                lines = [f"kubeadm {mode} failed.", explained(failure), diagnosis.explain(since)]
+                cause = diagnosis.redact("\n".join(filter(None, lines)))
+                try:
+                    self._take_back(mode, keep_data=False)
+                except Refusal as second:
+                    raise Refusal(f"{cause}\n{second.cause}", second.fix) from None
+                fix = "mend the cause and run again; the attempt has been taken back"
+                raise Refusal(cause, fix) from None
+            shutil.rmtree(_BEFORE)
+
+
+@dataclass(frozen=True)
+class Adopt(Request[None]):
+    """A node that has joined by other means only gets its record."""
+
+    record: Record
+
+    def serve(self, tree: Tree) -> None:
+        if digest(tree.read(CA)) != self.record.ca:
+            raise Refusal("The host has joined another cluster since it was checked.", "run again")
+        write_record(tree, self.record)

@@ -6,26 +6,25 @@ from collections.abc import Collection
 
 from ..commands import attempt
 from ..findings import Refusal
-from ..kube.admin import NODES, Api
+from ..kube.client import NODES, Client
 from ..observe.membership import ADMIN_CONF
+from ..observe.overview import CORDONED
 
-CORDONED = "lockstep.kubeadm/cordoned"
 
-
-def _cordon(api: Api, name: str, on: bool) -> None:
+def _cordon(api: Client, name: str, on: bool) -> None:
     patch = {
         "metadata": {"annotations": {CORDONED: "true" if on else None}},
         "spec": {"unschedulable": on or None},
     }
-    api.call(f"{NODES}/{name}", "PATCH", patch)
+    api.write("PATCH", f"{NODES}/{name}", patch)
 
 
-def drain(api: Api, names: Collection[str], timeout: int, for_good: bool = False) -> None:
+def drain(api: Client, names: Collection[str], timeout: int, for_good: bool = False) -> None:
     """Evictions honour disruption budgets. Pods that nothing would make again go only `for_good`."""
     for name in names:
-        if not api.call(f"{NODES}/{name}")["spec"].get("unschedulable"):
+        if not api.get(f"{NODES}/{name}")["spec"].get("unschedulable"):
             _cordon(api, name, True)
-    options = ("--ignore-daemonsets", "--delete-emptydir-data", *["--force"] * for_good)
+    options = ("--ignore-daemonsets", "--delete-emptydir-data", f"--force={str(for_good).lower()}")
     command = ("kubectl", "--kubeconfig", ADMIN_CONF, "--cache-dir=/run/lockstep/kubectl", "drain")
     done = attempt(*command, *names, *options, f"--timeout={timeout}s", timeout=timeout + 60)
     if done.code:
@@ -41,7 +40,7 @@ def drain(api: Api, names: Collection[str], timeout: int, for_good: bool = False
         )
 
 
-def uncordon(api: Api, names: Collection[str]) -> None:
+def uncordon(api: Client, names: Collection[str]) -> None:
     for name in names:
         node = api.find(f"{NODES}/{name}")
         if node and CORDONED in node["metadata"].get("annotations", {}):

@@ -1,123 +1,205 @@
-"""What a control-plane node does for the whole cluster, before and after each node's step.
+"""What the leader of a run does for the whole cluster, before and after each node's step.
 
 A fault is a finding whose subject is the node at fault, so that the controller knows whom to roll back.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from ..commands import wait_for
+from ..files import Tree
 from ..findings import ERROR, Finding, Refusal
 from ..kube import configmaps, lock
-from ..kube.admin import NODES, Api, ApiError, epoch, fault_of
+from ..kube.admin import Admin, epoch
+from ..kube.client import NODES, SYSTEM, ApiError, fault_of
 from ..kube.etcd import Etcd
-from ..observe import metrics
-from ..outcome import Outcome
+from ..messages import Message, Request
+from ..observe import inspection, running
+from ..observe.overview import readiness
 from . import drain
-from .objects import readiness
+from .watch import disagreement
 
-Details = Mapping[str, Any]
+# Each node at fault, with what is wrong.
 Faults = list[tuple[str, str]]
-
-
-def _control_plane(api: Api, details: Details) -> Faults:
-    """Every API server must be ready and etcd whole, but on the nodes that this run is to mend."""
-    found = [
-        (name, f"The API server on {name} is not ready: {fault}")
-        for name, url in details["servers"].items()
-        if name not in details["excused"] and (fault := fault_of(f"{url}/readyz", api.verified))
-    ]
-    try:
-        members = [
-            m for m in Etcd().members() if m["fault"] and m["name"] not in details["excused"]
-        ]
-    except Refusal as error:
-        return [*found, (details["leader"], f"etcd on {details['leader']}: {error.cause}")]
-    return found + [
-        (m["name"], f"etcd's member {m['name']} is not well: {m['fault']}") for m in members
-    ]
-
-
-def _kubelet(api: Api, name: str, wanted: Details) -> str:
-    try:
-        state = readiness(api.call(f"{NODES}/{name}"))
-        # Both times are from that node's clock. Until this one moves, the status is the old kubelet's.
-        if epoch(state.get("lastHeartbeatTime") or "1970-01-01T00:00:00") < int(wanted["since"]):
-            return "has not reported to the API since its restart"
-        if wanted["ready"] and state["status"] != "True":
-            return f"is not Ready: {state.get('message')}"
-        shown = metrics.parse_gates(api.text(f"{NODES}/{name}/proxy/metrics"))
-    except ApiError as error:
-        return f"cannot be asked: {error.cause}"
-    return metrics.disagreement(shown, wanted["gates"])
 
 
 def _insist(faults: Callable[[], Faults], seconds: float) -> None:
     if found := wait_for(faults, seconds):
-        findings = [
-            Finding("cluster-unhealthy", ERROR, name, message, "") for name, message in found
+        findings = [Finding("cluster-unhealthy", ERROR, name, text, "") for name, text in found]
+        raise Refusal("\n".join(text for _name, text in found), findings=findings)
+
+
+@dataclass(frozen=True)
+class Leader(Message):
+    """How the leader reaches the cluster, and as which run."""
+
+    node: str
+    # The URL of each control-plane node's API server, by the node's name.
+    servers: Mapping[str, str]
+    claim: lock.Claim
+    timeout: int
+
+    def api(self, tree: Tree) -> Admin:
+        return Admin(tree, self.servers.values())
+
+    def locked(self, tree: Tree) -> Admin:
+        """No write goes past this unless the run still has the lock."""
+        lock.take(api := self.api(tree), self.claim)
+        return api
+
+
+@dataclass(frozen=True)
+class TakeLock(Request[None]):
+    leader: Leader
+
+    def serve(self, tree: Tree) -> None:
+        self.leader.locked(tree)
+
+
+@dataclass(frozen=True)
+class ReleaseLock(Request[None]):
+    leader: Leader
+
+    def serve(self, tree: Tree) -> None:
+        lock.release(self.leader.api(tree), self.leader.claim)
+
+
+@dataclass(frozen=True)
+class InsistOnWhole(Request[None]):
+    """Every API server must be ready and etcd whole, but on the nodes that are `excused`."""
+
+    leader: Leader
+    excused: Sequence[str]
+    patience: int
+
+    def _faults(self, tree: Tree) -> Faults:
+        access, own = self.leader.api(tree).access, self.leader.node
+        found = [
+            (name, f"The API server on {name} is not ready: {fault}")
+            for name, url in self.leader.servers.items()
+            if name not in self.excused and (fault := fault_of(f"{url}/readyz", access))
         ]
-        raise Refusal("\n".join(message for _name, message in found), findings=findings)
+        try:
+            unwell = [m for m in Etcd(tree).members() if m.fault and m.name not in self.excused]
+        except Refusal as error:
+            return (
+                found if own in self.excused else [*found, (own, f"etcd on {own}: {error.cause}")]
+            )
+        return found + [(m.name, f"etcd's member {m.name} is not well: {m.fault}") for m in unwell]
+
+    def serve(self, tree: Tree) -> None:
+        _insist(lambda: self._faults(tree), self.patience)
+        self.leader.locked(tree)
 
 
-def _guard(api: Api, details: Details, seconds: float) -> None:
-    if details["control_plane"]:
-        _insist(lambda: _control_plane(api, details), seconds)
-    lock.take(api, details["lock"])
+@dataclass(frozen=True)
+class NewKubelet(Message):
+    # When its job began, by its node's clock.
+    since: float
+    # Whether its node was Ready before.
+    ready: bool
+    gates: Mapping[str, bool]
 
 
-def begin(api: Api, details: Details, outcome: Outcome) -> None:
-    lock.take(api, details["lock"])
-    if details["snapshots"]:
-        outcome.data["snapshot"] = path = Etcd().snapshot(details["snapshots"])
-        outcome.will(f"save a snapshot of etcd as {path}")
+@dataclass(frozen=True)
+class ConfirmKubelets(Request[None]):
+    leader: Leader
+    kubelets: Mapping[str, NewKubelet]
+
+    def _fault(self, api: Admin, name: str) -> str:
+        wanted = self.kubelets[name]
+        try:
+            state = readiness(api.get(f"{NODES}/{name}"))
+        except ApiError as error:
+            return f"cannot be asked: {error.cause}"
+        # Both times are from that node's clock. Until this one moves, the status is the old kubelet's.
+        if epoch(state.get("lastHeartbeatTime") or "1970-01-01T00:00:00") < int(wanted.since):
+            return "has not reported to the API since its restart"
+        if wanted.ready and state["status"] != "True":
+            return f"is not Ready: {state.get('message')}"
+        return disagreement(running.kubelets(api, [name])[name], wanted.gates)
+
+    def serve(self, tree: Tree) -> None:
+        api = self.leader.api(tree)
+
+        def faults() -> Faults:
+            found = {name: self._fault(api, name) for name in self.kubelets}
+            return [(name, f"The kubelet on {name} {text}") for name, text in found.items() if text]
+
+        _insist(faults, self.leader.timeout)
 
 
-def prepare(api: Api, details: Details, outcome: Outcome) -> None:
-    _guard(api, details, min(details["timeout"], 30))
-    if details["drain"] and outcome.will(f"drain {', '.join(details['drain'])}"):
-        drain.drain(api, details["drain"], details["timeout"])
-        _guard(api, details, 0)
-    if details["proxies"] and outcome.will(
-        f"replace kube-proxy on {', '.join(details['proxies'])}"
-    ):
-        configmaps.write_proxy(api, details["proxy_config"])
-        configmaps.replace_proxies(api, details["proxies"], details["timeout"])
+@dataclass(frozen=True)
+class SaveSnapshot(Request[str]):
+    """Gives its path."""
+
+    keep: int
+
+    def serve(self, tree: Tree) -> str:
+        return Etcd(tree).snapshot(self.keep)
 
 
-def confirm(api: Api, details: Details, _outcome: Outcome) -> None:
-    def kubelets() -> Faults:
-        faults = {name: _kubelet(api, name, wanted) for name, wanted in details["kubelets"].items()}
-        return [(name, f"The kubelet on {name} {fault}") for name, fault in faults.items() if fault]
+@dataclass(frozen=True)
+class Drain(Request[None]):
+    leader: Leader
+    nodes: Sequence[str]
+    for_good: bool = False
 
-    _guard(api, details, details["timeout"])
-    _insist(kubelets, details["timeout"])
-    drain.uncordon(api, details["drain"])
-
-
-def end(api: Api, details: Details, outcome: Outcome) -> None:
-    """The ConfigMaps that joins and upgrades read change last, when every node has shown that it can run so."""
-    _guard(api, details, min(details["timeout"], 30))
-    for name, text in details["configmaps"].items():
-        outcome.will(f"update the ConfigMap {name}")
-        if name == configmaps.PROXY:
-            configmaps.write_proxy(api, text)
-        else:
-            configmaps.write(api, name, text)
-    if details["drain"] and outcome.will(f"uncordon {', '.join(details['drain'])}"):
-        drain.uncordon(api, details["drain"])
-    lock.release(api, details["lock"])
+    def serve(self, tree: Tree) -> None:
+        drain.drain(self.leader.locked(tree), self.nodes, self.leader.timeout, self.for_good)
 
 
-def abort(api: Api, details: Details, outcome: Outcome) -> None:
-    if lock.observe(api)["last"] != details["lock"]["holder"]:
-        return
-    try:
-        if details["proxy_config"] and outcome.will("restore the ConfigMap kube-proxy"):
-            configmaps.write_proxy(api, details["proxy_config"], details["untouched"])
-            configmaps.replace_proxies(api, details["proxies"], details["timeout"])
-        drain.uncordon(api, details["drain"])
-    finally:
-        lock.release(api, details["lock"])
+@dataclass(frozen=True)
+class Uncordon(Request[None]):
+    leader: Leader
+    nodes: Sequence[str]
+
+    def serve(self, tree: Tree) -> None:
+        drain.uncordon(self.leader.locked(tree), self.nodes)
+
+
+@dataclass(frozen=True)
+class WriteConfigMaps(Request[None]):
+    leader: Leader
+    texts: Mapping[str, str]
+    # The nodes whose kube-proxy runs with its text already.
+    current: Sequence[str] = ()
+
+    def serve(self, tree: Tree) -> None:
+        api = self.leader.locked(tree)
+        for name, text in self.texts.items():
+            configmaps.write(api, name, text, self.current)
+
+
+@dataclass(frozen=True)
+class ReplaceProxies(Request[str]):
+    """Ends when the old pods have, so any kube-proxy on those nodes is a new one.
+
+    With `careful`, it deletes none if the API server would refuse their successors, and gives
+    that refusal.
+    """
+
+    leader: Leader
+    nodes: Sequence[str]
+    careful: bool
+
+    def serve(self, tree: Tree) -> str:
+        api, servers = self.leader.locked(tree), list(self.leader.servers.values())
+        if self.careful and (refusal := inspection.proxy_refusal(tree, servers)):
+            return refusal
+
+        def there() -> dict[str, str]:
+            pods = {
+                p["metadata"]["name"]: p["spec"]["nodeName"] for p in configmaps.proxy_pods(api)
+            }
+            return {name: node for name, node in pods.items() if node in self.nodes}
+
+        old = there()
+        for name in old:
+            api.delete(f"{SYSTEM}/pods/{name}")
+        if late := wait_for(lambda: [old[n] for n in there() if n in old], self.leader.timeout):
+            cause = f"The old kube-proxy on {', '.join(late)} does not end."
+            raise Refusal(cause, "check that kubelet")
+        return ""

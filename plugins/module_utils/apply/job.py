@@ -1,113 +1,109 @@
-"""One step on one node: swap files, restart, watch, and put the files back if that fails.
+"""One step on one node: take its actions, watch, and undo them after any fault.
 
 The job runs apart from Ansible's connection and needs no API, so a node rolls back even if the
-playbook is killed. Its journal lets the next run go on with it after a power cut.
+playbook is killed.
 """
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from .. import containerd
-from ..commands import run
-from ..files import Tree, make_folder, write_atomically
-from ..findings import Refusal
-from ..observe import membership, processes
-from ..observe.membership import CHANGE_FOLDER, digest
-from ..outcome import Outcome
-from . import watch
+from ..files import Tree, as_bytes, make_folder, write_atomically
+from ..findings import Refusal, explained
+from ..messages import Message, Request
+from ..observe import membership
+from ..observe.observed import KUBE_PROXY
+from . import journal as journals
+from .actions import Job, RecordUpdate, WriteFile
+from .journal import APPLYING, DONE, MIXED, PREVIOUS, STUCK, UNDOING, UNDONE, UNFINISHED, Journal
+from .machine import Machine
 
-JOURNAL, PREVIOUS = f"{CHANGE_FOLDER}/journal.json", f"{CHANGE_FOLDER}/previous"
-FORMAT = 1
-# The first two are under way. A stuck node has its previous files, and is not well with them either.
-APPLYING, UNDOING, DONE, UNDONE, STUCK = "applying", "undoing", "done", "undone", "stuck"
-Journal = dict[str, Any]
+_STARTS = 3
 
 
-def _read() -> Journal:
-    try:
-        journal: Journal = json.loads(Tree().read(JOURNAL) or '{"format": 1, "state": null}')
-        written = journal["format"]
-    except (ValueError, KeyError, TypeError):
-        raise Refusal(f"{JOURNAL} is damaged.", "delete it") from None
-    if written != FORMAT:
-        raise Refusal(f"{JOURNAL} has format {written}, from a newer Lockstep.", "upgrade Lockstep")
-    return journal
+@dataclass(frozen=True)
+class JobResult(Message):
+    """Of the node's last job. All is empty if it has had none."""
 
-
-def _note(journal: Journal, **changes: Any) -> None:
-    journal.update(changes, format=FORMAT)
-    write_atomically(JOURNAL, json.dumps(journal).encode(), 0o600)
-
-
-def unfinished() -> bool:
-    return _read()["state"] in (APPLYING, UNDOING)
+    id: str = ""
+    state: str = ""
+    error: str = ""
+    since: float = 0
 
 
 @contextlib.contextmanager
-def _turn() -> Iterator[int]:
+def _turn(tree: Tree) -> Iterator[int]:
     """Waits for a running job. The lock lasts while any process has the file open."""
-    make_folder("/run/lockstep")
-    with open("/run/lockstep/change.lock", "w") as lock:
+    make_folder(tree.real("/run/lockstep"))
+    with open(tree.real("/run/lockstep/change.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield lock.fileno()
 
 
-def _put(files: Mapping[str, str | None], record: dict[str, Any], restart: list[str]) -> None:
-    tree = Tree()
-    for path, text in files.items():
-        if text is None or path in containerd.READ_AT_START:
-            containerd.stage(tree, path, text)
-        else:
-            tree.edit(path, text)
-    membership.write_record(record)
-    tree.commit()
-    if "containerd" in restart and (fault := containerd.restart()):
-        raise Refusal(fault)
-    if "kubelet" in restart:
-        run("systemctl", "daemon-reload")
-        run("systemctl", "restart", "kubelet")
+def _files(job: Job) -> list[WriteFile]:
+    return [action for action in job.actions if isinstance(action, WriteFile)]
 
 
-def _apply(journal: Journal) -> None:
-    step, since = journal["step"], time.time()
+def _apply(journal: Journal, machine: Machine) -> Journal:
+    job, since = journal.job, time.time()
     try:
-        if plugins := step["plugins"]:
-            containerd.carry_plugins(plugins["from"], plugins["to"], Outcome())
-        _put(step["files"], step["record"], step["restart"])
-        watch.until_settled(step["watches"], journal["old"], since, step["timeout"], step["settle"])
-    except (Refusal, OSError) as error:
-        _note(journal, state=UNDOING, error=str(error))
-    else:
-        _note(journal, state=DONE, since=since)
+        for action in job.actions:
+            action.apply(machine)
+        machine.settle(job.watches, journal.old, since, job.timeout, job.settle)
+    except Exception as error:
+        return replace(journal, state=UNDOING, error=explained(error))
+    return replace(journal, state=DONE, since=since)
 
 
-def _undo(journal: Journal) -> None:
-    step, since = journal["step"], time.time()
+def _undo_actions(job: Job, machine: Machine) -> list[str]:
+    """One action's fault does not keep the others from being undone."""
+    faults = []
+    for action in job.actions:
+        try:
+            action.undo(machine)
+        except Exception as error:
+            faults.append(explained(error))
+    return faults
+
+
+def _undo(journal: Journal, machine: Machine) -> Journal:
+    job, since = journal.job, time.time()
+    for _try in range(2):
+        if not (faults := _undo_actions(job, machine)):
+            break
     try:
-        files = {path: Tree().read(PREVIOUS + path) for path in step["files"]}
-        _put(files, journal["record"], step["restart"])
-        watch.until_settled(
-            step["watches_before"], (), since, step["timeout"], min(step["settle"], 5)
-        )
-    except (Refusal, OSError) as error:
-        _note(
-            journal,
-            state=STUCK,
-            error=f"{journal['error']}\nWith its previous files: {error}".strip(),
-        )
-    else:
-        _note(journal, state=UNDONE)
+        machine.settle(job.watches_before, (), since, job.timeout, min(job.settle, 5))
+    except Exception as error:
+        faults.append(explained(error))
+    if not faults:
+        return replace(journal, state=UNDONE, since=since)
+    restored = all(machine.tree.read(file.path) == file.before for file in _files(job))
+    when = "With its previous files" if restored else "While putting its files back"
+    text = "\n".join([journal.error, f"{when}: {faults[0]}", *faults[1:]]).strip()
+    return replace(journal, state=STUCK if restored else MIXED, error=text)
 
 
-def _detach(journal: Journal, lock: int) -> None:
+def _tidy(job: Job, machine: Machine) -> None:
+    for action in job.actions:
+        with contextlib.suppress(Exception):
+            action.tidy(machine)
+
+
+def _work(journal: Journal, machine: Machine) -> None:
+    if journal.state == APPLYING:
+        journals.note(journal := _apply(journal, machine), machine.tree)
+    if journal.state == UNDOING:
+        journals.note(journal := _undo(journal, machine), machine.tree)
+    _tidy(journal.job, machine)
+
+
+def _detach(journal: Journal, machine: Machine, lock: int) -> None:
     if child := os.fork():
         os.waitpid(child, 0)
         return
@@ -119,57 +115,102 @@ def _detach(journal: Journal, lock: int) -> None:
                 os.dup2(os.open(os.devnull, os.O_RDWR), stream)
             os.closerange(3, lock)
             os.closerange(lock + 1, 1024)
-            if journal["state"] == APPLYING:
-                _apply(journal)
-            if journal["state"] == UNDOING:
-                _undo(journal)
+            _work(journal, machine)
     finally:
         os._exit(0)
 
 
-def start(step: Mapping[str, Any]) -> None:
-    tree = Tree()
-    with _turn() as lock:
-        if unfinished():
-            raise Refusal("Another run's change is unfinished on this node.", "run again")
-        before = {path: tree.read(path) for path in step["files"]}
-        if moved := [
-            path for path, text in before.items() if digest(text) != step["expected"][path]
-        ]:
-            raise Refusal(f"{moved[0]} has changed since this run read it.", "run again")
-        os.makedirs(CHANGE_FOLDER, 0o700, exist_ok=True)
-        shutil.rmtree(PREVIOUS, ignore_errors=True)
-        for path, text in before.items():
-            if text is not None:
-                write_atomically(PREVIOUS + path, text.encode("utf-8", "surrogateescape"), 0o600)
-        record = membership.read_record(tree) or {}
-        written = {**record.get("written", {}), **step["record"]["written"]}
-        step = {**step, "record": {**record, **step["record"], "written": written}}
-        # kube-proxy has been replaced through the API by now.
-        replaced = {w["component"] for w in step["watches"] if not w["bystander"]} - {"kube-proxy"}
-        old = [process.identity for name in replaced for process in processes.find(name)]
-        journal: Journal = {"step": step, "record": record, "old": old, "error": ""}
-        _note(journal, state=APPLYING)
-        _detach(journal, lock)
+def _with_record(job: Job, update: RecordUpdate, tree: Tree) -> Job:
+    """The record is one more of the job's files, and goes back with them."""
+    record = membership.read_record(tree) or membership.Record()
+    texts = {file.after: file.before for file in _files(job)}
+    replaced = {name: texts.get(text) or "" for name, text in update.written.items()}
+    record = replace(
+        record,
+        written={**record.written, **update.written},
+        replaced={**record.replaced, **replaced},
+        stated=update.stated,
+        vaulted=update.vaulted,
+        settings=update.settings or record.settings,
+    )
+    writing = WriteFile(membership.RECORD, tree.read(membership.RECORD), record.text())
+    return replace(job, actions=[writing, *job.actions])
 
 
-def undo(step_id: str) -> None:
-    """Roll back a step that ended well here, if it is still the node's last."""
-    with _turn() as lock:
-        journal = _read()
-        if journal["state"] == DONE and journal["step"]["id"] == step_id:
-            _note(journal, state=UNDOING)
-            _detach(journal, lock)
+def _begin(job: Job, machine: Machine) -> Journal:
+    tree = machine.tree
+    if (last := journals.read(tree)) and last.state in UNFINISHED:
+        raise Refusal("Another run's change is unfinished on this node.", "run again")
+    if moved := [file.path for file in _files(job) if tree.read(file.path) != file.before]:
+        raise Refusal(f"{moved[0]} has changed since this run read it.", "run again")
+    os.makedirs(tree.real(membership.CHANGE_FOLDER), 0o700, exist_ok=True)
+    shutil.rmtree(tree.real(PREVIOUS), ignore_errors=True)
+    for file in _files(job):
+        if file.before is not None:
+            write_atomically(tree.real(PREVIOUS + file.path), as_bytes(file.before), 0o600)
+    for action in job.actions:
+        action.prepare(machine)
+    # kube-proxy has been replaced through the API by now.
+    restarting = {watch.component for watch in job.watches if not watch.bystander} - {KUBE_PROXY}
+    journal = Journal(job, [old for name in restarting for old in machine.identities(name)])
+    journals.write(journal, tree)
+    return journal
 
 
-def finish() -> dict[str, Any]:
+def start(job: Job, update: RecordUpdate, machine: Machine) -> None:
+    with _turn(machine.tree) as lock:
+        job = _with_record(job, update, machine.tree)
+        try:
+            journal = _begin(job, machine)
+        except OSError as error:
+            _tidy(job, machine)
+            raise Refusal(explained(error), "make room there, or mend it") from None
+        _detach(journal, machine, lock)
+
+
+def undo(job_id: str, machine: Machine) -> None:
+    """Roll back a job that ended well, if it is still the node's last."""
+    with _turn(machine.tree) as lock:
+        last = journals.read(machine.tree)
+        if last and (last.state, last.job.id) == (DONE, job_id):
+            journals.note(last := replace(last, state=UNDOING), machine.tree)
+            _detach(last, machine, lock)
+
+
+def finish(machine: Machine) -> JobResult:
     """Wait for the node's last job, start it again if it died, and say how it ended."""
-    with _turn() as lock:
-        if unfinished():
-            _detach(_read(), lock)
-    with _turn():
-        journal = _read()
-    if unfinished():
-        raise Refusal(f"The change on this node stops half-way, as {JOURNAL} shows.", "run again")
-    found = {key: journal.get(key) for key in ("state", "error", "since")}
-    return {**found, "id": journal.get("step", {}).get("id")}
+    for starts_left in range(_STARTS, -1, -1):
+        with _turn(machine.tree) as lock:
+            if not (last := journals.read(machine.tree)):
+                return JobResult()
+            if last.state not in UNFINISHED:
+                _tidy(last.job, machine)
+                return JobResult(last.job.id, last.state, last.error, last.since)
+            if starts_left:
+                _detach(last, machine, lock)
+    cause = f"The change on this node stops half-way, as {journals.JOURNAL} shows."
+    raise Refusal(cause, "run again")
+
+
+@dataclass(frozen=True)
+class RunJob(Request[JobResult]):
+    job: Job
+    record: RecordUpdate
+
+    def serve(self, tree: Tree) -> JobResult:
+        start(self.job, self.record, machine := Machine(tree.root))
+        return finish(machine)
+
+
+@dataclass(frozen=True)
+class UndoJob(Request[JobResult]):
+    id: str
+
+    def serve(self, tree: Tree) -> JobResult:
+        undo(self.id, machine := Machine(tree.root))
+        return finish(machine)
+
+
+class FinishJob(Request[JobResult]):
+    def serve(self, tree: Tree) -> JobResult:
+        return finish(Machine(tree.root))

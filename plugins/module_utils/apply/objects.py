@@ -4,149 +4,130 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from ..commands import attempt
+from ..commands import wait_for
+from ..files import Tree
 from ..findings import Refusal
-from ..kube.admin import NODES, Api, ApiError
-from ..observe.membership import ADMIN_CONF
-from ..outcome import Outcome
+from ..kube.admin import Admin
+from ..kube.client import NODES, ApiError, Client
+from ..messages import Message, Request
+from ..observe.inspection import Manifest
+from ..observe.overview import OWNED, Registered, readiness, registered
 
-# The labels and taints that came from the inventory, so that only those are ever taken off.
-OWNED = "lockstep.kubeadm/owned"
-
-
-def readiness(node: Mapping[str, Any]) -> Mapping[str, str]:
-    conditions = node.get("status", {}).get("conditions", [])
-    return next((c for c in conditions if c["type"] == "Ready"), {"status": "Unknown"})
+Taint = Mapping[str, str]
 
 
-def _taint_id(taint: Mapping[str, str]) -> str:
+def _taint_id(taint: Taint) -> str:
     return f"{taint['key']}:{taint['effect']}"
 
 
-def node_patch(
-    node: Mapping[str, Any], labels: Mapping[str, str], taints: Sequence[Mapping[str, str]]
-) -> dict[str, Any]:
-    """The merge patch that gives a node these labels and taints and keeps those of other owners."""
-    metadata = node["metadata"]
-    before = json.loads(metadata.get("annotations", {}).get(OWNED, "{}"))
-    owned = {"labels": sorted(labels), "taints": sorted(map(_taint_id, taints))}
-    present = metadata.get("labels", {})
-    changes: dict[str, str | None] = {
-        key: None for key in before.get("labels", []) if key in present and key not in labels
-    }
-    changes.update({key: value for key, value in labels.items() if present.get(key) != value})
+def _essence(taint: Taint) -> tuple[str, str]:
+    return _taint_id(taint), taint.get("value", "")
 
-    def essence(taint: Mapping[str, str]) -> tuple[str, str]:
-        return _taint_id(taint), taint.get("value", "")
 
-    old = node["spec"].get("taints", [])
-    ours, wanted = {*before.get("taints", []), *owned["taints"]}, set(map(essence, taints))
-    new = [taint for taint in old if _taint_id(taint) not in ours or essence(taint) in wanted]
-    new += [taint for taint in taints if essence(taint) not in map(essence, old)]
+@dataclass(frozen=True)
+class Marks(Message):
+    """The labels and taints that the inventory gives a node."""
 
-    patch: dict[str, Any] = {"spec": {"taints": new}} if new != old else {}
-    if changes or patch or any(before.get(kind, []) != owned[kind] for kind in owned):
-        annotations = {OWNED: json.dumps(owned)}
+    labels: Mapping[str, str]
+    taints: Sequence[Taint]
+
+    def on(self, node: Registered) -> Registered:
+        """The node with these, and with those of other owners."""
+        before = {"labels": [], "taints": [], **json.loads(node.owned)}
+        owned = {"labels": sorted(self.labels), "taints": sorted(map(_taint_id, self.taints))}
+        labels = {key: value for key, value in node.labels.items() if key not in before["labels"]}
+        ours, wanted = {*before["taints"], *owned["taints"]}, set(map(_essence, self.taints))
+        taints = [t for t in node.taints if _taint_id(t) not in ours or _essence(t) in wanted]
+        taints += [t for t in self.taints if _essence(t) not in map(_essence, node.taints)]
+        return replace(
+            node,
+            labels={**labels, **self.labels},
+            taints=taints,
+            owned=node.owned if owned == before else json.dumps(owned),
+        )
+
+
+def _mark(api: Client, name: str, marks: Marks) -> None:
+    if not (node := api.find(f"{NODES}/{name}")):
+        fix = "restart its kubelet, which registers it again"
+        raise Refusal(f"The cluster has no node {name}.", fix)
+    before = registered(node)
+    after = marks.on(before)
+    metadata = {
+        "labels": {**dict.fromkeys(before.labels), **after.labels},
+        "annotations": {OWNED: after.owned},
         # With the version, the patch fails rather than drop a taint that was added meanwhile.
-        patch["metadata"] = {
-            "labels": changes,
-            "annotations": annotations,
-            "resourceVersion": metadata["resourceVersion"],
-        }
-    return patch
+        "resourceVersion": node["metadata"]["resourceVersion"],
+    }
+    if after != before:
+        api.write(
+            "PATCH", f"{NODES}/{name}", {"metadata": metadata, "spec": {"taints": after.taints}}
+        )
 
 
-def _mark(api: Api, node: Mapping[str, Any], wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    path = f"{NODES}/{wanted['name']}"
-    patch = node_patch(node, wanted["labels"], wanted["taints"])
-    shown = {"labels": patch.get("metadata", {}).get("labels"), **patch.get("spec", {})}
-    if not patch or not outcome.will(f"node {wanted['name']}: {json.dumps(shown)}"):
-        return
-    for tries_left in range(9, -1, -1):
-        try:
-            api.call(path, "PATCH", patch)
-            return
-        except ApiError as error:
-            if error.status != 409 or not tries_left:
-                raise
-            patch = node_patch(api.call(path), wanted["labels"], wanted["taints"])
+@dataclass(frozen=True)
+class MarkNodes(Request[None]):
+    marks: Mapping[str, Marks]
+
+    def serve(self, tree: Tree) -> None:
+        api = Admin(tree)
+        for name, marks in self.marks.items():
+            for tries_left in range(9, -1, -1):
+                try:
+                    _mark(api, name, marks)
+                    break
+                except ApiError as error:
+                    if error.status != 409 or not tries_left:
+                        raise
 
 
-def _await_ready(api: Api, names: set[str], timeout: float) -> None:
-    deadline = time.monotonic() + timeout
-    while True:
-        states = {node["metadata"]["name"]: readiness(node) for node in api.call(NODES)["items"]}
-        late = {
-            name: states.get(name, {})
-            for name in sorted(names)
-            if states.get(name, {}).get("status") != "True"
-        }
-        if not late:
-            return
-        if time.monotonic() > deadline:
-            break
-        time.sleep(0.4)
-    lines = [
-        f"{name} is not Ready after {timeout:.0f} s: {state.get('message', 'no status')}"
-        for name, state in late.items()
-    ]
-    for pod in api.call("/api/v1/pods")["items"]:
-        if pod["spec"].get("nodeName") in late and pod["spec"].get("hostNetwork"):
-            for container in (
-                *pod["status"].get("initContainerStatuses", []),
-                *pod["status"].get("containerStatuses", []),
-            ):
-                waiting = container["state"].get("waiting", {})
-                if waiting.get("message"):
-                    lines.append(
-                        f"pod {pod['metadata']['name']}: {waiting['reason']}: {waiting['message']}"
-                    )
-    raise Refusal(
-        "\n".join(lines[:20]),
-        "check the node's kubelet and the network plugin's pods, and run again",
-    )
+def _waiting_pods(api: Client, nodes: Collection[str]) -> Iterator[str]:
+    for pod in api.each("/api/v1/pods"):
+        if pod["spec"].get("nodeName") in nodes and pod["spec"].get("hostNetwork"):
+            for kind in ("initContainerStatuses", "containerStatuses"):
+                for container in pod["status"].get(kind, []):
+                    if (waiting := container["state"].get("waiting", {})).get("message"):
+                        yield f"pod {pod['metadata']['name']}: {waiting['reason']}: {waiting['message']}"
 
 
-def nodes(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    api = Api()
-    present = {node["metadata"]["name"]: node for node in api.call(NODES)["items"]}
-    for node in wanted["nodes"]:
-        if node["name"] not in present:
+@dataclass(frozen=True)
+class AwaitReady(Request[None]):
+    nodes: Sequence[str]
+    timeout: int
+
+    def serve(self, tree: Tree) -> None:
+        api = Admin(tree)
+
+        def late() -> dict[str, str]:
+            states = {node["metadata"]["name"]: readiness(node) for node in api.each(NODES)}
+            return {
+                name: states.get(name, {}).get("message", "no status")
+                for name in self.nodes
+                if states.get(name, {}).get("status") != "True"
+            }
+
+        if found := wait_for(late, self.timeout):
+            lines = [f"{n} is not Ready after {self.timeout} s: {why}" for n, why in found.items()]
             raise Refusal(
-                f"The cluster has no node {node['name']}.",
-                "restart its kubelet, which registers it again",
+                "\n".join([*lines, *_waiting_pods(api, found)][:20]),
+                "check the node's kubelet and the network plugin's pods, and run again",
             )
-        _mark(api, present[node["name"]], node, outcome)
-    if wanted["wait"] and not outcome.check:
-        _await_ready(api, {node["name"] for node in wanted["nodes"]}, wanted["timeout"])
 
 
-def manifests(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    options = (
-        "--kubeconfig",
-        ADMIN_CONF,
-        "--server-side",
-        "--field-manager=lockstep",
-        "--force-conflicts",
-        "-f",
-        "-",
-    )
-    for manifest in wanted["manifests"]:
-        difference = attempt("kubectl", "diff", *options, stdin=manifest["text"])
-        if not difference.code:
-            continue
-        outcome.diff.append({"prepared": difference.out})
-        if outcome.will(f"apply {manifest['name']}"):
+@dataclass(frozen=True)
+class ApplyManifests(Request[None]):
+    manifests: Sequence[Manifest]
+
+    def serve(self, tree: Tree) -> None:
+        for manifest in self.manifests:
             # A custom resource can be refused for a moment after its definition is applied.
             for _ in range(10):
-                done = attempt("kubectl", "apply", *options, stdin=manifest["text"])
-                if "no matches for kind" not in done.err:
+                if "no matches for kind" not in (done := manifest.given_to("apply")).err:
                     break
                 time.sleep(2)
             if done.code:
-                raise Refusal(
-                    f"The cluster refuses {manifest['name']}: {done.text}", "correct the manifest"
-                )
+                cause = f"The cluster refuses {manifest.name}: {done.text}"
+                raise Refusal(cause, "correct the manifest")

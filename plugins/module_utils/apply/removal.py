@@ -5,18 +5,23 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..commands import attempt
-from ..files import Tree
+from ..files import Tree, digest, write_atomically
 from ..findings import Refusal
-from ..kube import lock
-from ..kube.admin import NODES, Api
-from ..kube.etcd import Etcd
+from ..kube.admin import Admin
+from ..kube.client import NODES
+from ..kube.etcd import Etcd, has_quorum
+from ..messages import Request
 from ..observe import membership
 from ..outcome import Outcome
-from . import balancer, drain
+from . import balancer
+
+
+def write_record(tree: Tree, record: membership.Record) -> None:
+    write_atomically(tree.real(membership.RECORD), record.text().encode(), 0o600)
 
 
 def reset(cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
@@ -24,7 +29,7 @@ def reset(cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
     if alone:  # Or it waits for an API server.
         with contextlib.suppress(FileNotFoundError):
             os.unlink(membership.ADMIN_CONF)
-    skipped = ["--skip-phases=remove-etcd-member"] * alone
+    skipped = ["--skip-phases=remove-etcd-member"] if alone else []
     done = attempt("kubeadm", "reset", "--force", "--cri-socket", cri_socket, *skipped)
     if done.code:
         raise Refusal(f"kubeadm reset failed: {done.text}", "run `kubeadm reset` on the host")
@@ -32,57 +37,44 @@ def reset(cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
         shutil.rmtree(f"{etcd_folder}/member", ignore_errors=True)
 
 
-def _wipe(details: Mapping[str, Any], outcome: Outcome) -> None:
-    record = membership.read_record(Tree())
-    if membership.digest(Tree().read(membership.CA)) not in (details["ca"], None):
-        raise Refusal("The host has joined another cluster since it was checked.", "run again")
-    if outcome.will("kubeadm reset"):
+@dataclass(frozen=True)
+class Wipe(Request[None]):
+    # The digest of the CA that the host had when it was checked.
+    ca: str | None
+    cri_socket: str
+    etcd_folder: str | None
+
+    def serve(self, tree: Tree) -> None:
+        if digest(tree.read(membership.CA)) not in (self.ca, None):
+            raise Refusal("The host has joined another cluster since it was checked.", "run again")
         # From here on, the next run finishes this if it is cut off.
-        membership.write_record(
-            {**(record or {}), "mode": "join", "joined": False, "ca": details["ca"]}
-        )
-        reset(details["cri_socket"], details["etcd_folder"], alone=True)
+        record = membership.read_record(tree) or membership.Record()
+        write_record(tree, replace(record, mode="join", joined=False, ca=self.ca))
+        reset(self.cri_socket, self.etcd_folder, alone=True)
         for folder in membership.PASSING_FOLDERS:
             shutil.rmtree(folder, ignore_errors=True)
-    balancer.configure({"files": {}}, outcome)
-    if not outcome.check:
+        balancer.VirtualAddress().converge(Outcome())
         os.unlink(membership.RECORD)
 
 
-def _leave(api: Api, details: Mapping[str, Any], outcome: Outcome) -> None:
-    name = details["node"]
-    if details["drain"] and outcome.will(f"drain {name}"):
-        try:
-            drain.drain(api, [name], details["timeout"], for_good=True)
-        except Refusal:
-            drain.uncordon(api, [name])
-            raise
-    if details["member"] and outcome.will(f"save a snapshot, and take {name} out of etcd"):
-        etcd = Etcd()
-        others = [member for member in etcd.members() if member["id"] != details["member"]]
-        if 2 * sum(not member["fault"] for member in others) <= len(others):
-            raise Refusal(
-                f"Without {name}, etcd would have no quorum.", "get its other members running"
-            )
-        outcome.data["snapshot"] = etcd.snapshot(details["snapshots"])
-        etcd.remove(details["member"])
+@dataclass(frozen=True)
+class RemoveMember(Request[None]):
+    name: str
+    id: str
+
+    def serve(self, tree: Tree) -> None:
+        etcd = Etcd(tree)
+        if not has_quorum([member for member in etcd.members() if member.id != self.id]):
+            cause = f"Without {self.name}, etcd would have no quorum."
+            raise Refusal(cause, "get its other members running")
+        etcd.remove(self.id)
 
 
-def operate(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    operation, details = wanted["operation"], wanted["details"]
-    if operation == "reset":
-        _wipe(details, outcome)
-        return
-    api = Api()
-    if not outcome.check:
-        lock.take(api, details["lock"])
-    try:
-        if operation == "leave":
-            _leave(api, details, outcome)
-        elif outcome.will(f"delete the node {details['node']}"):
-            api.delete(f"{NODES}/{details['node']}")
-    except Refusal:
-        lock.release(api, details["lock"])
-        raise
-    if operation == "forget" and not outcome.check:
-        lock.release(api, details["lock"])
+@dataclass(frozen=True)
+class DeleteNodes(Request[None]):
+    names: Sequence[str]
+
+    def serve(self, tree: Tree) -> None:
+        api = Admin(tree)
+        for name in self.names:
+            api.delete(f"{NODES}/{name}")

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import tempfile
 import time
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
 
 from ..commands import attempt
+from ..files import Tree
 from ..findings import Refusal
 from ..kube import lock
-from ..kube.admin import NODES, SYSTEM, Api
-from ..outcome import Outcome
+from ..kube.admin import Admin
+from ..kube.client import SYSTEM, Client
+from ..messages import Request
 
 SECRETS = f"{SYSTEM}/secrets"
 
 
-def remove_all(api: Api) -> None:
+def remove_all(api: Client) -> None:
     """kubeadm init leaves a token that is good for a day."""
     api.delete(f"{SECRETS}?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken")
 
 
-def discovery_kubeconfig(server: str, ca: str, token: str) -> str:
+def _discovery_kubeconfig(server: str, ca: str, token: str) -> str:
     """Holds the CA itself, so the joining node trusts no other server."""
     return json.dumps(
         {
@@ -47,33 +49,26 @@ def _upload_certificates(config: str) -> None:
             raise Refusal(f"kubeadm cannot share the control plane's certificates: {done.text}")
 
 
-def _withdraw_certificates(api: Api) -> None:
-    listed = api.call(f"{SECRETS}?fieldSelector=metadata.name%3Dkubeadm-certs")["items"]
+def _withdraw_certificates(api: Client) -> None:
+    listed = api.get(f"{SECRETS}?fieldSelector=metadata.name%3Dkubeadm-certs")["items"]
     for secret in listed:
         for owner in secret["metadata"].get("ownerReferences", []):
             api.delete(f"{SECRETS}/{owner['name']}")
         api.delete(f"{SECRETS}/kubeadm-certs")
 
 
-def manage(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    api = Api()
-    name, _, secret = wanted["token"].partition(".")
-    if wanted["state"] == "absent":
-        if outcome.will("delete the join token"):
-            api.delete(f"{SECRETS}/bootstrap-token-{name}")
-            if wanted["upload_config"]:
-                _withdraw_certificates(api)
-            if wanted["lock"]:
-                lock.release(api, wanted["lock"])
-        return
-    if wanted["lock"] and not outcome.check:
-        lock.take(api, wanted["lock"])
-    outcome.data.update(server=api.server, ca=api.ca)
-    for node in wanted["stale_nodes"]:
-        if outcome.will(f"delete what an unfinished join left of node {node}"):
-            api.delete(f"{NODES}/{node}")
-    if outcome.will(f"make a join token for {wanted['minutes']} minutes"):
-        expiry = time.gmtime(time.time() + 60 * wanted["minutes"])
+@dataclass(frozen=True)
+class MakeToken(Request[str]):
+    """Gives the kubeconfig that nodes join with."""
+
+    token: str
+    minutes: int
+    # The kubeadm file that shares the control plane's certificates, if a node needs them.
+    upload_config: str | None
+
+    def serve(self, tree: Tree) -> str:
+        api, (name, secret) = Admin(tree), self.token.split(".")
+        expiry = time.gmtime(time.time() + 60 * self.minutes)
         fields = {
             "token-id": name,
             "token-secret": secret,
@@ -87,6 +82,22 @@ def manage(wanted: Mapping[str, Any], outcome: Outcome) -> None:
             "type": "bootstrap.kubernetes.io/token",
             "stringData": fields,
         }
-        api.call(SECRETS, "POST", body)
-        if wanted["upload_config"]:
-            _upload_certificates(wanted["upload_config"])
+        api.write("POST", SECRETS, body)
+        if self.upload_config:
+            _upload_certificates(self.upload_config)
+        ca = base64.b64encode(api.ca.encode()).decode()
+        return _discovery_kubeconfig(api.server, ca, self.token)
+
+
+@dataclass(frozen=True)
+class DeleteToken(Request[None]):
+    name: str
+    certificates: bool
+    claim: lock.Claim
+
+    def serve(self, tree: Tree) -> None:
+        api = Admin(tree)
+        api.delete(f"{SECRETS}/bootstrap-token-{self.name}")
+        # There is one kubeadm-certs, and it belongs to the run that has had the lock last.
+        if self.certificates and lock.is_ours(api, self.claim):
+            _withdraw_certificates(api)

@@ -1,71 +1,102 @@
-"""Whether restarted components are back: a new process, ready, with the right gates, that stays.
-
-A watch has a `component`, the `flags` that its process must have, the URLs of its `health` and
-its `metrics`, and the `gates` that those must show. A `bystander` is a component that the step may
-or may not restart: any process of it will do.
-"""
+"""Whether restarted components are back: a new process, ready, with the right gates, that stays."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, field
 
+from ..files import Tree
 from ..findings import Refusal
-from ..kube.admin import Api, ApiError, fault_of, fetch, trusting_anyone
-from ..observe import diagnosis, metrics, processes
+from ..kube.client import fault_of
+from ..messages import Message, Request
+from ..observe import diagnosis, processes, running
+from ..observe.observed import Instance
 
-Watch = Mapping[str, Any]
+
+@dataclass(frozen=True)
+class Watch(Message):
+    component: str
+    # The arguments that its process must have, the URL of its probe, and the gates that it must show.
+    flags: Sequence[str] | None = None
+    health: str | None = None
+    gates: Mapping[str, bool] = field(default_factory=dict)
+    # The step may or may not restart it: any process of it will do.
+    bystander: bool = False
 
 
-def _process(watch: Watch, old: Collection[str]) -> str | None:
+def disagreement(instance: Instance, wanted: Mapping[str, bool]) -> str:
+    """How a component's gates differ from the wanted ones, or nothing."""
+    if instance.error:
+        return f"does not show its gates: {instance.error}"
+    for name, value in wanted.items():
+        if name not in instance.gates:
+            return f"does not know {name}"
+        if instance.gates[name] != value:
+            return f"runs with {name} {'off' if value else 'on'}"
+    return ""
+
+
+def _process(watch: Watch, old: Collection[str]) -> processes.Process | None:
     """The old process goes on answering for a while, and may even start again with its old flags."""
-    for process in processes.find(watch["component"]):
-        if process.identity not in old and watch["flags"] in (None, process.argv[1:]):
-            return process.identity
+    for process in processes.find(watch.component):
+        if process.identity not in old and watch.flags in (None, process.argv[1:]):
+            return process
     return None
 
 
-def _fault(watch: Watch, api: Api | None) -> str:
-    # With no credentials, as the kubelet probes it.
-    if watch["health"] and (fault := fault_of(watch["health"], trusting_anyone())):
-        return f"is not ready: {fault}"
-    try:
-        shown = (
-            metrics.parse_gates(fetch(watch["metrics"], api.local if api else None))
-            if watch["gates"]
-            else {}
-        )
-    except ApiError as error:
-        return f"does not show its gates: {error.cause}"
-    return metrics.disagreement(shown, watch["gates"])
+class _Judge:
+    """A process's gates never change, and an API server's metrics are megabytes: they are read once."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._proved: set[str] = set()
+
+    def fault(self, watch: Watch, process: processes.Process | None) -> str:
+        if not process:
+            return "has no new process"
+        if watch.health and (fault := fault_of(watch.health)):
+            return f"is not ready: {fault}"
+        if watch.gates and process.identity not in self._proved:
+            instance = running.of_process(watch.component, process, self._tree)
+            if fault := disagreement(running.ask(instance, self._tree), watch.gates):
+                return fault
+            self._proved.add(process.identity)
+        return ""
 
 
 def until_settled(
-    watches: Sequence[Watch], old: Collection[str], since: float, timeout: float, settle: float
+    tree: Tree,
+    watches: Sequence[Watch],
+    old: Collection[str],
+    since: float,
+    timeout: float,
+    settle: float,
 ) -> None:
     """Return once all have been well for `settle` seconds on end. Refuse with the reason if not."""
-    names = [watch["component"] for watch in watches]
-    api = Api() if any(w["gates"] and w["metrics"].startswith("https:") for w in watches) else None
+    names, judge = [watch.component for watch in watches], _Judge(tree)
     deadline, well_since = time.monotonic() + timeout, None
     well: dict[str, str | None] = {}
     while True:
-        running = {watch["component"]: _process(watch, old) for watch in watches}
-        ended = [name for name, identity in well.items() if running[name] != identity]
-        if any(watch["bystander"] for watch in watches if watch["component"] in ended):
+        found = {watch.component: _process(watch, old) for watch in watches}
+        identities = {
+            name: process.identity if process else None for name, process in found.items()
+        }
+        ended = [name for name, identity in well.items() if identities[name] != identity]
+        if any(watch.bystander for watch in watches if watch.component in ended):
             # Others exit when the API server does, so all begin again.
             well, well_since = {}, None
         elif ended:
             cause = f"{ended[0]} was ready, and then exited."
             break
         faults = [
-            f"{name} {fault}"
-            for name, watch in zip(names, watches)
-            if (fault := _fault(watch, api) if running[name] else "has no new process")
+            f"{watch.component} {fault}"
+            for watch in watches
+            if (fault := judge.fault(watch, found[watch.component]))
         ]
         now = time.monotonic()
         if not faults:
-            well, well_since = running, well_since or now
+            well, well_since = identities, well_since or now
             if now - well_since >= settle:
                 return
         elif looping := diagnosis.crash_looping(since, names, exits=2):
@@ -78,3 +109,15 @@ def until_settled(
             well_since = None
         time.sleep(0.5)
     raise Refusal(f"{cause}\n{diagnosis.explain(since, names)}".strip())
+
+
+@dataclass(frozen=True)
+class AwaitSettled(Request[None]):
+    """For what is restarted through the API."""
+
+    watches: Sequence[Watch]
+    timeout: int
+    settle: int
+
+    def serve(self, tree: Tree) -> None:
+        until_settled(tree, self.watches, (), time.time(), self.timeout, self.settle)

@@ -1,4 +1,4 @@
-"""The API server, from the controller or from a node. Safe to share between threads."""
+"""An API server, a component or etcd, from the controller or a node. Safe to share between threads."""
 
 from __future__ import annotations
 
@@ -6,19 +6,33 @@ import builtins
 import contextlib
 import json
 import random
+import re
 import socket
 import ssl
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from ..findings import Refusal
-from .streams import FAILURES, Answer, Stream, Tls, dial, exchange, tls_context, without_password
+from .streams import (
+    FAILURES,
+    Answer,
+    Stream,
+    Tls,
+    ask,
+    dial,
+    exchange,
+    read_answer,
+    tls_context,
+    without_password,
+)
 
 SECONDS, PAGE = 30.0, 250
+NODES, SYSTEM = "/api/v1/nodes", "/api/v1/namespaces/kube-system"
 _FIXES = {
     401: "renew the kubeconfig's certificate or token",
     403: "grant the role that `lockstep audit --rbac` prints",
@@ -51,6 +65,8 @@ def checked(answer: Answer, what: str) -> Answer:
     text = answer.body[:100_000].decode("utf-8", "replace")
     with contextlib.suppress(ValueError, KeyError, TypeError):
         text = str(json.loads(text)["message"])
+    # A health check lists all of its parts, and marks those that fail.
+    text = "; ".join(re.findall(r"(?m)^\[-\](.*)", text)) or text
     brief = " ".join(text.split())[:1000] or f"status {answer.status}"
     raise ApiError(f"{what} gave {answer.status}: {brief}", status=answer.status, brief=brief)
 
@@ -88,8 +104,6 @@ class Client:
         self.server, self.ca = access.server, access.ca or ""
         self._url = urlsplit(access.server)
         self.tls = tls_context(access.ca, access.pair)
-        # For the scheduler and the controller manager, which sign their own certificates.
-        self.tls_to_self_signed = tls_context(None, access.pair)
         self.headers = (
             ("Host", self._url.netloc),
             ("User-Agent", "lockstep"),
@@ -98,6 +112,11 @@ class Client:
         )
         self.prefix = self._url.path
         self._idle: deque[Stream] = deque()
+
+    @cached_property
+    def tls_to_self_signed(self) -> ssl.SSLContext:
+        """For the scheduler and the controller manager, which sign their own certificates."""
+        return tls_context(None, self.access.pair)
 
     def __enter__(self) -> Client:
         return self
@@ -122,7 +141,8 @@ class Client:
             idle = self._idle.pop()
         stream = idle or self.open(deadline)
         stream.wire.deadline = deadline
-        headers = (*self.headers, *[("Content-Type", "application/json")] * bool(body))
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = (*self.headers, ("Content-Type", kind)) if body else self.headers
         try:
             answer = exchange(stream, method, self.prefix + path, headers, body)
         except BaseException as error:
@@ -149,7 +169,8 @@ class Client:
                 "use this cluster's own kubeconfig, with an address that its certificate names",
             ) from None
         except FAILURES as error:
-            through = f" through {without_password(self.access.proxy)}" * bool(self.access.proxy)
+            proxy = without_password(self.access.proxy)
+            through = f" through {proxy}" if proxy else ""
             raise ApiError(
                 f"{what} at {self.server}{through} failed: {reason(error, seconds)}",
                 "check that the API server runs, and that this machine reaches it",
@@ -181,10 +202,40 @@ class Client:
                 raise
         return None
 
-    def dry_run(self, path: str, body: Any) -> dict[str, Any]:
-        """What the server would store for a new object. No other kind of write exists here."""
-        data = json.dumps(body).encode()
-        return self._object(self._send("POST", f"{path}?dryRun=All", data, None), path)
+    def write(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        """A PATCH is a merge patch."""
+        data = None if body is None else json.dumps(body).encode()
+        return self._object(self._send(method, path, data, None), path)
+
+    def dry_run(self, path: str, body: object) -> dict[str, Any]:
+        """What the server would store for a new object."""
+        return self.write("POST", f"{path}?dryRun=All", body)
+
+    def delete(self, path: str) -> None:
+        """An object that is gone already is no fault."""
+        try:
+            self.write("DELETE", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def lines(self, path: str) -> Iterator[bytes]:
+        """The answer to an empty POST, of any size. Each line has the whole time limit."""
+        try:
+            stream = self.open(time.monotonic() + self.timeout)
+            try:
+                response = ask(stream, "POST", path, self.headers, b"{}")
+                if response.status != 200:
+                    checked(read_answer(response), f"POST {path}")
+                for line in response:
+                    yield line
+                    stream.wire.deadline = time.monotonic() + self.timeout
+            finally:
+                stream.wire.hang_up()
+        except FAILURES as error:
+            raise ApiError(
+                f"{self.server}{path} broke off: {reason(error, self.timeout)}"
+            ) from None
 
     def each(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
         """A collection's items, with one page in memory at a time."""
@@ -198,3 +249,24 @@ class Client:
 
     def list(self, path: str, **query: str) -> builtins.list[dict[str, Any]]:
         return list(self.each(path, **query))
+
+
+# With no credentials and no trust, as the kubelet probes a pod.
+ANONYMOUS = Access("", ca=None)
+
+
+def fetch(url: str, access: Access = ANONYMOUS, timeout: float = 15) -> bytes:
+    """One GET of a URL, with the trust and the credentials of `access`."""
+    parts = urlsplit(url)
+    server = f"{parts.scheme}://{parts.netloc}"
+    with Client(replace(access, server=server), timeout) as client:
+        return client.raw(url[len(server) :])
+
+
+def fault_of(url: str, access: Access = ANONYMOUS) -> str:
+    """Why a health check does not pass, or nothing."""
+    try:
+        fetch(url, access, timeout=5)
+    except ApiError as error:
+        return error.cause
+    return ""

@@ -6,71 +6,57 @@ moment, and any later run knows which of them are still to be replaced.
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from ..commands import wait_for
-from ..findings import Refusal
-from .admin import SYSTEM, Api
+from ..files import digest
+from ..messages import Message, Object
+from .client import SYSTEM, Client
 
 CLUSTER, KUBELET, PROXY = "kubeadm-config", "kubelet-config", "kube-proxy"
 KEYS = {CLUSTER: "ClusterConfiguration", KUBELET: "kubelet", PROXY: "config.conf"}
-_OUTDATED = "lockstep.kubeadm/outdated-pods"
-_DAEMON_SET = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy"
+DAEMON_SET = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy"
+_OUTDATED, _WRITTEN = "lockstep.kubeadm/outdated-pods", "lockstep.kubeadm/written"
 
 
-def _pods(api: Api) -> list[dict[str, Any]]:
-    return list(api.call(f"{SYSTEM}/pods?labelSelector=k8s-app%3Dkube-proxy")["items"])
+@dataclass(frozen=True)
+class ConfigMaps(Message):
+    # kube-proxy's is None if the cluster runs none.
+    texts: Mapping[str, str | None] = field(default_factory=dict)
+    # The nodes whose kube-proxy is older than Lockstep's last write.
+    outdated_proxies: Collection[str] = ()
+    # Nobody has changed kube-proxy's text since, so there are no others.
+    list_is_whole: bool = False
 
 
-def _mark(pod: dict[str, Any]) -> str:
+def proxy_pods(api: Client) -> list[Object]:
+    pods = api.each(f"{SYSTEM}/pods", labelSelector="k8s-app=kube-proxy")
+    return [pod for pod in pods if "nodeName" in pod["spec"]]
+
+
+def _mark(pod: Object) -> str:
     """Short, since an annotation must hold one for each of 5,000 nodes."""
     return str(pod["metadata"]["uid"][:13])
 
 
-def _outdated(found: dict[str, Any] | None) -> list[str]:
-    return str((found or {}).get("metadata", {}).get("annotations", {}).get(_OUTDATED, "")).split()
+def observe(api: Client) -> ConfigMaps:
+    found = {name: api.find(f"{SYSTEM}/configmaps/{name}") or {} for name in KEYS}
+    texts = {name: found[name].get("data", {}).get(key) for name, key in KEYS.items()}
+    if not api.find(DAEMON_SET):
+        return ConfigMaps({**texts, PROXY: None})
+    notes = found[PROXY].get("metadata", {}).get("annotations", {})
+    marks = set(notes.get(_OUTDATED, "").split())
+    pods = proxy_pods(api) if marks else []
+    outdated = [pod["spec"]["nodeName"] for pod in pods if _mark(pod) in marks]
+    return ConfigMaps(texts, outdated, notes.get(_WRITTEN) == digest(texts[PROXY] or ""))
 
 
-def observe(api: Api) -> dict[str, Any]:
-    """The `configmaps`' texts, and in `proxies` whether each node's kube-proxy is outdated."""
-    found = {name: api.find(f"{SYSTEM}/configmaps/{name}") for name in KEYS}
-    texts = {name: (found[name] or {}).get("data", {}).get(key) for name, key in KEYS.items()}
-    if not api.find(_DAEMON_SET):
-        return {"configmaps": {**texts, PROXY: None}, "proxies": {}}
-    outdated = set(_outdated(found[PROXY]))
-    proxies = {
-        p["spec"]["nodeName"]: _mark(p) in outdated for p in _pods(api) if "nodeName" in p["spec"]
-    }
-    return {"configmaps": texts, "proxies": proxies}
-
-
-def write(api: Api, name: str, text: str) -> None:
-    api.call(f"{SYSTEM}/configmaps/{name}", "PATCH", {"data": {KEYS[name]: text}})
-
-
-def write_proxy(api: Api, text: str, current: Collection[str] = ()) -> None:
+def write(api: Client, name: str, text: str, current: Collection[str] = ()) -> None:
     """`current` names the nodes whose kube-proxy runs with `text` already."""
-    path = f"{SYSTEM}/configmaps/{PROXY}"
-    if api.call(path)["data"][KEYS[PROXY]] != text:
-        marks = [_mark(pod) for pod in _pods(api) if pod["spec"].get("nodeName") not in current]
-        annotations = {_OUTDATED: " ".join(marks) or None}
-        api.call(
-            path, "PATCH", {"metadata": {"annotations": annotations}, "data": {KEYS[PROXY]: text}}
-        )
-
-
-def replace_proxies(api: Api, nodes: Collection[str], timeout: float) -> None:
-    """Returns when the old pods have ended, so any kube-proxy on those nodes is a new one."""
-
-    def there() -> dict[str, str]:
-        found = [pod for pod in _pods(api) if pod["spec"].get("nodeName") in nodes]
-        return {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in found}
-
-    old = there()
-    for name in old:
-        api.delete(f"{SYSTEM}/pods/{name}")
-    if late := wait_for(lambda: [old[name] for name in there() if name in old], timeout):
-        raise Refusal(
-            f"The old kube-proxy on {', '.join(late)} does not end.", "check that kubelet"
-        )
+    path, annotations = f"{SYSTEM}/configmaps/{name}", {}
+    if api.get(path).get("data", {}).get(KEYS[name]) == text:
+        return
+    if name == PROXY:
+        marks = [_mark(pod) for pod in proxy_pods(api) if pod["spec"]["nodeName"] not in current]
+        annotations = {_OUTDATED: " ".join(marks) or None, _WRITTEN: digest(text)}
+    api.write("PATCH", path, {"metadata": {"annotations": annotations}, "data": {KEYS[name]: text}})

@@ -10,66 +10,83 @@ import re
 import shutil
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any
+from dataclasses import dataclass, replace
+from typing import IO
 
 from ..files import Tree
 from ..findings import Refusal
+from ..messages import Message, Object
 from ..observe.membership import STATE_FOLDER, manifest
-from .admin import ApiError, answer, fault_of, fetch, trusting
+from .client import Access, ApiError, Client, fault_of
+from .streams import tls_context
 
 SNAPSHOTS = f"{STATE_FOLDER}/snapshots"
 _SNAPSHOT_NAME = re.compile(r"etcd-\d{8}T\d{6}Z\.db")
 _DIGEST_SIZE = 32
 
 
+@dataclass(frozen=True)
+class EtcdMember(Message):
+    name: str
+    fault: str = ""
+    # An external member has neither.
+    id: str | None = None
+    peers: Sequence[str] = ()
+
+
+def has_quorum(members: Sequence[EtcdMember]) -> bool:
+    return 2 * sum(not member.fault for member in members) > len(members)
+
+
 class Etcd:
-    def __init__(self) -> None:
-        tree = Tree()
+    def __init__(self, tree: Tree) -> None:
         text = tree.read(manifest("kube-apiserver")) or ""
         flags = dict(re.findall(r"""(?m)^\s*-\s*["']?--etcd-(\w+)=([^\s"']+)""", text))
         if "servers" not in flags:
             raise Refusal(f"{manifest('kube-apiserver')} names no etcd.", "restore that file")
         self.servers: list[str] = flags["servers"].split(",")
-        self.stacked = tree.exists(manifest("etcd"))
-        self._context = None
+        self.stacked, self._folder = tree.exists(manifest("etcd")), tree.real(SNAPSHOTS)
+        pems = {
+            name: tree.read(path) or "" for name, path in flags.items() if name.endswith("file")
+        }
+        pair = f"{pems.get('certfile', '')}\n{pems.get('keyfile', '')}".strip()
+        self._access = Access("", pems.get("cafile", ""), pair)
         try:
-            if "cafile" in flags:
-                self._context = trusting(tree.read(flags["cafile"]) or "")
-                if "certfile" in flags:
-                    self._context.load_cert_chain(flags["certfile"], flags.get("keyfile"))
+            tls_context(self._access.ca, pair)
         except OSError as error:
             raise Refusal(
                 f"The API server's certificates for etcd cannot be read: {error}"
             ) from None
 
-    def _server(self) -> str:
-        return next((url for url in self.servers[:-1] if not self._fault(url)), self.servers[-1])
+    def _client(self) -> Client:
+        url = next((url for url in self.servers[:-1] if not self._fault(url)), self.servers[-1])
+        return Client(replace(self._access, server=url))
 
-    def _call(self, path: str, **body: Any) -> Any:
-        return json.loads(fetch(f"{self._server()}/v3/{path}", self._context, "POST", body))
+    def _call(self, path: str, **body: str) -> Object:
+        with self._client() as client:
+            return client.write("POST", f"/v3/{path}", body)
 
     def _fault(self, url: str | None) -> str:
-        return fault_of(f"{url}/health", self._context) if url else "it has never started"
+        return fault_of(f"{url}/health", self._access) if url else "it has never started"
 
-    def members(self) -> list[dict[str, Any]]:
-        """Each with its `fault`, if any. Of an external etcd, the endpoints that the API server has."""
+    def _member(self, listed: Object) -> EtcdMember:
+        fault = self._fault(next(iter(listed.get("clientURLs", [])), None))
+        if listed.get("isLearner"):
+            fault = fault or "it is still a learner"
+        peers = listed.get("peerURLs", [])
+        return EtcdMember(listed.get("name") or peers[0], fault, listed.get("ID"), peers)
+
+    def members(self) -> list[EtcdMember]:
+        """Of an external etcd, the endpoints that the API server has."""
         listed = (
             self._call("cluster/member/list")["members"]
             if self.stacked
             else [{"name": url, "clientURLs": [url]} for url in self.servers]
         )
-        urls = [next(iter(member.get("clientURLs", [])), None) for member in listed]
-        with ThreadPoolExecutor(len(urls)) as pool:
-            return [
-                {
-                    "id": member.get("ID"),
-                    "name": member.get("name") or member["peerURLs"][0],
-                    "peers": member.get("peerURLs", []),
-                    "fault": fault or "it is still a learner" * bool(member.get("isLearner")),
-                }
-                for member, fault in zip(listed, pool.map(self._fault, urls))
-            ]
+        with ThreadPoolExecutor(len(listed)) as pool:
+            return list(pool.map(self._member, listed))
 
     def remove(self, member: str) -> None:
         # etcd refuses while any member has been connected for less than five seconds.
@@ -84,33 +101,31 @@ class Etcd:
                 time.sleep(2)
 
     def _download(self, file: IO[bytes]) -> None:
-        url = f"{self._server()}/v3/maintenance/snapshot"
-        with answer(url, self._context, "POST", {}, 60) as response:
-            for line in response:
-                if "result" not in (piece := json.loads(line)):
-                    raise Refusal(f"etcd broke off its snapshot: {line.decode()[:300]}")
-                file.write(base64.b64decode(piece["result"].get("blob", "")))
+        for line in self._client().lines("/v3/maintenance/snapshot"):
+            if "result" not in (piece := json.loads(line)):
+                raise Refusal(f"etcd broke off its snapshot: {line.decode()[:300]}")
+            file.write(base64.b64decode(piece["result"].get("blob", "")))
 
     def snapshot(self, keep: int) -> str:
         """Save and verify one, delete all but the last `keep`, and return its path."""
-        os.makedirs(SNAPSHOTS, 0o700, exist_ok=True)
+        os.makedirs(self._folder, 0o700, exist_ok=True)
         size = int(self._call("maintenance/status")["dbSize"])
         # A full disk would stop the very etcd that the snapshot is to protect.
-        if (free := shutil.disk_usage(SNAPSHOTS).free) < 3 * size:
-            cause = f"{SNAPSHOTS} has {free >> 20} MiB free, and etcd holds {size >> 20} MiB."
+        if (free := shutil.disk_usage(self._folder).free) < 3 * size:
+            cause = f"{self._folder} has {free >> 20} MiB free, and etcd holds {size >> 20} MiB."
             raise Refusal(cause, "make room for three times that")
-        path = f"{SNAPSHOTS}/etcd-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.db"
-        with tempfile.NamedTemporaryFile(prefix=".partial-", dir=SNAPSHOTS) as file:
+        path = f"{self._folder}/etcd-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.db"
+        with tempfile.NamedTemporaryFile(prefix=".partial-", dir=self._folder) as file:
             self._download(file)
             file.flush()
             os.fsync(file.fileno())
             if not intact(file.name):
                 raise Refusal("etcd's snapshot does not match its own checksum.", "run again")
             os.link(file.name, path)
-        names = sorted(os.listdir(SNAPSHOTS))
+        names = sorted(os.listdir(self._folder))
         older = [n for n in names if _SNAPSHOT_NAME.fullmatch(n) and n != os.path.basename(path)]
         for name in (*older[::-1][keep - 1 :], *(n for n in names if n.startswith(".partial-"))):
-            os.unlink(f"{SNAPSHOTS}/{name}")
+            os.unlink(f"{self._folder}/{name}")
         return path
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import http.client
 import io
+import os
 import re
 import socket
 import ssl
@@ -157,7 +158,9 @@ def tls_context(trusted: str | None, pair: str = "") -> ssl.SSLContext:
         context.load_default_certs()
     if pair:
         # OpenSSL reads a key only from a file. This one has mode 600 and is gone at once.
-        with tempfile.NamedTemporaryFile("w") as file:
+        # /run is in memory, and has room on a node whose disk is full.
+        folder = "/run" if os.access("/run", os.W_OK) else None
+        with tempfile.NamedTemporaryFile("w", dir=folder) as file:
             file.write(pair)
             file.flush()
             context.load_cert_chain(file.name, password="")
@@ -175,7 +178,7 @@ def switch(stream: Stream, request: str, headers: Headers, success: int) -> Answ
         return None
     response = http.client.HTTPResponse(stream)  # type: ignore[arg-type]
     response.begin()
-    return _answer(response)
+    return read_answer(response)
 
 
 def _socks(stream: Stream, host: str, port: int) -> None:
@@ -193,7 +196,7 @@ def without_password(url: str) -> str:
     return re.sub(r"(?s)^(\w+://)?.*@", r"\1", url)
 
 
-def authority(host: str, port: int) -> str:
+def authority(host: str, port: object) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
@@ -211,7 +214,7 @@ def dial(host: str, port: int, proxy: str, deadline: float) -> Stream:
             stream = Tls(stream, tls_context(""), parts.hostname or "")
         target = authority(host, port)
         login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode())
-        headers = [("Proxy-Authorization", f"Basic {login.decode()}")] * bool(parts.username)
+        headers = [("Proxy-Authorization", f"Basic {login.decode()}")] if parts.username else []
         if refusal := switch(stream, f"CONNECT {target}", [("Host", target), *headers], 200):
             raise OSError(f"the proxy answers {refusal.status}")
     except BaseException:
@@ -227,7 +230,7 @@ class Answer(NamedTuple):
     reusable: bool
 
 
-def _answer(response: http.client.HTTPResponse) -> Answer:
+def read_answer(response: http.client.HTTPResponse) -> Answer:
     body = bytearray()
     while len(body) <= LARGEST_ANSWER and (part := response.read(_CHUNK)):
         body += part
@@ -241,15 +244,28 @@ def _answer(response: http.client.HTTPResponse) -> Answer:
     return Answer(response.status, response.headers, data, not response.will_close)
 
 
-def exchange(
+def ask(
     stream: Stream, method: str, path: str, headers: Headers, body: bytes | None = None
-) -> Answer:
+) -> http.client.HTTPResponse:
     """One request, whose headers include Host. Redirects are never followed."""
     connection = http.client.HTTPConnection("")
     connection.sock = stream
     connection.putrequest(method, path, skip_host=True, skip_accept_encoding=True)
     length = [("Content-Length", str(len(body)))] if body else []
-    for name, value in (*headers, *length, ("Accept-Encoding", "gzip")):
+    for name, value in (*headers, *length):
         connection.putheader(name, value)
     connection.endheaders(body)
-    return _answer(connection.getresponse())
+    return connection.getresponse()
+
+
+def exchange(
+    stream: Stream, method: str, path: str, headers: Headers, body: bytes | None = None
+) -> Answer:
+    """A request with its whole answer."""
+    return read_answer(ask(stream, method, path, (*headers, ("Accept-Encoding", "gzip")), body))
+
+
+def url_of(scheme: str, address: str, port: object, path: str = "") -> str:
+    """Where a server that binds this address is reached from its own host."""
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    return f"{scheme}://{authority(address, port)}{path}"

@@ -18,12 +18,11 @@ from .membership import CONTROL_PLANE_LABEL
 from .observed import (
     API_SERVER,
     CONFIGURATION,
-    CONTROLLER_MANAGER,
     KUBE_PROXY,
     KUBELET,
     METRICS,
     PORT_FORWARD,
-    SCHEDULER,
+    SECURE_PORTS,
     Instance,
     Node,
     Observed,
@@ -31,7 +30,6 @@ from .observed import (
 
 SYSTEM = "kube-system"
 _PODS = f"/api/v1/namespaces/{SYSTEM}/pods"
-_PORTS = {API_SERVER: 6443, CONTROLLER_MANAGER: 10257, SCHEDULER: 10259}
 _REACHED_ON_LOOPBACK = ("", "0.0.0.0", "::", "127.0.0.1", "::1")
 
 
@@ -75,7 +73,7 @@ def control_plane(client: Client, nodes: Sequence[Node]) -> list[Instance]:
     control plane's label, which a kubelet cannot give to itself."""
     labelled = {node.name for node in nodes if CONTROL_PLANE_LABEL in node.labels}
     found = {}
-    for pod in client.each(_PODS, labelSelector=f"component in ({','.join(_PORTS)})"):
+    for pod in client.each(_PODS, labelSelector=f"component in ({','.join(SECURE_PORTS)})"):
         if "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {}):
             instance = _from_pod(pod, pod["metadata"]["labels"]["component"])
             if instance.node not in labelled:
@@ -83,13 +81,13 @@ def control_plane(client: Client, nodes: Sequence[Node]) -> list[Instance]:
             found[instance.node, instance.component] = instance
     return [
         found.get((node, component)) or Instance(node, component, error="it has no static pod")
-        for component in _PORTS
+        for component in SECURE_PORTS
         for node in sorted(labelled | {node for node, _ in found}) or [""]
     ]
 
 
 def unlisted_control_plane(error: str) -> list[Instance]:
-    return [Instance("", component, error=error) for component in _PORTS]
+    return [Instance("", component, error=error) for component in SECURE_PORTS]
 
 
 def kube_proxies(client: Client, nodes: Sequence[Node]) -> Iterator[Instance]:
@@ -110,33 +108,40 @@ def kube_proxies(client: Client, nodes: Sequence[Node]) -> Iterator[Instance]:
                 yield Instance(node.name, KUBE_PROXY, error="it has no pod")
 
 
+def take(instance: Instance, source: str, get: Callable[[str], bytes]) -> None:
+    """Fill an instance in from its own /metrics and /configz, however those are reached."""
+    metrics = get("/metrics")
+    instance.version = samples.version(metrics) or instance.version
+    if instance.component == API_SERVER:
+        instance.admission = samples.admission(metrics)
+    instance.gates = samples.gates(metrics)
+    if not instance.gates:
+        raise OSError("its metrics list no gates")
+    instance.source, instance.error = source, ""
+    if instance.component in (KUBELET, KUBE_PROXY):
+        with contextlib.suppress(ApiError, AttributeError, *FAILURES):
+            (settings,) = json.loads(get("/configz")).values()
+            instance.settings = settings if isinstance(settings, dict) else None
+
+
+def proxy_metrics(config: str) -> tuple[str, int]:
+    """The address and port of kube-proxy's metrics, from its configuration."""
+    fields = dict(re.findall(r"""(?m)^(\w+): *["']?([^\s"']*)""", config))
+    bound = fields.get("metricsBindAddress", "")
+    match = re.fullmatch(r"(?:\[(.*)\]|([\d.]*)):(\d+)", bound)
+    address, port = (match[1] or match[2], int(match[3])) if match else (bound, 10249)
+    return address or ("::1" if ":" in fields.get("bindAddress", "") else "127.0.0.1"), port
+
+
 class Asker:
     def __init__(self, client: Client, observed: Observed, seconds: float) -> None:
         self._client, self._seconds = client, seconds
         self._one_api_server = sum(i.component == API_SERVER for i in observed.instances) == 1
-        bound = re.search(
-            r"""(?m)^metricsBindAddress: *["']?(?:\[.*\]|[\d.]*):(\d+)""",
-            observed.config_maps.get(KUBE_PROXY, ""),
-        )
-        self._ports = {**_PORTS, KUBE_PROXY: int(bound[1]) if bound else 10249}
+        port = proxy_metrics(observed.config_maps.get(KUBE_PROXY, ""))[1]
+        self._ports = {**SECURE_PORTS, KUBE_PROXY: port}
 
     def _port(self, instance: Instance) -> int:
         return int((instance.flags or {}).get("secure-port", [self._ports[instance.component]])[-1])
-
-    @staticmethod
-    def _take(instance: Instance, source: str, get: Callable[[str], bytes]) -> None:
-        metrics = get("/metrics")
-        instance.version = samples.version(metrics) or instance.version
-        if instance.component == API_SERVER:
-            instance.admission = samples.admission(metrics)
-        instance.gates = samples.gates(metrics)
-        if not instance.gates:
-            raise OSError("its metrics list no gates")
-        instance.source, instance.error = source, ""
-        if instance.component in (KUBELET, KUBE_PROXY):
-            with contextlib.suppress(ApiError, AttributeError, *FAILURES):
-                (settings,) = json.loads(get("/configz")).values()
-                instance.settings = settings if isinstance(settings, dict) else None
 
     def _take_forwarded(self, instance: Instance, seconds: float) -> None:
         client, port = self._client, self._port(instance)
@@ -144,25 +149,25 @@ class Asker:
             # The tunnel is verified, and ends on the component's own host.
             secure = instance.component != KUBE_PROXY
             stream = Tls(tunnel, client.tls_to_self_signed, "localhost") if secure else tunnel
-            headers = (("Host", f"localhost:{port}"), *client.access.headers * secure)
+            headers = (("Host", f"localhost:{port}"), *(client.access.headers if secure else ()))
 
             def get(path: str) -> bytes:
                 return checked(exchange(stream, "GET", path, headers), path).body
 
-            self._take(instance, PORT_FORWARD, get)
+            take(instance, PORT_FORWARD, get)
 
     def _ask_api_server(self, instance: Instance) -> None:
         # Its metrics are megabytes.
         seconds, client = 3 * self._seconds, self._client
         bound = (instance.flags or {}).get("bind-address", [""])[-1]
         if self._one_api_server:
-            self._take(instance, METRICS, lambda path: client.raw(path, seconds))
+            take(instance, METRICS, lambda path: client.raw(path, seconds))
         elif instance.error:
             return
         elif bound not in _REACHED_ON_LOOPBACK:
             server = f"https://{authority(bound, self._port(instance))}"
             with Client(replace(client.access, server=server, server_name=""), seconds) as direct:
-                self._take(instance, METRICS, direct.raw)
+                take(instance, METRICS, direct.raw)
         else:
             self._take_forwarded(instance, seconds)
 
@@ -171,7 +176,7 @@ class Asker:
         try:
             if instance.component == KUBELET:
                 relay = path_of("/api/v1/nodes", instance.node, "proxy")
-                self._take(instance, METRICS, lambda p: self._client.raw(relay + p, self._seconds))
+                take(instance, METRICS, lambda p: self._client.raw(relay + p, self._seconds))
             elif instance.component == API_SERVER:
                 self._ask_api_server(instance)
             elif not instance.error:
@@ -180,5 +185,5 @@ class Asker:
             instance.error, instance.status = error.brief, error.status
         except FAILURES as error:
             instance.error = reason(error, self._seconds)
-        if not instance.source and instance.pod and instance.component in _PORTS:
+        if not instance.source and instance.pod and instance.component in SECURE_PORTS:
             instance.source = CONFIGURATION

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
-import json
 import re
 import socket
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from .. import containerd
-from ..apply import balancer, job
+from ..apply import balancer, journal
 from ..commands import attempt, enabled, which
-from ..files import Tree
+from ..files import Tree, digest
 from ..findings import Refusal
 from ..kernel.swap import active_swap
+from ..kube import admin
+from ..kube.client import fault_of
+from ..messages import Message, Request
 from ..outcome import Outcome
 from ..packages import ensure as packages
-from . import installed, membership, overview, processes, survey
+from . import containerd, diagnosis, installed, membership, overview, processes, running, survey
+from .observed import CONTAINERD, Instance
 
+_NO_ADMIN = "the host has no admin.conf"
 # Documentation addresses. Connecting a datagram socket asks the routing table and sends nothing.
 _BEYOND = {"4": (socket.AF_INET, "203.0.113.1"), "6": (socket.AF_INET6, "2001:db8:ffff::1")}
 
@@ -52,82 +56,191 @@ def _cgroup_version(tree: Tree) -> int | None:
     return 1 if tree.exists("/sys/fs/cgroup/cpu") else None
 
 
-def identity() -> dict[str, Any]:
-    return {
-        "hostname": socket.gethostname().lower(),
-        "addresses": _addresses(Tree()),
-        "default_addresses": {
-            version: _default_address(*target) for version, target in _BEYOND.items()
-        },
-    }
-
-
-def member(tree: Tree, patch_folder: str) -> dict[str, Any]:
-    return {
-        "unfinished": job.unfinished(),
-        "files": installed.files(tree),
-        "kubelet_flags": tree.read(installed.KUBELET_FLAGS),
-        "kubelet_sources": installed.kubelet_sources(tree),
-        "kubelet_runs": bool(processes.find("kubelet")),
-        "patches": survey.patches_digest(tree, patch_folder),
-        "survey": survey.cached(tree),
-    }
-
-
-def _in_order(tree: Tree, wanted: Mapping[str, Any], versions: Mapping[str, Any]) -> dict[str, Any]:
-    """What lets a run pass over the modules for packages, containerd and the kubeadm file."""
-    runtime = {"version": versions["containerd"], "pause": None, "files": containerd.files_of(tree)}
-    with contextlib.suppress(Refusal):
-        if processes.find("containerd") and enabled("containerd"):
-            runtime["effective"] = containerd.effective(None)
-    trial, installed_well = Outcome(check=True, data={"versions": versions}), False
-    with contextlib.suppress(Refusal):
-        if wanted["packages"] and versions["kubeadm"] == wanted["version"]:
-            packages.ensure(wanted["packages"], trial)
-            installed_well = not trial.changes
-    asked = membership.digest(json.dumps(wanted["packages"], sort_keys=True))
-    private = [path for path in wanted["rendered"] if tree.mode(path) & 0o777 in (0, 0o600)]
-    rendered = {path: membership.digest(tree.read(path)) for path in private}
-    return {"containerd": runtime, "packages": installed_well and asked, "rendered": rendered}
-
-
 def _interfaces() -> dict[str, str]:
     """The interface that has each address."""
     rows = (line.split() for line in attempt("ip", "-o", "address").out.splitlines())
     return {row[3].partition("/")[0]: row[1] for row in rows if len(row) > 3}
 
 
-def gather(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    tree, facts = Tree(), outcome.data
-    facts.update(identity(), **membership.observe(tree, wanted["etcd_folder"]))
-    if wanted["identity_only"]:
-        return
-    release = dict(
-        re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", tree.read("/etc/os-release") or "")
-    )
+@dataclass(frozen=True)
+class System(Message):
+    distribution: str = "This system"
+    apt: bool = True
+    systemd: bool = True
+    cgroup: int | None = 2
+    swap: Sequence[str] = ()
+    cni_configs: Sequence[str] = ()
+
+
+def _system(tree: Tree) -> System:
+    text = tree.read("/etc/os-release") or ""
+    release = dict(re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", text))
     family = f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split()
-    facts.update(
-        distribution=release.get("PRETTY_NAME", "This system"),
-        apt=bool({"debian", "ubuntu"} & set(family) and which("apt-get")),
-        systemd=tree.exists("/run/systemd/system"),
-        cgroup=_cgroup_version(tree),
-        swap=active_swap(tree),
-        versions=packages.versions(),
-        balancer=balancer.observe(tree),
-        interfaces=_interfaces() if wanted["endpoint"] else {},
-        cni_configs=[
-            name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))
-        ],
+    return System(
+        release.get("PRETTY_NAME", System.distribution),
+        bool({"debian", "ubuntu"} & set(family) and which("apt-get")),
+        tree.exists("/run/systemd/system"),
+        _cgroup_version(tree),
+        active_swap(tree),
+        [name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))],
     )
-    if joined := membership.KUBELET_CONF in facts["remains"]:
-        facts.update(member(tree, wanted["patch_folder"]))
-    facts.update(_in_order(tree, wanted, facts["versions"]))
-    if not joined and facts["versions"]["kubeadm"] == wanted["version"]:
-        pause = containerd.pause_image(wanted["version"], wanted["image_repository"])
-        facts["containerd"]["pause"] = pause
-    adopted = facts["fingerprint"] and facts["fingerprint"] == wanted["adopt"]
-    if (facts["state"] == membership.MEMBER or adopted) and tree.exists(membership.ADMIN_CONF):
-        facts["cluster"] = overview.observe()
-    elif facts["state"] == membership.FRESH and wanted["endpoint"]:
-        facts["endpoint_answers"] = overview.answers(wanted["endpoint"])
-    facts["time"] = time.time()
+
+
+@dataclass(frozen=True)
+class NodeFiles(Message):
+    """What a node that has joined runs from."""
+
+    # The manifests and the kubelet's file, by component.
+    texts: Mapping[str, str] = field(default_factory=dict)
+    second_manifests: Mapping[str, str] = field(default_factory=dict)
+    kubelet_flags: str | None = None
+    kubelet_sources: installed.KubeletSources = field(default_factory=installed.KubeletSources)
+    # A digest of kubeadm's patches.
+    patches: str | None = None
+    survey: survey.Survey | None = None
+    # The state of the node's last job.
+    job: str | None = None
+
+
+def node_files(tree: Tree, patch_folder: str) -> NodeFiles:
+    last = journal.read(tree)
+    return NodeFiles(
+        installed.files(tree),
+        installed.second_manifests(tree),
+        tree.read(installed.KUBELET_FLAGS),
+        installed.kubelet_sources(tree),
+        survey.patches_digest(tree, patch_folder),
+        survey.cached(tree),
+        last.state if last else None,
+    )
+
+
+@dataclass(frozen=True)
+class NodeFacts(Message):
+    hostname: str
+    addresses: Sequence[str]
+    # That of the default route, for "4" and "6".
+    default_addresses: Mapping[str, str | None]
+    membership: membership.Membership
+    system: System = field(default_factory=System)
+    versions: Mapping[str, str | None] = field(default_factory=dict)
+    containerd: containerd.ContainerdFacts = field(default_factory=containerd.ContainerdFacts)
+    balancer: balancer.Balancer = field(default_factory=balancer.Balancer)
+    interfaces: Mapping[str, str] = field(default_factory=dict)
+    # These two let a run pass over modules: the key of the packages if they are as
+    # wanted, and a digest of each rendered file.
+    packages: str | None = None
+    rendered: Mapping[str, str | None] = field(default_factory=dict)
+    files: NodeFiles = field(default_factory=NodeFiles)
+    processes: Mapping[str, Instance] = field(default_factory=dict)
+    # The next three are a control-plane node's. `kubeconfig` is a digest of admin.conf.
+    cluster: overview.Overview = field(default_factory=lambda: overview.Overview(_NO_ADMIN))
+    api_fault: str = ""
+    kubeconfig: str | None = None
+    endpoint_answers: bool = False
+    # The host's clock. The controller adds how far that is ahead of its own, at least and at most.
+    time: float = 0
+    offset: Sequence[float] = (0, 0)
+
+
+@dataclass(frozen=True)
+class Identify(Request[NodeFacts]):
+    """Only the name, the addresses and the membership."""
+
+    etcd_folder: str | None = None
+
+    def serve(self, tree: Tree) -> NodeFacts:
+        return NodeFacts(
+            socket.gethostname().lower(),
+            _addresses(tree),
+            {version: _default_address(*target) for version, target in _BEYOND.items()},
+            membership.observe(tree, self.etcd_folder),
+        )
+
+
+@dataclass(frozen=True)
+class Gather(Request[NodeFacts]):
+    version: str
+    image_repository: str
+    etcd_folder: str | None
+    # The URL at which the cluster's API is to be, on a control-plane host.
+    endpoint: str | None
+    patch_folder: str
+    rendered: Sequence[str]
+    packages: packages.Packages
+
+    def _containerd(self, tree: Tree, facts: NodeFacts) -> containerd.ContainerdFacts:
+        found = containerd.ContainerdFacts(
+            version=facts.versions[CONTAINERD], pause=None, files=containerd.files_of(tree)
+        )
+        with contextlib.suppress(Refusal):
+            if processes.find(CONTAINERD) and enabled(CONTAINERD):
+                found["effective"] = containerd.effective(None)
+        if not facts.membership.has_joined and facts.versions["kubeadm"] == self.version:
+            found["pause"] = containerd.pause_image(self.version, self.image_repository)
+        return found
+
+    def _packages(self, facts: NodeFacts) -> str | None:
+        trial = Outcome(check=True, data={"versions": facts.versions})
+        with contextlib.suppress(Refusal):
+            if facts.versions["kubeadm"] == self.version:
+                self.packages.converge(trial)
+                return None if trial.changes else self.packages.key
+        return None
+
+    def serve(self, tree: Tree) -> NodeFacts:
+        facts = replace(Identify(self.etcd_folder).serve(tree), versions=packages.versions())
+        private = [path for path in self.rendered if tree.mode(path) & 0o777 in (0, 0o600)]
+        facts = replace(
+            facts,
+            system=_system(tree),
+            containerd=self._containerd(tree, facts),
+            balancer=balancer.observe(tree),
+            interfaces=_interfaces() if self.endpoint else {},
+            packages=self._packages(facts),
+            rendered={path: digest(tree.read(path)) for path in private},
+        )
+        if facts.membership.has_joined:
+            files = node_files(tree, self.patch_folder)
+            facts = replace(facts, files=files, processes=running.local(tree))
+        if facts.membership.has_joined and tree.exists(membership.ADMIN_CONF):
+            facts = replace(
+                facts,
+                cluster=overview.observe(tree),
+                api_fault=_api_fault(tree),
+                kubeconfig=digest(tree.read(membership.ADMIN_CONF)),
+            )
+        elif facts.membership.state == membership.FRESH and self.endpoint:
+            facts = replace(facts, endpoint_answers=overview.answers(self.endpoint))
+        return replace(facts, time=time.time())
+
+
+def _api_fault(tree: Tree) -> str:
+    if not (own := admin.own_server(tree)):
+        return "it has no manifest"
+    try:
+        return fault_of(f"{own}/readyz", admin.access(tree))
+    except Refusal as error:
+        return error.cause
+
+
+@dataclass(frozen=True)
+class Rereading(Message):
+    files: NodeFiles
+    processes: Mapping[str, Instance]
+    # The lines of the node's logs that explain an error.
+    logs: str
+
+
+@dataclass(frozen=True)
+class Reread(Request[Rereading]):
+    """The facts that a run can have changed. Waits up to `patience` for these programs to answer."""
+
+    programs: Sequence[str]
+    patience: int
+
+    def serve(self, tree: Tree) -> Rereading:
+        found = running.until_read(partial(running.local, tree), self.programs, self.patience)
+        silent = [name for name, instance in found.items() if instance.error]
+        logs = diagnosis.explain(time.time() - 600, silent) if silent else ""
+        return Rereading(node_files(tree, membership.FOLDER + "/patches"), found, logs)

@@ -8,17 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from ..kube import configmaps
 from ..kube.client import ApiError, Client
 from . import components, webhooks
 from .membership import CONTROL_PLANE_LABEL
 from .observed import API_SERVER, KUBE_PROXY, KUBELET, Instance, Observed, Webhook
 
 SECONDS, AT_ONCE = 8.0, 64
-CONFIG_MAPS = {
-    "kubeadm-config": "ClusterConfiguration",
-    "kubelet-config": "kubelet",
-    KUBE_PROXY: "config.conf",
-}
 Progress = Callable[[int, int], None]
 
 
@@ -42,7 +38,7 @@ def _find_the_rest(client: Client, observed: Observed) -> None:
     with _or_unread(observed, "kube-proxy's pods"):
         observed.instances += components.kube_proxies(client, observed.nodes)
     has_proxy = any(instance.component == KUBE_PROXY for instance in observed.instances)
-    for name, key in CONFIG_MAPS.items():
+    for name, key in configmaps.KEYS.items():
         with _or_unread(observed, name):
             if has_proxy or name != KUBE_PROXY:
                 found = client.get(f"/api/v1/namespaces/{components.SYSTEM}/configmaps/{name}")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ..files import Tree
-from .membership import STATIC_PODS, manifest
+from ..messages import Message
+from .membership import MANIFESTS, STATIC_PODS, manifest
 
 KUBELET_CONFIG, KUBELET_FLAGS = "/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env"
 PATHS = {**{name: manifest(name) for name in STATIC_PODS}, "kubelet": KUBELET_CONFIG}
 # An earlier folder's unit or drop-in hides a later one's of the same name.
 _UNIT_FOLDERS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
+_ADMINISTRATORS_DROP_INS = "/etc/systemd/system/kubelet.service.d"
 
 
 def files(tree: Tree) -> dict[str, str]:
@@ -39,31 +42,56 @@ def _below(tree: Tree, folder: str, depth: int = 8) -> list[str]:
     ]
 
 
-def kubelet_sources(tree: Tree) -> dict[str, Any]:
-    """What beats the kubelet's file: its `flags`, by file and line, and its `drop_ins`, whole."""
+@dataclass(frozen=True)
+class Line(Message):
+    path: str
+    number: int
+    text: str
 
-    def lines(paths: list[str]) -> list[tuple[str, int, str]]:
-        return [
-            (path, number, line)
-            for path in paths
-            for number, line in enumerate((tree.read(path) or "").splitlines(), 1)
-            if not line.lstrip().startswith(("#", ";"))
-        ]
 
-    found = lines(_unit_files(tree))
-    named = re.findall(
-        r"(?m)^\s*EnvironmentFile\s*=\s*-?(/\S+)", "\n".join(row[2] for row in found)
+@dataclass(frozen=True)
+class KubeletSources(Message):
+    """What beats the kubelet's file."""
+
+    # Every unit, environment file and folder of drop-ins, also those that are named and missing.
+    paths: Sequence[str] = ()
+    gate_lines: Sequence[Line] = ()
+    drop_ins: Mapping[str, str] = field(default_factory=dict)
+
+
+def _lines(tree: Tree, paths: Sequence[str]) -> list[Line]:
+    return [
+        Line(path, number, text)
+        for path in paths
+        for number, text in enumerate((tree.read(path) or "").splitlines(), 1)
+        if not text.lstrip().startswith(("#", ";"))
+    ]
+
+
+def kubelet_sources(tree: Tree) -> KubeletSources:
+    def matches(pattern: str) -> list[str]:
+        return list(dict.fromkeys(m for line in lines for m in re.findall(pattern, line.text)))
+
+    units = _unit_files(tree)
+    lines = _lines(tree, units)
+    environments = matches(r"^\s*EnvironmentFile\s*=\s*-?(/\S+)")
+    lines += _lines(tree, environments)
+    folders = [folder.rstrip("/") for folder in matches(r"""--config-dir[= ]+["']?(/[^\s"']+)""")]
+    drop_ins = [
+        path for folder in folders for path in _below(tree, folder) if path.endswith(".conf")
+    ]
+    return KubeletSources(
+        [*units, _ADMINISTRATORS_DROP_INS, *environments, *folders, *drop_ins],
+        [line for line in lines if re.search(r"--feature[-_]gates", line.text)],
+        {path: tree.read(path) or "" for path in drop_ins},
     )
-    found += lines(list(dict.fromkeys(named)))
-    folders = re.findall(
-        r"""--config-dir[= ]+["']?(/[^\s"']+)""", "\n".join(row[2] for row in found)
-    )
-    return {
-        "flags": [row for row in found if re.search(r"--feature[-_]gates", row[2])],
-        "drop_ins": {
-            path: tree.read(path)
-            for folder in folders
-            for path in _below(tree, folder.rstrip("/"))
-            if path.endswith(".conf")
-        },
-    }
+
+
+def second_manifests(tree: Tree) -> dict[str, str]:
+    """By component. The kubelet runs every file in the folder, and may prefer a backup."""
+    found = {}
+    for path in (f"{MANIFESTS}/{name}" for name in tree.names(MANIFESTS) if name[0] != "."):
+        named = re.search(r"(?m)^  name: (\S+)", tree.start(path, 1 << 16))
+        if named and named[1] in STATIC_PODS and path not in PATHS.values():
+            found[named[1]] = path
+    return found

@@ -6,10 +6,13 @@ import base64
 import hashlib
 import json
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from ..files import Tree, write_atomically
+from ..files import Tree, digest
 from ..findings import Refusal
+from ..messages import Message
 
 FOLDER = "/etc/kubernetes"
 KUBELET_CONF, ADMIN_CONF, CA = (
@@ -17,11 +20,14 @@ KUBELET_CONF, ADMIN_CONF, CA = (
     f"{FOLDER}/admin.conf",
     f"{FOLDER}/pki/ca.crt",
 )
+MANIFESTS = f"{FOLDER}/manifests"
 STATE_FOLDER = "/var/lib/lockstep"
 RECORD = f"{STATE_FOLDER}/node.json"
 CHANGE_FOLDER, CACHE_FOLDER = f"{STATE_FOLDER}/change", "/var/cache/lockstep"
+# In memory: where a job notes its end if the disk is full.
+SPARE_FOLDER = "/run/lockstep/change"
 # What means nothing once the node has left its cluster.
-PASSING_FOLDERS = (CHANGE_FOLDER, CACHE_FOLDER)
+PASSING_FOLDERS = (CHANGE_FOLDER, CACHE_FOLDER, SPARE_FOLDER)
 FORMAT = 1
 STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
@@ -29,29 +35,49 @@ FRESH, MEMBER, INTERRUPTED, FOREIGN = "fresh", "member", "interrupted", "foreign
 
 
 def manifest(component: str) -> str:
-    return f"{FOLDER}/manifests/{component}.yaml"
+    return f"{MANIFESTS}/{component}.yaml"
 
 
-def read_record(tree: Tree) -> dict[str, Any] | None:
+@dataclass(frozen=True)
+class Record(Message):
+    """node.json."""
+
+    mode: str = "join"
+    joined: bool = False
+    # The digest of the cluster's CA.
+    ca: str | None = None
+    # What the inventory stated for the node, as in a Config, and the node's identity under `node`.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    # Something else joined the node.
+    adopted: bool = False
+    # The files as Lockstep last left them, by component, and as they were before that.
+    written: Mapping[str, str] = field(default_factory=dict)
+    replaced: Mapping[str, str] = field(default_factory=dict)
+    # The paths of all settings that an inventory has had, and of those that came from a vault.
+    stated: Sequence[Sequence[str]] = ()
+    vaulted: Sequence[Sequence[str]] = ()
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Record:
+        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+
+    def text(self) -> str:
+        stored = {name: value for name, value in vars(self).items() if value is not None}
+        return json.dumps({**stored, "format": FORMAT}, indent=2, sort_keys=True) + "\n"
+
+
+def read_record(tree: Tree) -> Record | None:
     if (text := tree.read(RECORD)) is None:
         return None
     try:
-        record: dict[str, Any] = json.loads(text)
-        written = record["format"]
+        stored = json.loads(text)
+        written = stored["format"]
     except (ValueError, KeyError, TypeError):
-        raise Refusal(f"{RECORD} is damaged.", "restore it from a backup") from None
+        fix = "delete it and run site, which takes the node over as it is"
+        raise Refusal(f"{RECORD} is damaged.", fix) from None
     if written != FORMAT:
         raise Refusal(f"{RECORD} has format {written}, from a newer Lockstep.", "upgrade Lockstep")
-    return record
-
-
-def write_record(record: dict[str, Any]) -> None:
-    text = json.dumps({**record, "format": FORMAT}, indent=2, sort_keys=True)
-    write_atomically(RECORD, f"{text}\n".encode(), 0o600)
-
-
-def digest(text: str | None) -> str | None:
-    return None if text is None else hashlib.sha256(text.encode()).hexdigest()
+    return Record.of(stored)
 
 
 def fingerprint(certificates: str | None) -> str | None:
@@ -63,25 +89,42 @@ def fingerprint(certificates: str | None) -> str | None:
         return None
 
 
-def observe(tree: Tree, etcd_folder: str | None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Membership(Message):
+    state: str = FRESH
+    # The files of a cluster that the host has.
+    remains: Sequence[str] = ()
+    # An empty one, if the host has none.
+    record: Record = field(default_factory=Record)
+    ca: str | None = None
+    fingerprint: str | None = None
+    server: str | None = None
+
+    @property
+    def has_joined(self) -> bool:
+        """Any cluster, by anyone's hand."""
+        return KUBELET_CONF in self.remains
+
+
+def observe(tree: Tree, etcd_folder: str | None) -> Membership:
     """`etcd_folder` is where this host's etcd would keep its data, if it is to run one."""
     traces = [KUBELET_CONF, ADMIN_CONF, "/var/lib/kubelet/pki/kubelet-client-current.pem"]
     traces += map(manifest, STATIC_PODS)
     traces += [f"{etcd_folder}/member"] if etcd_folder else []
     remains = [path for path in traces if tree.exists(path)]
     record, ca = read_record(tree), digest(tree.read(CA))
-    if record and not record["joined"] and (ca is None or record.get("ca", ca) == ca):
+    if record and not record.joined and (ca is None or record.ca in (None, ca)):
         state = INTERRUPTED
-    elif record and record["joined"] and record["ca"] == ca and KUBELET_CONF in remains:
+    elif record and record.joined and record.ca == ca and KUBELET_CONF in remains:
         state = MEMBER
     else:
         state = FOREIGN if remains else FRESH
     kubeconfig = tree.read(ADMIN_CONF) or tree.read(KUBELET_CONF) or ""
-    return {
-        "state": state,
-        "remains": remains,
-        "record": record,
-        "ca": ca,
-        "fingerprint": fingerprint(tree.read(CA)),
-        "server": next(iter(re.findall(r"(?m)^ +server: (\S+)", kubeconfig)), None),
-    }
+    server = kubeconfig_fields(kubeconfig).get("server")
+    return Membership(state, remains, record or Record(), ca, fingerprint(tree.read(CA)), server)
+
+
+def kubeconfig_fields(text: str) -> dict[str, str]:
+    """The fields of a kubeconfig that is as kubeadm writes it: of one cluster and one user."""
+    found = re.findall(r"(?m)^ +(server|[a-z-]+-data): ([\w+/=:.\[\]-]+)\r?$", text)
+    return dict(found) if len(dict(found)) == len(found) else {}

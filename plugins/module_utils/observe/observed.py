@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..messages import Message
+
 API_SERVER, CONTROLLER_MANAGER = "kube-apiserver", "kube-controller-manager"
 SCHEDULER, KUBELET, KUBE_PROXY = "kube-scheduler", "kubelet", "kube-proxy"
+ETCD, CONTAINERD = "etcd", "containerd"
+SECURE_PORTS = {API_SERVER: 6443, CONTROLLER_MANAGER: 10257, SCHEDULER: 10259}
+NOT_RUNNING = "it is not running"
 # How an instance's gates are known. With none of these, they are not known.
 METRICS, PORT_FORWARD, CONFIGURATION = "metrics", "port-forward", "configuration"
 
 
 @dataclass
-class Node:
+class Node(Message):
     name: str
     # Why it is not Ready. Empty if it is.
     trouble: str = ""
@@ -27,7 +29,7 @@ class Node:
 
 
 @dataclass
-class Instance:
+class Instance(Message):
     """One component on one node."""
 
     node: str
@@ -40,17 +42,23 @@ class Instance:
     status: int = 0
     # From its metrics.
     gates: dict[str, bool] = field(default_factory=dict)
-    # A static pod's flags and proxy variables.
+    # Its flags: the process's where its node was asked, else its pod's. And the pod's proxy variables.
     flags: dict[str, list[str]] | None = None
     environment: dict[str, str] = field(default_factory=dict)
     # The configuration that a kubelet or kube-proxy has loaded.
     settings: dict[str, Any] | None = None
     # An API server's counters; see `samples.admission`.
     admission: dict[str, Any] | None = None
+    # Only its node knows the rest. The files that it reads once, and that are newer than it is.
+    newer_files: list[str] = field(default_factory=list)
+    # Whether anything at all that configures a kubelet has been touched since its start.
+    touched: bool = False
+    # The configuration file in kube-proxy's pod.
+    mounted: str | None = None
 
 
 @dataclass
-class Webhook:
+class Webhook(Message):
     kind: str
     configuration: str
     spec: dict[str, Any]
@@ -69,7 +77,7 @@ class Webhook:
 
 
 @dataclass
-class Observed:
+class Observed(Message):
     server: str
     nodes: list[Node] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
@@ -78,14 +86,3 @@ class Observed:
     config_maps: dict[str, str] = field(default_factory=dict)
     # Why something as a whole could not be read, by its name.
     unread: dict[str, str] = field(default_factory=dict)
-
-    def pack(self) -> str:
-        """Small, and nothing that Ansible could take for a template."""
-        return base64.b64encode(zlib.compress(json.dumps(self, default=vars).encode())).decode()
-
-    @classmethod
-    def unpack(cls, packed: str) -> Observed:
-        data = json.loads(zlib.decompress(base64.b64decode(packed)))
-        for name, kind in (("nodes", Node), ("instances", Instance), ("webhooks", Webhook)):
-            data[name] = [kind(**item) for item in data[name]]
-        return cls(**data)

@@ -2,62 +2,97 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from ..apply.drain import CORDONED
-from ..apply.objects import readiness
 from ..files import Tree
 from ..findings import Refusal
 from ..kube import configmaps, lock
-from ..kube.admin import NODES, Api, ApiError, fault_of, fetch, own_server, trusting_anyone
-from ..kube.etcd import Etcd
-from .membership import ADMIN_CONF, CONTROL_PLANE_LABEL, digest
+from ..kube.admin import Admin
+from ..kube.client import NODES, ApiError, fetch
+from ..kube.etcd import Etcd, EtcdMember
+from ..messages import Message, Object
+from .membership import CONTROL_PLANE_LABEL
+
+# The labels and taints that came from the inventory, so that only those are ever taken off.
+OWNED = "lockstep.kubeadm/owned"
+CORDONED = "lockstep.kubeadm/cordoned"
 
 
-def _node(node: Mapping[str, Any]) -> dict[str, Any]:
-    metadata, addresses = node["metadata"], node["status"].get("addresses", [])
-    return {
-        "addresses": [a["address"] for a in addresses if a["type"] == "InternalIP"],
-        "control_plane": CONTROL_PLANE_LABEL in metadata.get("labels", {}),
-        "ready": readiness(node)["status"] == "True",
-        "alive": readiness(node)["status"] != "Unknown",
-        "cordoned": CORDONED in metadata.get("annotations", {}),
-    }
+@dataclass(frozen=True)
+class Registered(Message):
+    """A Node of the API."""
+
+    addresses: Sequence[str] = ()
+    control_plane: bool = False
+    ready: bool = True
+    alive: bool = True
+    # By Lockstep.
+    cordoned: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: Sequence[Mapping[str, str]] = ()
+    owned: str = "{}"
 
 
-def _etcd() -> dict[str, Any]:
+@dataclass(frozen=True)
+class EtcdState(Message):
+    stacked: bool = False
+    members: Sequence[EtcdMember] = ()
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Overview(Message):
+    # Why the rest could not be read.
+    error: str = ""
+    lock: lock.Lock = field(default_factory=lock.Lock)
+    nodes: Mapping[str, Registered] = field(default_factory=dict)
+    configmaps: configmaps.ConfigMaps = field(default_factory=configmaps.ConfigMaps)
+    etcd: EtcdState = field(default_factory=EtcdState)
+
+
+def readiness(node: Object) -> Mapping[str, str]:
+    conditions = node.get("status", {}).get("conditions", [])
+    return next((c for c in conditions if c["type"] == "Ready"), {"status": "Unknown"})
+
+
+def registered(node: Object) -> Registered:
+    labels, notes = (node["metadata"].get(part, {}) for part in ("labels", "annotations"))
+    return Registered(
+        [a["address"] for a in node["status"].get("addresses", []) if a["type"] == "InternalIP"],
+        control_plane=CONTROL_PLANE_LABEL in labels,
+        ready=readiness(node)["status"] == "True",
+        alive=readiness(node)["status"] != "Unknown",
+        cordoned=CORDONED in notes,
+        labels=labels,
+        taints=node["spec"].get("taints", []),
+        owned=notes.get(OWNED, "{}"),
+    )
+
+
+def _etcd(tree: Tree) -> EtcdState:
     try:
-        etcd = Etcd()
-        return {"stacked": etcd.stacked, "members": etcd.members(), "fault": ""}
+        etcd = Etcd(tree)
+        return EtcdState(etcd.stacked, etcd.members())
     except Refusal as error:
-        return {"stacked": False, "members": [], "fault": error.cause}
+        return EtcdState(fault=error.cause)
 
 
-def observe() -> dict[str, Any]:
+def observe(tree: Tree) -> Overview:
     try:
-        api = Api()
+        api = Admin(tree)
         # First, so that a run which changes anything that is read below also outdates this version.
         held = lock.observe(api)
-        nodes = {node["metadata"]["name"]: _node(node) for node in api.call(NODES)["items"]}
-        shared = configmaps.observe(api)
+        nodes = {node["metadata"]["name"]: registered(node) for node in api.each(NODES)}
+        return Overview("", held, nodes, configmaps.observe(api), _etcd(tree))
     except Refusal as error:
-        return {"error": str(error)}
-    own = own_server()
-    return {
-        "lock": held,
-        "nodes": nodes,
-        **shared,
-        "kubeconfig": digest(Tree().read(ADMIN_CONF)),
-        "api_fault": fault_of(f"{own}/readyz", api.verified) if own else "it has no manifest",
-        "etcd": _etcd(),
-    }
+        return Overview(error.cause)
 
 
 def answers(url: str) -> bool:
     """Whether an API server of any cluster is there. A load balancer with none behind it is not one."""
     try:
-        fetch(f"{url}/version", trusting_anyone(), timeout=3)
+        fetch(f"{url}/version", timeout=3)
     except ApiError as error:
         return error.status in (401, 403)
     return True

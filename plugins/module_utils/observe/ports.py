@@ -10,17 +10,18 @@ import os
 import select
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from dataclasses import dataclass, replace
 
-from ..outcome import Outcome
+from ..files import Tree
+from ..messages import Message, Request
 
 # An abstract socket leaves no file. A connection to it ends the listener.
 _CONTROL = "\0lockstep-port-check"
 
 
-def stop() -> None:
+def _stop() -> None:
     with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as control:
         control.settimeout(10)
         control.connect(_CONTROL)
@@ -39,9 +40,9 @@ def _serve(control: socket.socket, listeners: list[socket.socket], seconds: floa
             connection.close()
 
 
-def listen(ports: Sequence[int], ipv6: bool, seconds: float) -> list[int]:
-    """Answer on `ports` from a process of its own. Returns those that another program holds."""
-    stop()
+def _listen(ports: Sequence[int], ipv6: bool, seconds: float) -> list[int]:
+    """Answer on `ports` from a process of its own."""
+    _stop()
     listeners, taken = [], []
     for port in ports:
         try:
@@ -65,19 +66,47 @@ def listen(ports: Sequence[int], ipv6: bool, seconds: float) -> list[int]:
     return taken
 
 
-def _fault(target: Mapping[str, Any]) -> dict[str, Any] | None:
+@dataclass(frozen=True)
+class Target(Message):
+    host: str
+    address: str
+    port: int
+    # The component that listens there.
+    owner: str
+    error: str = ""
+
+
+def _tried(target: Target) -> Target:
     try:
-        socket.create_connection((target["address"], target["port"]), timeout=5).close()
+        socket.create_connection((target.address, target.port), timeout=5).close()
     except OSError as error:
-        return {**target, "error": error.strerror or str(error)}
-    return None
+        return replace(target, error=error.strerror or str(error))
+    return target
 
 
-def check(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    if wanted["step"] == "listen":
-        outcome.data["taken"] = listen(wanted["ports"], wanted["ipv6"], wanted["seconds"])
-    elif wanted["step"] == "connect":
+@dataclass(frozen=True)
+class Listen(Request[list[int]]):
+    """Gives the ports that another program holds."""
+
+    ports: Sequence[int]
+    ipv6: bool
+    seconds: float
+
+    def serve(self, tree: Tree) -> list[int]:
+        return _listen(self.ports, self.ipv6, self.seconds)
+
+
+@dataclass(frozen=True)
+class Connect(Request[list[Target]]):
+    """Gives the targets that cannot be reached."""
+
+    targets: Sequence[Target]
+
+    def serve(self, tree: Tree) -> list[Target]:
         with ThreadPoolExecutor(64) as pool:
-            outcome.data["blocked"] = list(filter(None, pool.map(_fault, wanted["targets"])))
-    else:
-        stop()
+            return [target for target in pool.map(_tried, self.targets) if target.error]
+
+
+class StopListening(Request[None]):
+    def serve(self, tree: Tree) -> None:
+        _stop()

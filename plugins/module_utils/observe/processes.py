@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import NamedTuple
 
 
@@ -11,10 +12,12 @@ class Process(NamedTuple):
     # Never the same for two processes, even across a reboot.
     identity: str
     argv: list[str]
+    # By the host's clock.
+    started: float
 
 
 def _read(path: str) -> str:
-    with open(path, encoding="utf-8", errors="replace") as file:
+    with open(path, encoding="utf-8", errors="surrogateescape") as file:
         return file.read()
 
 
@@ -23,7 +26,7 @@ def find(program: str) -> list[Process]:
         os.readlink("/proc/self/ns/net"),
         _read("/proc/sys/kernel/random/boot_id").strip(),
     )
-    found = []
+    booted, found = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME), []
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
             name, _sep, fields = _read(f"/proc/{pid}/stat").partition("(")[2].rpartition(")")
@@ -33,11 +36,8 @@ def find(program: str) -> list[Process]:
         except OSError:
             continue
         if argv and os.path.basename(argv[0]) == program:
-            found.append(
-                (
-                    int(fields.split()[19]),
-                    Process(int(pid), f"{boot}/{pid}/{fields.split()[19]}", argv),
-                )
-            )
+            ticks = int(fields.split()[19])
+            started = booted + ticks / os.sysconf("SC_CLK_TCK")
+            found.append(Process(int(pid), f"{boot}/{pid}/{ticks}", argv, started))
     # The oldest first: a child that has not yet started its own program looks like its parent.
-    return [process for _started, process in sorted(found)]
+    return sorted(found, key=lambda process: process.started)

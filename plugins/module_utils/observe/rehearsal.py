@@ -7,10 +7,9 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import containerd
 from ..commands import Done, attempt, which
 from ..findings import Refusal
-from . import processes, sandbox
+from . import containerd, processes, sandbox
 
 # The kubelet has no dry run. It reports all faults of its configuration together, so with one
 # that is sure to be there it checks the rest and exits.

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from .metrics import parse_gates
-
 MUTATING, VALIDATING = "mutating", "validating"
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+_GATE = re.compile(r'(?m)^kubernetes_feature_enabled\{name="([^"]+)"[^}]*\} ([01])')
+
+
 # A thousand kubelets give the same lines, and then share one mapping.
-_gates = lru_cache(64)(parse_gates)
+@lru_cache(64)
+def _gates(lines: str) -> dict[str, bool]:
+    return {name: value == "1" for name, value in _GATE.findall(lines)}
 
 
 def _family(metrics: bytes, name: str) -> str:

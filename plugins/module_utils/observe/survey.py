@@ -12,15 +12,16 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ..commands import Done, attempt
-from ..files import Tree, write_atomically
+from ..files import Tree, digest, write_atomically
 from ..findings import Refusal
 from ..kube import configmaps
+from ..messages import Message, Request, decode, encode
 from . import installed
-from .membership import CACHE_FOLDER, digest
+from .membership import CACHE_FOLDER
 
 _CACHE = f"{CACHE_FOLDER}/survey.json"
 # Stands for the folder of patches in a configuration.
@@ -37,9 +38,22 @@ def patches(tree: Tree, folder: str) -> dict[str, str]:
     return {name: text for name, text in texts.items() if text is not None}
 
 
-def cached(tree: Tree) -> dict[str, Any] | None:
-    with contextlib.suppress(ValueError):
-        if isinstance(found := json.loads(tree.read(_CACHE) or ""), dict):
+@dataclass(frozen=True)
+class Survey(Message):
+    """Files by component, and the ConfigMaps by name."""
+
+    key: str
+    # From the inventory.
+    wanted: Mapping[str, str] = field(default_factory=dict)
+    # From the ConfigMaps, if any file differs from the wanted one.
+    base: Mapping[str, str] = field(default_factory=dict)
+    shared: Mapping[str, str] = field(default_factory=dict)
+    error: str = ""
+
+
+def cached(tree: Tree) -> Survey | None:
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        if isinstance(found := decode(tree.read(_CACHE) or ""), Survey):
             return found
     return None
 
@@ -68,7 +82,7 @@ class _Kubeadm:
             raise Refusal("\n".join(lines[-5:]))
         return done.out
 
-    def files(self, components: list[str]) -> dict[str, str]:
+    def files(self, components: Sequence[str]) -> dict[str, str]:
         for component in filter(_PHASES.__contains__, components):
             self.run("init", "phase", *_PHASES[component], "--config", self.config, "--dry-run")
         # Older versions make a folder of their own inside.
@@ -91,7 +105,9 @@ class _Kubeadm:
         return "\n".join(line[len(match[1]) + 2 :] for line in match[2].splitlines())
 
 
-def generate(config: str, patch_files: Mapping[str, str], components: list[str]) -> dict[str, str]:
+def generate(
+    config: str, patch_files: Mapping[str, str], components: Sequence[str]
+) -> dict[str, str]:
     """The files of these components, by component."""
     with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
         return _Kubeadm(folder, config, patch_files).files(components)
@@ -108,24 +124,38 @@ def generate_shared(config: str, proxy: bool) -> dict[str, str]:
         }
 
 
-def survey(tree: Tree, request: Mapping[str, Any], keep: bool) -> dict[str, Any]:
-    """`wanted` is from the inventory. `base` is from the ConfigMaps, for files that differ."""
-    live, there = installed.files(tree), patches(tree, request["patch_folder"])
-    ours = {name: text for name, text in {**there, **request["patch"]}.items() if text is not None}
-    found: dict[str, Any] = {"key": request["key"], "base": {}, "shared": {}}
-    try:
-        found["wanted"] = generate(request["wanted"], ours, request["components"])
-        if request["shared"]:
-            found["shared"] = generate_shared(request["shared"], request["proxy"])
-    except Refusal as refusal:
-        return {"key": request["key"], "error": refusal.cause}
-    if any(live.get(name) != text for name, text in found["wanted"].items()):
-        # Without a base, all that Lockstep did not write itself counts as an edit by hand.
-        with contextlib.suppress(Refusal):
-            found["base"] = generate(request["base"], there, request["components"])
-    if keep:
-        write_atomically(tree.real(_CACHE), json.dumps(found).encode(), 0o600)
-    return found
+@dataclass(frozen=True)
+class Generate(Request[Survey]):
+    """`wanted`, `base` and `shared` are kubeadm files. The last two may be empty."""
+
+    components: Sequence[str]
+    wanted: str
+    base: str
+    shared: str
+    proxy: bool
+    patch_folder: str
+    patch: Mapping[str, str | None]
+    key: str = ""
+    keep: bool = True
+
+    def serve(self, tree: Tree) -> Survey:
+        live, there = installed.files(tree), patches(tree, self.patch_folder)
+        ours = {name: text for name, text in {**there, **self.patch}.items() if text is not None}
+        try:
+            wanted = generate(self.wanted, ours, self.components)
+            shared = generate_shared(self.shared, self.proxy) if self.shared else {}
+        except Refusal as refusal:
+            return Survey(self.key, error=refusal.cause)
+        base = {}
+        if self.base and any(live.get(name) != text for name, text in wanted.items()):
+            # Without a base, all that Lockstep did not write itself counts as an edit by hand.
+            with contextlib.suppress(Refusal):
+                base = generate(self.base, there, self.components)
+        found = Survey(self.key, wanted, base, shared)
+        if self.keep:
+            with contextlib.suppress(OSError):  # It is only a cache, and the disk may be full.
+                write_atomically(tree.real(_CACHE), encode(found).encode(), 0o600)
+        return found
 
 
 def patches_digest(tree: Tree, folder: str) -> str | None:

@@ -8,11 +8,13 @@ import re
 import time
 import urllib.request
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..commands import Done, attempt
 from ..files import MARK, File, Tree
 from ..findings import Refusal
+from ..messages import Message
 from ..outcome import Outcome
 
 SOURCE = "/etc/apt/sources.list.d/lockstep-kubernetes.list"
@@ -22,6 +24,14 @@ _LOCKED = re.compile(
     r"Could not get lock|Unable to acquire|Unable to lock|lock was locked|is locked by"
 )
 _SIGNATURE = re.compile(r"not signed|signature|NO_PUBKEY|EXPKEYSIG|sqv|GPG error", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Repository(Message):
+    url: str
+    key: str
+    # `user` and `password`.
+    login: Mapping[str, str] | None
 
 
 class Installed(NamedTuple):
@@ -91,9 +101,9 @@ class Apt:
             raise Refusal(f"{url} is not an armoured OpenPGP key.", "correct lockstep_package_key")
         return text
 
-    def add_repository(self, repository: Mapping[str, Any], outcome: Outcome) -> None:
+    def add_repository(self, repository: Repository, outcome: Outcome) -> None:
         """Leaves apt as it was if the repository cannot be read or its signature is refused."""
-        tree, url, login = Tree(), repository["url"], repository.get("login")
+        tree, url, login = Tree(), repository.url, repository.login
         folder = "/etc/apt/sources.list.d"
         others = [
             "/etc/apt/sources.list",
@@ -107,8 +117,8 @@ class Apt:
         )
         if source == SOURCE:
             if not outcome.check:
-                key_login = login if repository["key"].startswith(url) else None
-                tree.stage(KEYRING, File(self._key(repository["key"], key_login)))
+                key_login = login if repository.key.startswith(url) else None
+                tree.stage(KEYRING, File(self._key(repository.key, key_login)))
             tree.stage(
                 SOURCE, File(f"# {MARK} from the inventory.\ndeb [signed-by={KEYRING}] {url} /\n")
             )

@@ -6,10 +6,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from dataclasses import dataclass
 
 from ..commands import attempt, enabled, run, which
+from ..files import digest
 from ..findings import ERROR, Finding, Refusal, refuse_errors
+from ..messages import Convergence, encode
 from ..observe.membership import KUBELET_CONF
 from ..outcome import Outcome
 from . import apt
@@ -39,7 +41,7 @@ def versions() -> dict[str, str | None]:
 
 def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> Iterator[Finding]:
     """What stands in the way of using the binaries that are there."""
-    for program in (*KUBERNETES, *["containerd"] * containerd):
+    for program in (*KUBERNETES, "containerd") if containerd else KUBERNETES:
         pinned = program in ("kubeadm", "kubelet")
         if not found[program] or (pinned and found[program] != version):
             there = (
@@ -47,18 +49,35 @@ def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> It
                 if found[program]
                 else "is not on the PATH"
             )
-            fix = (
-                f"install {program}{f' {version}' * pinned}, and remove other copies from the PATH"
-            )
+            package = f"{program} {version}" if pinned else program
+            fix = f"install {package}, and remove other copies from the PATH"
             yield Finding("host-unsupported", ERROR, program, f"{program} {there}.", fix)
 
 
-def _install(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    version, repository = wanted["version"], wanted["repository"]
+@dataclass(frozen=True)
+class Packages(Convergence):
+    # install, or present
+    state: str
+    version: str
+    containerd: bool
+    repository: apt.Repository
+    proxy: Mapping[str, str]
+    timeout: int
+
+    @property
+    def key(self) -> str | None:
+        return digest(encode(self))
+
+    def converge(self, outcome: Outcome) -> None:
+        _ensure(self, outcome)
+
+
+def _install(wanted: Packages, outcome: Outcome) -> None:
+    version, repository = wanted.version, wanted.repository
     if not which("apt-get"):
         fix = "install containerd, kubeadm, kubelet and kubectl yourself, and set lockstep_packages: present"
         raise Refusal("Lockstep installs packages on Debian and Ubuntu only.", fix)
-    client, there = apt.Apt(wanted["proxy"], wanted["timeout"]), apt.installed(*KUBERNETES)
+    client, there = apt.Apt(wanted.proxy, wanted.timeout), apt.installed(*KUBERNETES)
     wrong = [
         name
         for name in KUBERNETES
@@ -73,29 +92,27 @@ def _install(wanted: Mapping[str, Any], outcome: Outcome) -> None:
             cause,
             "state the version that it has, or set lockstep_packages: present. Its packages are never changed",
         )
-    runtime = ["containerd"] * (wanted["containerd"] and not which("containerd"))
+    runtime = ["containerd"] if wanted.containerd and not which("containerd") else []
     if wrong:
         client.add_repository(repository, outcome)
     if (wrong or runtime) and outcome.will(
         "install " + ", ".join([*runtime, *(f"{n} {version}" for n in wrong)])
     ):
-        client.install(
-            [*runtime, *(client.pin(name, version, repository["url"]) for name in wrong)]
-        )
+        client.install([*runtime, *(client.pin(name, version, repository.url) for name in wrong)])
     loose = [name for name in KUBERNETES if name in wrong or not there[name].held]
     if loose and outcome.will(f"hold {', '.join(loose)}"):
         client.hold(loose)
 
 
-def ensure(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+def _ensure(wanted: Packages, outcome: Outcome) -> None:
     """If nothing is installed, versions that are in the outcome already are not asked for again."""
-    if wanted["state"] == "install":
+    if wanted.state == "install":
         _install(wanted, outcome)
     if not (outcome.check and outcome.changes):
         known = not outcome.changes and outcome.data.get("versions")
         outcome.data["versions"] = found = known or versions()
         refuse_errors(
-            lacks(found, wanted["version"], wanted["containerd"]),
+            lacks(found, wanted.version, wanted.containerd),
             "The node is not ready for kubeadm.",
         )
     if not enabled("kubelet") and outcome.will("start the kubelet at boot"):

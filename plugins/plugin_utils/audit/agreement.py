@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.observed import Instance
+from ..compare import process
 from ..model.config import COMPONENTS
 from ..model.located import listing
 from ..rules.gates import word
-from . import running
 from .spots import Spot, at
 
 
@@ -17,10 +17,10 @@ def of_interest(instances: Sequence[Instance], also: Iterable[str]) -> list[str]
     instances of one kind. A static pod's description can be older than its process."""
     names, seen = set(also), defaultdict[object, dict[int, Mapping[str, bool]]](dict)
     for instance in instances:
-        names.update(running.named(instance))
-        alike = seen[instance.component, running.minor(instance)]
+        names.update(process.named_gates(instance))
+        alike = seen[instance.component, process.minor(instance)]
         if id(instance.gates) not in alike:
-            names.update(running.off_default(instance))
+            names.update(process.gates_off_default(instance))
         alike[id(instance.gates)] = instance.gates
     for alike in seen.values():
         pairs = {pair for gates in alike.values() for pair in gates.items()}
@@ -48,13 +48,14 @@ def _between_components(name: str, groups: Mapping[str, Sequence[Instance]]) -> 
     value = {component: peers[0].gates[name] for component, peers in groups.items()}
     if len(set(value.values())) < 2:
         return
-    chosen = {value[c] for c, peers in groups.items() if name in running.named(peers[0])}
+    chosen = {value[c] for c, peers in groups.items() if name in process.named_gates(peers[0])}
     usual = _usual(Counter(value.values()), tie=True not in chosen)
     odd = [instance for c, peers in groups.items() if value[c] != usual for instance in peers]
     nodes = list(dict.fromkeys(instance.node for instance in odd))
+    where = f" on {listing(nodes, 4)}" if len(nodes) > 1 else ""
     message = (
         f"{name} is {word(not usual)} in {listing(c for c in value if value[c] != usual)}"
-        f"{f' on {listing(nodes, 4)}' * (len(nodes) > 1)}, "
+        f"{where}, "
         f"but {word(usual)} in {listing(c for c in value if value[c] == usual)}."
     )
     code, severity = ("gate-conflict", ERROR) if len(chosen) > 1 else ("gate-gap", WARNING)
@@ -70,7 +71,7 @@ def check(
     groups = {}
     for component in COMPONENTS:
         if peers := [i for i in instances if i.component == component and name in i.gates]:
-            tie = running.expected(peers[0], kept.get(component, {})).get(name, False)
+            tie = process.expected_gates(peers[0], kept.get(component, {})).get(name, False)
             usual = _usual(Counter(peer.gates[name] for peer in peers), tie)
             yield from _between_nodes(name, peers, usual)
             groups[component] = [peer for peer in peers if peer.gates[name] == usual]

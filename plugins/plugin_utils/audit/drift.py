@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.membership import CONTROL_PLANE_LABEL
 from ...module_utils.observe.observed import Instance, Node, Observed
-from ..compare import values
+from ..compare import process, settings, values
 from ..inventory.model import Host
 from ..kubernetes.version import parse_version
 from ..model.config import (
@@ -124,25 +124,25 @@ def instance(running: Instance, config: Config) -> Iterator[Spot]:
             [running], row, _drift(config.place(*path), row.lstrip("-"), message, running.node)
         )
 
-    for name, has, wanted in kept.gate_differences(running, config.gates(component)):
-        if has != f"{wanted} by default":
-            found = spot(name, (GATES, component, name), has, wanted)
-            yield (
-                found
-                if wanted != "unset"
-                else found._replace(finding=replace(found.finding, file=None, line=None))
-            )
-    for flag, has, wanted in kept.flag_differences(running, config):
-        # The user's own patches can set any flag that the inventory leaves alone.
-        if flag in config.args(component) or not any(
-            config.get(m, "patches") for m in (INIT, JOIN)
-        ):
-            yield spot(f"--{flag}", (ARGS, component, flag), has, wanted)
+    # The user's own patches can set any flag that the inventory leaves alone.
+    patched = any(config.get(mode, "patches") for mode in (INIT, JOIN))
+    for difference in process.against(running, config):
+        path, (name, has, wanted) = difference.path, kept.in_words(difference)
+        found = spot(name, path, has, wanted)
+        if path[0] == GATES and difference.wanted is None:
+            yield found._replace(finding=replace(found.finding, file=None, line=None))
+        elif path[0] == GATES:
+            if difference.running != difference.wanted:
+                yield found
+        elif path[0] != ARGS or path[2] in config.args(component) or not patched:
+            yield found
     if component == KUBELET and running.settings:
+        # A zero that the inventory states is meant, unlike one in a file of kubeadm's.
         for path, value, had in values.differences(
             config.get(KUBELET, default={}), running.settings
         ):
-            yield spot(".".join(path), (KUBELET, *path), values.shown(had), values.shown(value))
+            if value is not False and values.is_zero(value):
+                yield spot(".".join(path), (KUBELET, *path), values.shown(had), values.shown(value))
     if (
         (runs := parse_version(running.version))
         and config.version
@@ -168,7 +168,7 @@ def config_maps(found: Config, wanted: Config) -> Iterator[Finding]:
             if path[0] != "kubernetesVersion" and not str(had).startswith(f"{value}:"):
                 what = ".".join((*top[1:], *path))
                 message = (
-                    f"The ConfigMap {name} has {what} {values.shown(had)}, "
-                    f"and the inventory wants it {values.shown(value)}."
+                    f"The ConfigMap {name} has {what} {settings.shown(path, had)}, "
+                    f"and the inventory wants it {settings.shown(path, value)}."
                 )
                 yield _drift(wanted.place(*top, *path), what, message, None)

@@ -1,27 +1,26 @@
 """kubeadm's ConfigMaps, and what the next join or upgrade would undo by following them."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
 from ...module_utils.observe.observed import Instance, Observed
-from ..compare import values
+from ..compare import process, settings
+from ..compare.process import Difference
 from ..files.loader import documents
 from ..kubernetes.version import parse_version
 from ..model.config import (
     API_SERVER,
+    ARGS,
     CLUSTER,
     CONTROL_PLANE,
-    CONTROLLER_MANAGER,
+    GATES,
     KUBE_PROXY,
     KUBELET,
-    SCHEDULER,
     Config,
     dig,
 )
 from ..model.flags import put_document
 from ..rules.gates import word
-from . import running
 from .spots import VERSION, Spot, at
 
 SECTIONS = {"kubeadm-config": CLUSTER, "kubelet-config": KUBELET, KUBE_PROXY: KUBE_PROXY}
@@ -29,29 +28,6 @@ _MAPS = dict.fromkeys(CONTROL_PLANE, "kubeadm-config") | {
     KUBELET: "kubelet-config",
     KUBE_PROXY: KUBE_PROXY,
 }
-_CLIENT = "authentication-kubeconfig authorization-kubeconfig kubeconfig bind-address=127.0.0.1 leader-elect=true"
-# The flags that kubeadm writes unasked, with their values where those are always the same.
-KUBEADMS_OWN = {
-    component: dict(entry.partition("=")[::2] for entry in entries.split())
-    for component, entries in {
-        API_SERVER: """advertise-address allow-privileged=true authorization-mode=Node,RBAC
-            client-ca-file enable-admission-plugins=NodeRestriction enable-bootstrap-token-auth=true
-            etcd-cafile etcd-certfile etcd-keyfile etcd-servers kubelet-client-certificate
-            kubelet-client-key kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
-            proxy-client-cert-file proxy-client-key-file requestheader-allowed-names
-            requestheader-client-ca-file requestheader-extra-headers-prefix
-            requestheader-group-headers requestheader-username-headers secure-port
-            service-account-issuer service-account-key-file service-account-signing-key-file
-            service-cluster-ip-range tls-cert-file tls-private-key-file""",
-        CONTROLLER_MANAGER: f"""{_CLIENT} allocate-node-cidrs client-ca-file cluster-cidr cluster-name
-            cluster-signing-cert-file cluster-signing-key-file controllers=*,bootstrapsigner,tokencleaner
-            requestheader-client-ca-file root-ca-file service-account-private-key-file
-            service-cluster-ip-range use-service-account-credentials=true""",
-        SCHEDULER: _CLIENT,
-    }.items()
-}
-# kubeadm sets these for each node by itself.
-_PER_NODE = ("apiVersion", "kind", "resolvConf", "containerRuntimeEndpoint")
 
 
 def read(observed: Observed, out: list[Finding]) -> Config:
@@ -75,46 +51,14 @@ def read(observed: Observed, out: list[Finding]) -> Config:
     return config
 
 
-def flag_holds(flag: str, written: list[str], found: list[str] | None) -> bool:
-    if flag == "authorization-mode" and found:  # kubeadm drops the modes that it does not know.
-        return set(",".join(found).split(",")) == set(",".join(written).split(","))
-    return sorted(written) == sorted(found or ())
-
-
-def flag_differences(instance: Instance, config: Config) -> Iterator[tuple[str, str, str]]:
-    """Each flag, as the static pod has it and as kubeadm would write it from `config`."""
-    if instance.component not in CONTROL_PLANE or (flags := instance.flags) is None:
-        return
-    own, args = KUBEADMS_OWN[instance.component], config.args(instance.component)
-    given = {flag.replace("_", "-"): found for flag, found in args.items()}
-    written = {flag: [value] for flag, value in own.items() if value} | given
-    networks = {"service-cluster-ip-range": "serviceSubnet", "cluster-cidr": "podSubnet"}
-    for flag, field in networks.items():
-        if flag in flags and (subnet := config.text(CLUSTER, "networking", field)):
-            written.setdefault(flag, [subnet])
-    if "authorization-config" in given:
-        written.pop("authorization-mode", None)
-    for flag in sorted((flags | written).keys() - {"feature-gates"}):
-        if (flag in written or flag not in own) and not flag_holds(
-            flag, written.get(flag, []), flags.get(flag)
-        ):
-            has, kept = (" ".join(side.get(flag, ["unset"])) for side in (flags, written))
-            yield flag, has, kept
-
-
-def gate_differences(
-    instance: Instance, given: Mapping[str, bool]
-) -> Iterator[tuple[str, str, str]]:
-    """Each gate, as the instance has it and as it is `given`."""
-    if not instance.source:
-        return
-    named, exact = running.named(instance), running.stated(instance) is not None
-    for name in sorted({*named, *given}):
-        value = instance.gates.get(name, named.get(name))
-        if name not in given or value != given[name] or (exact and name not in named):
-            has = "unknown to it" if value is None else word(value)
-            by_default = " by default" * (value is not None and name not in named)
-            yield name, has + by_default, word(given[name]) if name in given else "unset"
+def in_words(difference: Difference) -> tuple[str, str, str]:
+    """A setting's name, what the process has, and what it should."""
+    path, has, wanted, by_default = difference
+    if path[0] == GATES:
+        runs = "unknown to it" if has is None else word(has)
+        given = "unset" if wanted is None else word(wanted)
+        return path[2], f"{runs} by default" if by_default else runs, given
+    return settings.name(path), settings.shown(path, has), settings.shown(path, wanted)
 
 
 def _undone(
@@ -143,23 +87,25 @@ def check(instance: Instance, kept: Config, wanted: Config | None) -> Iterator[S
     if (component := instance.component) in kept.unseen:
         return
     patched = wanted if wanted and component == KUBELET else Config()
-    for name, has, given in gate_differences(instance, kept.gates(component)):
-        if patched.gates(KUBELET).get(name, "") != instance.gates.get(name):
+    for difference in process.against(instance, kept):
+        path, (name, has, given) = difference.path, in_words(difference)
+        if path[0] == GATES:
+            if patched.gates(KUBELET).get(name, "") != instance.gates.get(name):
+                yield _undone(instance, name, name, has, given)
+        elif component == KUBE_PROXY:
+            message = f"{component} runs with {name} {has}, but its ConfigMap has {given}."
+            fix = "run site, which replaces its pods one at a time"
+            yield at(
+                [instance],
+                name,
+                Finding("restart-pending", WARNING, component, message, fix, host=instance.node),
+            )
+        elif path[0] == ARGS:
             yield _undone(instance, name, name, has, given)
-    for flag, has, given in flag_differences(instance, kept):
-        yield _undone(instance, f"--{flag}", f"--{flag}", has, given)
-    if component == KUBELET and instance.settings:
-        # The ConfigMap spells out zeros that stand for the kubelet's defaults.
-        for path, value, found in values.differences(_kubelet_fields(kept), instance.settings):
-            if not values.is_zero(value) and dig(patched.values, KUBELET, *path) is None:
-                shown = values.shown(found), values.shown(value)
-                yield _undone(instance, "", ".".join(path), *shown, NOTE)
+        elif dig(patched.values, *path) is None:
+            yield _undone(instance, "", name, has, given, NOTE)
     runs, version = (
         parse_version(v) for v in (instance.version, kept.text(CLUSTER, "kubernetesVersion"))
     )
     if component == API_SERVER and runs and version and runs[:2] != version[:2]:
         yield _undone(instance, VERSION, "the version", str(runs), str(version))
-
-
-def _kubelet_fields(kept: Config) -> dict[str, Any]:
-    return {k: v for k, v in kept.get(KUBELET, default={}).items() if k not in _PER_NODE}

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...module_utils.observe.observed import CONFIGURATION, Instance
-from ..compare import values
+from ..compare import process, values
 from ..model.config import COMPONENTS, CONTROL_PLANE, dig
 from ..rules.gates import word
-from . import running
 from .spots import HOST, VERSION
 
 OK, ODD, UNVERIFIED, ABSENT = "ok", "odd", "unverified", "absent"
@@ -78,7 +77,7 @@ def of_components(instances: Sequence[Instance], gates: Sequence[str], marks: Ma
     rows = [VERSION, *gates, *sorted(others)]
 
     def column(instance: Instance) -> Column:
-        known, cells = running.values(instance), []
+        known, cells = process.shown_gates(instance), []
         for index, row in enumerate(rows):
             text = _text(instance, row, known, index <= len(gates))
             if (instance.node, instance.component, row) in marks:

@@ -7,10 +7,11 @@ from typing import Any
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
 from ...module_utils.observe.observed import Instance, Observed
+from ..compare import process
 from ..inventory.model import Host
 from ..model.config import Config
 from ..webhooks.survey import Verdict, survey
-from . import agreement, drift, hosts, kept, matrix, running, skew
+from . import agreement, drift, hosts, kept, matrix, processes, skew, unread
 from .spots import Spot
 
 
@@ -27,7 +28,7 @@ class Audit:
     host_details: Sequence[Mapping[str, Any]] = field(default=())
 
     def _instance(self, instance: Instance) -> dict[str, Any]:
-        known = running.values(instance)
+        known = process.shown_gates(instance)
         return {
             "node": instance.node or None,
             "component": instance.component,
@@ -75,12 +76,16 @@ def judge(
     allowed: Collection[str] = (),
     seen: Sequence[hosts.Seen] | None = None,
     now: datetime | None = None,
+    on_hosts: Mapping[str, processes.Processes] = {},
 ) -> Audit:
     """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
-    now, findings = now or datetime.now(UTC), list(running.unverified(observed))
+    now, findings = now or datetime.now(UTC), list(unread.unverified(observed))
     maps = kept.read(observed, findings)
     hostnames = {one.host.name: one.node_name for one in seen or ()}
     paired = drift.pair(inventory, observed.nodes, hostnames)
+    findings += processes.merge(
+        observed, {n: on_hosts[h.name] for n, h in paired.items() if h.name in on_hosts}
+    )
     configs = {node: drift.config_of(host) for node, host in paired.items()}
     if inventory and observed.instances:
         findings += drift.members(observed, inventory, paired)
@@ -88,8 +93,8 @@ def judge(
     stated = (n for c in (maps, *configs.values()) for part in c.components for n in c.gates(part))
     gates = agreement.of_interest(observed.instances, stated)
     spots = list(_of_components(observed, maps, configs, gates))
-    on_hosts = hosts.judge(seen or (), observed, paired, now)
-    spots = [Spot(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *on_hosts.spots)]
+    of_hosts = hosts.judge(seen or (), observed, paired, now)
+    spots = [Spot(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *of_hosts.spots)]
     marks = {cell for spot in spots if spot.finding.severity != NOTE for cell in spot.cells}
     verdicts, of_webhooks = survey(observed, now)
     findings = [*(spot.finding for spot in spots), *accept([*findings, *of_webhooks], allowed)]
@@ -100,6 +105,6 @@ def judge(
         gates,
         matrix.of_components(observed.instances, gates, marks),
         verdicts,
-        on_hosts.matrix(marks) if seen else None,
+        of_hosts.matrix(marks) if seen else None,
         [one.as_json() for one in seen or ()],
     )

@@ -16,7 +16,7 @@ def _unsupported(component: str, version: Version, oldest: Version, newest: Vers
     if component != API_SERVER and version.minor > oldest.minor:
         return f"newer than an API server with {oldest}"
     if newest.minor[1] - version.minor[1] > most:
-        return f"more than {most} minor{'s' * (most > 1)} behind an API server with {newest}"
+        return f"more than {most} minor{'s' if most > 1 else ''} behind an API server with {newest}"
     return ""
 
 

@@ -11,7 +11,7 @@ from .result import Audit
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' if number != 1 else ''}"
 
 
 def _cell(columns: Sequence[Column], row: int) -> str:
@@ -19,7 +19,7 @@ def _cell(columns: Sequence[Column], row: int) -> str:
     nodes: dict[str, list[str]] = {}
     for column in columns:
         text, state = column.cells[row]
-        shown = text[:40] + "*" * (state == ODD)
+        shown = text[:40] + ("*" if state == ODD else "")
         shown = "?" if state == UNVERIFIED and not column.source else shown
         if state != ABSENT:
             nodes.setdefault(shown, []).extend(column.nodes)
@@ -28,7 +28,7 @@ def _cell(columns: Sequence[Column], row: int) -> str:
         f"{text} on {nodes[text][0] if len(nodes[text]) == 1 else len(nodes[text])}"
         for text in ordered[1:4]
     )
-    return "; ".join([*ordered[:1], *others, *["..."] * (len(ordered) > 4)]) or "-"
+    return "; ".join([*ordered[:1], *others, *(["..."] if len(ordered) > 4 else [])]) or "-"
 
 
 def _sources(columns: Sequence[Column]) -> str:
@@ -66,12 +66,13 @@ def webhooks(verdicts: Sequence[Verdict]) -> str:
 def tables(audit: Audit) -> str:
     matrices = [m for m in (audit.components, audit.hosts) if m and m.columns]
     states = {cell.state for m in matrices for column in m.columns for cell in column.cells}
-    marks = ["* has a finding"] * (ODD in states) + ["? is not verified"] * (UNVERIFIED in states)
+    legend = {ODD: "* has a finding", UNVERIFIED: "? is not verified"}
+    marks = [text for state, text in legend.items() if state in states]
     observed = audit.observed
     parts = [
-        f"{observed.server}: {_count(len(observed.nodes), 'node')}" * bool(observed.server),
+        (f"{observed.server}: {_count(len(observed.nodes), 'node')}" if observed.server else ""),
         *map(_matrix, matrices),
         listing(marks),
-        webhooks(audit.webhooks) * bool(audit.webhooks),
+        (webhooks(audit.webhooks) if audit.webhooks else ""),
     ]
     return "".join(f"{part}\n\n" for part in parts if part).removesuffix("\n")

@@ -32,7 +32,8 @@ def _lines(done: Probe) -> Iterator[str]:
     result = (
         "refused" if done.refusal else "admitted, with changes" if changes else "admitted unchanged"
     )
-    yield f"Dry run of {done.subject.place.label}{f' in {done.namespace}' * bool(done.namespace)}: {result}"
+    where = f" in {done.namespace}" if done.namespace else ""
+    yield f"Dry run of {done.subject.place.label}{where}: {result}"
     for path, before, after, _ in changes:
         sign = "+" if before is None else "-" if after is None else "~"
         sides = (

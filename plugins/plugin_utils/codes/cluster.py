@@ -27,8 +27,8 @@ CODES = {
     ),
     "host-remains": Code(
         "The host holds files of a cluster that this inventory did not make.",
-        "To keep that cluster, adopt it with `lockstep import --kubeconfig`. If it is no longer needed, run "
-        "`kubeadm reset` on the host.",
+        "If it is this inventory's cluster, set lockstep_cluster_ca as the finding says. To keep another, adopt it "
+        "with `lockstep import --kubeconfig`. If it is no longer needed, run `kubeadm reset` on the host.",
         allowable=False,
     ),
     "host-unsupported": Code(
@@ -62,6 +62,24 @@ CODES = {
         "Nothing has restarted.",
         "Correct the setting that the error names.",
         allowable=False,
+    ),
+    "plan-changed": Code(
+        "The run would not do just what the plan in lockstep_expect_plan says: the inventory or the cluster has "
+        "changed since that was saved. Nothing was changed.",
+        "Make a new plan with `lockstep plan --format json`, read it, and run with that.",
+        allowable=False,
+    ),
+    "restart-pending": Code(
+        "A process is older than its settings, or reports other ones than its file or ConfigMap has. As an error, "
+        "that is still so at the end of a run. As a warning from site, a restart would put an edit by hand into "
+        "effect, so it is left to you.",
+        "Run site, which restarts what is behind the inventory. After an edit by hand, undo it or restart the "
+        "component.",
+    ),
+    "pod-refused": Code(
+        "kube-proxy must restart, and in a dry run the API server refuses its new pod, usually because a webhook "
+        "with failurePolicy Fail is down. A pod that was deleted would not come back.",
+        "Get the webhook running, or let it pass over the namespace kube-system.",
     ),
     "cluster-unhealthy": Code(
         "A node, an API server or a member of etcd is down, so a restart could cost the cluster its API.",

@@ -10,4 +10,5 @@ class Code(NamedTuple):
     allowable: bool = True
 
     def paragraphs(self) -> tuple[str, str]:
-        return self.meaning, f"Fix: {self.fix}" + " It cannot be accepted." * (not self.allowable)
+        limit = "" if self.allowable else " It cannot be accepted."
+        return self.meaning, f"Fix: {self.fix}{limit}"

@@ -4,18 +4,17 @@ Each file is compared three ways: as the inventory gives it, as it is, and as it
 a hand, which is what the ConfigMaps give or what Lockstep last wrote.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
-from ...module_utils.containerd import CONFIG, READ_AT_START
 from ...module_utils.findings import ERROR, WARNING, Finding, Refusal
+from ...module_utils.observe.containerd import CONFIG, READ_AT_START
 from ...module_utils.observe.installed import PATHS
+from ...module_utils.observe.observed import CONTAINERD
+from ...module_utils.observe.survey import Survey
 from ..inventory.model import Cluster
 from ..model.config import GATES, KUBELET, leaves, same
 from ..model.located import Path, listing
 from ..render import containerd as runtime
 from . import fixed, kubelet, settings
-from .model import CONTAINERD, Edit, Member, Texts
+from .model import Edit, Member, Texts
 from .settings import Settings
 
 # kubeadm fills these in from the host, and differently at init, join and upgrade.
@@ -33,7 +32,7 @@ def real_differences(before: Settings, after: Settings, stated: set[Path]) -> li
     ]
 
 
-def _read(component: str, text: str | None) -> Settings | None:
+def read(component: str, text: str | None) -> Settings | None:
     if text is None:
         return None
     return (
@@ -54,20 +53,19 @@ def _hand_edit(
     )
 
 
-def _file(
-    member: Member, component: str, survey: Mapping[str, Any], out: list[Finding]
-) -> Edit | None:
-    texts = Texts(member.facts["files"].get(component), survey["wanted"][component])
+def _file(member: Member, component: str, survey: Survey, out: list[Finding]) -> Edit | None:
+    texts = Texts(member.facts.files.texts.get(component), survey.wanted[component])
     if texts.before == texts.after:
         return None
     config = member.host.configs[member.mode]
-    live, wanted = (_read(component, text) or {} for text in texts)
-    base, written = (
-        _read(component, source.get(component)) for source in (survey["base"], member.written)
+    live, wanted = (read(component, text) or {} for text in texts)
+    base, written, replaced = (
+        read(component, source.get(component))
+        for source in (survey.base, member.record.written, member.record.replaced)
     )
     stated = fixed.stated(config)
     # Until Lockstep has written an adopted node's file, even what the inventory states is not its to put right.
-    enforced = set() if member.adopted and written is None else stated
+    enforced = set() if member.record.adopted and written is None else stated
 
     def has(source: Settings | None, path: Path, like: Settings = live) -> bool:
         return source is not None and same(source.get(path), like.get(path))
@@ -108,17 +106,19 @@ def _file(
                 f"{component} on {member.host.name}",
             )
         )
-    ahead = base is not None and any(has(written, path) and not has(base, path) for path in asked)
+    # The node has what its last step gave it, or what the rest of the cluster never got.
+    earlier = [source for source in (base, replaced) if source is not None]
+    takes_back = any(has(written, p) and not has(source, p) for p in asked for source in earlier)
     quiet = set(settings.differing(live, wanted)) - {*asked, *by_hand}
     before, after = ({p: v for p, v in side.items() if p not in quiet} for side in (live, wanted))
-    return Edit(component, before, after, {PATHS[component]: texts}, ahead)
+    return Edit(component, before, after, {PATHS[component]: texts}, takes_back)
 
 
 def _containerd(cluster: Cluster, member: Member) -> Edit | None:
-    observed = member.facts["containerd"]
+    observed = member.facts.containerd
     try:
         wanted = runtime.files(
-            runtime.wanted(cluster, member.host, observed, member.facts["record"]), observed
+            runtime.wanted(cluster, member.host, observed, member.record), observed
         )
     except Refusal:  # The host's checks report it.
         return None
@@ -146,11 +146,18 @@ def _containerd(cluster: Cluster, member: Member) -> Edit | None:
     return Edit(CONTAINERD, flat(0), flat(1), files) if files else None
 
 
-def of_node(
-    cluster: Cluster, member: Member, survey: Mapping[str, Any], out: list[Finding]
-) -> list[Edit]:
-    found = {name: _file(member, name, survey, out) for name in survey["wanted"]}
+def of_node(cluster: Cluster, member: Member, out: list[Finding]) -> list[Edit]:
+    files = member.facts.files
+    survey = files.survey or Survey("")
+    found = {name: _file(member, name, survey, out) for name in survey.wanted}
     found[KUBELET] = kubelet.with_flags(cluster.version.minor, member, found[KUBELET], out)
     if runtime.is_managed(member.host):
         found[CONTAINERD] = _containerd(cluster, member)
+    for component, path in files.second_manifests.items():
+        message = f"This is a second manifest of {component}, and the kubelet may run it in place of the first."
+        severity, subject = ERROR if found.get(component) else WARNING, f"{member.host.name}/{path}"
+        fix = "move it out of the folder"
+        out.append(
+            Finding("hand-edit", severity, subject, message, fix, path, host=member.host.name)
+        )
     return [edit for edit in found.values() if edit]

@@ -1,10 +1,11 @@
 """What cannot change in place, and why."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ...module_utils.findings import Finding
 from ...module_utils.kube import configmaps
+from ...module_utils.observe.observed import ETCD
 from ..inventory import probes
 from ..inventory.model import Cluster
 from ..model.config import (
@@ -23,7 +24,8 @@ from ..model.config import (
 from ..model.located import Path, Place, listing
 from ..rules.network import split_endpoint
 from . import settings
-from .model import ETCD, Member
+from .model import Member
+from .settings import Settings
 
 _PUT_BACK = "put the old value back"
 _ADDRESSES = "pods and Services have their addresses from it"
@@ -109,22 +111,7 @@ def _comparable(path: Path, value: Any) -> Any:
     return value.replace(" ", "") if isinstance(value, str) else value
 
 
-def of_cluster(cluster: Cluster, live: Mapping[str, str | None]) -> Iterator[Finding]:
-    config = cluster.config
-    if missing := [
-        name
-        for name in (configmaps.CLUSTER, configmaps.KUBELET)
-        if not settings.load(live[name] or "")
-    ]:
-        message = f"The ConfigMap {missing[0]} in kube-system is missing or is not YAML, so no node can join."
-        yield Place().error(
-            "change-refused",
-            missing[0],
-            message,
-            "restore it with `kubeadm init phase upload-config all`",
-        )
-        return
-    found = settings.of_cluster(live[configmaps.CLUSTER] or "")
+def _of_settings(config: Config, found: Settings) -> Iterator[Finding]:
     for path, (default, reason) in _CLUSTER.items():
         before, after = found.get(path) or default, config.get(*path) or default
         ports = [
@@ -140,6 +127,30 @@ def of_cluster(cluster: Cluster, live: Mapping[str, str | None]) -> Iterator[Fin
             f"etcd cannot move between the control-plane nodes and hosts of its own: {_ELSEWHERE}."
         )
         yield config.place(*external).error("change-refused", "external", message, _PUT_BACK)
+
+
+def of_record(cluster: Cluster, recorded: Settings) -> Iterator[Finding]:
+    """With no API. A record does not follow an upgrade by hand; the node's binaries show that."""
+    version = (CLUSTER, "kubernetesVersion")
+    return _of_settings(cluster.config, {**recorded, version: cluster.config.get(*version)})
+
+
+def of_cluster(cluster: Cluster, live: Mapping[str, str | None]) -> Iterator[Finding]:
+    config = cluster.config
+    if missing := [
+        name
+        for name in (configmaps.CLUSTER, configmaps.KUBELET)
+        if not settings.load(live[name] or "")
+    ]:
+        message = f"The ConfigMap {missing[0]} in kube-system is missing or is not YAML, so no node can join."
+        yield Place().error(
+            "change-refused",
+            missing[0],
+            message,
+            "restore it with `kubeadm init phase upload-config all`",
+        )
+        return
+    yield from _of_settings(config, settings.of_cluster(live[configmaps.CLUSTER] or ""))
     if (runs := bool(live[configmaps.PROXY])) != (KUBE_PROXY in config.components):
         message = f"The cluster has {'' if runs else 'no '}kube-proxy, and Lockstep does not add or remove it later."
         fix = f"set lockstep_kube_proxy: {str(runs).lower()}, or first move as your network plugin describes"
@@ -150,9 +161,10 @@ def _socket(text: Any) -> str:
     return str(text).removeprefix("unix://").replace("/var/run/", "/run/")
 
 
-def of_node(member: Member, registered: Mapping[str, Any]) -> Iterator[Finding]:
-    host, identity, recorded = member.host, member.identity, member.facts["record"]["settings"]
-    joined, known = recorded["node"], registered.get(identity.name)
+def of_node(member: Member, registered: Collection[str] | None) -> Iterator[Finding]:
+    """`registered` names the cluster's nodes, if its API can be read."""
+    host, identity, recorded = member.host, member.identity, member.record.settings
+    joined = recorded["node"]
     pairs = {
         "name": (joined["name"], identity.name, host.place("node_name")),
         "address": (
@@ -167,12 +179,12 @@ def of_node(member: Member, registered: Mapping[str, Any]) -> Iterator[Finding]:
         if before != after:
             message = f"The node joined with the {what} {before}, and the inventory has {after}."
             yield place.error("change-refused", what, message, f"{_PUT_BACK}, or {_NODE}")
-    if member.adopted and not known:
+    if member.record.adopted and registered is not None and identity.name not in registered:
         message = f"The host has the cluster's CA, but {identity.name} is not among its nodes: {listing(registered)}."
         yield host.place("node_name").error(
             "host-name", identity.name, message, "set lockstep_node_name"
         )
-    files = member.facts["files"]
+    files = member.facts.files.texts
     if (API_SERVER in files) != host.control_plane:
         message = (
             f"The host is {'' if host.control_plane else 'not '}in kube_control_plane, but has "

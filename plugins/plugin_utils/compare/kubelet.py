@@ -5,10 +5,9 @@ kubeadm writes kubeadm-flags.env only at the join, so it is edited, and flags of
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ...module_utils.findings import ERROR, WARNING, Finding
-from ...module_utils.observe.installed import KUBELET_FLAGS
+from ...module_utils.observe.installed import KUBELET_FLAGS, Line
 from ..kubernetes import catalogue
 from ..kubernetes.version import Minor
 from ..model.config import ARGS, GATES, KUBELET, dig
@@ -26,15 +25,16 @@ def flags(text: str | None) -> list[str]:
     return list(filter(None, re.split(r"\s+(?=--)", match[2].strip()))) if match else []
 
 
-def _stated_gates(member: Member) -> Iterator[tuple[str, int | None, str, object]]:
-    sources = member.facts["kubelet_sources"]
-    for path, line, text in sources["flags"]:
-        for value in _GATES_FLAG.findall(text):
-            yield from ((path, line, *gate) for gate in settings.gates_in(value).items())
-    for path, text in sources["drop_ins"].items():
-        for name, value in settings.gates(settings.of_document(KUBELET, text)).items():
-            lines = (n for n, line in enumerate(text.splitlines(), 1) if str(name) in line)
-            yield path, next(lines, None), name, value
+def gate_lines(member: Member) -> Iterator[tuple[Line, str, object]]:
+    """Each gate that something other than the kubelet's file sets, with its value."""
+    sources = member.facts.files.kubelet_sources
+    for line in sources.gate_lines:
+        for value in _GATES_FLAG.findall(line.text):
+            yield from ((line, *gate) for gate in settings.gates_in(value).items())
+    for path, text in sources.drop_ins.items():
+        rows = [Line(path, number, row) for number, row in enumerate(text.splitlines(), 1)]
+        for name, on in settings.gates(settings.of_document(KUBELET, text)).items():
+            yield next((row for row in rows if str(name) in row.text), rows[0]), name, on
 
 
 def _stale_gates(minor: Minor, member: Member, edit: Edit | None, out: list[Finding]) -> set[str]:
@@ -46,12 +46,12 @@ def _stale_gates(minor: Minor, member: Member, edit: Edit | None, out: list[Find
         else set()
     )
     wanted = catalogue.in_effect(minor, KUBELET, stated)
-    for path, line, name, value in _stated_gates(member):
+    for line, name, value in gate_lines(member):
         wins = name in {*stated, *changing} and value != wanted.get(name)
         if (
             wins
-            and path == KUBELET_FLAGS
-            and (name in changing or KUBELET in member.written or not member.adopted)
+            and line.path == KUBELET_FLAGS
+            and (name in changing or KUBELET in member.record.written or not member.record.adopted)
         ):
             stale.add(name)
             continue
@@ -71,7 +71,9 @@ def _stale_gates(minor: Minor, member: Member, edit: Edit | None, out: list[Find
             if wins
             else ("hand-edit", WARNING, f"{member.host.name}/{KUBELET}")
         )
-        out.append(Finding(code, severity, subject, message, fix, path, line, member.host.name))
+        out.append(
+            Finding(code, severity, subject, message, fix, line.path, line.number, member.host.name)
+        )
     return stale
 
 
@@ -91,11 +93,9 @@ def _settings(words: list[str]) -> settings.Settings:
 
 def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Finding]) -> Edit | None:
     """`edit` is that of the configuration file."""
-    config, text = member.host.configs[member.mode], member.facts["kubelet_flags"]
+    config, text = member.host.configs[member.mode], member.facts.files.kubelet_flags
     stale, wanted = _stale_gates(minor, member, edit, out), config.args(KUBELET)
-    earlier = dig(member.facts["record"], "settings", ARGS, KUBELET, default={}).keys() - set(
-        _IDENTITY
-    )
+    earlier = dig(member.record.settings, ARGS, KUBELET, default={}).keys() - set(_IDENTITY)
     old = flags(text)
     new = [
         _without(flag, stale)
@@ -123,11 +123,12 @@ def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Findin
         )
     line = f'KUBELET_KUBEADM_ARGS="{" ".join(new)}"'
     written = (
-        _LINE.sub(lambda _match: line, text)
+        _LINE.sub(lambda _match: line, text or "")
         if _LINE.search(text or "")
         else f"{text or ''}{line}\n"
     )
-    same = settings.of_document(KUBELET, member.facts["files"].get(KUBELET, ""))
+    same = settings.of_document(KUBELET, member.facts.files.texts.get(KUBELET, ""))
     edit = edit or Edit(KUBELET, same, same)
     files = {**edit.files, KUBELET_FLAGS: Texts(text, written)}
-    return replace(edit, before=edit.before | before, after=edit.after | after, files=files)
+    takes_back = edit.takes_back or any(path[2] in earlier for path in paths)
+    return Edit(KUBELET, edit.before | before, edit.after | after, files, takes_back)

@@ -1,13 +1,17 @@
-"""A change to a running cluster: what each node is to get, and in which order."""
+"""A member of the cluster, and what it needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from ...module_utils.observe.facts import NodeFacts
+from ...module_utils.observe.membership import STATIC_PODS, Record
+from ...module_utils.observe.observed import CONTAINERD, ETCD, NOT_RUNNING, Instance
+from ..inventory import probes
 from ..inventory.model import Host, Identity
+from ..model.config import KUBE_PROXY, KUBELET
+from ..render import containerd
 from .settings import Settings
-
-CONTAINERD, ETCD = "containerd", "etcd"
 
 
 class Member(NamedTuple):
@@ -16,16 +20,37 @@ class Member(NamedTuple):
     host: Host
     identity: Identity
     mode: str
-    facts: Mapping[str, Any]
+    facts: NodeFacts
+    # What its kubelet has told the API server, if it has been asked.
+    kubelet: Instance | None = None
 
     @property
-    def written(self) -> Mapping[str, str]:
-        """The files as Lockstep last left them, by component."""
-        return dict(self.facts["record"].get("written", {}))
+    def record(self) -> Record:
+        return self.facts.membership.record
 
     @property
-    def adopted(self) -> bool:
-        return bool(self.facts["record"].get("adopted"))
+    def with_files(self) -> list[str]:
+        """The components whose files kubeadm makes."""
+        pods = [name for name in STATIC_PODS if name != ETCD or probes.etcd_folder(self.host)]
+        return [*pods, KUBELET] if self.host.control_plane else [KUBELET]
+
+    @property
+    def components(self) -> list[str]:
+        """All that must run on it."""
+        found = self.with_files
+        if KUBE_PROXY in self.host.configs[self.mode].components:
+            found.append(KUBE_PROXY)
+        if containerd.is_managed(self.host):
+            found.append(CONTAINERD)
+        return found
+
+    def process(self, component: str) -> Instance:
+        own = self.facts.processes.get(component) or Instance("", component, error=NOT_RUNNING)
+        if component != KUBELET or own.error or not self.kubelet:
+            return own
+        return replace(
+            self.kubelet, flags=own.flags, newer_files=own.newer_files, touched=own.touched
+        )
 
 
 class Texts(NamedTuple):
@@ -41,32 +66,11 @@ class Edit:
     before: Settings
     after: Settings
     files: Mapping[str, Texts] = field(default_factory=dict)
-    # The node has what an earlier run gave it, and the rest of the cluster never got.
-    ahead: bool = False
+    # It changes what Lockstep itself changed last, so it may be what mends the component.
+    takes_back: bool = False
+    # Why it restarts although its settings stay as they are written.
+    reason: str = ""
 
 
 # The edits of the hosts that restart together.
-Step = Mapping[str, list[Edit]]
-
-
-@dataclass
-class Change:
-    steps: list[Step] = field(default_factory=list)
-    configmaps: dict[str, Texts] = field(default_factory=dict)
-    control_plane: list[str] = field(default_factory=list)
-    # The URL of each control-plane node's API server, by the node's name.
-    servers: dict[str, str] = field(default_factory=dict)
-    # Hosts that are down from an earlier run's change, which this one takes back first.
-    mending: list[str] = field(default_factory=list)
-    # Nodes that a killed run left cordoned.
-    cordoned: list[str] = field(default_factory=list)
-
-    def edits_by_host(self) -> dict[str, list[Edit]]:
-        found: dict[str, list[Edit]] = {}
-        for step in self.steps:
-            for host, edits in step.items():
-                found.setdefault(host, []).extend(edits)
-        return found
-
-    def __bool__(self) -> bool:
-        return bool(self.steps or self.configmaps or self.cordoned)
+Batch = Mapping[str, list[Edit]]

@@ -16,9 +16,11 @@ from ...module_utils.files import hide_secrets
 from ..model.config import ARGS, ARGS_FIELDS, CLUSTER, GATES, dig, leaves, same
 from ..model.flags import GO_BOOLEANS
 from ..model.located import Path
+from ..model.secrets import ENVIRONMENT, HIDDEN, conceal
 
 Settings = dict[Path, Any]
 POD, UNREADABLE = "pod", ("the file", "as a whole")
+ENVIRONMENTS = ("env", ENVIRONMENT)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -30,8 +32,10 @@ def load(text: str) -> dict[str, Any] | None:
     return found if isinstance(found, dict) else None
 
 
-def _flat(section: str, document: Mapping[str, Any]) -> Settings:
-    return {(section, *path): v for path, v in leaves(dict(document)) if v not in (None, {})}
+def flat(section: str, document: Mapping[str, Any]) -> Settings:
+    return {
+        (section, *path): v for path, v in leaves(dict(document)) if path and v not in (None, {})
+    }
 
 
 def gates_in(value: str) -> dict[str, bool | str]:
@@ -82,7 +86,7 @@ def of_pod(component: str, text: str) -> Settings:
     spec = {**pod["spec"], "containers": pod["spec"]["containers"][1:] or None}
     for parent, field in ((rest, "env"), (rest, "volumeMounts"), (spec, "volumes")):
         _by_name(parent, field)
-    return flags | _flat(POD, {**spec, **rest, "metadata": pod.get("metadata")})
+    return flags | flat(POD, {**spec, **rest, "metadata": pod.get("metadata")})
 
 
 def of_document(section: str, text: str) -> Settings:
@@ -90,7 +94,7 @@ def of_document(section: str, text: str) -> Settings:
     if (document := load(text)) is None:
         return {UNREADABLE: "unreadable"}
     gates = document.pop("featureGates") if isinstance(document.get("featureGates"), dict) else {}
-    return _flat(section, document) | {(GATES, section, name): on for name, on in gates.items()}
+    return flat(section, document) | {(GATES, section, name): on for name, on in gates.items()}
 
 
 def of_cluster(text: str) -> Settings:
@@ -107,7 +111,7 @@ def of_cluster(text: str) -> Settings:
             )
             found |= of_flags(component, (f"--{name}={value}" for name, value in pairs))
     gates = document.pop("featureGates", None) or {}
-    return found | _flat(CLUSTER, document) | {(GATES, "kubeadm", n): on for n, on in gates.items()}
+    return found | flat(CLUSTER, document) | {(GATES, "kubeadm", n): on for n, on in gates.items()}
 
 
 def differing(before: Settings, after: Settings) -> list[Path]:
@@ -120,19 +124,24 @@ def gates(settings: Settings) -> dict[str, bool]:
 
 def name(path: Path) -> str:
     if path[0] in (GATES, ARGS):
-        return f"{'--' * (path[0] == ARGS)}{path[2]}"
+        return f"--{path[2]}" if path[0] == ARGS else str(path[2])
     return " ".join(path) if path == UNREADABLE else ".".join(map(str, path[1:]))
 
 
-def shown(path: Path, value: Any) -> str:
+def text_of(path: Path, value: Any) -> str | None:
+    """A value as it may be shown, but for what came from a vault, which only the inventory knows."""
     if value is None:
-        return "unset"
-    if re.search(r"(?i)password|secret|token", name(path)) and path[0] != GATES:
-        return "(hidden)"
+        return None
     value = ",".join(value) if path[0] == ARGS else value
-    return hide_secrets(
-        value if isinstance(value, str) and value else json.dumps(value, default=str)
-    )[:200]
+    text = value if isinstance(value, str) and value else json.dumps(value, default=str)
+    environment = any(key in path or f'"{key}":' in text for key in ENVIRONMENTS)
+    # What was typed into a file by hand can be told only by its name.
+    suspect = re.search(r"(?i)password|secret|token", name(path)) and path[0] != GATES
+    return HIDDEN if environment or suspect else conceal(hide_secrets(text), ())
+
+
+def shown(path: Path, value: Any) -> str:
+    return text_of(path, value) or "unset"
 
 
 def describe(paths: Iterable[Path], before: Settings, after: Settings) -> list[str]:

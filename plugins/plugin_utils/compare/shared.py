@@ -23,17 +23,18 @@ def read(name: str, text: str | None) -> Settings:
 def ever_stated(members: Iterable[Member]) -> set[Path]:
     """What these nodes' inventories have had, so that dropping a setting is not taken for a hand edit."""
     found: set[Path] = set()
-    for record in (member.facts["record"] for member in members):
-        found |= {*map(tuple, record.get("stated", ())), *dict(leaves(record["settings"]))}
+    for member in members:
+        found |= {*map(tuple, member.record.stated), *dict(leaves(member.record.settings))}
     return found
 
 
 def differences(
-    leader: Member, wanted: Mapping[str, str], members: Iterable[Member], out: list[Finding]
+    leader: Member, members: Iterable[Member], out: list[Finding]
 ) -> dict[str, tuple[Texts, list[Path]]]:
     found, stated = {}, fixed.stated(leader.host.configs[leader.mode])
-    for name, text in wanted.items():
-        texts = Texts(leader.facts["cluster"]["configmaps"][name], text)
+    survey = leader.facts.files.survey
+    for name, text in survey.shared.items() if survey else ():
+        texts = Texts(leader.facts.cluster.configmaps.texts[name], text)
         if texts.before == text:
             continue
         before, after = (read(name, side) for side in texts)

@@ -3,12 +3,14 @@
 import copy
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from ...module_utils.files import digest
 from ...module_utils.kube import configmaps
-from ...module_utils.observe.membership import STATIC_PODS, digest
-from ...module_utils.observe.survey import PATCHES
-from ..inventory import probes
+from ...module_utils.messages import encode
+from ...module_utils.observe.observed import ETCD
+from ...module_utils.observe.survey import PATCHES, Generate
 from ..inventory.model import Cluster
 from ..kubernetes.version import V1BETA3
 from ..model.config import (
@@ -24,7 +26,8 @@ from ..model.config import (
 )
 from ..render.kubeadm import PATCH_NAME, documents, render
 from . import settings
-from .model import ETCD, Member
+from .model import Member
+from .site import Site
 
 # A member has these from its join. They count again only if its data is lost, and then keep it
 # from starting a cluster of its own.
@@ -46,7 +49,7 @@ def _text(api: str, sections: Mapping[str, Mapping[str, Any]]) -> str:
 
 def _with_etcd_flags(document: Mapping[str, Any], api: str, member: Member) -> dict[str, Any]:
     found = copy.deepcopy(dict(document))
-    live = settings.of_pod(ETCD, member.facts["files"].get(ETCD, ""))
+    live = settings.of_pod(ETCD, member.facts.files.texts.get(ETCD, ""))
     kept = {flag: live[path][-1] for flag in _FROM_THE_JOIN if (path := (ARGS, ETCD, flag)) in live}
     if kept:
         path = (ETCD, "local", "extraArgs")
@@ -78,29 +81,24 @@ def _as_init(cluster: Cluster, member: Member) -> dict[str, Any]:
     }
 
 
-def components(member: Member) -> list[str]:
-    pods = [name for name in STATIC_PODS if name != ETCD or probes.etcd_folder(member.host)]
-    return [*pods * member.host.control_plane, KUBELET]
-
-
-class Requests:
+class Surveys:
     """The cluster's part is worked out once, for all nodes."""
 
-    def __init__(self, cluster: Cluster, leader: Member) -> None:
-        self._cluster, self._leader, self._api = cluster, leader, cluster.version.kubeadm_api
-        self._wanted = documents(cluster, leader.host, leader.identity, INIT)
-        live = leader.facts["cluster"]["configmaps"]
+    def __init__(self, site: Site) -> None:
+        self._site, self._api, leader = site, site.cluster.version.kubeadm_api, site.leader
+        self._wanted = documents(site.cluster, leader.host, leader.identity, INIT)
+        live = site.overview.configmaps.texts
         self._base = {
-            CLUSTER: settings.load(live[configmaps.CLUSTER] or "") or {},
-            KUBELET: settings.load(live[configmaps.KUBELET] or "") or {},
+            CLUSTER: settings.load(live.get(configmaps.CLUSTER) or "") or {},
+            KUBELET: settings.load(live.get(configmaps.KUBELET) or "") or {},
         }
         # kubeadm notes it when init skips that phase, so that an upgrade does not install CoreDNS.
         skipped = (CLUSTER, "dns", "disabled")
         if dig(self._base, *skipped) and dig(self._wanted, *skipped) is None:
             plant(self._wanted, skipped, True)
 
-    def make(self, member: Member) -> dict[str, Any]:
-        cluster, facts = self._cluster, member.facts
+    def of(self, member: Member) -> Generate:
+        cluster = self._site.cluster
         rendered = render(cluster, member.host, member.identity, member.mode)
         init = _as_init(cluster, member)
 
@@ -112,15 +110,16 @@ class Requests:
                 KUBELET: source[KUBELET],
             })  # fmt: skip
 
-        leads = member.host.name == self._leader.host.name
-        request = {
-            "components": components(member),
-            "wanted": config(self._wanted),
-            "base": config(self._base),
-            "patch_folder": rendered.patch_folder,
-            "patch": {PATCH_NAME: rendered.patch},
-            "shared": leads and _text(self._api, {**self._wanted, INIT: init}),
-            "proxy": KUBE_PROXY in self._wanted,
-        }
-        inputs = [request, facts["files"], facts["patches"], facts["versions"]["kubeadm"]]
-        return {**request, "key": digest(json.dumps(inputs, sort_keys=True))}
+        online, files = not self._site.layout.offline, member.facts.files
+        leads = online and member.host.name == self._site.layout.leader
+        request = Generate(
+            member.with_files,
+            wanted=config(self._wanted),
+            base=config(self._base) if online else "",
+            shared=_text(self._api, {**self._wanted, INIT: init}) if leads else "",
+            proxy=KUBE_PROXY in self._wanted,
+            patch_folder=rendered.patch_folder,
+            patch={PATCH_NAME: rendered.patch},
+        )
+        inputs = [request, files.texts, files.patches, member.facts.versions["kubeadm"]]
+        return replace(request, key=digest(encode(inputs)) or "")

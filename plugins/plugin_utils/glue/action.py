@@ -1,25 +1,66 @@
-"""What the action plugins share: calls to modules, and findings."""
+"""What the action plugins share: calls to modules, findings, and how a failure is shown."""
 
+import contextlib
+import json
+import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from ansible import constants
+from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from ...module_utils.findings import NOTE, WARNING, Finding, Refusal, accept, refuse_errors
+from ...module_utils.files import digest, write_atomically
+from ...module_utils.findings import (
+    ACCEPTED,
+    ERROR,
+    WARNING,
+    Finding,
+    Refusal,
+    accept,
+    refuse_errors,
+)
+from ...module_utils.messages import Convergence, Request, pack, unpack
+from ...module_utils.observe.facts import NodeFacts
 from ..inventory.reader import plain
-from ..preflight.layout import Plan
-from .inventory import WithInventory
+from ..model.secrets import conceal, conceal_finding
+from ..output import diff
+from ..output import plan as views
+from ..preflight.layout import Layout
+from ..procedures.prepare import KINDS, Preparation
+from ..run.plan import Change, Plan
+from .inventory import play_folder
+from .store import Store
+from .task import Result as Result
+from .task import Task
 
-Result = dict[str, Any]
+_Answer = TypeVar("_Answer")
+_PLANNING_ROLES = ("lockstep.kubeadm.preflight", "lockstep.kubeadm.removal")
 
 
-class ModuleFailed(Exception):
-    """Holds the module's result."""
+class ModuleFailed(Refusal):
+    def __init__(self, result: Result) -> None:
+        found = plain({key: result.get(key) for key in ("msg", "module_stderr", "findings")})
+        cause = f"{found['msg']} {(found['module_stderr'] or '')[-500:]}".strip()
+        super().__init__(
+            cause, findings=[Finding(**finding) for finding in found["findings"] or ()]
+        )
 
 
-class Action(WithInventory):
+class Unreachable(Refusal):
+    pass
+
+
+@dataclass(frozen=True)
+class Secrets:
+    """What the cluster has where the inventory has, or had, a secret."""
+
+    texts: frozenset[str] = frozenset()
+
+
+class Action(Task):
     """Subclasses write `act`. A `Refusal` becomes a failed task."""
 
     _VALID_ARGS: frozenset[str] = frozenset()
@@ -29,75 +70,164 @@ class Action(WithInventory):
 
     def run(self, tmp: None = None, task_vars: Any = None) -> Result:
         super().run(tmp, task_vars)
-        self.variables = task_vars
+        # A copy, since the items of a loop share the mapping.
+        self.variables = dict(task_vars)
+        self._notes: list[Finding] = []
         try:
-            if unknown := self._task.args.keys() - self._VALID_ARGS:
+            if unknown := self.options.keys() - self._VALID_ARGS:
                 raise Refusal(
                     f"This task takes no option {min(unknown)}.",
                     "it reads the lockstep_* variables",
                 )
-            return self.act(**self._task.args)
+            result = self._with_changes_noted(self.act(**self.options))
         except Refusal as refusal:
-            return {
-                "failed": True,
-                "msg": str(refusal),
-                "findings": [f.as_json() for f in refusal.findings],
-            }
-        except ModuleFailed as failure:
-            return dict(failure.args[0])
+            return self._failure(refusal)
         except OSError as error:
-            return {"failed": True, "msg": f"On the controller: {error}"}
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+            return self._failure(Refusal(f"On the controller: {error}"))
+        # A note says what Lockstep is doing about something, so it comes only with a change.
+        for note in self._notes:
+            if Display().verbosity or (
+                result.get("changed") and not note.message.endswith(ACCEPTED)
+            ):
+                self._show_once(note)
+        return result
 
     @cached_property
-    def plan(self) -> Plan:
-        if not isinstance(plan := self.store.get("plan"), Plan):
-            raise Refusal(
-                "The hosts have not been checked.",
-                "run the role lockstep.kubeadm.preflight in this play",
-            )
-        return plan
+    def store(self) -> Store:
+        return Store(play_folder(self._task))
+
+    @cached_property
+    def layout(self) -> Layout:
+        if not (layout := self.store.load(Layout)):
+            fix = "run the role lockstep.kubeadm.preflight in this play"
+            raise Refusal("The hosts have not been checked.", fix)
+        return layout
+
+    def facts(self, host: str) -> NodeFacts | None:
+        return self.store.load(NodeFacts, host)
 
     @property
-    def joined(self) -> list[str]:
-        """This run's hosts that are in the cluster once the joins are over."""
-        return [
-            n for n in self.plan.selected if self.plan.nodes[n].member or not self._task.check_mode
-        ]
-
-    def keep(self, *key: str, value: Any) -> None:
-        """Store part of a module's result for a later task."""
-        self.store.put(*key, value=plain(value))
+    def hidden(self) -> frozenset[str]:
+        return self.secrets | (self.store.load(Secrets) or Secrets()).texts
 
     def call(self, module: str, arguments: Mapping[str, Any]) -> Result:
-        """Run one of our modules on the host, with its arguments and raw output kept out of every log."""
-        holders = (self._task, self._play_context, self._connection._play_context)
-        before = [holder.no_log for holder in holders]
-        for holder in holders:
-            holder.no_log = True
-        try:
-            name = module if "." in module else f"lockstep.kubeadm.{module}"
-            result: Result = self._execute_module(name, dict(arguments), task_vars=self.variables)
-        finally:
-            for holder, value in zip(holders, before, strict=True):
-                holder.no_log = value
-        result.pop("invocation", None)
+        result = self.execute(f"lockstep.kubeadm.{module}", arguments)
         if result.get("failed"):
             raise ModuleFailed(result)
         return result
 
+    def converge_to(self, wanted: Convergence) -> Result:
+        return self.call("node_request", {"request": pack(wanted)})
+
+    def ask(self, request: Request[_Answer]) -> _Answer:
+        answer: _Answer = unpack(
+            str(self.call("node_request", {"request": pack(request)})["answer"])
+        )
+        return answer
+
+    def ask_delegate(self, request: Request[_Answer]) -> _Answer:
+        """In a run_once task, an unreachable host would end the play with no error."""
+        try:
+            return self.ask(request)
+        except AnsibleError as error:
+            raise Unreachable(f"{self.target.name} does not answer: {error}") from None
+
+    def say(self, text: str, color: str | None = None) -> None:
+        Display().display(text, color=color)
+
+    def _show_once(self, finding: Finding) -> None:
+        if self.store.is_first(str(finding)):
+            color = constants.COLOR_WARN if finding.severity == WARNING else None
+            self.say(str(conceal_finding(finding, self.hidden)), color)
+
+    def show(self, findings: Iterable[Finding]) -> None:
+        """Print each warning once a play. Notes wait for the task's end."""
+        for finding in findings:
+            if finding.severity == WARNING:
+                self._show_once(finding)
+            else:
+                self._notes.append(finding)
+
     def report(self, findings: Iterable[Finding], outcome: str = "Nothing was changed.") -> Result:
         """Fail on errors; else show the warnings and notes."""
-        findings = accept(dict.fromkeys(findings), self.host["allow"])
+        findings = [
+            conceal_finding(f, self.hidden)
+            for f in accept(dict.fromkeys(findings), self.host["allow"])
+        ]
         refuse_errors(findings, outcome)
         self.show(findings)
         return {"changed": False, "findings": [finding.as_json() for finding in findings]}
 
-    def show(self, findings: Iterable[Finding]) -> None:
-        """Print each warning and note once a play."""
-        for finding in findings:
-            if not self.store.get("shown", str(finding)):
-                self.store.put("shown", str(finding), value=True)
-                color = {WARNING: constants.COLOR_WARN, NOTE: None}[finding.severity]
-                Display().display(str(finding), color=color)
+    def _with_changes_noted(self, result: Result) -> Result:
+        """The plan and the report learn from here what the roles before the runner do."""
+        entries, changes = plain(result.pop("diff", [])), []
+        secrets = self.hidden if entries else frozenset()
+        module = type(self).__module__.rpartition(".")[2]
+        for entry in entries:
+            if path := entry.get("after_header"):
+                # Only the controller knows the secrets, and only this module's files are YAML.
+                entry |= {
+                    s: diff.shown(entry[s], secrets, module == "kubeadm_config")
+                    for s in ("before", "after")
+                }
+                sides = (
+                    f"sha256:{digest(text)}"[:19] if (text := entry[side]) else None
+                    for side in ("before", "after")
+                )
+                changes.append(Change(module, path, *sides))
+            else:
+                changes.append(Change(module, conceal(entry["prepared"], secrets)))
+        if module in KINDS and self.store.has(Layout):
+            changes = [
+                Change(module, **setting) for setting in plain(result.get("settings", []))
+            ] or changes
+            host = self.variables["inventory_hostname"]
+            noted = self.store.load(Preparation, host) or Preparation()
+            (noted.planned if self.checking else noted.done)[module] = tuple(changes)
+            self.store.save(noted, host)
+        return {**result, "diff": entries} if entries and self.wants_diff else result
+
+    def path_in(self, variable: str) -> str | None:
+        """A relative path begins at the inventory's folder."""
+        if not (given := self.variable(f"lockstep_{variable}")):
+            return None
+        folder = str(self.variables.get("inventory_dir") or "")
+        return os.path.abspath(os.path.join(folder, os.path.expanduser(str(given))))
+
+    def save_plan(self, plan: Plan) -> None:
+        """Never over the plan that is expected, or a second try would pass."""
+        if (path := self.path_in("plan_file")) and path != self.path_in("expect_plan"):
+            text = json.dumps(views.as_json(plan, self.hidden), indent=2) + "\n"
+            write_atomically(path, text.encode(), 0o600)
+
+    def _failure(self, refusal: Refusal) -> Result:
+        """Ansible would print the text twice, the second time as JSON."""
+        findings = [conceal_finding(finding, self.hidden) for finding in refusal.findings]
+        text, host = conceal(str(refusal), self.hidden), self.variables["inventory_hostname"]
+        if self.variables.get("ansible_role_name") in _PLANNING_ROLES and not self.store.has(Plan):
+            # No plan of an earlier run must be taken for this one's.
+            causes = findings or [
+                Finding(
+                    "change-refused",
+                    ERROR,
+                    "plan",
+                    conceal(refusal.cause, self.hidden),
+                    refusal.fix,
+                )
+            ]
+            with contextlib.suppress(OSError, AnsibleError):
+                self.save_plan(Plan(self.playbook, findings=causes))
+        if self.result_is_read:
+            return {
+                "failed": True,
+                "msg": text,
+                "findings": [finding.as_json() for finding in findings],
+            }
+        self.say(text if self.for_all_hosts else f"On {host}: {text}", constants.COLOR_ERROR)
+        return {"failed": True, "msg": "Lockstep has stopped. The cause is shown above."}
+
+    @property
+    def playbook(self) -> str:
+        if self.variables.get("ansible_role_name") != "lockstep.kubeadm.removal":
+            return "site"
+        return "reset" if self.variables.get("__lockstep_whole_cluster") else "remove_node"

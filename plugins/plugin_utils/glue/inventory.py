@@ -21,7 +21,6 @@ from ..inventory.reader import Reader
 from ..inventory.reader.origins import all_vaulted_texts
 from ..inventory.variables import PREFIX
 from . import surroundings
-from .store import Store
 
 KERNEL, CLUSTER = "kernel", "cluster"
 
@@ -87,10 +86,6 @@ class WithInventory(ActionBase):  # type: ignore[misc]
     scope = CLUSTER
     # The task's variables.
     variables: Any
-
-    @cached_property
-    def store(self) -> Store:
-        return Store(self._task.get_play()._uuid)
 
     def _cache(self, scope: str) -> _Cache:
         return _Cache(play_folder(self._task), scope)
@@ -160,9 +155,6 @@ class WithInventory(ActionBase):  # type: ignore[misc]
                     break
             else:
                 cache.put(inventory := self._read_inventory(reader))
-                self.store.put(self.scope, value=True)
-                for name, other in inventory.hosts.items():
-                    self.store.put(self.scope, name, value=other)
                 host = inventory.hosts[raw.name]
             shared = cache.shared()
         refuse_errors(shared.findings)

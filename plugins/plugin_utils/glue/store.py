@@ -1,44 +1,51 @@
-"""What passes between the tasks of a play.
+"""What passes between the tasks of a play: one value of each type for the play, and one for each host.
 
-Ansible runs each task in a new process, so results are kept in the run's private temporary
-folder. That keeps the work linear in the number of hosts, and secrets out of variables and logs.
+Ansible runs each task in a new process, so they are kept in the run's private temporary folder.
+That keeps the work linear in the number of hosts, and secrets out of variables and logs.
 """
 
-import contextlib
-import fcntl
 import hashlib
 import os
 import pickle
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from ansible import constants
+_Value = TypeVar("_Value")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 class Store:
-    """Values by name, for the length of one play."""
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
 
-    def __init__(self, play: str) -> None:
-        self._folder = Path(constants.DEFAULT_LOCAL_TMP, f"lockstep-{play}")
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+    def _path(self, kind: type, host: str) -> Path:
+        return self._folder / f"{kind.__name__}-{_digest(host)}"
 
-    def _path(self, key: tuple[str, ...]) -> Path:
-        return self._folder / hashlib.sha256(repr(tuple(map(str, key))).encode()).hexdigest()
+    def has(self, kind: type) -> bool:
+        return self._path(kind, "").exists()
 
-    def get(self, *key: str) -> Any:
+    def load(self, kind: type[_Value], host: str = "") -> _Value | None:
         try:
-            return pickle.loads(self._path(key).read_bytes())
+            value: _Value = pickle.loads(self._path(kind, host).read_bytes())
         except FileNotFoundError:
             return None
+        return value
 
-    def put(self, *key: str, value: Any) -> None:
+    def save(self, value: object, host: str = "") -> None:
         temporary = self._folder / f"new-{os.getpid()}"
         temporary.write_bytes(pickle.dumps(value))
-        temporary.replace(self._path(key))
+        temporary.replace(self._path(type(value), host))
 
-    @contextlib.contextmanager
-    def lock(self) -> Iterator[None]:
-        with (self._folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def forget(self, kind: type, host: str = "") -> None:
+        self._path(kind, host).unlink(missing_ok=True)
+
+    def is_first(self, text: str) -> bool:
+        """True for one task of the play alone, however many ask at once."""
+        try:
+            (self._folder / f"said-{_digest(text)}").touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True

@@ -47,7 +47,8 @@ def read_gates(
         value = GO_BOOLEANS.get(entry.value) if strict else as_boolean(entry.value)
         if value is None and not (nullable and entry.value is None):
             message = f"{name} needs true or false, but {entry.label} has {describe(entry.value)}."
-            form = f"{name}: true" if isinstance(source.value, dict) else f"{name}=true"
+            bare = name.strip("\"'")
+            form = f"{bare}: true" if isinstance(source.value, dict) else f"{bare}=true"
             out.append(entry.place.error("gate-value", name, message, f"write {form}, or false"))
         elif name in gates and gates[name].value != value:
             message = f"{source.label} has {name} both on and off."

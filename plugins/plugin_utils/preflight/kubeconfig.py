@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from ...module_utils.files import digest
 from ...module_utils.findings import Finding
-from ...module_utils.observe.membership import digest
 from ..inventory.model import Cluster, Host
 from ..model.config import dig
 from ..model.located import Place

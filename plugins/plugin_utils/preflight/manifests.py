@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from ...module_utils.findings import Finding
+from ...module_utils.observe.inspection import Manifest
 from ..inventory.model import Cluster, Host
 from ..model.config import dig
 from ..rules import network
@@ -35,7 +36,7 @@ def _flannel_networks(objects: list[Any]) -> Iterator[str]:
             yield from filter(None, (settings.get("Network"), settings.get("IPv6Network")))
 
 
-def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[dict[str, str]]:
+def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[Manifest]:
     place, found = host.place("network_manifests"), []
     if not host["network_manifests"]:
         message = "There is no network plugin, so nodes stay NotReady until you apply one. site does not wait for them."
@@ -69,5 +70,5 @@ def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[dict[str, str
                 message = f"Flannel in {name} serves {served[0]}, which does not hold {pods}: its pods would exit."
                 fix = "save a copy, put the pod subnet into its net-conf.json, and list that file"
                 out.append(place.error("network-plugin", name, message, fix))
-        found.append({"name": name, "text": text})
+        found.append(Manifest(name, text))
     return found

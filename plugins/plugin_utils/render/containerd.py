@@ -6,9 +6,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ...module_utils.containerd import CONFIG, HOSTS_FOLDER, PROXY_DROP_IN, PROXY_VALUES
 from ...module_utils.files import MARK
 from ...module_utils.findings import Refusal
+from ...module_utils.observe.containerd import (
+    CONFIG,
+    HOSTS_FOLDER,
+    PROXY_DROP_IN,
+    PROXY_VALUES,
+    ContainerdFacts,
+)
+from ...module_utils.observe.membership import Record
 from ..inventory.model import Cluster, Host
 from ..inventory.variables import VARIABLES
 from ..model.config import CLUSTER, dig, plant, same
@@ -80,8 +87,8 @@ def proxy_environment(cluster: Cluster, host: Host) -> dict[str, str]:
 def wanted(
     cluster: Cluster,
     host: Host,
-    observed: Mapping[str, Any],
-    record: Mapping[str, Any] | None = None,
+    observed: ContainerdFacts,
+    record: Record | None = None,
 ) -> Wanted:
     """`record` is that of a node which is in the cluster."""
     pause = observed["pause"] or f"{image_repository(cluster)}/pause:{cluster.version.pause_tag}"
@@ -90,7 +97,7 @@ def wanted(
         host["cni_bin_dir"],
         host["registry_mirrors"],
         proxy_environment(cluster, host),
-        bool(record and record.get("adopted")),
+        bool(record and record.adopted),
     )
 
 
@@ -125,7 +132,7 @@ def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path,
     engine = (*layout.runtime, "containerd")
     runtimes = _table(config, *engine, "runtimes")
     names = [dig(config, *engine, "default_runtime_name", default="runc"), *runtimes]
-    for name in dict.fromkeys(names * (not want.adopted)):
+    for name in () if want.adopted else dict.fromkeys(names):
         if dig(runtimes, name, "runtime_type", default=_RUNC) == _RUNC:
             # In containerd 1.x, a runtime's table replaces the default one whole, with its type.
             yield (*engine, "runtimes", name, "runtime_type"), _RUNC
@@ -237,7 +244,7 @@ def _mirror_files(
     return files
 
 
-def files(want: Wanted, observed: Mapping[str, Any]) -> dict[str, str | None]:
+def files(want: Wanted, observed: ContainerdFacts) -> dict[str, str | None]:
     """Each path with its text, or with None where no file must be."""
     text = observed["files"][CONFIG] or ""
     if edits := _edits(parse(text), want, observed["version"]):

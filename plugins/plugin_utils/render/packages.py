@@ -1,36 +1,29 @@
-"""What the packages module is told for a host."""
+"""The packages that a host is to have."""
 
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from ...module_utils.packages.apt import Repository
+from ...module_utils.packages.ensure import Packages
 from ..inventory.model import Cluster, Host
 from ..kubernetes.version import dotted
-from . import containerd as runtime
+from . import containerd
 
 
-def repository(url: str, key: str | None, minor: str) -> dict[str, Any]:
+def repository(url: str, key: str | None, minor: str) -> Repository:
     """The login is taken out of the URL, which goes into a file that anyone can read."""
     parts = urlsplit(url.replace("{minor}", minor))
     public = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/") + "/"
-    login = parts.username and {
-        "user": unquote(parts.username),
-        "password": unquote(parts.password or ""),
-    }
-    return {
-        "url": public,
-        "key": (key or f"{public}Release.key").replace("{minor}", minor),
-        "login": login or None,
-    }
+    login = {"user": unquote(parts.username or ""), "password": unquote(parts.password or "")}
+    key = (key or f"{public}Release.key").replace("{minor}", minor)
+    return Repository(public, key, login if parts.username else None)
 
 
-def arguments(cluster: Cluster, host: Host) -> dict[str, Any]:
-    return {
-        "state": host["packages"],
-        "version": str(cluster.version),
-        "containerd": runtime.is_managed(host),
-        "repository": repository(
-            host["package_repository"], host["package_key"], dotted(cluster.version.minor)
-        ),
-        "proxy": runtime.proxy_environment(cluster, host),
-        "timeout": host["timeout"],
-    }
+def wanted(cluster: Cluster, host: Host) -> Packages:
+    return Packages(
+        host["packages"],
+        str(cluster.version),
+        containerd.is_managed(host),
+        repository(host["package_repository"], host["package_key"], dotted(cluster.version.minor)),
+        containerd.proxy_environment(cluster, host),
+        host["timeout"],
+    )

@@ -5,7 +5,12 @@ import hashlib
 import multiprocessing
 import os
 import socket
+from collections.abc import Iterator
 from pathlib import Path
+
+from ...module_utils.findings import Finding
+from ...module_utils.kube.lock import Lock
+from ..model.located import Place
 
 
 def _machine() -> str:
@@ -43,3 +48,10 @@ def is_gone(holder: str | None) -> bool:
         except OSError as error:
             return isinstance(error, ProcessLookupError)
     return False
+
+
+def refusals(lock: Lock) -> Iterator[Finding]:
+    if lock.holder and not is_gone(lock.holder):
+        message = f"Another run is changing the cluster: {lock.holder}."
+        fix = f"wait for it. If it was killed, its lock expires in {lock.seconds_left} s"
+        yield Place().error("cluster-locked", "lock", message, fix)

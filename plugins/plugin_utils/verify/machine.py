@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 import testinfra
 
-from ...module_utils.observe import membership, metrics
+from ...module_utils.observe import membership, samples
 from ..api import Sysctl
 from ..inventory import probes
 from ..inventory.model import Cluster, Identity, Inventory
@@ -161,8 +161,8 @@ class Machine:
         """Every gate, as this node's process of the component reports it."""
         identity, mode = self._joined
         if component == KUBELET:
-            return metrics.parse_gates(self.api(probes.kubelet(self.name, identity)["url"]))
+            return samples.gates(self.api(probes.kubelet(self.name, identity)["url"]).encode())
         urls = {p["component"]: p["url"] for p in probes.local(self.host, identity, mode)}
         if component not in urls:
             pytest.fail(f"{self.name} does not run {component}.")
-        return metrics.parse_gates(self.run("python3", "-c", _FETCH, urls[component]))
+        return samples.gates(self.run("python3", "-c", _FETCH, urls[component]).encode())

@@ -44,7 +44,7 @@ def _objects(webhook: Webhook) -> str:
 def consequence(webhook: Webhook, admitted: bool = False) -> str:
     if not (admitted or fails_open(webhook)):
         return f"{_objects(webhook)} are refused"
-    unchecked = ", without its check" * (webhook.kind != MUTATING)
+    unchecked = ", without its check" if webhook.kind != MUTATING else ""
     return f"{_objects(webhook)} are admitted unchanged{unchecked}"
 
 
@@ -67,7 +67,8 @@ def _service(webhook: Webhook) -> Iterator[Fault]:
     elif not webhook.ready:
         labels = ",".join(f"{k}={v}" for k, v in sorted((service.get("selector") or {}).items()))
         state = f"{webhook.endpoints} not ready" if webhook.endpoints else "none at all"
-        fix = f"look at `kubectl -n {named['namespace']} get pods{f' -l {labels}' * bool(labels)}`"
+        selector = f" -l {labels}" if labels else ""
+        fix = f"look at `kubectl -n {named['namespace']} get pods{selector}`"
         yield Fault(
             "webhook-no-endpoints", f"the Service {name} has no ready endpoint ({state})", fix
         )
@@ -167,7 +168,7 @@ def _history(webhook: Webhook, servers: Sequence[Instance]) -> Iterator[Finding]
     for counter, result in (("failed_open", "admitted unchanged"), ("failed_closed", "refused")):
         if count := sum((s.admission or {}).get(counter, {}).get(key(webhook), 0) for s in servers):
             message = (
-                f"Since the API server started, {count:,} call{'s' * (count > 1)} to the "
+                f"Since the API server started, {count:,} call{'s' if count > 1 else ''} to the "
                 f"{webhook.kind} webhook {webhook.name} {counter.replace('_', ' ')}: "
                 f"those {_objects(webhook)} were {result}."
             )

@@ -1,7 +1,7 @@
 ---
 - name: Check the inventory
   lockstep.kubeadm.check_inventory:
-    scope: "{{ 'cluster' if not groups.all or lockstep_kubernetes_version is defined else 'kernel' }}"
+    scope: stated
   run_once: true
 
 # A host that does not answer is reported as unverified, with the rest.

@@ -1,23 +1,21 @@
 ---
-# Before the joins, which read the ConfigMaps, and before the files that an upgrade would read.
-- name: Adopt and change running nodes
-  ansible.builtin.include_tasks: change.yml
-  when: __lockstep_plan.changing or __lockstep_plan.adopted | length > 0
+- name: Bring a control plane back that is down
+  ansible.builtin.include_tasks: recover.yml
+  when: __lockstep_plan.offline and not ansible_check_mode
 
+- name: Write the kubeadm file of a new node
+  lockstep.kubeadm.kubeadm_config:
+  when: inventory_hostname in __lockstep_plan.new
+
+- name: Make the cluster, change it, and join nodes
+  ansible.builtin.import_tasks: run.yml
+
+# Only now, since an upgrade would read it, and the change might have been rolled back.
 - name: Write the kubeadm file
   lockstep.kubeadm.kubeadm_config:
+  when: inventory_hostname not in __lockstep_plan.new
 
-- name: Make the cluster
-  lockstep.kubeadm.kubeadm_node:
-  when: __lockstep_plan.creating and inventory_hostname == __lockstep_plan.leader
-
-# There is no API to ask under lockstep_root, or in check mode before the cluster is made.
-- name: Bring the cluster to what the inventory says
-  ansible.builtin.import_tasks: cluster.yml
-  when:
-    - __lockstep_plan.leader != ""
-    - not (__lockstep_plan.creating and ansible_check_mode)
-
-- name: Say which hosts would join the new cluster
-  lockstep.kubeadm.kubeadm_node:
-  when: __lockstep_plan.creating and ansible_check_mode and inventory_hostname in __lockstep_plan.joining
+- name: Say what has changed, and what runs
+  lockstep.kubeadm.cluster_change:
+    operation: report
+  run_once: true

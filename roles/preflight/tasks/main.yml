@@ -16,23 +16,72 @@
   become: true
   run_once: true
 
-- name: Decide what to make, join and change
+- name: Work out which hosts are members, and which leads
   lockstep.kubeadm.plan_cluster:
   register: __lockstep_plan
   run_once: true
 
 - name: Ask the hosts what the plan still needs to know
-  ansible.builtin.include_tasks: inquire.yml
-  when: __lockstep_plan.surveys + __lockstep_plan.restarting + __lockstep_plan.new != []
+  lockstep.kubeadm.cluster_change:
+    operation: survey
+  when: inventory_hostname in __lockstep_plan.surveys
+
+- name: Ask a control-plane host outside this run
+  lockstep.kubeadm.cluster_change:
+    operation: survey
+  loop: "{{ __lockstep_plan.surveys | select('in', __lockstep_plan.unselected) | list }}"
+  delegate_to: "{{ item }}"
+  become: true
+  run_once: true
+
+- name: Compare what runs with the inventory
+  lockstep.kubeadm.plan_cluster:
+  register: __lockstep_plan
+  run_once: true
+
+- name: Rehearse the new settings with the node's own binaries
+  lockstep.kubeadm.cluster_change:
+    operation: rehearse
+  when: inventory_hostname in __lockstep_plan.restarting
+
+- name: Check what new nodes need
+  ansible.builtin.include_tasks: new.yml
+  when: __lockstep_plan.new | length > 0
 
 - name: Check the hosts
   lockstep.kubeadm.check_hosts:
   run_once: true
 
-# So that no node of a new cluster is changed while another would refuse its kernel settings.
-- name: Try the kernel settings of new nodes
-  lockstep.kubeadm.kernel:
-  when: inventory_hostname in __lockstep_plan.new
+# So that the plan has all that the run would change, and no host changes while another would refuse.
+- name: Try what the roles before kubeadm would do
   check_mode: true
   diff: false
-  changed_when: false
+  block:
+    - name: Try the kernel settings
+      lockstep.kubeadm.kernel:
+      changed_when: false
+      tags: [kernel]
+
+    - name: Try the packages
+      lockstep.kubeadm.packages:
+      changed_when: false
+      tags: [packages]
+
+    - name: Try containerd's settings
+      lockstep.kubeadm.containerd:
+      changed_when: false
+      tags: [containerd]
+
+    - name: Try the virtual address
+      lockstep.kubeadm.virtual_address:
+      changed_when: false
+      tags: [virtual_address]
+
+    - name: Try the kubeadm file
+      lockstep.kubeadm.kubeadm_config:
+      changed_when: false
+
+- name: Make the plan
+  lockstep.kubeadm.cluster_change:
+    operation: plan
+  run_once: true

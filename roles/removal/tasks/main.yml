@@ -20,12 +20,11 @@
         whole: "{{ __lockstep_whole_cluster | default(false) }}"
       register: __lockstep_removal
 
+    # Each item hands the runner a connection to its host, and the last one runs the whole plan.
     - name: Carry it out
       lockstep.kubeadm.node_removal:
         step: "{{ item.step }}"
       loop: "{{ __lockstep_removal.operations }}"
       loop_control:
         label: "{{ item.label }}"
-        break_when: [__lockstep_removed.failed | default(false) or __lockstep_removed.unreachable | default(false)]
       delegate_to: "{{ item.host }}"
-      register: __lockstep_removed

@@ -1,0 +1,124 @@
+"""What a node's job is made of. Each action can be repeated, so a job that was cut off starts over."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..files import as_bytes, write_atomically
+from ..messages import Message
+from ..outcome import Outcome
+from . import containerd
+from .machine import Machine
+from .watch import Watch
+
+
+class Action(Message):
+    def prepare(self, machine: Machine) -> None:
+        """Make sure of the way back. Nothing that the node runs from may change."""
+
+    def apply(self, machine: Machine) -> None:
+        raise NotImplementedError
+
+    def undo(self, machine: Machine) -> None:
+        """Runs in the job's own order, also if `apply` has not, or only half. It gets no free space."""
+
+    def tidy(self, machine: Machine) -> None:
+        """Drop what `prepare` made."""
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+@dataclass(frozen=True)
+class WriteFile(Action):
+    """None stands for no file. One that exists keeps its mode, and a link to it stays."""
+
+    path: str
+    before: str | None
+    after: str | None
+    mode: int = 0o600
+
+    def _spare(self, machine: Machine) -> str:
+        """A second name for the old file, so that putting it back is a rename.
+
+        The dot keeps the kubelet and systemd from reading it.
+        """
+        folder, name = os.path.split(machine.tree.real(self.path))
+        return f"{folder}/.lockstep-previous-{name}"
+
+    def _put(self, machine: Machine, text: str | None) -> None:
+        tree = machine.tree
+        if text is None:
+            _remove(tree.real(self.path))
+        elif text != tree.read(self.path):
+            mode = stat.S_IMODE(tree.mode(self.path)) or self.mode
+            write_atomically(tree.real(self.path), as_bytes(text), mode)
+
+    def prepare(self, machine: Machine) -> None:
+        self.tidy(machine)
+        if self.before is not None:
+            os.link(machine.tree.real(self.path), self._spare(machine))
+
+    def apply(self, machine: Machine) -> None:
+        self._put(machine, self.after)
+
+    def undo(self, machine: Machine) -> None:
+        # A job that has ended has no spare, and neither has one of format 1.
+        with contextlib.suppress(FileNotFoundError):
+            os.replace(self._spare(machine), machine.tree.real(self.path))
+        self._put(machine, self.before)
+
+    def tidy(self, machine: Machine) -> None:
+        _remove(self._spare(machine))
+
+
+@dataclass(frozen=True)
+class Restart(Action):
+    """A static pod needs none if its manifest changes."""
+
+    component: str
+
+    def apply(self, machine: Machine) -> None:
+        machine.restart(self.component)
+
+    def undo(self, machine: Machine) -> None:
+        machine.restart(self.component)
+
+
+@dataclass(frozen=True)
+class CarryPlugins(Action):
+    """The copies do no harm, and stay."""
+
+    sources: Sequence[str]
+    target: str
+
+    def apply(self, machine: Machine) -> None:
+        containerd.carry_plugins(self.sources, self.target, Outcome())
+
+
+@dataclass(frozen=True)
+class RecordUpdate(Message):
+    """What a job adds to the node's record."""
+
+    written: Mapping[str, str] = field(default_factory=dict)
+    stated: Sequence[Sequence[str]] = ()
+    vaulted: Sequence[Sequence[str]] = ()
+    settings: Mapping[str, object] | None = None
+
+
+@dataclass(frozen=True)
+class Job(Message):
+    id: str
+    # The files come before the restarts.
+    actions: Sequence[Action]
+    # What must be well afterwards, and after a rollback.
+    watches: Sequence[Watch]
+    watches_before: Sequence[Watch]
+    timeout: int
+    settle: int

@@ -1,0 +1,100 @@
+"""Putting new files of containerd into effect."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..commands import attempt, enabled, run, which
+from ..files import File, Tree, write_atomically
+from ..findings import Refusal
+from ..messages import Convergence
+from ..observe.containerd import CONFIG, PROXY_VALUES, READ_AT_START
+from ..outcome import Outcome
+
+# Exists from the write until the restart, so that a run that is cut off between them is finished.
+_PENDING = "/run/lockstep/containerd-restart"
+_DEBIAN_PLUGINS = "/usr/lib/cni"
+
+
+def carry_plugins(sources: Sequence[str], target: str, outcome: Outcome) -> None:
+    """Network plugins that containerd would lose with the new folder are copied into it."""
+    there = set(Tree().names(target))
+    for source in (*sources, _DEBIAN_PLUGINS):
+        missing = [
+            n for n in Tree().names(source) if n not in there and os.path.isfile(f"{source}/{n}")
+        ]
+        there.update(missing)
+        if missing and outcome.will(f"copy {', '.join(missing)} from {source} to {target}"):
+            for name in missing:
+                with open(f"{source}/{name}", "rb") as plugin:
+                    write_atomically(f"{target}/{name}", plugin.read(), 0o755)
+
+
+def restart() -> str:
+    """Restart containerd, and return what is wrong with it afterwards."""
+    run("systemctl", "daemon-reload")
+    if attempt("systemctl", "restart", "containerd").code:
+        state = "does not start"
+    elif which("ctr") and re.search(
+        r"(?m)^\S+cri\S*\s.*\berror\b|^\S+\s+cri\s.*\berror\b", attempt("ctr", "plugins", "ls").out
+    ):
+        state = "runs without its CRI plugin"
+    else:
+        return ""
+    log = attempt(
+        "journalctl", "-u", "containerd", "-n", "200", "-o", "cat", "--no-pager"
+    ).out.splitlines()
+    causes = [
+        line
+        for line in log
+        if re.search(r"^containerd: |failed to load plugin.*cri|level=fatal", line)
+    ]
+    return "\n".join([f"containerd {state} with the new settings:", *(causes or log)[-3:]])
+
+
+def _stage(tree: Tree, path: str, text: str | None) -> None:
+    """Plan one of containerd's files, with the mode that it needs."""
+    if path == CONFIG and text is not None:
+        tree.edit(path, text)
+    else:
+        secret = path == PROXY_VALUES
+        tree.stage(path, None if text is None else File(text, 0o600 if secret else 0o644, secret))
+
+
+@dataclass(frozen=True)
+class ContainerdFiles(Convergence):
+    root: str
+    files: Mapping[str, str | None]
+    cni_bin_dir: str
+    old_cni_bin_dirs: Sequence[str]
+
+    def converge(self, outcome: Outcome) -> None:
+        _configure(self, outcome)
+
+
+def _configure(wanted: ContainerdFiles, outcome: Outcome) -> None:
+    tree = Tree(wanted.root)
+    for path, text in wanted.files.items():
+        _stage(tree, path, text)
+    if not tree.live:
+        outcome.write(tree)
+        return
+    stale = any(tree.resolve(path) in tree.changed for path in READ_AT_START)
+    if stale:
+        carry_plugins(wanted.old_cni_bin_dirs, wanted.cni_bin_dir, outcome)
+        if not outcome.check:
+            write_atomically(_PENDING, b"", 0o644)
+    outcome.write(tree)
+    if not enabled("containerd") and outcome.will("start containerd at boot"):
+        run("systemctl", "enable", "containerd", fix="install containerd with its systemd unit")
+    stopped = attempt("systemctl", "is-active", "containerd").code
+    if (stale or stopped or os.path.exists(_PENDING)) and outcome.will("restart containerd"):
+        if fault := restart():
+            tree.undo()
+            restart()
+            raise Refusal(f"{fault}\nIts old files are back.", f"correct {CONFIG}")
+        if os.path.exists(_PENDING):
+            os.unlink(_PENDING)

@@ -1,0 +1,66 @@
+"""What the controller and a node say to each other: dataclasses, with one encoder and one decoder."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from .files import Tree
+from .outcome import Outcome
+
+# An object of Kubernetes' API, as JSON. Its shape is upstream's.
+Object = Mapping[str, Any]
+# No key of Kubernetes has a colon.
+_TYPE = "lockstep:type"
+_TYPES: dict[str, type] = {}
+_Answer = TypeVar("_Answer")
+
+
+class Message:
+    """A dataclass that can travel. Its class's name must be unique; a tuple arrives as a list."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _TYPES[cls.__name__] = cls
+
+
+class Request(Message, Generic[_Answer]):
+    """One whole job for a node. A fault is a Refusal."""
+
+    def serve(self, tree: Tree) -> _Answer:
+        raise NotImplementedError
+
+
+class Convergence(Message):
+    """A job that brings a host to a state, and honours check mode."""
+
+    def converge(self, outcome: Outcome) -> None:
+        raise NotImplementedError
+
+
+def _fields(message: Message) -> dict[str, object]:
+    return {_TYPE: type(message).__name__, **vars(message)}
+
+
+def _message(fields: dict[str, Any]) -> object:
+    return _TYPES[fields.pop(_TYPE)](**fields) if _TYPE in fields else fields
+
+
+def encode(value: object) -> str:
+    return json.dumps(value, default=_fields)
+
+
+def decode(text: str) -> Any:
+    return json.loads(text, object_hook=_message)
+
+
+def pack(value: object) -> str:
+    """Small, and nothing that Ansible could take for a template or refuse for its bytes."""
+    return base64.b64encode(zlib.compress(encode(value).encode())).decode()
+
+
+def unpack(packed: str) -> Any:
+    return decode(zlib.decompress(base64.b64decode(packed)).decode())

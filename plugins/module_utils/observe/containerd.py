@@ -1,0 +1,92 @@
+"""What containerd has on a node."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+from ..commands import attempt
+from ..files import MARK, Tree, as_bytes, make_folder
+from ..findings import Refusal
+from ..outcome import Outcome
+from ..packages.ensure import version_of
+
+CONFIG = "/etc/containerd/config.toml"
+HOSTS_FOLDER = "/etc/containerd/certs.d"
+PROXY_DROP_IN = "/etc/systemd/system/containerd.service.d/lockstep-proxy.conf"
+PROXY_VALUES = "/etc/containerd/lockstep-proxy.env"
+# Changes to these take a restart. A registry's hosts.toml is read at each pull.
+READ_AT_START = (CONFIG, PROXY_DROP_IN, PROXY_VALUES)
+
+
+class ContainerdFacts(TypedDict, total=False):
+    """A mapping, since it is also the result of the module containerd_info."""
+
+    version: str | None
+    pause: str | None
+    files: dict[str, str | None]
+    # What `containerd config dump` prints.
+    effective: str
+
+
+def pause_image(version: str, repository: str) -> str | None:
+    listing = attempt(
+        "kubeadm",
+        "config",
+        "images",
+        "list",
+        "--kubernetes-version",
+        version,
+        "--image-repository",
+        repository,
+    )
+    return next((image for image in listing.out.split() if "/pause:" in image), None)
+
+
+def files_of(tree: Tree) -> dict[str, str | None]:
+    files = {path: tree.read(path) for path in READ_AT_START}
+    named = re.findall(r"""(?m)^\s*config_path\s*=\s*["'](/[^"':]+)""", files[CONFIG] or "")
+    for folder in {HOSTS_FOLDER, *named}:
+        for path in (f"{folder}/{name}/hosts.toml" for name in tree.names(folder)):
+            if (text := tree.read(path)) is not None:
+                # Only the ownership of a user's own file matters, and it may hold a password.
+                files[path] = text if MARK in text else "# another owner's\n"
+    return files
+
+
+def observe(tree: Tree, version: str, image_repository: str) -> ContainerdFacts:
+    ask_kubeadm = tree.live and version_of("kubeadm") == version
+    return {
+        "version": version_of("containerd") if tree.live else None,
+        "pause": pause_image(version, image_repository) if ask_kubeadm else None,
+        "files": files_of(tree),
+    }
+
+
+def effective(text: str | None) -> str:
+    """The configuration that containerd itself makes of `text`, or of its file, imports included."""
+    if text is None:
+        done = attempt("containerd", "config", "dump")
+    else:
+        make_folder(os.path.dirname(CONFIG))
+        # Beside the real file, where relative imports resolve.
+        with tempfile.NamedTemporaryFile(
+            prefix=".lockstep-", dir=os.path.dirname(CONFIG)
+        ) as candidate:
+            candidate.write(as_bytes(text))
+            candidate.flush()
+            done = attempt("containerd", "--config", candidate.name, "config", "dump")
+    if done.code:
+        raise Refusal(f"containerd refuses its configuration: {done.text}", f"correct {CONFIG}")
+    return done.out
+
+
+def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    outcome.data.update(
+        observe(Tree(wanted["root"]), wanted["version"], wanted["image_repository"])
+    )
+    if outcome.data["version"]:
+        outcome.data["effective"] = effective(wanted["candidate"])

@@ -1,0 +1,109 @@
+"""What only the leader of a run is asked: the kubelets, and what the API would make of a write."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from ..commands import Done, attempt
+from ..files import Tree
+from ..kube import admin, configmaps
+from ..kube.client import SYSTEM, ApiError, Client
+from ..messages import Message, Request
+from . import gather, overview, running
+from .membership import ADMIN_CONF
+from .observed import Instance, Observed
+
+_DAEMON_SET_CONTROLLER = "system:serviceaccount:kube-system:daemon-set-controller"
+
+
+@dataclass(frozen=True)
+class Manifest(Message):
+    name: str
+    text: str
+
+    def given_to(self, verb: str) -> Done:
+        options = ("--server-side", "--field-manager=lockstep", "--force-conflicts", "-f", "-")
+        return attempt("kubectl", verb, "--kubeconfig", ADMIN_CONF, *options, stdin=self.text)
+
+
+def proxy_refusal(tree: Tree, others: Sequence[str] = ()) -> str:
+    """Why a kube-proxy pod that is deleted would not be made again, as when a webhook is down."""
+    if not (daemons := admin.Admin(tree, others).find(configmaps.DAEMON_SET)):
+        return ""
+    template = daemons["spec"]["template"]
+    owner = {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "name": configmaps.PROXY,
+        "uid": daemons["metadata"]["uid"],
+        "controller": True,
+    }
+    metadata = {**template["metadata"], "generateName": "kube-proxy-", "ownerReferences": [owner]}
+    try:
+        as_controller = admin.Admin(tree, others, _DAEMON_SET_CONTROLLER)
+        as_controller.dry_run(f"{SYSTEM}/pods", {"metadata": metadata, "spec": template["spec"]})
+    except ApiError as error:
+        return error.brief
+    return ""
+
+
+@dataclass(frozen=True)
+class Inspection(Message):
+    kubelets: Mapping[str, Instance] = field(default_factory=dict)
+    proxy_refusal: str = ""
+    # The manifests that the cluster does not have as they are, with the objects that differ.
+    manifests: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Inspect(Request[Inspection]):
+    nodes: Sequence[str]
+    manifests: Sequence[Manifest]
+
+    def serve(self, tree: Tree) -> Inspection:
+        differences = {manifest.name: manifest.given_to("diff") for manifest in self.manifests}
+        return Inspection(
+            running.kubelets(admin.Admin(tree), self.nodes),
+            proxy_refusal(tree),
+            {
+                name: re.findall(r"(?m)^\+\+\+ \S*/(\S+)", done.out)
+                for name, done in differences.items()
+                if done.code
+            },
+        )
+
+
+@dataclass(frozen=True)
+class Reinspection(Message):
+    kubelets: Mapping[str, Instance]
+    cluster: overview.Overview
+
+
+@dataclass(frozen=True)
+class Reinspect(Request[Reinspection]):
+    """Waits up to `patience` for these nodes' kubelets to answer."""
+
+    nodes: Sequence[str]
+    patience: int
+
+    def serve(self, tree: Tree) -> Reinspection:
+        read = partial(running.kubelets, admin.Admin(tree))
+        return Reinspection(
+            running.until_read(read, self.nodes, self.patience), overview.observe(tree)
+        )
+
+
+class ReadCluster(Request[Observed]):
+    """The audit's reading, for a controller that has only SSH."""
+
+    def serve(self, tree: Tree) -> Observed:
+        with Client(admin.access(tree)) as client:
+            return gather.observe(client)
+
+
+class ReadKubeconfig(Request[str]):
+    def serve(self, tree: Tree) -> str:
+        return tree.read(ADMIN_CONF) or ""

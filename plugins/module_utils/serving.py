@@ -1,0 +1,48 @@
+"""The node's end of a request. Importing a file is what lets its requests be decoded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Optional
+
+from .apply import bootstrap, guards, job, objects
+from .files import Tree
+from .messages import Convergence, Object, Request, pack, unpack
+from .observe import facts, ports, running
+from .outcome import Outcome
+
+WITH_REQUESTS = (bootstrap, facts, guards, job, objects, ports)
+Verdicts = dict[str, Optional[str]]
+
+
+@dataclass(frozen=True)
+class Rehearse(Request[Verdicts]):
+    trials: Mapping[str, Object]
+
+    def serve(self, tree: Tree) -> Verdicts:
+        from .observe import rehearsal
+
+        return rehearsal.rehearse(self.trials)
+
+
+@dataclass(frozen=True)
+class AuditHost(Convergence):
+    options: Object
+
+    def converge(self, outcome: Outcome) -> None:
+        # The model of boot is large, and no other request needs it.
+        from .observe import host
+
+        host.report(self.options, outcome)
+        if self.options["node"]:
+            outcome.data["processes"] = pack(running.local(Tree(), ask_them=False))
+
+
+def answer(options: Mapping[str, str], outcome: Outcome) -> None:
+    """In check mode, the controller sends no request that would change anything."""
+    request = unpack(options["request"])
+    if isinstance(request, Convergence):
+        request.converge(outcome)
+    else:
+        outcome.data["answer"] = pack(request.serve(Tree()))

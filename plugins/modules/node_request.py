@@ -1,0 +1,1 @@
+../../library/node_request.py

@@ -1,0 +1,102 @@
+"""A running cluster against the inventory: what each node and ConfigMap needs, or why it cannot have it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from ...module_utils.findings import Finding
+from ...module_utils.kube import configmaps
+from ...module_utils.observe.survey import Generate
+from ..model.config import KUBE_PROXY, KUBELET, leaves
+from ..model.located import Place, listing
+from . import edits, fixed, settings, shared, stale
+from .model import Edit, Texts
+from .site import Site
+from .surveys import Surveys
+
+
+@dataclass(frozen=True)
+class Needs:
+    # By host.
+    edits: Mapping[str, list[Edit]] = field(default_factory=dict)
+    configmaps: Mapping[str, Texts] = field(default_factory=dict)
+
+
+def refusals(site: Site) -> Iterator[Finding]:
+    """What cannot change in place. With no API, the leader's record stands for the ConfigMaps."""
+    if site.layout.offline:
+        yield from fixed.of_record(site.cluster, dict(leaves(site.leader.record.settings)))
+    else:
+        yield from fixed.of_cluster(site.cluster, site.overview.configmaps.texts)
+    for name, member in site.members.items():
+        nodes = None if site.layout.offline else site.overview.nodes
+        yield from (replace(finding, host=name) for finding in fixed.of_node(member, nodes))
+
+
+def questions(site: Site) -> dict[str, Generate]:
+    """What hosts must still answer before they can be compared."""
+    surveys, asked = Surveys(site), {*site.layout.selected, site.layout.leader}
+    requests = {name: surveys.of(member) for name, member in site.members.items() if name in asked}
+    return {
+        name: request
+        for name, request in requests.items()
+        if not (kept := site.facts[name].files.survey) or kept.key != request.key
+    }
+
+
+def _rejected(site: Site) -> Iterator[Finding]:
+    hosts: dict[str, list[str]] = {}
+    for name, member in site.members.items():
+        if (survey := member.facts.files.survey) and survey.error:
+            hosts.setdefault(survey.error, []).append(name)
+    for error, names in hosts.items():
+        message = f"kubeadm on {listing(names)} refuses the settings: {error}"
+        yield Place().error("change-rejected", "kubeadm", message, "correct what it names")
+
+
+def _configmaps(
+    site: Site, found: Mapping[str, list[Edit]], out: list[Finding]
+) -> dict[str, Texts]:
+    layout = site.layout
+    changes = shared.differences(site.leader, site.members.values(), out)
+    reached = {layout.nodes[name].identity.name for name in layout.selected}
+    missing = [name for name in site.overview.nodes if name not in reached]
+    if missing and not site.everyone and configmaps.KUBELET in changes:
+        kubelets = {
+            name: (
+                site.hosts[name],
+                layout.nodes[name].mode,
+                next((e for e in found.get(name, ()) if e.component == KUBELET), None),
+            )
+            for name in layout.selected
+        }
+        if shared.can_wait(site.cluster, changes[configmaps.KUBELET][1], kubelets, set(layout.new)):
+            del changes[configmaps.KUBELET]
+            message = f"The ConfigMap {configmaps.KUBELET} waits for a run on the whole cluster."
+            out.append(
+                Place().note("drift", configmaps.KUBELET, message, "run site without --limit")
+            )
+    if missing and changes:
+        paths = (path for _texts, paths in changes.values() for path in paths)
+        out += shared.left_out(paths, missing, site.everyone)
+    return {name: texts for name, (texts, _paths) in changes.items()}
+
+
+def needs(site: Site, out: list[Finding]) -> Needs:
+    """Once there are no more `questions`. With no API, only the nodes' files are compared."""
+    if rejected := list(_rejected(site)):
+        out += rejected
+        return Needs()
+    members = {name: site.members[name] for name in site.layout.selected if name in site.members}
+    found = {name: edits.of_node(site.cluster, member, out) for name, member in members.items()}
+    if site.layout.offline:
+        return Needs(found)
+    maps = _configmaps(site, found, out)
+    proxy = [
+        settings.of_document(KUBE_PROXY, text or "") for text in maps.get(configmaps.PROXY, ())
+    ]
+    for name, member in members.items():
+        if proxy and stale.should_have_proxy(member):
+            found[name].append(Edit(KUBE_PROXY, proxy[0], proxy[1]))
+        edited = [edit.component for edit in found[name]]
+        found[name] += stale.restarts(member, site.overview.configmaps, out, edited)
+    return Needs(found, maps)

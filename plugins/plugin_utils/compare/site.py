@@ -1,0 +1,73 @@
+"""All that a run has learnt before it plans: the inventory, the hosts' facts, and who is who."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ...module_utils.observe.facts import NodeFacts
+from ...module_utils.observe.inspection import Inspection
+from ...module_utils.observe.overview import Overview
+from ..inventory import record
+from ..inventory.model import Cluster, Host
+from ..model.config import KUBELET, leaves
+from ..model.secrets import texts_in
+from ..preflight.layout import Layout
+from . import edits, kubelet, settings, shared
+from .model import Member
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Site:
+    cluster: Cluster
+    # The run's hosts and the whole control plane, and the facts of those that answered.
+    hosts: Mapping[str, Host]
+    facts: Mapping[str, NodeFacts]
+    layout: Layout
+    # The run has each node of the inventory.
+    everyone: bool = True
+    inspection: Inspection = field(default_factory=Inspection)
+
+    def as_member(self, name: str) -> Member:
+        node = self.layout.nodes[name]
+        kubelet = self.inspection.kubelets.get(node.identity.name)
+        return Member(self.hosts[name], node.identity, node.mode, self.facts[name], kubelet)
+
+    @cached_property
+    def members(self) -> dict[str, Member]:
+        return {
+            name: self.as_member(name) for name, node in self.layout.nodes.items() if node.member
+        }
+
+    @property
+    def leader(self) -> Member:
+        return self.as_member(self.layout.leader)
+
+    @property
+    def overview(self) -> Overview:
+        """Empty before the cluster is made."""
+        return self.facts[self.layout.leader].cluster
+
+    @property
+    def control_plane(self) -> list[str]:
+        """Its members that answered."""
+        return [name for name in self.cluster.control_plane if name in self.members]
+
+    def _live_settings(self, member: Member) -> Iterator[Settings]:
+        files = member.facts.files
+        yield dict(leaves(dict(member.record.settings)))
+        yield settings.of_flags(KUBELET, kubelet.flags(files.kubelet_flags))
+        yield from (edits.read(component, text) or {} for component, text in files.texts.items())
+        yield from (
+            shared.read(name, text) for name, text in member.facts.cluster.configmaps.texts.items()
+        )
+
+    def secrets(self) -> frozenset[str]:
+        """The inventory's, and what the cluster has now where a secret is or once was."""
+        found = set(self.cluster.secrets)
+        for member in self.members.values():
+            paths = record.vaulted(member.host, member.mode, self.cluster.secrets)
+            paths.update(map(tuple, member.record.vaulted))
+            for live in self._live_settings(member) if paths else ():
+                found.update(texts_in([live[path] for path in paths & live.keys()]))
+        return frozenset(found)

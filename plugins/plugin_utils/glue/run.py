@@ -1,0 +1,148 @@
+"""What the actions that plan and run share.
+
+The runner needs many hosts, and Ansible gives an action one connection. So a task loops over the
+plan's hosts, delegating to each. Each item only keeps its connection, and the last one runs the
+whole plan. All items of a loop run in one process.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from ...module_utils.findings import Refusal
+from ...module_utils.messages import Request
+from ...module_utils.observe.inspection import Inspection
+from ..compare.site import Site
+from ..inventory.model import NODE_GROUP
+from ..output import plan as views
+from ..procedures import prepare
+from ..procedures.prepare import Preparation
+from ..procedures.site import Draft
+from ..run import runner
+from ..run.plan import Plan, Step, Summary
+from ..run.state import Progress, Run
+from .action import Action, Result
+
+_Step = TypeVar("_Step", bound=Step)
+_CONNECTED: dict[str, Action] = {}
+
+
+def _send(host: str, request: Request[Any]) -> Any:
+    if host not in _CONNECTED:
+        raise Refusal(
+            f"This task has no connection to {host}.", "use the role, in place of its steps"
+        )
+    return _CONNECTED[host].ask_delegate(request)
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Workers that the run leaves out. Before a cluster is made, they must be seen to be in none."""
+
+    hosts: list[str]
+
+
+class RunAction(Action):
+    @property
+    def selected(self) -> list[str]:
+        return list(map(str, self.variables["ansible_play_hosts"]))
+
+    def insist_on_one_batch(self) -> None:
+        if len(self.variables["ansible_play_batch"]) < len(self.selected):
+            cause = (
+                "This play has `serial`, and Lockstep plans for all of a cluster's hosts at once."
+            )
+            raise Refusal(
+                cause,
+                "take `serial` out; lockstep_batch_size sets how many workers restart together",
+            )
+        if self.strategy in ("free", "host_pinned"):
+            raise Refusal(f"This play has the strategy {self.strategy}.", "set `strategy: linear`")
+
+    def site(self) -> Site:
+        hosts = {
+            name: self.node(name) for name in (*self.cluster.control_plane, *self.layout.selected)
+        }
+        facts = {name: found for name in hosts if (found := self.facts(name))}
+        listed = {*hosts, *map(str, self.variables["groups"].get(NODE_GROUP, ()))}
+        inspection = self.store.load(Inspection) or Inspection()
+        return Site(
+            self.cluster, hosts, facts, self.layout, listed == set(self.layout.selected), inspection
+        )
+
+    def preparations(self, done: bool) -> list[Summary]:
+        noted = {
+            name: self.store.load(Preparation, name) or Preparation() for name in self.selected
+        }
+        changes = {name: own.done if done else own.planned for name, own in noted.items()}
+        return list(prepare.summaries(changes, merged=done))
+
+    def publish(self, plan: Plan) -> Result:
+        """Compare it with the one that is expected, save it, and show it."""
+        document = views.as_json(plan, self.hidden)
+        if expected := self.path_in("expect_plan"):
+            self.report(views.unless_expected(document, expected, self.host.place("expect_plan")))
+        self.save_plan(plan)
+        self.store.save(plan)
+        self.store.save(self.store.load(Progress) or Progress())
+        if self.checking or any(step["major"] for step in document["steps"]):
+            self.say("\n".join(views.as_text(document["steps"], brief=not self.checking)))
+        pending = self.checking and any(step.describe() for step in plan.steps)
+        return {
+            "changed": pending,
+            "diff": views.as_diff(plan, self.hidden) if self.wants_diff else [],
+        }
+
+    @property
+    def plan(self) -> Plan:
+        if plan := self.store.load(Plan):
+            return plan
+        if draft := self.store.load(Draft):
+            return draft.plan
+        raise Refusal(
+            "Nothing has been planned.", "run the role lockstep.kubeadm.preflight in this play"
+        )
+
+    def operations(self, plan: Plan) -> list[Result]:
+        """The items of the loop that carries a plan out."""
+        if self.checking or not plan.steps:
+            return []
+        items = [
+            {"operation": "begin", "step": 0, "host": host, "label": host} for host in plan.hosts
+        ]
+        return [
+            *items,
+            {"operation": "end", "step": -1, "host": items[0]["host"], "label": "the plan"},
+        ]
+
+    def current_run(self) -> Run:
+        progress = self.store.load(Progress) or Progress()
+        return Run(self.plan, _send, self.say, progress, self.variables.get("ansible_forks", 5))
+
+    def operate(self, last: bool) -> Result:
+        _CONNECTED[self.target.name] = self
+        if not last or self.checking:
+            return {"changed": False, "stopped": False}
+        run = self.current_run()
+        done = len(run.progress.done)
+        runner.carry_out(run)
+        self.store.save(run.progress)
+        self.store.save(replace(run.plan, procedures=()))
+        return {"changed": len(run.progress.done) > done, "stopped": False}
+
+    def steps_of(self, kind: type[_Step]) -> list[_Step]:
+        """Those that are still to be taken."""
+        return [step for step in self.plan.steps if isinstance(step, kind)]
+
+    def perform(self, steps: Iterable[Step], keep: bool = False) -> Result:
+        """For a module that is one step of the plan: take it with this task's own connection."""
+        _CONNECTED[self.target.name] = self
+        run, changes = self.current_run(), []
+        for step in steps:
+            if summary := step.describe():
+                changes.append(summary.title)
+            if not self.checking:
+                step.perform(run)
+        if keep:
+            self.store.save(run.progress)
+        return {"changed": bool(changes), "changes": changes, "findings": []}

@@ -1,0 +1,70 @@
+"""An Ansible task, as far as the actions need one. Ansible's private attributes are used here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible import constants
+
+from ..inventory.reader import plain
+from .inventory import WithInventory
+
+Result = dict[str, Any]
+# The callbacks that print a failed task's whole result for a person.
+_FOR_PEOPLE = ("default", "ansible.builtin.default", "yaml", "community.general.yaml")
+
+
+class Task(WithInventory):
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return dict(self._task.args)
+
+    @property
+    def checking(self) -> bool:
+        return bool(self._task.check_mode)
+
+    @property
+    def wants_diff(self) -> bool:
+        return bool(self._task.diff)
+
+    @property
+    def delegated(self) -> bool:
+        return bool(self._task.delegate_to)
+
+    @property
+    def for_all_hosts(self) -> bool:
+        return bool(self._task.run_once)
+
+    @property
+    def strategy(self) -> str:
+        return str(self._task.get_play().strategy).rpartition(".")[2]
+
+    @property
+    def result_is_read(self) -> bool:
+        """Whether a program, or the user's playbook, may want all of a failed task's result."""
+        parent = self._task._parent
+        while parent and not getattr(parent, "rescue", None):
+            parent = parent._parent
+        registered = self._task.register and "__lockstep" not in str(self._task.register)
+        for_people = constants.DEFAULT_STDOUT_CALLBACK in _FOR_PEOPLE
+        return bool(
+            parent or registered or self._task.ignore_errors or self._task.no_log or not for_people
+        )
+
+    def variable(self, name: str) -> object:
+        """Whatever is wrong with the others."""
+        return plain(self._templar.template(self.variables.get(name)))
+
+    def execute(self, module: str, arguments: Mapping[str, Any]) -> Result:
+        """Run a module on the host, with its arguments and raw output kept out of every log."""
+        holders = (self._task, self._play_context, self._connection._play_context)
+        before = [holder.no_log for holder in holders]
+        for holder in holders:
+            holder.no_log = True
+        try:
+            result: Result = self._execute_module(module, dict(arguments), task_vars=self.variables)
+        finally:
+            for holder, value in zip(holders, before, strict=True):
+                holder.no_log = value
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        result.pop("invocation", None)
+        return result

@@ -1,0 +1,55 @@
+"""The few lines that end a run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..model.located import listing
+from ..rules.gates import word
+from ..run.plan import Summary
+from ..run.state import Verification
+
+
+def changed(done: Sequence[Summary]) -> Iterator[str]:
+    """All restarts share a line, and so do all joins."""
+    kinds: dict[str, list[Summary]] = {}
+    for summary in done:
+        kinds.setdefault(
+            summary.kind if summary.kind in ("reconfigure", "join") else summary.title, []
+        ).append(summary)
+    lines = []
+    for kind, summaries in kinds.items():
+        hosts = listing(dict.fromkeys(host for summary in summaries for host in summary.hosts))
+        components = listing(
+            dict.fromkeys(name for summary in summaries for name in summary.restarts), 9
+        )
+        joint = {
+            "reconfigure": f"Restart {components} on {hosts}",
+            "join": f"Run kubeadm join on {hosts}",
+        }
+        lines.append(joint.get(kind, kind))
+    yield from _row("Done", lines or ["Nothing needed to change"])
+
+
+def _row(name: str, lines: Sequence[str]) -> Iterator[str]:
+    for number, line in enumerate(lines):
+        yield f"{'' if number else f'{name}:':<12}{line}"
+
+
+def cluster(
+    endpoint: str, kubeconfig: str, found: Verification, gates: Mapping[str, bool]
+) -> Iterator[str]:
+    late = [host for host, ready in found.ready.items() if not ready]
+    nodes = f"{listing(found.ready)}: " + (f"{listing(late)} not Ready" if late else "Ready")
+    silent = {(finding.host, finding.subject) for finding in found.findings}
+    verified = [
+        f"{found.processes} processes run with the settings of their files and of the inventory"
+    ]
+    if silent:
+        verified = [
+            f"{found.processes} processes were asked, with {len(silent)} exceptions that are accepted or shown above"
+        ]
+    elif gates:
+        verified.append("with " + listing((f"{name}={word(on)}" for name, on in gates.items()), 8))
+    yield from _row("Endpoint", [endpoint])
+    yield from _row("Kubeconfig", [kubeconfig])
+    yield from _row("Nodes", [nodes])
+    yield from _row("Verified", verified)

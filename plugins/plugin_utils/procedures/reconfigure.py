@@ -1,0 +1,117 @@
+"""Give a running cluster its new settings, one control-plane node or one batch of workers at a time."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ...module_utils.apply.watch import AwaitSettled
+from ...module_utils.findings import Finding
+from ...module_utils.kube.configmaps import PROXY
+from ...module_utils.observe.membership import STATIC_PODS
+from ...module_utils.observe.observed import CONTAINERD
+from ..compare import stale
+from ..compare.cluster import Needs
+from ..compare.model import Batch, Edit, Texts
+from ..compare.site import Site
+from ..model.config import KUBE_PROXY, KUBELET
+from ..run.plan import Guard, Procedure, Step
+from ..steps import jobs
+from ..steps.cluster import Snapshot, Uncordon, UpdateConfigMaps
+from ..steps.restart import RestartBatch, WriteProxyConfig
+from . import order, safety
+
+ADVICE = "mend the cause and run site again to finish, or revert the inventory and run it to undo"
+
+
+def _restarts(batch: Batch, *components: str) -> list[str]:
+    return [host for host, edits in batch.items() if any(e.component in components for e in edits)]
+
+
+class Restarts:
+    """Makes the steps of one roll. `down` has the hosts that it has still to mend."""
+
+    def __init__(self, site: Site, down: Sequence[str]) -> None:
+        self._site, self._down, self._numbers = site, list(down), itertools.count()
+
+    def of(self, batch: Batch) -> RestartBatch:
+        site, minor = self._site, self._site.cluster.version.minor
+        settings, name = site.leader.host, f"{site.layout.run}-{next(self._numbers)}"
+        nodes = {host: site.layout.nodes[host].identity.name for host in (*batch, *self._down)}
+        was_down, self._down = self._down, [host for host in self._down if host not in batch]
+        central = [edit for host in batch if host in site.control_plane for edit in batch[host]]
+        drained = _restarts(batch, KUBELET, CONTAINERD) if settings["drain"] else []
+        step = RestartBatch(
+            minor,
+            batch,
+            {
+                host: jobs.job(site.cluster, site.members[host], edits, name)
+                for host, edits in batch.items()
+            },
+            guard=Guard.WHOLE if central else Guard.LOCK,
+            excused_before=[nodes[host] for host in was_down],
+            excused_after=[nodes[host] for host in self._down],
+            drain=[host for host in drained if host not in was_down],
+            ready=[
+                host
+                for host in batch
+                if (node := site.overview.nodes.get(nodes[host])) and node.ready
+            ],
+            careful=not {"pod-refused", f"pod-refused:{KUBE_PROXY}"} & set(settings["allow"]),
+        )
+        if any(order.renews_static_pods(minor, edit) for edit in central):
+            step.notes.append("This can also restart the node's API server and etcd.")
+        return step
+
+
+def _proxy_config(site: Site, texts: Texts, edits: Mapping[str, list[Edit]]) -> Step:
+    rollbacks, current = {}, []
+    for host, edit in (
+        (h, e) for h, own in edits.items() for e in own if e.component == KUBE_PROXY
+    ):
+        member = site.members[host]
+        gates = jobs.wanted_gates(site.cluster.version.minor, jobs.reverse(edit))
+        watch = replace(jobs.watch(member, KUBE_PROXY, edit.before), gates=gates)
+        rollbacks[host] = AwaitSettled(
+            [watch], member.host["timeout"], min(member.host["settle_seconds"], 5)
+        )
+        if not stale.of_proxy(member, site.overview.configmaps):
+            current.append(member.identity.name)
+    return WriteProxyConfig(texts, rollbacks, current)
+
+
+def _roll(
+    site: Site, needs: Needs, restarts: Restarts, first: list[Batch], rest: list[Batch]
+) -> Iterator[Step]:
+    leader, proxy = site.layout.leader, needs.configmaps.get(PROXY)
+    risky = any(
+        set(_restarts(batch, *STATIC_PODS, CONTAINERD)) & set(site.control_plane) for batch in rest
+    )
+    for number, batch in enumerate([*first, *rest]):
+        # Not before the nodes that are down are mended: one of them may be why it would fail.
+        if risky and number == len(first):
+            yield Snapshot(leader, site.leader.host["etcd_snapshots"])
+        if proxy and _restarts(batch, KUBE_PROXY):
+            yield _proxy_config(site, proxy, needs.edits)
+            proxy = None
+        yield restarts.of(batch)
+    if needs.configmaps:
+        yield UpdateConfigMaps(leader, needs.configmaps)
+
+
+def procedures(site: Site, needs: Needs, out: list[Finding]) -> Iterator[Procedure]:
+    mending = safety.mending(site, needs.edits)
+    others = {host: edits for host, edits in needs.edits.items() if host not in mending}
+    out += safety.refusals(site, {**others, **mending}, mending)
+    last = [host for host, edits in mending.items() if safety.can_wait(site, host, edits, others)]
+    first: list[Batch] = [{host: edits} for host, edits in mending.items() if host not in last]
+    rest = order.batches(
+        site.cluster.version.minor, others, site.control_plane, site.leader.host["batch_size"]
+    )
+    restarts = Restarts(site, list(mending))
+    yield Procedure(list(_roll(site, needs, restarts, first, rest)), ADVICE)
+    yield Procedure([restarts.of({host: mending[host]}) for host in last], ADVICE)
+    nodes = {
+        host: site.overview.nodes.get(site.members[host].identity.name) for host in needs.edits
+    }
+    if cordoned := [host for host, node in nodes.items() if node and node.cordoned]:
+        yield Procedure([Uncordon(cordoned)])

@@ -1,0 +1,89 @@
+"""Take a whole cluster down. It needs no API."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from ...module_utils.apply.removal import Wipe
+from ...module_utils.findings import Finding, Refusal
+from ...module_utils.observe.facts import NodeFacts
+from ...module_utils.observe.membership import FRESH, INTERRUPTED, MEMBER
+from ..inventory import probes
+from ..inventory.model import Cluster, Host
+from ..model.located import Place, listing
+from ..preflight import kubeconfig
+from ..preflight.hosts import identify
+from ..rules.network import split_endpoint
+from ..run.plan import Plan, Procedure, Step
+from ..steps.kubeconfig import DeleteKubeconfigs
+from ..steps.membership import Reset
+
+PLAYBOOK = "reset"
+
+
+def wipe(host: Host, facts: NodeFacts) -> Wipe:
+    return Wipe(facts.membership.ca, host.cri_socket(), probes.etcd_folder(host))
+
+
+def belongs(facts: NodeFacts, ca: str | None) -> bool:
+    """By its CA, since it may have lost its record."""
+    return facts.membership.state == INTERRUPTED or (bool(ca) and facts.membership.ca == ca)
+
+
+def stranger(name: str, facts: NodeFacts) -> Finding:
+    message = "The host has files of a cluster that is not known to be this inventory's, so it is not reset."
+    fix = "check that this is the host you mean"
+    if facts.membership.fingerprint:
+        fix += (
+            f'; its cluster is the one with lockstep_cluster_ca: "{facts.membership.fingerprint}"'
+        )
+    return replace(Place().error("host-remains", name, message, fix), host=name)
+
+
+def _same_address(confirmed: str, server: str) -> bool:
+    host, port = split_endpoint(confirmed.removeprefix("https://").rstrip("/").lower())
+    theirs = split_endpoint(server.lower())
+    return host == theirs[0] and port in ("", theirs[1])
+
+
+def _insist_on_address(
+    server: str, confirmed: str | None, chosen: list[str], spared: list[str]
+) -> None:
+    if confirmed and _same_address(confirmed, server):
+        return
+    cause = f"This would take down the cluster at {server}, and delete its data, on: {', '.join(chosen)}."
+    if spared:
+        cause += f" It would not reach {listing(spared)}."
+    if confirmed:
+        cause += f" lockstep_confirm is {confirmed}, which is not its address."
+    raise Refusal(cause, f"if that is what you want, add -e lockstep_confirm={server}")
+
+
+def plan(
+    cluster: Cluster,
+    hosts: Mapping[str, Host],
+    facts: Mapping[str, NodeFacts],
+    selected: Collection[str],
+    confirmed: str | None,
+) -> Plan:
+    """`hosts` has every node of the inventory, the control plane first."""
+    states = {name: facts[name].membership.state for name in hosts if name in facts}
+    chosen = [name for name, state in states.items() if name in selected and state != FRESH]
+    if not chosen:
+        return Plan(PLAYBOOK)
+    first = next((name for name, state in states.items() if state == MEMBER), chosen[0])
+    ca = facts[first].membership.ca if states[first] == MEMBER else None
+    if strangers := [
+        stranger(name, facts[name]) for name in chosen if not belongs(facts[name], ca)
+    ]:
+        return Plan(PLAYBOOK, findings=strangers)
+    addresses = {name: identify(cluster, hosts[name], facts[name]).address or "" for name in states}
+    server = facts[first].membership.server or cluster.endpoint or addresses[first]
+    spared = [name for name in hosts if name not in chosen and states.get(name) != FRESH]
+    _insist_on_address(server.removeprefix("https://"), confirmed, chosen, spared)
+    steps: list[Step] = [Reset({name: wipe(hosts[name], facts[name]) for name in chosen})]
+    # The controller's kubeconfig goes with the last node.
+    paths = {kubeconfig.path_for(cluster, hosts[first], address) for address in addresses.values()}
+    ours = [path for path in sorted(paths) if kubeconfig.is_of(path, facts[first].membership.ca)]
+    if ours and not spared:
+        steps.append(DeleteKubeconfigs(ours))
+    return Plan(PLAYBOOK, [Procedure(steps)], hosts=dict.fromkeys(chosen, ""))

@@ -1,0 +1,92 @@
+"""A run under way: its plan, its hosts, and how far it has got."""
+
+import contextvars
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from ...module_utils.apply.guards import Leader
+from ...module_utils.apply.job import JobResult
+from ...module_utils.findings import Finding, Refusal
+from ...module_utils.messages import Request
+from . import holder
+from .plan import Plan, Summary
+
+_Answer = TypeVar("_Answer")
+
+
+class Abandoned(BaseException):
+    """The playbook has been killed, and this process of it must do nothing more."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What the last check has read from the running system."""
+
+    findings: list[Finding]
+    logs: str
+    processes: int
+    # Whether each of the run's nodes is Ready.
+    ready: Mapping[str, bool]
+
+
+@dataclass
+class Progress:
+    done: list[Summary] = field(default_factory=list)
+    locked: bool = False
+    # By a job's id and its host.
+    jobs: dict[tuple[str, str], JobResult] = field(default_factory=dict)
+    # How each host's kube-proxy is, if it has been replaced.
+    proxies: dict[str, str] = field(default_factory=dict)
+    snapshot: str = ""
+    # The kubeconfig that nodes join with.
+    discovery: str = field(default="", repr=False)
+    verification: Verification | None = None
+
+
+@dataclass
+class Run:
+    plan: Plan
+    # Has a host serve a request. Any fault is a Refusal.
+    send: Callable[[str, Request[Any]], Any]
+    say: Callable[[str], None] = print
+    progress: Progress = field(default_factory=Progress)
+    # How many hosts are asked at one time, unless they are one batch.
+    forks: int = 5
+
+    def leader(self, lock_seconds: int = 0) -> Leader:
+        if not (leader := self.plan.leader):
+            raise Refusal("This plan has no cluster to ask.")
+        seconds = max(leader.claim.seconds, lock_seconds)
+        return replace(leader, claim=replace(leader.claim, seconds=seconds))
+
+    def ask(self, host: str, request: Request[_Answer]) -> _Answer:
+        if holder.orphaned():
+            raise Abandoned
+        answer: _Answer = self.send(host, request)
+        return answer
+
+    def ask_leader(self, request: Request[_Answer]) -> _Answer:
+        return self.ask(self.plan.leader_host, request)
+
+    def side_by_side(
+        self, job: Callable[[str], _Answer], hosts: list[str], at_once: int = 0
+    ) -> tuple[dict[str, _Answer], dict[str, Refusal]]:
+        """The answers and the faults. Every host has its turn, whatever becomes of the others."""
+        answers, faults = {}, {}
+        with ThreadPoolExecutor(at_once or self.forks) as pool:
+            started = {
+                host: pool.submit(contextvars.copy_context().run, job, host) for host in hosts
+            }
+        for host, future in started.items():
+            try:
+                answers[host] = future.result()
+            except Refusal as refusal:
+                faults[host] = refusal
+        return answers, faults
+
+    def on_each(self, job: Callable[[str], object], hosts: list[str], at_once: int = 0) -> None:
+        """Refuses with the faults of all hosts."""
+        if faults := self.side_by_side(job, hosts, at_once)[1]:
+            raise Refusal("\n".join(f"On {host}: {fault}" for host, fault in faults.items()))

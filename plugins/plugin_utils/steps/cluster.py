@@ -1,0 +1,127 @@
+"""Steps that the leader takes in the cluster's API or in etcd."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ...module_utils.apply import guards, objects
+from ...module_utils.files import digest
+from ...module_utils.observe.inspection import Manifest
+from ...module_utils.observe.overview import Registered
+from ..compare import shared
+from ..compare.model import Texts
+from ..model.located import listing
+from ..run.plan import Change, FileChange, Guard, Step, Summary
+from ..run.state import Run
+from .restart import changes
+
+
+@dataclass
+class Snapshot(Step):
+    guard = Guard.LOCK
+    host: str
+    keep: int
+
+    def describe(self) -> Summary:
+        return Summary("snapshot", "Save a snapshot of etcd", [self.host])
+
+    def perform(self, run: Run) -> None:
+        run.progress.snapshot = run.ask_leader(guards.SaveSnapshot(self.keep))
+
+
+@dataclass
+class UpdateConfigMaps(Step):
+    """Joins and upgrades read them, so they change when every node has shown that it can run so."""
+
+    guard = Guard.LOCK
+    host: str
+    texts: Mapping[str, Texts]
+
+    def describe(self) -> Summary:
+        found = [
+            change
+            for name, texts in self.texts.items()
+            for change in changes(name, *(shared.read(name, text) for text in texts))
+        ]
+        return Summary(
+            "configmaps",
+            f"Update {listing(self.texts)} in kube-system",
+            [self.host],
+            changes=list(dict.fromkeys(found)),
+            files=[FileChange(f"ConfigMap {name}", *texts) for name, texts in self.texts.items()],
+        )
+
+    def perform(self, run: Run) -> None:
+        texts = {name: texts.after or "" for name, texts in self.texts.items()}
+        run.ask_leader(guards.WriteConfigMaps(run.leader(), texts))
+
+
+@dataclass
+class Uncordon(Step):
+    guard = Guard.LOCK
+    hosts: Sequence[str]
+
+    def describe(self) -> Summary:
+        title = f"Uncordon {listing(self.hosts)}, which an earlier run drained"
+        return Summary("uncordon", title, self.hosts)
+
+    def perform(self, run: Run) -> None:
+        run.ask_leader(guards.Uncordon(run.leader(), [run.plan.hosts[host] for host in self.hosts]))
+
+
+@dataclass
+class ApplyNetwork(Step):
+    host: str
+    manifests: Sequence[Manifest]
+    # The objects of each manifest that differ, where the cluster can say.
+    objects: Mapping[str, Sequence[str]]
+
+    def describe(self) -> Summary:
+        found = [
+            Change("network", m.name, None, f"sha256:{digest(m.text)}") for m in self.manifests
+        ]
+        notes = [f"This changes {listing(names)}." for names in self.objects.values() if names]
+        title = "Apply the network plugin"
+        return Summary("network", title, [self.host], reversible=False, changes=found, notes=notes)
+
+    def perform(self, run: Run) -> None:
+        run.ask_leader(objects.ApplyManifests(self.manifests))
+
+
+def _mark_changes(name: str, before: Registered, after: Registered) -> Iterator[Change]:
+    for key in sorted({*before.labels, *after.labels}):
+        if before.labels.get(key) != after.labels.get(key):
+            yield Change(
+                f"node/{name}", f"label {key}", before.labels.get(key), after.labels.get(key)
+            )
+    if list(before.taints) != list(after.taints):
+        yield Change(f"node/{name}", "taints", json.dumps(before.taints), json.dumps(after.taints))
+
+
+@dataclass
+class MarkNodes(Step):
+    # By host: its node's name, what the node has, and what it is to get.
+    nodes: Mapping[str, tuple[str, Registered, objects.Marks]]
+
+    def describe(self) -> Summary:
+        found = [
+            c
+            for name, node, marks in self.nodes.values()
+            for c in _mark_changes(name, node, marks.on(node))
+        ]
+        title = f"Set the labels and taints of {listing(self.nodes)}"
+        return Summary("labels", title, list(self.nodes), changes=found)
+
+    def perform(self, run: Run) -> None:
+        run.ask_leader(
+            objects.MarkNodes({name: marks for name, _node, marks in self.nodes.values()})
+        )
+
+
+@dataclass
+class AwaitReady(Step):
+    nodes: Sequence[str]
+    timeout: int
+
+    def perform(self, run: Run) -> None:
+        run.ask_leader(objects.AwaitReady(self.nodes, self.timeout))

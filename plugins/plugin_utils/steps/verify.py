@@ -1,0 +1,58 @@
+"""The last check of a run: the plan's own comparison, on what the processes show now."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ...module_utils.findings import ERROR, Finding
+from ...module_utils.observe.facts import Reread
+from ...module_utils.observe.inspection import Reinspect
+from ...module_utils.observe.overview import Overview
+from ..compare import stale
+from ..compare.model import Member
+from ..run.plan import Step
+from ..run.state import Run, Verification
+
+
+def judge(members: Sequence[Member], overview: Overview, logs: str = "") -> Verification:
+    findings: list[Finding] = []
+    if overview.error:
+        message = f"The cluster's API cannot be read: {overview.error}"
+        findings.append(
+            Finding("unverified", ERROR, "cluster", message, "get it running, and run again")
+        )
+    for member in members:
+        stale.verify(member, overview.configmaps, findings)
+    nodes = {member.host.name: overview.nodes.get(member.identity.name) for member in members}
+    ready = {host: bool(node and node.ready) for host, node in nodes.items()}
+    return Verification(findings, logs, sum(len(member.components) for member in members), ready)
+
+
+@dataclass
+class Verify(Step):
+    """It does not stop the run: the report fails on what it has found."""
+
+    members: Mapping[str, Member]
+    patience: int
+
+    def perform(self, run: Run) -> None:
+        readings, faults = run.side_by_side(
+            lambda host: run.ask(host, Reread(self.members[host].components, self.patience)),
+            list(self.members),
+        )
+        nodes = [self.members[host].identity.name for host in readings]
+        seen = run.ask_leader(Reinspect(nodes, self.patience))
+        members = []
+        for host, reading in readings.items():
+            member = self.members[host]
+            files = replace(reading.files, survey=member.facts.files.survey)
+            facts = replace(member.facts, files=files, processes=reading.processes)
+            members.append(
+                member._replace(facts=facts, kubelet=seen.kubelets[member.identity.name])
+            )
+        logs = "\n".join(reading.logs for reading in readings.values() if reading.logs)
+        run.progress.verification = verification = judge(members, seen.cluster, logs)
+        for host, fault in faults.items():
+            message = f"The host cannot be read: {fault.cause}"
+            verification.findings.append(
+                Finding("unverified", ERROR, "host", message, "run again", host=host)
+            )

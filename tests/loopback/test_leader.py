@@ -1,0 +1,121 @@
+"""What the leader of a run does in the API, against a real API server and etcd."""
+
+import json
+
+import pytest
+import webhook
+import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards, tokens
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import configmaps, etcd, lock
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.admin import Admin
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inspection import (
+    proxy_refusal,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
+    ADMIN_CONF,
+    manifest,
+)
+from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
+from control_plane import encoded, free_port, until
+from support import PROJECT, write_tree
+
+LABELS = {"k8s-app": "kube-proxy"}
+POD = {"containers": [{"name": "kube-proxy", "image": "none"}]}
+
+
+def system(kind, name, api="v1", **body):
+    return {"apiVersion": api, "kind": kind, "metadata": {"name": name, "namespace": "kube-system", "labels": LABELS}, **body}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def server(plane):
+    return plane.api_server("leader", "--disable-admission-plugins=ServiceAccount").wait()
+
+
+@pytest.fixture
+def tree(server, plane, tmp_path):
+    """A control-plane node whose own API server is down."""
+    user = {
+        "client-certificate-data": encoded(plane.admin.pem),
+        "client-key-data": encoded(plane.admin.key),
+    }
+    config = kubeconfig(server.url, user, **{"certificate-authority-data": encoded(plane.ca.pem)})
+    flags = f"- --advertise-address=127.0.0.1\n- --secure-port={free_port()}\n- --etcd-servers={plane.etcd}\n"
+    return Tree(
+        str(
+            write_tree(tmp_path, {ADMIN_CONF: yaml.dump(config), manifest("kube-apiserver"): flags})
+        )
+    )
+
+
+def leader(tree, holder):
+    return guards.Leader("cp1", {}, lock.Claim(holder, lock.observe(Admin(tree)).version, 60), 10)
+
+
+def test_the_lease_of_the_first_release_is_honoured(server, tree):
+    lease = json.loads((PROJECT / "tests/cases/released/lease.json").read_text())
+    lease["metadata"] = {
+        key: lease["metadata"][key] for key in ("name", "namespace", "annotations")
+    }
+    lease["spec"] |= {"holderIdentity": "theirs", "renewTime": "2100-01-01T00:00:00.000000Z"}
+    server.kubectl("apply", "-f-", objects=[lease])
+    found = lock.observe(Admin(tree))
+    assert (found.holder, found.last) == ("theirs", *lease["metadata"]["annotations"].values())
+
+
+def test_a_run_that_has_lost_the_lock_leaves_the_winner_its_secrets_and_its_lock(server, tree):
+    def secrets():
+        return server.kubectl("-nkube-system", "get", "secrets", "-oname").stdout.split()
+
+    winner, loser = leader(tree, "winner"), leader(tree, "loser")
+    guards.TakeLock(winner).serve(tree)
+    tokens.MakeToken("winner." + "a" * 16, 1, None).serve(tree)
+    server.create(system("Secret", "kubeadm-certs"))
+    for request in (guards.TakeLock(loser), guards.WriteConfigMaps(loser, {})):
+        with pytest.raises(Refusal, match="Another run has taken the cluster's lock"):
+            request.serve(tree)
+    tokens.DeleteToken("loser0", True, loser.claim).serve(tree)
+    guards.ReleaseLock(loser).serve(tree)
+    assert secrets() == ["secret/bootstrap-token-winner", "secret/kubeadm-certs"]
+    assert lock.observe(Admin(tree)).holder == "winner"
+    tokens.DeleteToken("winner", True, winner.claim).serve(tree)
+    assert secrets() == []
+
+
+def test_no_kube_proxy_is_deleted_while_a_webhook_would_refuse_its_successor(server, tree):
+    template = {"metadata": {"labels": LABELS}, "spec": POD}
+    server.create(
+        system("DaemonSet", "kube-proxy", "apps/v1", spec={"selector": {"matchLabels": LABELS}, "template": template}),
+        system("Pod", "kube-proxy-1", spec=POD | {"nodeName": "w1"}),
+        system("ConfigMap", "kube-proxy", data={"config.conf": "old"}),
+    )  # fmt: skip
+    assert proxy_refusal(tree) == ""
+    target = {"url": f"https://127.0.0.1:{free_port()}/"}
+    server.create(webhook.configuration("closed", target, failurePolicy="Fail", objectSelector={}))
+    until(lambda: proxy_refusal(tree), "the webhook to count")
+    own = leader(tree, "me")
+    assert 'webhook "closed.example.com"' in guards.ReplaceProxies(own, ["w1"], careful=True).serve(
+        tree
+    )
+    assert [
+        pod["metadata"].get("deletionTimestamp") for pod in configmaps.proxy_pods(Admin(tree))
+    ] == [None]
+
+    guards.WriteConfigMaps(own, {"kube-proxy": "new"}).serve(tree)
+    maps = configmaps.observe(Admin(tree))
+    assert (maps.outdated_proxies, maps.list_is_whole) == (["w1"], True)
+    server.kubectl(
+        "-nkube-system",
+        "patch",
+        "configmap/kube-proxy",
+        "-p",
+        '{"data": {"config.conf": "by hand"}}',
+    )
+    assert not configmaps.observe(Admin(tree)).list_is_whole
+
+
+def test_a_snapshot_is_whole_and_private(tree):
+    path = guards.SaveSnapshot(1).serve(tree)
+    assert (etcd.intact(path), Tree().mode(path) & 0o777) == (True, 0o600)

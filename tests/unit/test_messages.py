@@ -1,0 +1,75 @@
+"""What travels between the controller and a node, and how a process's flags are read."""
+
+import pytest
+import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils import serving
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import Job, WriteFile
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import Message, pack, unpack
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.process import against
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import Config
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import diff
+from hypothesis import given
+from hypothesis import strategies as st
+
+TEXTS = st.binary().map(lambda data: data.decode("utf-8", "surrogateescape"))
+
+
+@given(TEXTS, st.none() | TEXTS)
+def test_any_file_arrives_as_it_was(before, after):
+    job = Job("{{ id }}", [WriteFile("/path", before, after)], [], [], 1, 0)
+    assert (unpack(pack(job)), "{" in pack(job)) == (job, False)
+
+
+def test_no_two_messages_share_a_name():
+    def below(kind):
+        return [each for child in kind.__subclasses__() for each in (child, *below(child))]
+
+    names = [kind.__name__ for kind in below(Message)]
+    assert serving.Rehearse.__name__ in names
+    assert len(names) == len(set(names))
+
+
+@pytest.mark.parametrize(
+    ("words", "flags"),
+    [
+        ("--oom-score-adj -999 --v 2", {"oom-score-adj": ["-999"], "v": ["2"]}),
+        ("--event-ttl -1s --a --b -.5", {"event-ttl": ["-1s"], "a": ["true"], "b": ["-.5"]}),
+        ("--a -v 2 --b=-1", {"a": ["true"], "v": ["2"], "b": ["-1"]}),
+    ],
+)
+def test_a_negative_number_is_a_value(words, flags):
+    assert parse_flags(words.split()) == flags
+
+
+def test_one_of_kubeadms_own_flags_with_another_value_is_a_difference():
+    flags = parse_flags(["--authorization-mode=Node,RBAC", "--authorization-mode=AlwaysAllow"])
+    paths = [
+        found.path for found in against(Instance("cp1", "kube-apiserver", flags=flags), Config())
+    ]
+    assert ("args", "kube-apiserver", "authorization-mode") in paths
+
+
+@given(
+    st.text(
+        st.characters(exclude_categories=["Cs", "Cc"]) | st.sampled_from("\n'\" :#"), max_size=120
+    ),
+    st.sampled_from([None, '"', "'", "|"]),
+)
+def test_however_yaml_writes_a_secret_the_diff_does_not_show_it(middle, style):
+    secret = f"tiger{middle}lily"
+    pod = {
+        "é": "😀",
+        "command": [f"--a={secret}"],
+        "env": [{"name": "KEY", "value": f"wolf{middle}bane"}],
+        "z": "end",
+    }
+    shown = diff.shown(
+        yaml.safe_dump(pod, default_style=style, allow_unicode=True),
+        frozenset([secret]),
+        is_yaml=True,
+    )
+    assert [
+        word for word in ("tiger", "lily", "wolf", "bane", "KEY", "--a=", "end") if word in shown
+    ] == ["KEY", "--a=", "end"]
