@@ -1,4 +1,4 @@
-"""Fixtures for the scenarios that have nodes."""
+"""Fixtures for the scenarios that have nodes. They read the running system without Lockstep's code."""
 
 import functools
 import json
@@ -13,6 +13,20 @@ import testinfra
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from lab import network
 from lab.home import RUNNING, SSH_CONFIG
+
+FETCH = """
+import base64, re, ssl, sys, tempfile, urllib.request
+context = ssl._create_unverified_context()
+if sys.argv[1].startswith("https"):
+    with tempfile.NamedTemporaryFile() as pair:
+        for data in re.findall(r"client-.*-data: (.*)", open("/etc/kubernetes/admin.conf").read()):
+            pair.write(base64.b64decode(data))
+        pair.flush()
+        context.load_cert_chain(pair.name)
+print(urllib.request.urlopen(sys.argv[1], context=context).read().decode())
+"""
+CONTROL_PLANE = {"kube-apiserver": 6443, "kube-controller-manager": 10257, "kube-scheduler": 10259}
+PROGRAMS = (*CONTROL_PLANE, "etcd", "kubelet", "kube-proxy", "containerd")
 
 
 @pytest.fixture(scope="session")
@@ -71,7 +85,15 @@ def play(request, tmp_path):
     """Runs a playbook on the scenario's inventory, with `more` as a second inventory."""
     scenario = scenario_of(request)
 
-    def call(name, *options, more=None, wait=True, inventory=scenario / "inventory", **variables):
+    def call(
+        name,
+        *options,
+        more=None,
+        wait=True,
+        inventory=scenario / "inventory",
+        env=None,
+        **variables,
+    ):
         command = [
             "ansible-playbook",
             "-i",
@@ -84,9 +106,16 @@ def play(request, tmp_path):
             command += ["-i", tmp_path / "more.json"]
         command += ["-e", json.dumps(variables)]
         if not wait:
-            return subprocess.Popen(command, env=environment(), start_new_session=True, **STREAMS)
+            return subprocess.Popen(
+                command, env=environment() | (env or {}), start_new_session=True, **STREAMS
+            )
         done = subprocess.run(
-            command, env=environment(), text=True, check=False, cwd=tmp_path, **STREAMS
+            command,
+            env=environment() | (env or {}),
+            text=True,
+            check=False,
+            cwd=tmp_path,
+            **STREAMS,
         )
         with (tmp_path / "ansible.log").open("a") as log:
             log.write(done.stdout)
@@ -142,5 +171,84 @@ def state(node):
             .stdout
             for name in names
         ]
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def fetch(node):
+    """A URL as a node sees it, with its admin's certificate."""
+    return lambda name, url: node(name).check_output("python3 -c %s %s", FETCH, url)
+
+
+@pytest.fixture
+def plan(request):
+    """`lockstep plan` on the scenario's inventory: its JSON, with its `exit` code."""
+
+    def call(*options, **variables):
+        inventory = scenario_of(request) / "inventory"
+        command = [
+            "lockstep",
+            "plan",
+            "-i",
+            inventory,
+            "--format=json",
+            *options,
+            "-e",
+            json.dumps(variables),
+        ]
+        done = subprocess.run(
+            command, env=environment(), capture_output=True, text=True, check=False
+        )
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout) | {"exit": done.returncode}
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def gate_values(fetch, kubectl):
+    """A gate in the metrics of each component of these nodes."""
+
+    def read(gate, *names):
+        texts = {}
+        for name in names:
+            urls = {
+                c: f"https://127.0.0.1:{port}"
+                for c, port in CONTROL_PLANE.items()
+                if name.startswith("cp")
+            }
+            for component, url in {**urls, "kube-proxy": "http://127.0.0.1:10249"}.items():
+                texts[name, component] = fetch(name, f"{url}/metrics")
+            texts[name, "kubelet"] = kubectl("get", "--raw", f"/api/v1/nodes/{name}/proxy/metrics")
+        pattern = re.compile(rf'kubernetes_feature_enabled\{{name="{gate}".*\}} (\d)')
+        return {key: pattern.search(text)[1] == "1" for key, text in texts.items()}
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def started(node):
+    """When each component's process began, in ticks of the clock that all nodes share."""
+
+    def read(*names):
+        found = {}
+        for name in names:
+            for line in node(name).run("cat /proc/[0-9]*/stat").stdout.splitlines():
+                program, _, fields = line.partition("(")[2].rpartition(")")
+                for known in (known for known in PROGRAMS if known[:15] == program):
+                    tick = int(fields.split()[19])
+                    found[name, known] = min(found.get((name, known), tick), tick)
+        return found
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def configmaps(kubectl):
+    def read():
+        names = ("kubeadm-config", "kubelet-config", "kube-proxy")
+        found = kubectl("-nkube-system", "get", "configmaps", *names, "-ojson")["items"]
+        return {item["metadata"]["name"]: "".join(item["data"].values()) for item in found}
 
     return read

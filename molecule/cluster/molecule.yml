@@ -22,5 +22,6 @@ scenario:
     - idempotence
     - verify converged
     - verify audit
+    - verify faults
     - verify growth
     - destroy

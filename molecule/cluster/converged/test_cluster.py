@@ -9,16 +9,6 @@ from lab.home import RUNNING, wait_for
 
 NODES = ("cp1", "w1")
 GATE = "InPlacePodVerticalScaling"
-FORWARDED = """
-import base64, re, ssl, sys, tempfile, urllib.request
-context = ssl._create_unverified_context()
-with tempfile.NamedTemporaryFile() as pair:
-    for data in re.findall(r"client-.*-data: (.*)", open("/etc/kubernetes/admin.conf").read()):
-        pair.write(base64.b64decode(data))
-    pair.flush()
-    context.load_cert_chain(pair.name)
-print(urllib.request.urlopen(sys.argv[1], context=context).read().decode())
-"""
 
 
 def pod(kubectl, name, on, script, **container):
@@ -89,16 +79,8 @@ def test_sysctls_are_live_and_systemd_would_set_them_again(node, name):
         *((name, "http://127.0.0.1:10249/metrics") for name in NODES),
     ],
 )
-def test_every_component_runs_with_the_gate_and_no_other(kubectl, node, name, source):
-    if source.startswith("/"):
-        metrics = kubectl("get", "--raw", source)
-    elif source.startswith("https"):
-        metrics = node(name).check_output("python3 -c %s %s", FORWARDED, source)
-    else:
-        metrics = node(name).check_output(
-            "python3 -c %s",
-            f"import urllib.request as u; print(u.urlopen('{source}').read().decode())",
-        )
+def test_every_component_runs_with_the_gate_and_no_other(kubectl, fetch, name, source):
+    metrics = kubectl("get", "--raw", source) if source.startswith("/") else fetch(name, source)
     assert f'kubernetes_feature_enabled{{name="{GATE}",stage="ALPHA"}} 1' in metrics
     assert 'kubernetes_feature_enabled{name="ImageVolume",stage="ALPHA"} 0' in metrics
 

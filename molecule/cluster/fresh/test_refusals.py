@@ -92,7 +92,12 @@ def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
     hold = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(20)"
     cp1.check_output("systemd-run python3 -c %s", hold)
     cp1.check_output("mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.txt")
-    run = play("site", "--limit=cp1", lockstep_extra_args={"kube-apiserver": {"event-ttl": "soon"}})
+    run = play(
+        "site",
+        "--limit=cp1",
+        lockstep_extra_args={"kube-apiserver": {"event-ttl": "soon"}},
+        lockstep_allow=["value-invalid"],
+    )
     assert "kube-apiserver keeps exiting" in run.text, str(run)
     assert re.search(
         r'kube-apiserver: Error: invalid argument "soon" for "--event-ttl"', run.text

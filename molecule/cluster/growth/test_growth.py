@@ -33,6 +33,7 @@ def test_a_failed_join_names_the_kubelets_complaint(play, kubectl):
         "site",
         "--limit=w2",
         more=with_w2(lockstep_extra_args={"kubelet": {"max-open-files": "many"}}),
+        lockstep_allow=["value-invalid"],
     )
     assert re.search(r"kubelet: .*invalid argument .*many.* for .*--max-open-files", run.text), str(
         run

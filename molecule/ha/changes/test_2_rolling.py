@@ -80,7 +80,7 @@ def test_the_real_binaries_refuse_bad_values_before_anything_restarts(play, stat
             "kubelet": {"event-burst": "-1"},
         },
         lockstep_feature_gate_overrides={"kube-proxy": {"NoSuchGate": True}},
-        lockstep_allow=["gate-unknown"],
+        lockstep_allow=["gate-unknown", "value-invalid"],
     )
     for complaint in (
         f"{API} refuses.*soon",
@@ -111,7 +111,7 @@ def test_with_one_control_plane_node_down_the_change_is_refused(
     assert "The control-plane node cp1 is down" in run.text, str(run)
 
     run = play("site", "--limit=w1", more=unreachable)
-    assert (run.ok, "Read the gates back" in run.text) == (True, True), str(run)
+    assert (run.ok, "Verified:   3 processes" in run.text) == (True, True), str(run)
 
     cp3 = node("cp3")
     cp3.check_output(f"pkill -STOP -x {API}")
@@ -144,6 +144,9 @@ def test_a_gate_is_turned_on(play, node, probe, gate_values, started, workload, 
     ]
     assert workload() == container
     assert all(GATE in text for text in configmaps().values())
+    assert re.search(
+        r"(?m)^\[7/7\] Restart kubelet and kube-proxy on w1 \(.* so far, about .* left\)$", run.text
+    )
     # The probe does see an API server that is away.
     assert not any(map(all, zip(*probe.stop(), strict=True)))
 
@@ -168,7 +171,6 @@ def test_etcd_itself_can_restore_the_snapshot(node, tmp_path):
     )
 
 
-@pytest.mark.long
 def test_a_flag_that_crashes_the_api_server_is_rolled_back_on_the_first_node(
     play, node, kubectl, started, configmaps
 ):
@@ -177,9 +179,13 @@ def test_a_flag_that_crashes_the_api_server_is_rolled_back_on_the_first_node(
         return [node(name).check_output(f"cat {paths}") for name in CONTROL_PLANE], configmaps()
 
     before, processes = files(), started("cp2", "cp3", "w1")
-    run = play("site", lockstep_extra_args={API: {"tls-min-version": "VersionTLS99"}}, **ON)
+    run = play(
+        "site",
+        lockstep_extra_args={API: {"token-auth-file": "/etc/kubernetes/pki/absent.csv"}},
+        **ON,
+    )
     assert not run.ok
-    assert re.search(rf"{API}: .*unknown tls version", run.text), str(run)
+    assert len(re.findall(rf"{API}: .*absent.csv: no such file", run.text)) == 1, str(run)
     assert f"cp1: rolled back ({API})" in run.text
     assert "cp2, cp3: unchanged" in run.text
     assert files() == before
@@ -216,6 +222,30 @@ def test_a_check_that_passes_once_stops_the_roll_and_the_old_inventory_undoes_it
 
 
 @pytest.mark.long
+def test_a_node_that_is_not_well_after_its_rollback_does_not_block_the_revert(play, node, started):
+    """cp2's API server lacks its key, whichever manifest it has."""
+    cp2, change = node("cp2"), {API: {"event-ttl": "2h"}}
+    running = play("site", wait=False, lockstep_extra_args=change, lockstep_timeout=45)
+    wait_for(
+        lambda: "event-ttl" in cp2.file(MANIFEST).content_string, "the second node's turn", 180
+    )
+    cp2.check_output("mv /etc/kubernetes/pki/apiserver.key /root/")
+    try:
+        text = running.communicate()[0].decode()
+        assert f"cp2: rolled back, and not well ({API})" in text, text[-3000:]
+        assert f"cp1: new ({API})" in text
+
+        run = play("site", lockstep_timeout=45)
+        assert f"cp2: restarted, and not well ({API})" in run.text, str(run)
+        assert "event-ttl" not in node("cp1").check_output(f"ps -ww -C {API} -o args=")
+    finally:
+        cp2.check_output("mv /root/apiserver.key /etc/kubernetes/pki/")
+    run = play("site")
+    assert run.ok, str(run)
+    assert ("cp2", API) in started("cp2")
+
+
+@pytest.mark.long
 def test_a_kube_proxy_that_crashes_gets_its_configmap_back(play, configmaps, started, gate_values):
     before, processes = configmaps(), started("cp2", "cp3", "w1")
     # The lab's image has no iptables.
@@ -224,9 +254,10 @@ def test_a_kube_proxy_that_crashes_gets_its_configmap_back(play, configmaps, sta
         lockstep_kube_proxy_configuration={"mode": "iptables", "conntrack": {"maxPerCore": 0}},
     )
     assert re.search(r"kube-proxy: .*iptables", run.text), str(run)
+    assert "cp1: rolled back (kube-proxy)" in run.text
     assert configmaps() == before
     assert started("cp2", "cp3", "w1") == processes
-    wait_for(lambda: ("cp1", "kube-proxy") in started("cp1"), "kube-proxy on cp1", 60)
+    assert ("cp1", "kube-proxy") in started("cp1")
     assert play("site").changed == 0
 
 

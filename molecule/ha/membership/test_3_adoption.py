@@ -98,7 +98,12 @@ def test_it_is_imported_and_site_restarts_nothing(node, kubectl, site, started, 
     }
 
     before = started(*NODES)
-    assert "host-remains" in site(lockstep_cluster_ca=None).text
+    unnamed = site(lockstep_cluster_ca=None).text
+    assert (
+        "host-remains" in unnamed,
+        "set lockstep_cluster_ca" in unnamed,
+        "kubeadm reset" in unnamed,
+    ) == (True, True, False)
     run = site()
     assert run.ok, str(run)
     assert re.search(

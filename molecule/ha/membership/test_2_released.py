@@ -1,0 +1,73 @@
+"""A cluster that the first release makes on two of the emptied hosts. These run in order."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from lab.home import wait_for
+
+RELEASE, PROJECT = "803ab90", Path(__file__).parents[3]
+NODES = ("cp2", "w1")
+GATE, JOURNAL = "ImageVolume", "/var/lib/lockstep/change/journal.json"
+ON = {"lockstep_feature_gates": {GATE: True}}
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """The environment in which Ansible finds that release's collection, and not ours."""
+    top = tmp_path_factory.mktemp("released")
+    (folder := top / "ansible_collections/lockstep/kubeadm").mkdir(parents=True)
+    archive = subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASE])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return {"ANSIBLE_COLLECTIONS_PATH": str(top), "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "false"}
+
+
+@pytest.fixture
+def small(play, request):
+    groups = {
+        group: {"hosts": {name: {"ansible_host": f"lab-{name}"}}}
+        for group, name in zip(("kube_control_plane", "kube_node"), NODES, strict=True)
+    }
+    grace = {"kube-apiserver": {"shutdown-watch-termination-grace-period": "2s"}}
+    options = {
+        "inventory": request.path.parents[1] / "inventory/lab.yml",
+        "more": groups,
+        "lockstep_settle_seconds": 3,
+        "lockstep_extra_args": grace,
+    }
+    return lambda name, **variables: play(name, **options, **variables)
+
+
+def test_it_is_taken_over_with_no_restart(small, released, started):
+    run = small("site", env=released)
+    assert (run.ok, "Read the gates back" in run.text) == (True, True), str(run)
+    before = started(*NODES)
+    run = small("site")
+    assert (run.ok, "Verified:   10 processes" in run.text, "warning[" in run.text) == (True, True, False), str(run)  # fmt: skip
+    assert started(*NODES) == before
+
+
+def test_a_roll_that_it_left_half_done_is_finished(small, released, node, gate_values, configmaps):
+    cp2 = node("cp2")
+    running = small("site", env=released, wait=False, **ON)
+    wait_for(
+        lambda: GATE in cp2.file("/var/lib/kubelet/config.yaml").content_string,
+        "the second step",
+        240,
+    )
+    # As a power cut would: the playbook, and the node's own job.
+    os.killpg(running.pid, signal.SIGKILL)
+    cp2.check_output("pkill -9 -x python3")
+    running.communicate()
+    journal = json.loads(cp2.file(JOURNAL).content)
+    assert (journal["format"], journal["state"]) == (1, "applying")
+
+    run = small("site", **ON)
+    assert run.ok, str(run)
+    assert "1. Restart kubelet and kube-proxy on w1." in run.text
+    assert set(gate_values(GATE, *NODES).values()) == {True}
+    assert all(GATE in text for text in configmaps().values())
+    assert small("reset", lockstep_confirm="192.0.2.12").ok
