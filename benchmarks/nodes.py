@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 from .measure import PROJECT, Cost, run
 
 VERSION = "1.32.3"
+# Runs a command there, from the folder molecule.
+ON_THE_NETWORK = (sys.executable, "-m", "lab", "run")
 
 
 def _lab(*words: str) -> Cost:
