@@ -1,6 +1,6 @@
 """Run `ansible-test sanity` on the collection as it is shipped: make sanity
 
-ansible-test passes over links, and every module is one, so it gets a copy with real files.
+ansible-test passes over links, and plugins/modules is one, so it gets a copy with real files.
 """
 
 import os

@@ -87,8 +87,6 @@ def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]
         yield "shebang # a module"
     elif name.startswith("plugins/modules/"):
         yield "validate-modules:missing-gplv3-license # Apache-2.0"
-    elif name.startswith("plugins/action/") and (root / "plugins/modules" / path.name).is_symlink():
-        yield "action-plugin-docs # its module is a link, which this check does not follow"
     libraries = _libraries(root, path)
     # An action may import only what comes with ansible-core, as cryptography does.
     if (libraries and name.startswith(_UTILS)) or (

@@ -12,10 +12,3 @@ attributes:
     description: Shows each changed file and each step.
     support: full
 """
-
-    FROM_INVENTORY = r"""
-options: {}
-notes:
-  - An action plugin fills in the options from the C(lockstep_*) variables, after checking the
-    whole inventory. Give only those that the examples show.
-"""

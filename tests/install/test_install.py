@@ -189,6 +189,10 @@ def check_syntax(machine):
 def check_listed(machine):
     listed = json.loads(machine("ansible-doc", "--json", "--list", "lockstep.kubeadm"))
     assert set(listed) == {f"lockstep.kubeadm.{p.stem}" for p in PROJECT.glob("library/*.py")}
+    filters = json.loads(
+        machine("ansible-doc", "--json", "--list", "-t", "filter", "lockstep.kubeadm")
+    )
+    assert set(filters) == {"lockstep.kubeadm.feature_gates", "lockstep.kubeadm.kubeadm_config"}
 
 
 def check_documentation(machine):
@@ -265,6 +269,7 @@ def test_galaxy_from_the_archive(machine):
     check_playbooks(machine)
     check_syntax(machine)
     check_documentation(machine)
+    check_listed(machine)
     check_library(machine)
 
 
@@ -274,6 +279,7 @@ def test_galaxy_from_git_with_the_declared_libraries_and_ansible_runner(machine)
     shutil.rmtree(machine.folder / "source")
     check_playbooks(machine)
     check_syntax(machine)
+    check_listed(machine)
     collection = machine.folder / "ansible/collections/ansible_collections/lockstep/kubeadm"
     declared = yaml.safe_load((collection / "meta/execution-environment.yml").read_text())
     machine(

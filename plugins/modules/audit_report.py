@@ -1,1 +1,0 @@
-../../library/audit_report.py

@@ -1,1 +1,0 @@
-../../library/check_hosts.py

@@ -1,1 +1,0 @@
-../../library/cluster_change.py

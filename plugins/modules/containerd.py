@@ -1,1 +1,0 @@
-../../library/containerd.py

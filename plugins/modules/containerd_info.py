@@ -1,1 +1,0 @@
-../../library/containerd_info.py

@@ -1,1 +1,0 @@
-../../library/join_token.py

@@ -1,1 +1,0 @@
-../../library/kernel_info.py

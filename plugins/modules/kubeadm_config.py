@@ -1,1 +1,0 @@
-../../library/kubeadm_config.py

@@ -1,1 +1,0 @@
-../../library/kubeadm_node.py

@@ -1,1 +1,0 @@
-../../library/network_plugin.py

@@ -1,1 +1,0 @@
-../../library/node_facts.py

@@ -1,1 +1,0 @@
-../../library/packages.py

@@ -1,1 +1,0 @@
-../../library/plan_cluster.py

@@ -1,1 +1,0 @@
-../../library/plan_removal.py

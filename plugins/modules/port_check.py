@@ -1,1 +1,0 @@
-../../library/port_check.py

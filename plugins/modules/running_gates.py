@@ -1,1 +1,0 @@
-../../library/running_gates.py

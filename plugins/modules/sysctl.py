@@ -1,1 +1,0 @@
-../../library/sysctl.py

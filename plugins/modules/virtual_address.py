@@ -1,1 +1,0 @@
-../../library/virtual_address.py
