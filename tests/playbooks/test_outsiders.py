@@ -45,7 +45,8 @@ def test_a_fault_in_the_run_names_its_host(source):
 def test_a_node_outside_the_run_still_counts_for_what_all_nodes_share(source):
     write_tree(source, {"host_vars/w2.yml": "lockstep_kubelet_configuration: {maxPods: '{{ a }}'}"})
     done = playbook("render", source, "--limit=cp1")
-    assert "on w2\\n  lockstep_kubelet_configuration cannot be worked out" in done.stdout
+    assert (done.returncode, "error[variable-invalid] on w2" in done.stdout) == (2, True)
+    assert "lockstep_kubelet_configuration cannot be worked out" in done.stdout
 
 
 def test_a_sysctl_from_facts_works_in_a_play_on_some_hosts_batch_by_batch(source, tmp_path):
