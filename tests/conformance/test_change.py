@@ -253,7 +253,7 @@ def test_what_cannot_change_in_place_is_refused(cluster, changes, subject):
 
 def test_a_hand_edit_stays_until_a_change_would_overwrite_it(cluster):
     running = cluster()
-    running.edit("cp1", MANIFEST, "    - --allow", "    - --oidc-client-id=mine\n    - --allow")
+    running.edit("cp1", MANIFEST, "    - --allow", "    - --event-ttl=3h\n    - --allow")
     result = running.plan()
     assert (result.steps, found(result.findings, "warning", "error")) == (
         [],
@@ -261,7 +261,7 @@ def test_a_hand_edit_stays_until_a_change_would_overwrite_it(cluster):
     )
     assert not found(running.plan(extra_args={"kube-scheduler": {"v": 2}}).findings)
     assert found(running.plan(feature_gates={GATE: True}).findings) == {("hand-edit", f"cp1/{API}")}
-    adopted = running.plan(extra_args={API: {"oidc-client-id": "mine"}})
+    adopted = running.plan(extra_args={API: {"event-ttl": "3h"}})
     assert (adopted.steps, list(adopted.configmaps), adopted.findings) == (
         [],
         ["kubeadm-config"],
