@@ -5,11 +5,12 @@ from typing import Any, cast
 from ..module_utils.apply.containerd import ContainerdFiles
 from ..module_utils.observe.containerd import CONFIG, READ_AT_START, ContainerdFacts
 from ..module_utils.observe.membership import MEMBER
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.render import containerd
 
 
-class ActionModule(Action):
+class ActionModule(SiteAction):
     def _observe(self, candidate: str | None = None) -> ContainerdFacts:
         question = {
             "root": self.host["root"],

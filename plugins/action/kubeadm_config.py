@@ -7,7 +7,8 @@ from ..module_utils.files import digest
 from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
 from ..module_utils.observe.facts import Identify
 from ..module_utils.observe.membership import MEMBER
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
 from ..plugin_utils.inventory.reader import Reader, plain
@@ -35,7 +36,7 @@ _PARSERS = {
 Files = Mapping[str, str | None]
 
 
-class ActionModule(Action):
+class ActionModule(SiteAction):
     _VALID_ARGS = frozenset({"settings", *_PARSERS})
 
     def _found(self, ask: bool) -> tuple[Identity, str]:

@@ -11,7 +11,8 @@ from ..module_utils.apply.journal import UNFINISHED
 from ..module_utils.kube.streams import url_of
 from ..module_utils.observe.facts import Gather, NodeFacts
 from ..module_utils.observe.inspection import Inspection
-from ..plugin_utils.glue.action import Action, Result, Unreachable
+from ..plugin_utils.glue.action import Result, Unreachable
+from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.inventory import probes
 from ..plugin_utils.inventory.model import Host
 from ..plugin_utils.model.config import INIT, JOIN
@@ -22,7 +23,7 @@ from ..plugin_utils.rules.network import split_endpoint
 from ..plugin_utils.run.plan import Plan
 
 
-class ActionModule(Action):
+class ActionModule(SiteAction):
     def _gather(self, host: Host) -> NodeFacts:
         address, port = split_endpoint(self.cluster.endpoint)
         named = (

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.render import packages
 
 
-class ActionModule(Action):
+class ActionModule(SiteAction):
     def act(self, **_: Any) -> Result:
         host, cluster = self.host, self.cluster
         if not host.live:

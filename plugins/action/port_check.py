@@ -5,11 +5,12 @@ from typing import Any
 
 from ..module_utils.observe.membership import FRESH
 from ..module_utils.observe.ports import Connect, Listen, StopListening
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.preflight import ports
 
 
-class ActionModule(Action):
+class ActionModule(SiteAction):
     _VALID_ARGS = frozenset({"step"})
 
     def act(self, step: str = "", **_: Any) -> Result:

@@ -3,12 +3,13 @@
 from typing import Any
 
 from ..module_utils.apply.balancer import Balancer, VirtualAddress
-from ..plugin_utils.glue.action import Action, Result
+from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.preflight import virtual_address
 from ..plugin_utils.render import containerd
 
 
-class ActionModule(Action):
+class ActionModule(SiteAction):
     def _files(self) -> dict[str, str] | None:
         """None while the cluster cannot say which servers there are."""
         layout, host = self.layout, self.host

@@ -101,6 +101,7 @@ def test_a_webhook_that_would_refuse_kube_proxy_is_named_and_no_rollback_is_clai
     assert run.ok, str(run)
 
 
+@pytest.mark.long
 def test_with_a_full_disk_a_node_rolls_back_and_says_why(site, play, node):
     cp1, manifest = node("cp1"), f"{MANIFESTS}/{MANAGER}.yaml"
     before = cp1.check_output(f"cat {manifest} /var/lib/lockstep/node.json")
@@ -125,6 +126,7 @@ def test_with_a_full_disk_a_node_rolls_back_and_says_why(site, play, node):
         cp1.check_output("umount /var/lib/lockstep; rm -r /root/state")
 
 
+@pytest.mark.long
 def test_a_node_that_has_lost_its_record_is_taken_over_with_no_restart(site, node, started):
     before = started(*NODES)
     node("w1").check_output("rm -r /var/lib/lockstep")
@@ -152,6 +154,7 @@ def test_no_vaulted_value_and_no_environment_value_is_in_the_plan_or_the_diff(si
         assert ("tiger-lily" in text, "wolf-bane" in text) == (False, False)
 
 
+@pytest.mark.long
 def test_the_inventory_is_reverted_while_the_only_api_server_is_down(site, node, configmaps):
     cp1, tokens = node("cp1"), "/etc/kubernetes/pki/tokens.csv"
     cp1.check_output(f"install -m600 /dev/null {tokens}")

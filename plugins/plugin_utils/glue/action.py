@@ -23,12 +23,10 @@ from ...module_utils.findings import (
     refuse_errors,
 )
 from ...module_utils.messages import Convergence, Request, pack, unpack
-from ...module_utils.observe.facts import NodeFacts
 from ..inventory.reader import plain
 from ..model.secrets import conceal, conceal_finding
-from ..output import diff
+from ..output import diff, terminal
 from ..output import plan as views
-from ..preflight.layout import Layout
 from ..procedures.prepare import KINDS, Preparation
 from ..run.plan import Change, Plan
 from .inventory import play_folder
@@ -55,7 +53,7 @@ class Unreachable(Refusal):
 
 @dataclass(frozen=True)
 class Secrets:
-    """What the cluster has where the inventory has, or had, a secret."""
+    """What the cluster has where the inventory has, or had, a secret. Only a play that plans has it."""
 
     texts: frozenset[str] = frozenset()
 
@@ -96,16 +94,6 @@ class Action(Task):
     def store(self) -> Store:
         return Store(play_folder(self._task))
 
-    @cached_property
-    def layout(self) -> Layout:
-        if not (layout := self.store.load(Layout)):
-            fix = "run the role lockstep.kubeadm.preflight in this play"
-            raise Refusal("The hosts have not been checked.", fix)
-        return layout
-
-    def facts(self, host: str) -> NodeFacts | None:
-        return self.store.load(NodeFacts, host)
-
     @property
     def hidden(self) -> frozenset[str]:
         return self.secrets | (self.store.load(Secrets) or Secrets()).texts
@@ -133,7 +121,7 @@ class Action(Task):
             raise Unreachable(f"{self.target.name} does not answer: {error}") from None
 
     def say(self, text: str, color: str | None = None) -> None:
-        Display().display(text, color=color)
+        Display().display(terminal.plain(text), color=color)
 
     def _show_once(self, finding: Finding) -> None:
         if self.store.is_first(str(finding)):
@@ -177,7 +165,7 @@ class Action(Task):
                 changes.append(Change(module, path, *sides))
             else:
                 changes.append(Change(module, conceal(entry["prepared"], secrets)))
-        if module in KINDS and self.store.has(Layout):
+        if module in KINDS and self.store.has(Secrets):
             changes = [
                 Change(module, **setting) for setting in plain(result.get("settings", []))
             ] or changes

@@ -22,6 +22,7 @@ from ..run import runner
 from ..run.plan import Plan, Step, Summary
 from ..run.state import Progress, Run
 from .action import Action, Result
+from .site import SiteAction
 
 _Step = TypeVar("_Step", bound=Step)
 _CONNECTED: dict[str, Action] = {}
@@ -42,7 +43,7 @@ class Outside:
     hosts: list[str]
 
 
-class RunAction(Action):
+class RunAction(SiteAction):
     @property
     def selected(self) -> list[str]:
         return list(map(str, self.variables["ansible_play_hosts"]))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...module_utils.apply.guards import Leader
 from ...module_utils.findings import Finding, Refusal
 from .health_check import HealthCheck
 
 if TYPE_CHECKING:
+    from ...module_utils.apply.guards import Leader
     from .state import Run
 
 
@@ -106,7 +106,7 @@ class Plan:
     findings: Sequence[Finding] = ()
     # The host that speaks to the API, and how.
     leader_host: str = ""
-    leader: Leader | None = None
+    leader: "Leader | None" = None
     # The hosts that the runner must reach, with their nodes' names.
     hosts: Mapping[str, str] = field(default_factory=dict)
     health_check: HealthCheck | None = None
