@@ -7,8 +7,8 @@ DOCUMENTATION = r"""
 module: check_inventory
 short_description: Check the whole inventory
 description:
-  - Reads the C(lockstep_*) variables of every host, whatever C(--limit) says, and fails with
-    all errors together. Contacts no host.
+  - Reads the C(lockstep_*) variables of the play's hosts, and those that shape the cluster of every
+    other node, whatever C(--limit) says. Fails with all errors together. Contacts no host.
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common

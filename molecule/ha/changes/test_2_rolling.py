@@ -223,20 +223,16 @@ def test_a_check_that_passes_once_stops_the_roll_and_the_old_inventory_undoes_it
 
 @pytest.mark.long
 def test_a_node_that_is_not_well_after_its_rollback_does_not_block_the_revert(play, node, started):
-    """cp2's API server lacks its key, whichever manifest it has."""
-    cp2, change = node("cp2"), {API: {"event-ttl": "2h"}}
-    running = play("site", wait=False, lockstep_extra_args=change, lockstep_timeout=45)
-    wait_for(
-        lambda: "event-ttl" in cp2.file(MANIFEST).content_string, "the second node's turn", 180
-    )
+    """cp2's API server cannot start again without its key, whichever manifest it has."""
+    cp2 = node("cp2")
     cp2.check_output("mv /etc/kubernetes/pki/apiserver.key /root/")
     try:
-        text = running.communicate()[0].decode()
-        assert f"cp2: rolled back, and not well ({API})" in text, text[-3000:]
-        assert f"cp1: new ({API})" in text
+        run = play("site", lockstep_extra_args={API: {"event-ttl": "2h"}})
+        assert f"cp2: rolled back, and not well ({API})" in run.text, str(run)
+        assert f"cp1: new ({API})" in run.text
 
-        run = play("site", lockstep_timeout=45)
-        assert f"cp2: restarted, and not well ({API})" in run.text, str(run)
+        run = play("site")
+        assert f"cp2: restarted, and not well ({API}" in run.text, str(run)
         assert "event-ttl" not in node("cp1").check_output(f"ps -ww -C {API} -o args=")
     finally:
         cp2.check_output("mv /root/apiserver.key /etc/kubernetes/pki/")

@@ -1,4 +1,4 @@
-"""A cluster that the first release makes on two of the emptied hosts. These run in order."""
+"""A cluster that the first release makes on two fresh hosts. These run in order."""
 
 import json
 import os
@@ -8,10 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from lab.home import wait_for
+from lab import control
+from lab.home import RUNNING, wait_for
 
 RELEASE, PROJECT = "803ab90", Path(__file__).parents[3]
-NODES = ("cp2", "w1")
+NODES = ("cp7", "w7")
 GATE, JOURNAL = "ImageVolume", "/var/lib/lockstep/change/journal.json"
 ON = {"lockstep_feature_gates": {GATE: True}}
 
@@ -32,8 +33,17 @@ def released(tmp_path_factory):
     return collection(tmp_path_factory.mktemp("released"))
 
 
+@pytest.fixture(scope="module")
+def hosts():
+    control.add(NODES)
+    yield
+    for name in NODES:
+        control.destroy(name)
+    (RUNNING / "admin.conf").unlink(missing_ok=True)
+
+
 @pytest.fixture
-def small(play, request):
+def small(play, request, hosts):
     groups = {
         group: {"hosts": {name: {"ansible_host": f"lab-{name}"}}}
         for group, name in zip(("kube_control_plane", "kube_node"), NODES, strict=True)
@@ -43,6 +53,7 @@ def small(play, request):
         "inventory": request.path.parents[1] / "inventory/lab.yml",
         "more": groups,
         "lockstep_settle_seconds": 3,
+        "lockstep_network_manifests": [str(PROJECT / "molecule/shared/network.yml")],
         "lockstep_extra_args": grace,
     }
     return lambda name, **variables: play(name, **options, **variables)
@@ -58,31 +69,32 @@ def test_it_is_taken_over_with_no_restart(small, released, started):
 
 
 def test_a_roll_that_it_left_half_done_is_finished(small, released, node, gate_values, configmaps):
-    cp2 = node("cp2")
+    cp7 = node("cp7")
     running = small("site", env=released, wait=False, **ON)
     wait_for(
-        lambda: GATE in cp2.file("/var/lib/kubelet/config.yaml").content_string,
+        lambda: GATE in cp7.file("/var/lib/kubelet/config.yaml").content_string,
         "the second step",
         240,
     )
     # As a power cut would: the playbook, and the node's own job.
     os.killpg(running.pid, signal.SIGKILL)
-    cp2.check_output("pkill -9 -x python3")
+    cp7.check_output("pkill -9 -x python3")
     running.communicate()
-    journal = json.loads(cp2.file(JOURNAL).content)
+    journal = json.loads(cp7.file(JOURNAL).content)
     assert (journal["format"], journal["state"]) == (1, "applying")
 
     run = small("site", **ON)
     assert run.ok, str(run)
-    assert "1. Restart kubelet and kube-proxy on w1." in run.text
+    assert "1. Restart kubelet and kube-proxy on w7." in run.text
     assert set(gate_values(GATE, *NODES).values()) == {True}
     assert all(GATE in text for text in configmaps().values())
-    assert small("reset", lockstep_confirm="192.0.2.12").ok
 
 
 @pytest.mark.long
-def test_its_task_files_still_make_a_cluster_with_todays_modules(small, gate_values, tmp_path):
+def test_its_task_files_still_make_a_cluster_with_todays_modules(
+    small, node, gate_values, tmp_path
+):
+    assert small("reset", lockstep_confirm=node("cp7").interface("eth0").addresses[0]).ok
     run = small("site", env=collection(tmp_path, "plugins", "templates"), **ON)
     assert (run.ok, "Make a short-lived token" in run.text) == (True, True), str(run)
     assert set(gate_values(GATE, *NODES).values()) == {True}
-    assert small("reset", lockstep_confirm="192.0.2.12").ok

@@ -1,18 +1,10 @@
 """The running system, read without Lockstep's own code."""
 
+import contextlib
+
 import pytest
 from lab.home import wait_for
 
-FETCH = """
-import base64, re, ssl, sys, tempfile, urllib.request
-context = ssl._create_unverified_context()
-with tempfile.NamedTemporaryFile() as pair:
-    for data in re.findall(r"client-.*-data: (.*)", open("/etc/kubernetes/admin.conf").read()):
-        pair.write(base64.b64decode(data))
-    pair.flush()
-    context.load_cert_chain(pair.name)
-print(urllib.request.urlopen(sys.argv[1], context=context).read().decode())
-"""
 METRICS = {
     "kube-apiserver": "https://127.0.0.1:6443/metrics",
     "kube-controller-manager": "https://127.0.0.1:10257/metrics",
@@ -23,13 +15,14 @@ METRICS = {
 
 
 @pytest.mark.parametrize("component", METRICS)
-def test_the_component_runs_with_the_gate(node, component):
-    def fetch():
-        return node("solo").run("python3 -c %s %s", FETCH, METRICS[component]).stdout
+def test_the_component_runs_with_the_gate(fetch, component):
+    def answers():
+        with contextlib.suppress(AssertionError):
+            return fetch("solo", METRICS[component])
 
-    wait_for(fetch, f"{component} to answer", 120)
+    wait_for(answers, f"{component} to answer", 120)
     line = 'kubernetes_feature_enabled{name="InPlacePodVerticalScaling",stage="ALPHA"} 1'
-    assert line in fetch().splitlines()
+    assert line in fetch("solo", METRICS[component]).splitlines()
 
 
 def test_the_filter_and_the_module_wrote_the_same(node):

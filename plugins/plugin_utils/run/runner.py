@@ -93,7 +93,7 @@ def _states(run: Run, steps: Sequence[Step]) -> Iterator[str]:
         yield "The change has not begun: every node is as it was."
     elif lines:
         yield "The change has stopped. The nodes' settings:"
-        yield from (f"  {listing(names, 20)}: {text}" for text, names in lines.items())
+        yield from (f"  {', '.join(names)}: {text}" for text, names in lines.items())
 
 
 def _stop(run: Run, procedure: Procedure, begun: list[Step], fault: Refusal) -> Refusal:
