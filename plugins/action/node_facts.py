@@ -50,9 +50,9 @@ class ActionModule(SiteAction):
         host, result = self.target, Result(changed=False)
         if not host.live:
             return {"skipped": True, "msg": "Only files are written under lockstep_root."}
-        # What was made of earlier facts no longer holds.
         self.store.forget(NodeFacts, host.name)
-        for kind in (Layout, Inspection, Plan):
+        # Once the play's own hosts are read anew, what was made of their facts no longer holds.
+        for kind in () if self.delegated else (Layout, Inspection, Plan):
             self.store.forget(kind)
         try:
             facts = self._gather(host)
