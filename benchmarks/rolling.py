@@ -11,21 +11,23 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.variables import VARIABLES
+
 from . import nodes
 from .measure import PROJECT, Cost, figure, ratio, run
 
-GATE, SETTLE = "ImageVolume", 10
+# Each side turns on a gate of its own, which nothing in the cluster uses.
+OURS, GATE = "ImageVolume", "SELinuxChangePolicy"
+SETTLE = VARIABLES["settle_seconds"].default
 CONTROL_PLANE, WORKERS = ["cp1", "cp2", "cp3"], ["w1", "w2", "w3", "w4"]
 ADDRESSES = ("192.0.2.11", "192.0.2.12", "192.0.2.13")
-_COMMON = {
-    "lockstep_network_manifests": [str(PROJECT / "molecule/shared/network.yml")],
-    "lockstep_settle_seconds": SETTLE,
-}
+_COMMON = {"lockstep_network_manifests": [str(PROJECT / "molecule/shared/network.yml")]}
 _SHELL = f"""
+cd /etc/kubernetes/manifests
 ok() {{ python3 -c 'import ssl, sys, urllib.request as u
 u.urlopen(sys.argv[1], timeout=2, context=ssl._create_unverified_context())' "$1" 2>/dev/null; }}
 await() {{ until "$@" >/dev/null; do sleep 0.5; done; }}
-pod() {{ sed -i "s/^    - $1\\$/&\\n    - --feature-gates={GATE}=true/" /etc/kubernetes/manifests/$1.yaml; }}
+pod() {{ sed "s/--feature-gates=/&{GATE}=true,/" $1.yaml > .new; mv .new $1.yaml; }}
 new() {{ await pgrep -f "^$1 .*{GATE}"; await ok "$2"; }}
 """
 _API_SERVER = "pod kube-apiserver; new kube-apiserver https://127.0.0.1:6443/readyz"
@@ -35,7 +37,7 @@ new kube-controller-manager https://127.0.0.1:10257/healthz
 new kube-scheduler https://127.0.0.1:10259/readyz
 """
 _KUBELET = f"""
-echo 'featureGates: {{{GATE}: true}}' >> /var/lib/kubelet/config.yaml
+sed -i 's/^featureGates:/&\\n  {GATE}: true/' /var/lib/kubelet/config.yaml
 systemctl restart kubelet
 await ok http://127.0.0.1:10248/healthz
 await ok http://127.0.0.1:10256/healthz
@@ -52,9 +54,7 @@ def _script() -> Cost:
     start = time.perf_counter()
     for name in CONTROL_PLANE:
         nodes.as_root(name, f"{_SHELL}{_API_SERVER}; sleep {SETTLE}")
-    gate = shlex.quote(
-        f"s/^    kind: KubeProxyConfiguration/&\\n    featureGates: {{{GATE}: true}}/"
-    )
+    gate = shlex.quote(f"s/^    featureGates:/&\\n      {GATE}: true/")
     nodes.as_root(
         "cp1", f"{_KUBECTL} get configmap kube-proxy -oyaml | sed {gate} | {_KUBECTL} replace -f-"
     )
@@ -80,24 +80,20 @@ def _probed(change: Callable[[], Cost]) -> tuple[Cost, float]:
 
 
 def gate() -> None:
-    """Each side has a new cluster, and the probe beside it."""
-    costs = {}
-    for side in ("site", "script"):
-        with nodes.started(
-            {"kube_control_plane": CONTROL_PLANE, "kube_node": WORKERS[:1]},
-            **_COMMON,
-            lockstep_control_plane_endpoint="192.0.2.100:8443",
-            lockstep_virtual_address=True,
-            # Or both sides would spend most of their time waiting for old API servers to end.
-            lockstep_extra_args={
-                "kube-apiserver": {"shutdown-watch-termination-grace-period": "2s"}
-            },
-        ) as inventory:
-            _site(inventory)
-            ours = partial(_site, inventory, lockstep_feature_gates={GATE: True})
-            costs[side], outage = _probed(ours if side == "site" else _script)
-        figure(f"{side}: seconds with no ready API server", outage, 0)
-    ratio("gate change, site / plain script", costs["site"], costs["script"], 1.3)
+    """On one cluster, each side with the probe beside it."""
+    with nodes.started(
+        {"kube_control_plane": CONTROL_PLANE, "kube_node": WORKERS[:1]},
+        **_COMMON,
+        lockstep_control_plane_endpoint="192.0.2.100:8443",
+        lockstep_virtual_address=True,
+        # Or both sides would spend much of their time waiting for old API servers to end.
+        lockstep_extra_args={"kube-apiserver": {"shutdown-watch-termination-grace-period": "2s"}},
+    ) as inventory:
+        _site(inventory)
+        ours, outage = _probed(partial(_site, inventory, lockstep_feature_gates={OURS: True}))
+        figure("site: seconds with no ready API server", outage, 0)
+        theirs, _ = _probed(_script)
+    ratio("gate change, site / plain script", ours, theirs, 1.3)
 
 
 def batch() -> None:

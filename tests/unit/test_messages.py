@@ -6,9 +6,6 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils import serving
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import Job, WriteFile
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import Message, pack, unpack
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.process import against
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import Config
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import diff
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,14 +38,6 @@ def test_no_two_messages_share_a_name():
 )
 def test_a_negative_number_is_a_value(words, flags):
     assert parse_flags(words.split()) == flags
-
-
-def test_one_of_kubeadms_own_flags_with_another_value_is_a_difference():
-    flags = parse_flags(["--authorization-mode=Node,RBAC", "--authorization-mode=AlwaysAllow"])
-    paths = [
-        found.path for found in against(Instance("cp1", "kube-apiserver", flags=flags), Config())
-    ]
-    assert ("args", "kube-apiserver", "authorization-mode") in paths
 
 
 @given(

@@ -1,6 +1,7 @@
 """What follows a fault, with stand-ins for the nodes: the lab cannot make a node fail on cue."""
 
 import hashlib
+import re
 import threading
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import hide
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.cluster import Needs
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Edit, Texts
@@ -27,9 +29,10 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import (
     holder,
     runner,
 )
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Procedure
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
 from facts import fresh, member, site_of
-from support import inventory, run
+from support import PROJECT, inventory, run
 
 WORKERS = ("w2", "w3", "w4")
 
@@ -165,6 +168,34 @@ def test_a_run_withdraws_its_token_after_a_failed_join_and_none_if_it_never_had_
     site = site_of(model, {"cp1": member(model, "cp1"), "cp2": fresh("cp2")})
     hosts = Hosts(procedure.plan(site, Needs(), []), blaming(kind))
     assert len(hosts.asked(tokens.DeleteToken)) == withdrawn
+
+
+def test_the_procedure_that_the_manual_shows_runs_as_it_stands():
+    (source,) = re.findall(
+        r"(?s)```python\n(.*?)```", (PROJECT / "docs/architecture.md").read_text()
+    )
+    own = {"__name__": procedure.__name__, "__package__": procedure.__package__}
+    exec(source, own)
+    model, asked = inventory({"cp1": {}}), []
+    facts = member(model, "cp1", files=NodeFiles({"kube-scheduler": "spec: {containers: [{}]}"}))
+    site = site_of(model, {"cp1": facts})
+    plan = replace(
+        procedure.plan(site, Needs(), []), procedures=[Procedure(list(own["steps"](site)))]
+    )
+
+    def send(_host, request):
+        asked.append(type(request).__name__)
+        return JobResult(request.job.id, "done") if isinstance(request, RunJob) else ""
+
+    runner.carry_out(Run(plan, send))
+    assert asked == [
+        "TakeLock",
+        "SaveSnapshot",
+        "InsistOnWhole",
+        "RunJob",
+        "InsistOnWhole",
+        "ReleaseLock",
+    ]
 
 
 def test_the_users_check_may_take_its_time_but_must_not_flap_or_hang(tmp_path):
