@@ -76,11 +76,12 @@ def judge(
     allowed: Collection[str] = (),
     seen: Sequence[hosts.Seen] | None = None,
     now: datetime | None = None,
-    on_hosts: Mapping[str, processes.Processes] = {},
+    on_hosts: Mapping[str, processes.Processes] | None = None,
 ) -> Audit:
     """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
     now, findings = now or datetime.now(UTC), list(unread.unverified(observed))
     maps = kept.read(observed, findings)
+    on_hosts = on_hosts or {}
     hostnames = {one.host.name: one.node_name for one in seen or ()}
     paired = drift.pair(inventory, observed.nodes, hostnames)
     findings += processes.merge(

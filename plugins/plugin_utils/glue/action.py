@@ -31,9 +31,9 @@ from ..procedures.prepare import KINDS, Preparation
 from ..run.plan import Change, Plan
 from .inventory import play_folder
 from .store import Store
-from .task import Result as Result
 from .task import Task
 
+Result = dict[str, Any]
 _Answer = TypeVar("_Answer")
 _PLANNING_ROLES = ("lockstep.kubeadm.preflight", "lockstep.kubeadm.removal")
 

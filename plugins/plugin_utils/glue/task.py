@@ -8,7 +8,6 @@ from ansible import constants
 from ..inventory.reader import plain
 from .inventory import WithInventory
 
-Result = dict[str, Any]
 # The callbacks that print a failed task's whole result for a person.
 _FOR_PEOPLE = ("default", "ansible.builtin.default", "yaml", "community.general.yaml")
 
@@ -54,14 +53,16 @@ class Task(WithInventory):
         """Whatever is wrong with the others."""
         return plain(self._templar.template(self.variables.get(name)))
 
-    def execute(self, module: str, arguments: Mapping[str, Any]) -> Result:
+    def execute(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Run a module on the host, with its arguments and raw output kept out of every log."""
         holders = (self._task, self._play_context, self._connection._play_context)
         before = [holder.no_log for holder in holders]
         for holder in holders:
             holder.no_log = True
         try:
-            result: Result = self._execute_module(module, dict(arguments), task_vars=self.variables)
+            result: dict[str, Any] = self._execute_module(
+                module, dict(arguments), task_vars=self.variables
+            )
         finally:
             for holder, value in zip(holders, before, strict=True):
                 holder.no_log = value

@@ -85,9 +85,12 @@ def _line(change: ChangeJson) -> str:
 def as_text(steps: Sequence[StepJson], brief: bool = False) -> Iterator[str]:
     """If `brief`, only restarts come with their settings."""
     yield "The plan, one step after the other:" if steps else "Nothing is pending."
-    numbers = itertools.count(1)
+    counted = 0
     for step in steps:
-        number = f"{next(numbers)}. " if step["major"] else ""
+        number = ""
+        if step["major"]:
+            counted += 1
+            number = f"{counted}. "
         yield f"  {number}{step['title']}."
         lines = [] if brief and not step["restarts"] else list(map(_line, step["changes"]))
         if len(lines) > _MOST_LINES:
