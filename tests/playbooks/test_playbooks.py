@@ -8,7 +8,7 @@ AWKWARD = "{{ 7 * 6 }} {% x %} é\n---\n: #"
 
 
 def test_the_command_the_playbook_and_the_module_write_the_same_bytes(tmp_path):
-    extra = f"lockstep_extra_args: {{kubelet: {{node-labels: !unsafe {json.dumps(AWKWARD)}}}}}\n"
+    extra = f"lockstep_extra_args: {{kubelet: {{provider-id: !unsafe {json.dumps(AWKWARD)}}}}}\n"
     own = [
         {"hosts": "all", "gather_facts": False, "tasks": [{"lockstep.kubeadm.kubeadm_config": {}}]}
     ]

@@ -91,10 +91,8 @@ def test_a_roll_that_it_left_half_done_is_finished(small, released, node, gate_v
 
 
 @pytest.mark.long
-def test_its_task_files_still_make_a_cluster_with_todays_modules(
-    small, node, gate_values, tmp_path
-):
-    assert small("reset", lockstep_confirm=node("cp7").interface("eth0").addresses[0]).ok
+def test_its_task_files_still_make_a_cluster_with_todays_modules(small, gate_values, tmp_path):
+    assert small("reset", lockstep_confirm="192.0.2.100:8443").ok
     run = small("site", env=collection(tmp_path, "plugins", "templates"), **ON)
     assert (run.ok, "Make a short-lived token" in run.text) == (True, True), str(run)
     assert set(gate_values(GATE, *NODES).values()) == {True}
