@@ -124,6 +124,8 @@ def log(days_ago, value):
         (b"\xff\0junk\n" + log(1, 7).encode() + b"2026-", [("/etc/crontab", 2)]),
         (log(8, 7), []),
     ],
+    # The texts hold the time, and all of pytest's workers must collect the same names.
+    ids=["known value", "unknown value", "damaged log", "old"],
 )
 def test_the_command_reports_a_recent_correction_with_the_likely_rival(tmp_path, text, places):
     crontab = "".join(f"* * * * * root [ -e /x ] && /sbin/sysctl vm.swappiness={n}\n" for n in (6, 7, 9))  # fmt: skip
