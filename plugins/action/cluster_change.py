@@ -13,7 +13,6 @@ from ..plugin_utils.model.config import API_SERVER
 from ..plugin_utils.output import outcome
 from ..plugin_utils.procedures import site as procedure
 from ..plugin_utils.run.plan import Plan
-from ..plugin_utils.run.state import Progress
 from ..plugin_utils.steps.jobs import Rehearsal
 
 # `show` gives only the first and the last. The others are as the first.
@@ -38,11 +37,7 @@ class ActionModule(RunAction):
         return {"changed": False}
 
     def _plan(self) -> Result:
-        if not (draft := self.store.load(procedure.Draft)):
-            raise Refusal(
-                "The hosts have not been checked.",
-                "run the role lockstep.kubeadm.preflight in this play",
-            )
+        draft = self.from_preflight(procedure.Draft)
         findings = [*self.inventory_findings, *draft.plan.findings]
         self.show(findings)
         if draft.verification:
@@ -50,25 +45,24 @@ class ActionModule(RunAction):
             unwell = errors(accept(draft.verification.findings, self.host["allow"]))
             findings += [replace(finding, severity=WARNING) for finding in unwell]
         plan = replace(draft.plan, findings=findings, preparations=self.preparations(done=False))
-        progress = self.store.load(Progress) or Progress()
-        self.store.save(replace(progress, verification=draft.verification))
+        self.store.save(replace(self.progress, verification=draft.verification))
         return self.publish(plan)
 
     def _show(self) -> Result:
         result = {"changed": False} if self.store.has(Plan) else self._plan()
-        seen = (self.store.load(Progress) or Progress()).verification
+        plan, seen = self.plan, self.progress.verification
         # The processes were read a moment ago. They are read again only if anything may have moved.
         all_ready = seen and (all(seen.ready.values()) or not self.layout.manifests)
         settled = seen and all_ready and not errors(accept(seen.findings, self.host["allow"]))
         idle = (
             settled
             and not self.preparations(done=True)
-            and not any(s.describe() for s in self.plan.steps)
+            and not any(s.describe() for s in plan.steps)
         )
-        return {**result, "operations": [] if idle else self.operations(self.plan)}
+        return {**result, "operations": [] if idle else self.operations(plan)}
 
     def _report(self) -> Result:
-        progress, layout = self.store.load(Progress) or Progress(), self.layout
+        progress, layout = self.progress, self.layout
         result = Result(changed=False, findings=[])
         if found := progress.verification:
             result = self.report(

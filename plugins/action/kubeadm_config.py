@@ -15,7 +15,8 @@ from ..plugin_utils.inventory.reader import Reader, plain
 from ..plugin_utils.inventory.variables import PREFIX
 from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.model.located import Located
-from ..plugin_utils.model.secrets import conceal, conceal_environment, conceal_finding
+from ..plugin_utils.model.secrets import conceal_finding
+from ..plugin_utils.output.diff import has_secret
 from ..plugin_utils.preflight import hosts
 from ..plugin_utils.preflight.layout import Layout
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, render
@@ -58,9 +59,6 @@ class ActionModule(SiteAction):
     def _refuse_errors(self, findings: list[Finding]) -> None:
         if errors(findings):
             refuse_errors(conceal_finding(finding, self.secrets) for finding in findings)
-
-    def _shown(self, text: str) -> str:
-        return conceal(conceal_environment(text), self.secrets)
 
     def _write(self, root: str, files: Files) -> Result:
         return self.call("kubeadm_config", {"root": root, "files": files})
@@ -110,8 +108,9 @@ class ActionModule(SiteAction):
         else:
             result = self._write(options.get("root", self.host["root"]), files)
         # The roles run this task, and -v prints its result.
-        is_open = self._shown(rendered.config) == rendered.config
-        return result | ({"content": rendered.config} if is_open else {})
+        if has_secret(rendered.config, self.secrets):
+            return result
+        return result | {"content": rendered.config}
 
     def act(self, settings: Any = None, **given: Any) -> Result:
         faults: list[Finding] = []

@@ -5,7 +5,6 @@ from typing import Any
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.run import RunAction
 from ..plugin_utils.output import outcome
-from ..plugin_utils.run.state import Progress
 
 
 class ActionModule(RunAction):
@@ -13,7 +12,7 @@ class ActionModule(RunAction):
 
     def act(self, step: Any = 0, **_: Any) -> Result:
         result = self.operate(last=int(step) < 0)
-        done = (self.store.load(Progress) or Progress()).done if result["changed"] else []
+        done = self.progress.done if result["changed"] else []
         if done:
             self.say("\n".join(outcome.changed(done)))
         return {**result, "changes": [summary.title for summary in done]}

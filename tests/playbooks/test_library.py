@@ -179,3 +179,17 @@ def test_from_the_inventory_it_takes_a_destination_and_returns_the_text(tmp_path
     assert done.returncode == 0, done.stdout
     assert read_tree(tmp_path / "roots") == {"/cp1/own.yaml": (tmp_path / "text").read_bytes()}
     assert b"kind: %bConfiguration" % kind in (tmp_path / "text").read_bytes()
+
+
+def test_from_the_inventory_it_returns_no_text_that_has_an_environment_value(tmp_path):
+    play_file = [{"hosts": "cp1", "gather_facts": False, "tasks": [module(dest="/own.yaml")]}]
+    write_tree(tmp_path, {"play.yml": json.dumps(play_file)})
+    variables = {
+        "demo_folder": f"{tmp_path}/roots",
+        "lockstep_cluster_configuration": {
+            "apiServer": {"extraEnvs": [{"name": "K", "value": "SeCr"}]}
+        },
+    }
+    done = run("ansible-playbook", "-v", "-i", PROJECT / "inventories/demo", tmp_path / "play.yml", "-e", json.dumps(variables))  # fmt: skip
+    assert (done.returncode, "SeCr" in done.stdout + done.stderr) == (0, False), done.stdout
+    assert b"SeCr" in read_tree(tmp_path / "roots")["/cp1/own.yaml"]

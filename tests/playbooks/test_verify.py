@@ -1,5 +1,6 @@
 """The pytest plugin, as a user runs it. tests/install has the scenario that `lockstep new` writes."""
 
+import re
 import sys
 
 from support import playbook, run, write_tree
@@ -31,3 +32,11 @@ def test_a_test_of_ones_own_can_check_what_a_play_stated(tmp_path):
         == 0
     )
     assert "1 passed in" in checks(tmp_path, OWN).stdout
+
+
+def test_pending_changes_are_named_until_the_role_has_made_them(tmp_path):
+    own = "def test_own(lockstep_host):\n    print('pending:', lockstep_host.pending_kernel_changes())\n"
+    write_tree(tmp_path, {"group_vars/all.yml": "lockstep_sysctls: {vm.swappiness: 7}\n"})
+    assert re.search(r"pending: \[.*sysctl\.d", checks(tmp_path, own, "-s").stdout)
+    assert playbook("kernel", tmp_path / "hosts").returncode == 0
+    assert "pending: []" in checks(tmp_path, own, "-s").stdout

@@ -85,7 +85,6 @@ class RunAction(SiteAction):
             self.report(views.unless_expected(document, expected, self.host.place("expect_plan")))
         self.save_plan(plan)
         self.store.save(plan)
-        self.store.save(self.store.load(Progress) or Progress())
         if self.checking or any(step["major"] for step in document["steps"]):
             self.say("\n".join(views.as_text(document["steps"], brief=not self.checking)))
         pending = self.checking and any(step.describe() for step in plan.steps)
@@ -96,13 +95,11 @@ class RunAction(SiteAction):
 
     @property
     def plan(self) -> Plan:
-        if plan := self.store.load(Plan):
-            return plan
-        if draft := self.store.load(Draft):
-            return draft.plan
-        raise Refusal(
-            "Nothing has been planned.", "run the role lockstep.kubeadm.preflight in this play"
-        )
+        return self.store.load(Plan) or self.from_preflight(Draft).plan
+
+    @property
+    def progress(self) -> Progress:
+        return self.store.load(Progress) or Progress()
 
     def operations(self, plan: Plan) -> list[Result]:
         """The items of the loop that carries a plan out."""
@@ -117,8 +114,9 @@ class RunAction(SiteAction):
         ]
 
     def current_run(self) -> Run:
-        progress = self.store.load(Progress) or Progress()
-        return Run(self.plan, _send, self.say, progress, self.variables.get("ansible_forks", 5))
+        return Run(
+            self.plan, _send, self.say, self.progress, self.variables.get("ansible_forks", 5)
+        )
 
     def operate(self, last: bool) -> Result:
         _CONNECTED[self.target.name] = self

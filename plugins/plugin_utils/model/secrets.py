@@ -77,16 +77,6 @@ def environment_values(value: object) -> Iterator[str]:
                 yield from texts_in([fields[name] for name in fields if name != "name"])
 
 
-def conceal_environment(text: str) -> str:
-    """YAML in which, under each `extraEnvs`, only the variables' names are left to read."""
-
-    def hide(block: re.Match[str]) -> str:
-        lines = re.sub(r"(?m)^([ -]*)(?![ -]|name: \S+$)(value: )?.+", rf"\1\2{HIDDEN}", block[4])
-        return f"{block[1]}{f' {HIDDEN}' if block[3].strip() else ''}{lines}"
-
-    return re.sub(rf"(?m)^(( *).*?{ENVIRONMENT}\"?:)(.*)((?:\n\2(?: |- ).*)*)", hide, text)
-
-
 def conceal_finding(
     finding: Finding, secrets: frozenset[str], environment: frozenset[str] = frozenset()
 ) -> Finding:

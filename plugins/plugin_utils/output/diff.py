@@ -41,6 +41,10 @@ def _of_yaml(text: str, secrets: frozenset[str]) -> str:
     return text
 
 
+def has_secret(yaml_text: str, secrets: frozenset[str]) -> bool:
+    return conceal(_of_yaml(yaml_text, secrets), secrets) != yaml_text
+
+
 def shown(text: str | None, secrets: frozenset[str], is_yaml: bool) -> str:
     text = (text or "").removeprefix("\ufeff")
     return hide_secrets(conceal(_of_yaml(text, secrets), ()) if is_yaml else conceal(text, secrets))
