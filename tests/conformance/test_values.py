@@ -122,6 +122,26 @@ def test_the_rehearsal_finds_more_than_the_parser_and_writes_nothing(
     assert not (tmp_path / "audit.log").exists()
 
 
+@pytest.mark.parametrize(
+    ("more", "says"), [([], ""), (["--heartbeat-interval=1000"], "election-timeout")]
+)
+def test_a_member_that_joined_etcd_is_rehearsed_without_its_peers(more, says, monkeypatch):
+    # Or the test might end before etcd has looked for them.
+    monkeypatch.setattr(sandbox, "_LAST_WORD", 2)
+    flags = [
+        "--name=b",
+        "--initial-advertise-peer-urls=http://192.0.2.12:2380",
+        "--initial-cluster=a=http://192.0.2.11:2380,b=http://192.0.2.12:2380",
+        "--initial-cluster-state=existing",
+        "--listen-peer-urls=http://0.0.0.0:2380",
+        "--listen-client-urls=http://0.0.0.0:2379",
+        "--advertise-client-urls=http://192.0.2.12:2379",
+        "--logger=zap",
+    ]
+    said = rehearsal.static_pod("etcd", str(binaries.etcd()), flags + more)
+    assert says in said if says else said == ""
+
+
 def test_a_real_etcd_agrees_on_the_types_of_the_flags_that_it_has():
     asked = 0
     for flag, kind in schemas.etcd_flags()["3.5"].items():

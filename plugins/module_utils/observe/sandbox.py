@@ -30,7 +30,15 @@ _PATIENCE, _LAST_WORD = 8, 0.2
 
 def _confined(component: str, flags: Sequence[str], folder: str) -> list[str]:
     if component == "etcd":
-        replaced = {"data-dir": f"{folder}/data", "wal-dir": "", "log-outputs": "stderr"}
+        replaced = {
+            "data-dir": f"{folder}/data",
+            "wal-dir": "",
+            "log-outputs": "stderr",
+            # A member that has its data ignores these. With none, it would look for its peers.
+            "initial-cluster-state": "new",
+            "discovery": "",
+            "discovery-srv": "",
+        }
         added = [f"--data-dir={folder}/data"]
     else:
         replaced = {"audit-log-path": "-", "write-config-to": os.devnull}
