@@ -89,11 +89,12 @@ def write_atomically(path: str, data: bytes, mode: int) -> None:
 
 
 def make_folder(path: str) -> None:
-    """Make a folder and its parents, none writable by others whatever the umask."""
+    """Make a folder and its parents with mode 0755, whatever the umask: haproxy and apt read as others."""
     if path and not os.path.isdir(path):
         make_folder(os.path.dirname(path.rstrip("/")))
         with contextlib.suppress(FileExistsError):
             os.mkdir(path, 0o755)
+            os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | 0o755)
 
 
 class Tree:

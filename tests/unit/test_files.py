@@ -1,4 +1,5 @@
 import hashlib
+import os
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import File, Link, Tree, digest
@@ -35,6 +36,17 @@ def test_a_failed_commit_puts_every_byte_back(tmp_path):
     with pytest.raises(NotADirectoryError):
         tree.commit()
     assert read_tree(tmp_path) == before
+
+
+@pytest.mark.parametrize("umask", [0, 0o027, 0o077])
+def test_new_folders_can_be_read_by_all_and_written_by_one(tmp_path, umask):
+    tree, old = Tree(str(tmp_path)), os.umask(umask)
+    try:
+        tree.stage("/etc/lockstep/haproxy.cfg", File(""))
+        tree.commit()
+    finally:
+        os.umask(old)
+    assert [tree.mode(path) & 0o777 for path in ("/etc", "/etc/lockstep")] == [0o755, 0o755]
 
 
 def test_a_diff_shows_no_secret(tmp_path):
