@@ -8,7 +8,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.container
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import leaves
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 WANTED = runtime.Wanted("r/pause:9", "/opt/cni/bin", {}, {})
@@ -71,6 +71,7 @@ def test_a_list_of_plugin_folders_gains_ours():
     [
         ("version = 2\nroot = \n", "line 2"),
         ("[plugins.cri]\n", "first format"),
+        ('version = "2"\n', "no quotes"),
         ("version = 2\n" + PIECES[5], "old kind"),
     ],
 )
@@ -89,6 +90,14 @@ def test_only_our_own_mirror_files_are_replaced_or_removed():
         files(
             "", wanted=WANTED._replace(mirrors={"b.io": ("https://m",)}), **{theirs: "server = 'x'"}
         )
+
+
+@given(st.text(st.characters(codec="utf-8")))
+@example("\U0001f600\x7f")
+def test_a_mirrors_url_stays_text(path):
+    url = f"https://m/{path}"
+    written = files("", wanted=WANTED._replace(mirrors={"a.io": (url,)}))
+    assert list(tomllib.loads(written["/etc/containerd/certs.d/a.io/hosts.toml"])["host"]) == [url]
 
 
 def test_a_proxys_password_stays_text():

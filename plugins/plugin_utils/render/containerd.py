@@ -159,6 +159,11 @@ def _old_registry_settings(registry: Mapping[str, Any]) -> bool:
 
 
 def _edits(config: dict[str, Any], want: Wanted, containerd: str | None) -> dict[Path, Any]:
+    if type(stated := config.get("version", 1)) is not int:
+        raise Refusal(
+            f"{CONFIG} has the version {stated!r}, which is not a whole number.",
+            "write it with no quotes, as in `version = 2`",
+        )
     edits: dict[Path, Any] = {}
     if want.adopted and not any(_essentials(config, want)):
         return edits

@@ -21,6 +21,11 @@ def _other_fields(document: dict[str, Any], *names: str) -> str:
     return _fields(document, *sorted(document.keys() - set(names), key=str))
 
 
+def _toml_string(text: str) -> str:
+    """JSON would escape a character beyond U+FFFF as two halves, which TOML refuses."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -30,7 +35,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.filters.update(fields=_fields, other_fields=_other_fields, quoted=json.dumps)
+    environment.filters.update(
+        fields=_fields, other_fields=_other_fields, quoted=json.dumps, toml_string=_toml_string
+    )
     return environment
 
 
