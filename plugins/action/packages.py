@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from ..module_utils.findings import Finding
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.site import SiteAction
+from ..plugin_utils.inventory.reader import plain
 from ..plugin_utils.render import packages
 
 
@@ -15,4 +17,6 @@ class ActionModule(SiteAction):
         wanted, facts = packages.wanted(cluster, host), self.facts(host.name)
         if facts and facts.packages == wanted.key:
             return {"changed": False, "changes": [], "findings": [], "versions": facts.versions}
-        return self.converge_to(wanted)
+        result = self.converge_to(wanted)
+        findings = [Finding(**{**found, "host": host.name}) for found in plain(result["findings"])]
+        return result | {"findings": self.report(findings)["findings"]}

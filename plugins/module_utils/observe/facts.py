@@ -185,7 +185,7 @@ class Gather(Request[NodeFacts]):
         with contextlib.suppress(Refusal):
             if facts.versions["kubeadm"] == self.version:
                 self.packages.converge(trial)
-                return None if trial.changes else self.packages.key
+                return None if trial.changes or trial.findings else self.packages.key
         return None
 
     def serve(self, tree: Tree) -> NodeFacts:

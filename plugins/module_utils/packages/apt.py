@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import base64
-import http.client
 import re
 import time
-import urllib.request
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..commands import Done, attempt
 from ..files import MARK, File, Tree
-from ..findings import Refusal
-from ..messages import Message
+from ..findings import WARNING, Finding, Refusal
 from ..outcome import Outcome
+from .repository import Repository, expiry, fetch_key, is_due, renewed
 
 SOURCE = "/etc/apt/sources.list.d/lockstep-kubernetes.list"
 KEYRING = "/etc/apt/keyrings/lockstep-kubernetes.asc"
@@ -23,15 +19,10 @@ LOGIN = "/etc/apt/auth.conf.d/lockstep-kubernetes.conf"
 _LOCKED = re.compile(
     r"Could not get lock|Unable to acquire|Unable to lock|lock was locked|is locked by"
 )
-_SIGNATURE = re.compile(r"not signed|signature|NO_PUBKEY|EXPKEYSIG|sqv|GPG error", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Repository(Message):
-    url: str
-    key: str
-    # `user` and `password`.
-    login: Mapping[str, str] | None
+_SIGNATURE = re.compile(r"not signed|signature|NO_PUBKEY|sqv|GPG error", re.IGNORECASE)
+# In the words of gpgv and of sqv.
+_EXPIRED = re.compile(r"EXPKEYSIG|Expired on")
+_RENEW = "set lockstep_package_key to the URL of a current copy, such as a maintained minor's Release.key"
 
 
 class Installed(NamedTuple):
@@ -79,27 +70,25 @@ class Apt:
                 f"`{' '.join(command)}` failed: {done.text}", "mend what apt names, and run again"
             )
 
-    def _key(self, url: str, login: Mapping[str, str] | None) -> str:
-        request = urllib.request.Request(url)
-        if login:
-            pair = base64.b64encode(f"{login['user']}:{login['password']}".encode()).decode()
-            request.add_unredirected_header("Authorization", f"Basic {pair}")
-        proxies = {name[:-6]: value for name, value in self.proxy.items() if name.islower()}
-        direct = urllib.request.proxy_bypass_environment(request.host, proxies)  # type: ignore[attr-defined]
-        opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({} if direct else proxies or None)
-        )
-        try:
-            with opener.open(request, timeout=30) as response:
-                text: str = response.read(1 << 20).decode("ascii", "replace")
-        except (OSError, http.client.HTTPException) as error:
-            fix = "check the version and lockstep_package_repository; set lockstep_http_proxy if the host needs one"
-            raise Refusal(
-                f"The repository's key cannot be fetched from {url}: {error}", fix
-            ) from None
-        if "-----BEGIN PGP PUBLIC KEY BLOCK-----" not in text:
-            raise Refusal(f"{url} is not an armoured OpenPGP key.", "correct lockstep_package_key")
-        return text
+    def keep_key(self, repository: Repository, outcome: Outcome) -> None:
+        """With a key that has expired, every `apt update` on the host fails. The node itself runs on."""
+        tree = Tree()
+        if not tree.exists(SOURCE):
+            return
+        if (old := tree.read(KEYRING)) is None:
+            self.add_repository(repository, outcome)
+            return
+        if (text := renewed(old, repository, self.proxy)) != old:
+            tree.edit(KEYRING, text)
+            outcome.write(tree)
+        if is_due(text):
+            day = time.strftime("%Y-%m-%d", time.gmtime(expiry(text)))
+            message = (
+                f"The repository's key is valid only until {day}, and no later copy of it could be "
+                "fetched. After that day `apt update` can fail with EXPKEYSIG."
+            )
+            fix = f"{_RENEW}. If the repository has changed its key, also delete {KEYRING}"
+            outcome.findings.append(Finding("package-key", WARNING, "expiry", message, fix))
 
     def add_repository(self, repository: Repository, outcome: Outcome) -> None:
         """Leaves apt as it was if the repository cannot be read or its signature is refused."""
@@ -117,8 +106,7 @@ class Apt:
         )
         if source == SOURCE:
             if not outcome.check:
-                key_login = login if repository.key.startswith(url) else None
-                tree.stage(KEYRING, File(self._key(repository.key, key_login)))
+                tree.stage(KEYRING, File(fetch_key(repository, self.proxy)))
             tree.stage(
                 SOURCE, File(f"# {MARK} from the inventory.\ndeb [signed-by={KEYRING}] {url} /\n")
             )
@@ -136,6 +124,9 @@ class Apt:
             done := self._attempt("apt-get", "update", "-oAPT::Update::Error-Mode=any", *only)
         ).code:
             tree.undo()
+            if _EXPIRED.search(done.err):
+                fix = _RENEW if source == SOURCE else f"renew the key that {source} names"
+                raise Refusal(f"The key of {url} has expired (EXPKEYSIG): {done.text}", fix)
             if _SIGNATURE.search(done.err):
                 fix = (
                     "check lockstep_package_key. Debian 13 also refuses old signature formats: "

@@ -15,6 +15,7 @@ from ..messages import Convergence, encode
 from ..observe.membership import KUBELET_CONF
 from ..outcome import Outcome
 from . import apt
+from .repository import Repository
 
 KUBERNETES = ("kubeadm", "kubelet", "kubectl")
 _VERSION_COMMANDS = {
@@ -54,13 +55,19 @@ def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> It
             yield Finding("host-unsupported", ERROR, program, f"{program} {there}.", fix)
 
 
+def helpers(version: str) -> dict[str, str]:
+    """Programs that this kubeadm insists on and its package does not pull in, with their packages."""
+    minor = tuple(map(int, version.split(".")[:2]))
+    return {"conntrack": "conntrack", "ip": "iproute2"} if minor < (1, 32) else {}
+
+
 @dataclass(frozen=True)
 class Packages(Convergence):
     # install, or present
     state: str
     version: str
     containerd: bool
-    repository: apt.Repository
+    repository: Repository
     proxy: Mapping[str, str]
     timeout: int
 
@@ -93,8 +100,12 @@ def _install(wanted: Packages, outcome: Outcome) -> None:
             "state the version that it has, or set lockstep_packages: present. Its packages are never changed",
         )
     runtime = ["containerd"] if wanted.containerd and not which("containerd") else []
+    if not os.path.exists(KUBELET_CONF):
+        runtime += [package for program, package in helpers(version).items() if not which(program)]
     if wrong:
         client.add_repository(repository, outcome)
+    else:
+        client.keep_key(repository, outcome)
     if (wrong or runtime) and outcome.will(
         "install " + ", ".join([*runtime, *(f"{n} {version}" for n in wrong)])
     ):

@@ -41,6 +41,11 @@ CODES = {
         "Edit the file as the finding says.",
         allowable=False,
     ),
+    "package-key": Code(
+        "The key of the package repository expires within 30 days, or has expired, and neither the repository nor "
+        "a later minor's has a newer copy of it. `apt update` then fails with EXPKEYSIG.",
+        "Set lockstep_package_key to the URL of a current copy.",
+    ),
     "network-plugin": Code(
         "There is no network plugin, or its manifest cannot be read or does not match the pod subnet. "
         "Nodes stay NotReady without one.",
