@@ -136,7 +136,7 @@ def unless_expected(now: PlanJson, path: str, place: Place) -> Iterator[Finding]
         why = (
             _difference(saved, now)
             if saved["format"] == FORMAT
-            else f"It has format {saved['format']}."
+            else f"It has format {saved['format']!r}."
         )
     except OSError as error:
         why = f"It cannot be read: {error.strerror}."
