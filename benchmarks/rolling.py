@@ -23,11 +23,13 @@ CONTROL_PLANE, WORKERS = ["cp1", "cp2", "cp3"], ["w1", "w2", "w3", "w4"]
 ADDRESSES = ("192.0.2.11", "192.0.2.12", "192.0.2.13")
 _COMMON = {"lockstep_network_manifests": [str(PROJECT / "molecule/shared/network.yml")]}
 _SHELL = f"""
-cd /etc/kubernetes/manifests
 ok() {{ python3 -c 'import ssl, sys, urllib.request as u
 u.urlopen(sys.argv[1], timeout=2, context=ssl._create_unverified_context())' "$1" 2>/dev/null; }}
 await() {{ until "$@" >/dev/null; do sleep 0.5; done; }}
-pod() {{ sed "s/--feature-gates=/&{GATE}=true,/" $1.yaml > .new; mv .new $1.yaml; }}
+pod() {{
+  cd /etc/kubernetes/manifests
+  sed "s/--feature-gates=/&{GATE}=true,/" $1.yaml > .new; mv .new $1.yaml
+}}
 new() {{ await pgrep -f "^$1 .*{GATE}"; await ok "$2"; }}
 """
 _API_SERVER = "pod kube-apiserver; new kube-apiserver https://127.0.0.1:6443/readyz"
