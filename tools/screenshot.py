@@ -27,10 +27,14 @@ from .simulated import Cluster
 _LIMIT = "vm.max_map_count"
 
 
+def chromium() -> str | None:
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
 @contextlib.contextmanager
 def browser(width: int = 1280, height: int = 800) -> Iterator[Page]:
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
+    if not (program := chromium()):
         raise SystemExit("This needs Chromium on the PATH: apt-get install chromium")
     with (
         sync_playwright() as playwright,

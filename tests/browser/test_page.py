@@ -12,6 +12,8 @@ MARKUP = "</style></script><img src=x onerror=\"document.title='taken'\"> {{ 6 *
 
 @pytest.fixture(scope="module")
 def tab():
+    if not screenshot.chromium():
+        pytest.skip("the audit's page is not tried in a browser: Chromium is not on the PATH")
     with screenshot.browser(1280, 860) as opened:
         yield opened
 
