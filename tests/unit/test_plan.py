@@ -51,6 +51,29 @@ def test_a_host_is_judged_by_its_facts(variables, facts, expected):
     )
 
 
+@pytest.mark.parametrize(
+    ("kubernetes", "containerd", "expected"),
+    [
+        ("1.31.4", "1.5.9", [("error", "host-runtime")]),
+        ("1.31.4", "1.6.20", []),
+        ("1.32.3", "1.6.20", [("warning", "runtime-version")]),
+        ("1.33.4", "1.7.24", []),
+        ("1.34.3", "1.7.24", [("warning", "runtime-version")]),
+        ("1.34.3", "2.2.0", []),
+        ("1.35.0", "1.7.28", []),
+        ("1.35.0", "2.0.7", [("warning", "runtime-version")]),
+        ("1.37.0", "1.7.30", [("warning", "runtime-version")]),
+        ("1.37.0", "2.3.1", []),
+        ("1.37.0", None, []),
+    ],
+)
+def test_containerds_version_is_judged_by_that_of_kubernetes(kubernetes, containerd, expected):
+    facts = fresh("cp1")
+    facts.containerd["version"] = containerd
+    findings = make(inventory({"cp1": {}}, kubernetes_version=kubernetes), facts).findings
+    assert [(f.severity, f.code) for f in findings if f.subject == "containerd"] == expected
+
+
 def test_a_slow_answer_is_not_clock_skew():
     assert not found(make(inventory(), fresh("cp1"), fresh("w1", offset=(-40, 2))).findings)
     assert found(make(inventory(), fresh("cp1"), fresh("w1", offset=(-40, -30))).findings) == {

@@ -5,6 +5,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import R
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.containerd import (
     CONFIG,
     PROXY_VALUES,
+    effective,
+    release,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import leaves
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
@@ -12,7 +14,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 WANTED = runtime.Wanted("r/pause:9", "/opt/cni/bin", {}, {})
-CRI = "io.containerd.grpc.v1.cri"
+CRI, IMAGES = "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.images"
+MIRRORS = {"quay.io": ("https://m",)}
 PIECES = [
     "[debug]\nlevel = 'info' # mine\n",
     f'[plugins."{CRI}"]\nsandbox_image = "old"\nmax_concurrent_downloads = 9\n',
@@ -25,7 +28,8 @@ PIECES = [
 
 
 def files(text, version="1.7.24", wanted=WANTED, **present):
-    return runtime.files(wanted, {"version": version, "files": {CONFIG: text, **present}})
+    observed = {"version": version, "files": {CONFIG: text, **present}}
+    return runtime.files(wanted._replace(version=release(version)), observed)
 
 
 @given(
@@ -77,7 +81,7 @@ def test_a_list_of_plugin_folders_gains_ours():
 )
 def test_what_cannot_be_merged_is_refused(text, says):
     with pytest.raises(Refusal, match=says):
-        files(text, wanted=WANTED._replace(mirrors={"quay.io": ("https://m",)}))
+        files(text, wanted=WANTED._replace(mirrors=MIRRORS))
 
 
 def test_only_our_own_mirror_files_are_replaced_or_removed():
@@ -112,3 +116,40 @@ def test_a_setting_that_an_import_overrides_is_refused():
     runtime.judge(edited, WANTED)
     with pytest.raises(Refusal, match=r"(?s)SystemdCgroup.*nvidia"):
         runtime.judge('imports = ["/nvidia.toml"]\n' + edited.replace("= true", "= false"), WANTED)
+
+
+@pytest.mark.parametrize(("form", "table"), [(2, CRI), (3, IMAGES)])
+@pytest.mark.parametrize(
+    ("version", "folders", "mirrors", "local"),
+    [
+        ("2.1.0", "/a:/b", MIRRORS, True),
+        ("2.2.1", "/etc/containerd/certs.d:/etc/docker/certs.d", MIRRORS, True),
+        ("2.0.6", "/a:/b", MIRRORS, None),
+        ("2.1.0", "/a", MIRRORS, None),
+        ("2.1.0", "/a:/b", {}, None),
+    ],
+)
+def test_mirrors_in_one_of_several_folders_are_not_left_to_the_transfer_service(
+    form, table, version, folders, mirrors, local
+):
+    text = f'version = {form}\n[plugins."{table}".registry]\nconfig_path = "{folders}"\n'
+    wanted = WANTED._replace(mirrors=mirrors)
+    edited = files(text, version, wanted)[CONFIG]
+    plugins = tomllib.loads(edited)["plugins"]
+    assert plugins[table]["registry"]["config_path"] == folders
+    assert plugins.get(IMAGES, {}).get("use_local_image_pull") is local
+    assert files(edited, version, wanted)[CONFIG] == edited
+
+
+@pytest.mark.parametrize(
+    ("version", "verb"),
+    [("1.7.24", "dump"), ("2.0.0", "migrate"), ("2.0.5", "migrate"), ("2.0.6", "dump")],
+)
+def test_containerd_is_asked_with_the_command_that_reads_an_older_format(
+    tmp_path, monkeypatch, version, verb
+):
+    program = tmp_path / "containerd"
+    program.write_text('#!/bin/sh\necho "$@"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert effective(None, version) == f"config {verb}\n"

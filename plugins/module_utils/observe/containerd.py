@@ -32,6 +32,11 @@ class ContainerdFacts(TypedDict, total=False):
     effective: str
 
 
+def release(version: str | None) -> tuple[int, ...]:
+    """Empty where there is no containerd."""
+    return tuple(map(int, re.findall(r"\d+", version or "")[:3]))
+
+
 def pause_image(version: str, repository: str) -> str | None:
     listing = attempt(
         "kubeadm",
@@ -66,10 +71,12 @@ def observe(tree: Tree, version: str, image_repository: str) -> ContainerdFacts:
     }
 
 
-def effective(text: str | None) -> str:
+def effective(text: str | None, version: str | None) -> str:
     """The configuration that containerd itself makes of `text`, or of its file, imports included."""
+    # In these releases, dump drops what a file of format 2 says about CRI. migrate only prints too.
+    verb = "migrate" if (2, 0, 0) <= release(version) < (2, 0, 6) else "dump"
     if text is None:
-        done = attempt("containerd", "config", "dump")
+        done = attempt("containerd", "config", verb)
     else:
         make_folder(os.path.dirname(CONFIG))
         # Beside the real file, where relative imports resolve.
@@ -78,7 +85,7 @@ def effective(text: str | None) -> str:
         ) as candidate:
             candidate.write(as_bytes(text))
             candidate.flush()
-            done = attempt("containerd", "--config", candidate.name, "config", "dump")
+            done = attempt("containerd", "--config", candidate.name, "config", verb)
     if done.code:
         raise Refusal(f"containerd refuses its configuration: {done.text}", f"correct {CONFIG}")
     return done.out
@@ -88,5 +95,5 @@ def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
     outcome.data.update(
         observe(Tree(wanted["root"]), wanted["version"], wanted["image_repository"])
     )
-    if outcome.data["version"]:
-        outcome.data["effective"] = effective(wanted["candidate"])
+    if version := outcome.data["version"]:
+        outcome.data["effective"] = effective(wanted["candidate"], version)

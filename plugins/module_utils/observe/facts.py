@@ -175,7 +175,7 @@ class Gather(Request[NodeFacts]):
         )
         with contextlib.suppress(Refusal):
             if processes.find(CONTAINERD) and enabled(CONTAINERD):
-                found["effective"] = containerd.effective(None)
+                found["effective"] = containerd.effective(None, found["version"])
         if not facts.membership.has_joined and facts.versions["kubeadm"] == self.version:
             found["pause"] = containerd.pause_image(self.version, self.image_repository)
         return found

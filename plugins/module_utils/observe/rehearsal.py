@@ -9,6 +9,7 @@ from typing import Any
 
 from ..commands import Done, attempt, which
 from ..findings import Refusal
+from ..packages.ensure import version_of
 from . import containerd, processes, sandbox
 
 # The kubelet has no dry run. It reports all faults of its configuration together, so with one
@@ -89,7 +90,7 @@ def _kubelet(config: str, flags: Sequence[str]) -> str | None:
 def _judge(component: str, trial: Mapping[str, Any], path: str) -> str | None:
     if component == "containerd":
         try:
-            containerd.effective(trial["config"])
+            containerd.effective(trial["config"], version_of("containerd"))
         except Refusal as refusal:
             return refusal.cause
         return ""

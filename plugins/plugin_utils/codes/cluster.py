@@ -41,6 +41,11 @@ CODES = {
         "Edit the file as the finding says.",
         allowable=False,
     ),
+    "runtime-version": Code(
+        "containerd is older than those that its makers test with this version of Kubernetes. The node may "
+        "work, and lack features that need the runtime's help.",
+        "Install one of the versions that the finding names, or accept it.",
+    ),
     "package-key": Code(
         "The key of the package repository expires within 30 days, or has expired, and neither the repository nor "
         "a later minor's has a newer copy of it. `apt update` then fails with EXPKEYSIG.",

@@ -1,12 +1,10 @@
 """Checks of one host against what the inventory wants of it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ...module_utils.findings import Finding, Refusal
+from ...module_utils.findings import Finding
 from ...module_utils.observe import membership
-from ...module_utils.observe.containerd import CONFIG
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.packages import ensure as packages
 from ..inventory import record as records
@@ -15,7 +13,6 @@ from ..model.config import JOIN, KUBELET
 from ..model.located import Place, listing
 from ..render import containerd as runtime
 from ..rules import network
-from ..rules.gates import RESIZE
 from ..rules.kubelet import accepts_swap
 
 MOST_SKEW = 10
@@ -78,28 +75,6 @@ def system(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
         yield host.place("swap").error(
             "swap-config", "failSwapOn", message, "set lockstep_swap to disabled or keep"
         )
-
-
-def container_runtime(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
-    if not runtime.is_managed(host):
-        return
-    observed = facts.containerd
-    numbers = tuple(map(int, re.findall(r"\d+", observed["version"] or "")))
-    if numbers and numbers < (1, 6):
-        message = f"containerd {observed['version']} lacks the CRI version that the kubelet needs."
-        yield Place().error(
-            "host-runtime", "containerd", message, "install containerd 1.6 or later"
-        )
-    elif numbers and numbers < (1, 6, 9) and host.configs[JOIN].gates(KUBELET).get(RESIZE):
-        message = (
-            f"{RESIZE} needs containerd 1.6.9 or later, and the host has {observed['version']}."
-        )
-        yield Place().error("gate-needs-runtime", RESIZE, message, "upgrade containerd")
-    record = facts.membership.record if facts.membership.state == membership.MEMBER else None
-    try:
-        runtime.files(runtime.wanted(cluster, host, observed, record), observed)
-    except Refusal as refusal:
-        yield Place(file=CONFIG).error("host-runtime", "containerd", refusal.cause, refusal.fix)
 
 
 def adopted(

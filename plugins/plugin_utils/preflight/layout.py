@@ -14,7 +14,7 @@ from ..inventory.model import Cluster, Host, Identity
 from ..model.config import INIT, JOIN
 from ..model.located import Place, listing
 from . import hosts as host_checks
-from . import kubeconfig, manifests
+from . import kubeconfig, manifests, runtime
 
 Facts = Mapping[str, NodeFacts]
 
@@ -177,7 +177,7 @@ def make(
             checks += [
                 host_checks.address(host, identity, found),
                 host_checks.system(cluster, host, found),
-                host_checks.container_runtime(cluster, host, found),
+                runtime.check(cluster, host, found),
                 host_checks.clock(found, leader, layout.leader),
             ]
             if member and not has.record.joined:

@@ -14,6 +14,7 @@ from ...module_utils.observe.containerd import (
     PROXY_DROP_IN,
     PROXY_VALUES,
     ContainerdFacts,
+    release,
 )
 from ...module_utils.observe.membership import Record
 from ..inventory.model import Cluster, Host
@@ -48,6 +49,8 @@ class Wanted(NamedTuple):
     proxy: Mapping[str, str]
     # The node works as someone else set it up, and gets only what the inventory asks for.
     adopted: bool = False
+    # That of the installed containerd.
+    version: tuple[int, ...] = ()
 
 
 def is_managed(host: Host) -> bool:
@@ -98,6 +101,7 @@ def wanted(
         host["registry_mirrors"],
         proxy_environment(cluster, host),
         bool(record and record.adopted),
+        release(observed["version"]),
     )
 
 
@@ -149,6 +153,9 @@ def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path,
     needed = want.mirrors or not want.adopted
     if needed and not registry.get("config_path") and not _old_registry_settings(registry):
         yield (*layout.images, "registry", "config_path"), HOSTS_FOLDER
+    # From 2.1, images come through the transfer service, which takes a list of folders for one name.
+    if want.mirrors and want.version >= (2, 1) and ":" in registry.get("config_path", ""):
+        yield (*_V3.images, "use_local_image_pull"), True
 
 
 def _old_registry_settings(registry: Mapping[str, Any]) -> bool:
@@ -158,7 +165,7 @@ def _old_registry_settings(registry: Mapping[str, Any]) -> bool:
     )
 
 
-def _edits(config: dict[str, Any], want: Wanted, containerd: str | None) -> dict[Path, Any]:
+def _edits(config: dict[str, Any], want: Wanted) -> dict[Path, Any]:
     if type(stated := config.get("version", 1)) is not int:
         raise Refusal(
             f"{CONFIG} has the version {stated!r}, which is not a whole number.",
@@ -177,7 +184,7 @@ def _edits(config: dict[str, Any], want: Wanted, containerd: str | None) -> dict
             raise Refusal(
                 cause, "set `version = 2` and give plugins their full names, or delete the file"
             )
-        fresh = not config.get("plugins") and (containerd or "1").split(".")[0] != "1"
+        fresh = not config.get("plugins") and want.version >= (2,)
         edits["version",] = 3 if fresh else 2
         config = {**config, "version": edits["version",]}
     edits.update(
@@ -252,7 +259,7 @@ def _mirror_files(
 def files(want: Wanted, observed: ContainerdFacts) -> dict[str, str | None]:
     """Each path with its text, or with None where no file must be."""
     text = observed["files"][CONFIG] or ""
-    if edits := _edits(parse(text), want, observed["version"]):
+    if edits := _edits(parse(text), want):
         text = _rewrite(text, edits)
     quoted = {name: re.sub(r'([\\"$`])', r"\\\1", value) for name, value in want.proxy.items()}
     return {
