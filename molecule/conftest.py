@@ -57,6 +57,29 @@ def kubectl():
     return call
 
 
+@pytest.fixture(scope="session")
+def pod(kubectl):
+    """Starts a script in a pod on a node, and waits until it is ready."""
+
+    def start(name, on, script, **container):
+        spec = {
+            "name": name,
+            "image": "lab.test/busybox:1",
+            "command": ["busybox", "sh", "-c", script],
+            **container,
+        }
+        body = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": name, "labels": {"app": name}},
+        }
+        body["spec"] = {"nodeSelector": {"kubernetes.io/hostname": on}, "containers": [spec]}
+        kubectl("apply", "-f-", stdin=json.dumps(body))
+        kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=120s")
+
+    return start
+
+
 STREAMS = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 
 

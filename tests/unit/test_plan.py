@@ -190,7 +190,9 @@ def test_another_clusters_kubeconfig_is_never_overwritten(tmp_path):
     }
 
 
-@pytest.mark.parametrize(("subnet", "good"), [("10.244.0.0/16", True), ("10.200.0.0/16", False)])
+@pytest.mark.parametrize(
+    ("subnet", "good"), [("10.244.0.0/16", True), ("10.200.0.0/16", False), ([], False)]
+)
 def test_flannel_must_serve_the_pod_subnet(tmp_path, subnet, good):
     manifest = {"kind": "ConfigMap", "data": {"net-conf.json": '{"Network": "10.244.0.0/16"}'}}
     (tmp_path / "flannel.yml").write_text(json.dumps(manifest), encoding="utf-16")
@@ -198,7 +200,7 @@ def test_flannel_must_serve_the_pod_subnet(tmp_path, subnet, good):
         inventory(pod_subnet=subnet, network_manifests=[str(tmp_path / "flannel.yml")]),
         fresh("cp1"),
     )
-    assert (not made.findings) == good
+    assert [finding.code for finding in made.findings] == ([] if good else ["network-plugin"])
 
 
 @pytest.mark.parametrize(

@@ -11,19 +11,6 @@ NODES = ("cp1", "w1")
 GATE = "InPlacePodVerticalScaling"
 
 
-def pod(kubectl, name, on, script, **container):
-    spec = {
-        "name": name,
-        "image": "lab.test/busybox:1",
-        "command": ["busybox", "sh", "-c", script],
-        **container,
-    }
-    body = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}}
-    body["spec"] = {"nodeSelector": {"kubernetes.io/hostname": on}, "containers": [spec]}
-    kubectl("apply", "-f-", stdin=json.dumps(body))
-    kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=120s")
-
-
 def test_both_nodes_are_ready_with_their_labels(kubectl):
     nodes = {item["metadata"]["name"]: item for item in kubectl("get", "nodes", "-ojson")["items"]}
     assert set(nodes) == set(NODES)
@@ -39,14 +26,13 @@ def test_the_shipped_checks_pass(checks):
     assert run.text.count("test_cluster_gates_running") == 7
 
 
-def test_a_pod_reaches_a_service_on_the_other_node(kubectl):
+def test_a_pod_reaches_a_service_on_the_other_node(kubectl, pod):
     pod(
-        kubectl,
         "web",
         "cp1",
         "busybox mkdir /w; echo hello > /w/index.html; exec busybox httpd -f -p 8080 -h /w",
     )
-    pod(kubectl, "client", "w1", "exec busybox sleep 9999")
+    pod("client", "w1", "exec busybox sleep 9999")
     kubectl("expose", "pod/web", "--port=80", "--target-port=8080")
     address = kubectl("get", "service/web", "-ojson")["spec"]["clusterIP"]
     fetch = f"for i in $(busybox seq 20); do busybox wget -T 2 -qO- http://{address} && break; busybox sleep 1; done"
@@ -85,7 +71,7 @@ def test_every_component_runs_with_the_gate_and_no_other(kubectl, fetch, name, s
     assert 'kubernetes_feature_enabled{name="ImageVolume",stage="ALPHA"} 0' in metrics
 
 
-def test_a_running_pod_gets_a_new_cpu_limit_without_a_restart(kubectl):
+def test_a_running_pod_gets_a_new_cpu_limit_without_a_restart(kubectl, pod):
     def limit(cpu):
         return {"resources": {"limits": {"cpu": cpu}}}
 
@@ -97,7 +83,7 @@ def test_a_running_pod_gets_a_new_cpu_limit_without_a_restart(kubectl):
         status = kubectl("get", "pod/sized", "-ojson")["status"]["containerStatuses"][0]
         return status["containerID"], status["restartCount"]
 
-    pod(kubectl, "sized", "w1", "exec busybox sleep 9999", **limit("100m"))
+    pod("sized", "w1", "exec busybox sleep 9999", **limit("100m"))
     before = container()
     assert quota() == 10000
     patch = {"spec": {"containers": [{"name": "sized", **limit("250m")}]}}

@@ -1,7 +1,9 @@
 """A third host joins with --limit, after a failed and a killed attempt. These run in order."""
 
 import re
+from ipaddress import ip_address, ip_network
 
+import pytest
 from lab import control
 from lab.home import wait_for
 
@@ -96,3 +98,24 @@ def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl):
         "yes",
         None,
     )
+
+
+@pytest.mark.long
+def test_a_node_that_is_removed_and_joins_again_runs_pods_in_its_new_range(
+    play, node, kubectl, pod
+):
+    def pod_range():
+        return ip_network(kubectl("get", "node/w2", "-ojson")["spec"]["podCIDR"])
+
+    more, old = with_w2(lockstep_node_taints=[]), pod_range()
+    pod("before", "w2", "exec busybox sleep 9999")
+    kubectl("delete", "pod/before", "--grace-period=1")
+    run = play("remove_node", more=more, lockstep_remove="w2")
+    assert run.ok, str(run)
+    # Flannel would take up the new range by itself, and the lab's plugin writes its file only once.
+    node("w2").check_output("rm /etc/cni/net.d/10-lab.conflist; ip link show cni0")
+    run = play("site", "--limit=w2", more=more)
+    assert run.ok, str(run)
+    pod("after", "w2", "exec busybox sleep 9999")
+    assert ip_address(kubectl("get", "pod/after", "-ojson")["status"]["podIP"]) in pod_range()
+    assert pod_range() != old

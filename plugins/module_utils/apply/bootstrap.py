@@ -26,7 +26,7 @@ from ..kube.client import NODES
 from ..messages import Request
 from ..observe import diagnosis, installed, membership, running
 from ..observe.membership import CA, FOLDER, RECORD, STATE_FOLDER, Record
-from . import removal, tokens
+from . import pod_range, removal, tokens
 from .removal import write_record
 
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
@@ -167,6 +167,7 @@ class Bootstrap(Request[None]):
             self._take_back(earlier, keep_data=earlier == "init")
         elif found.remains:
             raise Refusal(f"The host has files of another cluster: {', '.join(found.remains)}.")
+        pod_range.forget()
         shutil.rmtree(_BEFORE, ignore_errors=True)
         os.makedirs(_BEFORE, 0o700)
         attempt("cp", "-a", FOLDER, f"{_BEFORE}/kubernetes")

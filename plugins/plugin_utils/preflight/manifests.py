@@ -65,7 +65,14 @@ def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[Manifest]:
             fix = "correct it; a path is read on the controller, relative to the inventory's folder"
             out.append(place.error("network-plugin", name, f"{name} cannot be read: {error}", fix))
             continue
-        for pods in network.subnets(cluster.config, network.POD) if served else ():
+        subnets = network.subnets(cluster.config, network.POD)
+        if served and not subnets:
+            message = (
+                f"With no pod subnet, nodes get no range of their own, and Flannel in {name} exits."
+            )
+            fix = f"set lockstep_pod_subnet to {served[0]}"
+            out.append(place.warning("network-plugin", name, message, fix))
+        for pods in subnets if served else ():
             if not any(pods.network[0] in net and pods.network[-1] in net for net in served):
                 message = f"Flannel in {name} serves {served[0]}, which does not hold {pods}: its pods would exit."
                 fix = "save a copy, put the pod subnet into its net-conf.json, and list that file"
