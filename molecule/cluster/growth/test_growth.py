@@ -30,6 +30,7 @@ def test_a_name_that_a_node_outside_the_limit_has_is_refused(play):
     assert "The cluster already has a node w1, at 192.0.2.12" in run.text, str(run)
 
 
+@pytest.mark.long
 def test_a_failed_join_names_the_kubelets_complaint(play, kubectl):
     run = play(
         "site",

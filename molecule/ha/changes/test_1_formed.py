@@ -1,3 +1,4 @@
+import pytest
 from lab import control
 
 CONTROL_PLANE = ("cp1", "cp2", "cp3")
@@ -21,6 +22,7 @@ def test_the_shared_certificates_are_withdrawn(kubectl):
     assert kubectl("get", "secrets", "-A", "-ojson")["items"] == []
 
 
+@pytest.mark.long
 def test_no_second_cluster_is_made_by_an_inventory_that_has_lost_the_first(
     play, node, tmp_path, request
 ):

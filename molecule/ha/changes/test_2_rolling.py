@@ -193,6 +193,7 @@ def test_a_flag_that_crashes_the_api_server_is_rolled_back_on_the_first_node(
     assert kubectl("--server=https://192.0.2.11:6443", "get", "--raw", "/readyz") == "ok"
 
 
+@pytest.mark.long
 def test_the_gate_is_turned_off(play, node, gate_values, workload, configmaps):
     container = workload()
     run = play("site", lockstep_etcd_snapshots=2)

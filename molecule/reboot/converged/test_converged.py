@@ -11,6 +11,7 @@ def test_every_value_is_live(read, wanted, vm):
     assert vm.service("lockstep-keeper.timer").is_running
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("bad", "says"),
     [

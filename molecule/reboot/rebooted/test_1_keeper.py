@@ -1,5 +1,6 @@
 """After a real reboot with the set-ups of blockers.sh. The values hold only once the keeper has acted."""
 
+import pytest
 from lab.home import wait_for
 
 LOG = "/var/log/lockstep-kernel.log"
@@ -57,6 +58,7 @@ def test_the_keeper_brings_back_a_module_with_its_keys_and_turns_swap_off(vm, re
     assert ["swap", "swap", "/swapunit", "restored"] in recorded
 
 
+@pytest.mark.long
 def test_the_next_run_reports_the_corrections_and_can_switch_the_keeper_off(vm, play):
     run = play("kernel", lockstep_kernel_keep_seconds=0)
     assert run.ok, str(run)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 MAPS = """
 import ctypes
 libc = ctypes.CDLL(None)
@@ -56,6 +58,7 @@ def test_a_process_can_make_200000_memory_maps(vm):
     assert listed >= 200_000
 
 
+@pytest.mark.long
 def test_the_shipped_checks_pass_and_then_find_a_new_rival(checks, vm):
     run = checks()
     assert run.ok, str(run)

@@ -1,5 +1,7 @@
 """The machine has just booted with its rivals, and Lockstep has not run."""
 
+import pytest
+
 
 def test_the_model_explains_the_boot_that_just_happened(predict, read):
     info = predict()
@@ -31,6 +33,7 @@ def test_too_few_memory_maps_are_allowed(vm):
     assert vm.sysctl("vm.max_map_count") == 65530
 
 
+@pytest.mark.long
 def test_check_mode_reports_the_rivals_and_changes_nothing(play, state, read, wanted):
     before = state("vm"), read(wanted)
     run = play("kernel", "--check", "--diff")
