@@ -78,7 +78,7 @@ def _probed(change: Callable[[], Cost]) -> tuple[Cost, float]:
     ) as probe:
         cost = change()
         rounds = json.loads(probe.communicate()[0])
-    return cost, sum(not any(answers) for answers in rounds) / 5
+    return cost, sum(all(complaints) for complaints in rounds.values()) / 5
 
 
 def gate() -> None:

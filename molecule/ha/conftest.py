@@ -21,7 +21,7 @@ class Probe:
         self.rounds = None
 
     def stop(self):
-        """Each round, with whether each API server was ready."""
+        """By the time of each round, what each API server complained of."""
         if self.rounds is None:
             self.rounds = json.loads(self.process.communicate()[0])
         return self.rounds
@@ -33,8 +33,7 @@ def probe():
     running = Probe("192.0.2.11", "192.0.2.12", "192.0.2.13")
     yield running
     rounds = running.stop()
-    print(
-        f"{len(rounds)} rounds; seconds not ready: {[c.count(False) / 5 for c in zip(*rounds, strict=True)]}"
-    )
+    seconds = [sum(map(bool, said)) / 5 for said in zip(*rounds.values(), strict=True)]
+    print(f"{len(rounds)} rounds; seconds not ready: {seconds}")
     assert rounds
-    assert sum(not any(answers) for answers in rounds) / 5 == 0
+    assert {when: complaints for when, complaints in rounds.items() if all(complaints)} == {}

@@ -148,7 +148,7 @@ def test_a_gate_is_turned_on(play, node, probe, gate_values, started, workload, 
         r"(?m)^\[7/7\] Restart kubelet and kube-proxy on w1 \(.* so far, about .* left\)$", run.text
     )
     # The probe does see an API server that is away.
-    assert not any(map(all, zip(*probe.stop(), strict=True)))
+    assert all(map(any, zip(*probe.stop().values(), strict=True)))
 
 
 def test_the_next_run_changes_nothing(play):
