@@ -16,9 +16,10 @@ from dataclasses import dataclass, replace
 
 from ..files import Tree, as_bytes, make_folder, write_atomically
 from ..findings import Refusal, explained
+from ..kube.etcd import Etcd
 from ..messages import Message, Request
 from ..observe import membership
-from ..observe.observed import KUBE_PROXY
+from ..observe.observed import ETCD, KUBE_PROXY
 from . import journal as journals
 from .actions import Job, RecordUpdate, WriteFile
 from .journal import APPLYING, DONE, MIXED, PREVIOUS, STUCK, UNDOING, UNDONE, UNFINISHED, Journal
@@ -50,9 +51,20 @@ def _files(job: Job) -> list[WriteFile]:
     return [action for action in job.actions if isinstance(action, WriteFile)]
 
 
+def _spare_etcd_an_election(job: Job, tree: Tree) -> None:
+    """A kubelet that makes etcd's pod anew can kill the old one before it has handed over.
+
+    Every API server then waits for an election. A sick etcd must not block the change that mends it.
+    """
+    if any(watch.component == ETCD for watch in job.watches):
+        with contextlib.suppress(Refusal):
+            Etcd(tree).step_down()
+
+
 def _apply(journal: Journal, machine: Machine) -> Journal:
     job, since = journal.job, time.time()
     try:
+        _spare_etcd_an_election(job, machine.tree)
         for action in job.actions:
             action.apply(machine)
         machine.settle(job.watches, journal.old, since, job.timeout, job.settle)

@@ -48,6 +48,10 @@ class Etcd:
             raise Refusal(f"{manifest('kube-apiserver')} names no etcd.", "restore that file")
         self.servers: list[str] = flags["servers"].split(",")
         self.stacked, self._folder = tree.exists(manifest("etcd")), tree.real(SNAPSHOTS)
+        own = re.search(
+            r"""--advertise-client-urls=([^\s"',]+)""", tree.read(manifest("etcd")) or ""
+        )
+        self._own_url = own[1] if own else None
         pems = {
             name: tree.read(path) or "" for name, path in flags.items() if name.endswith("file")
         }
@@ -87,6 +91,21 @@ class Etcd:
         )
         with ThreadPoolExecutor(len(listed)) as pool:
             return list(pool.map(self._member, listed))
+
+    def step_down(self) -> None:
+        """If this node's member is the leader, make a healthy other one the leader."""
+        if not self._own_url:
+            return
+        with Client(replace(self._access, server=self._own_url)) as client:
+            status = client.write("POST", "/v3/maintenance/status", {})
+            own = status["header"]["member_id"]
+            if status.get("leader") != own:
+                return
+            heirs = [
+                member.id for member in self.members() if member.id != own and not member.fault
+            ]
+            if heirs:
+                client.write("POST", "/v3/maintenance/transfer-leadership", {"targetID": heirs[0]})
 
     def remove(self, member: str) -> None:
         # etcd refuses while any member has been connected for less than five seconds.
