@@ -27,6 +27,16 @@ def without_followers(keys):
     return [key for key in keys if key[1] not in ("kube-controller-manager", "kube-scheduler")]
 
 
+def await_followers(node, name):
+    """Only a run that ends well vouches for them. The kubelet's back-off is five minutes at most."""
+    listening = "ss -Hltn 'sport = :10257 or sport = :10259'"
+    wait_for(
+        lambda: len(node(name).check_output(listening).splitlines()) == 2,
+        f"the controller manager and the scheduler on {name}",
+        330,
+    )
+
+
 def written(node):
     """The API servers and kubelets, in the order in which their files were last written."""
     files = {(name, API): MANIFEST for name in CONTROL_PLANE}
@@ -122,6 +132,7 @@ def test_with_one_control_plane_node_down_the_change_is_refused(
     assert re.search(r"cluster-unhealthy\] on cp3(\s|\\n)+The API server is not ready", run.text), (
         str(run)
     )
+    await_followers(node, "cp3")
     assert state(*NODES) == before[0]
     assert without_followers(restarted(before[1], started(*NODES))) == []
 
@@ -207,11 +218,12 @@ def test_the_gate_is_turned_off(play, node, gate_values, workload, configmaps):
 
 @pytest.mark.long
 def test_a_check_that_passes_once_stops_the_roll_and_the_old_inventory_undoes_it(
-    play, gate_values, started, tmp_path
+    play, node, gate_values, started, tmp_path
 ):
     check = 'test -z "$LOCKSTEP_NODES" || mkdir ' + str(tmp_path / "once")
     run = play("site", lockstep_health_check=check, **ON)
     assert "lockstep_health_check passed, and then failed" in run.text, str(run)
+    await_followers(node, "cp1")
     assert [key for key, on in gate_values(GATE, *NODES).items() if on] == [("cp1", API)]
     assert f"cp1: new ({API}); old (" in run.text
 
