@@ -8,6 +8,7 @@ import errno
 import itertools
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -150,6 +151,21 @@ def test_a_job_that_ended_well_can_be_undone_later(tmp_path):
     assert job.finish(node).state == "done"
     job.undo("one", node)
     assert (job.finish(node).state, files(tmp_path)) == ("undone", OLD)
+
+
+@pytest.mark.parametrize(("back_with", "end"), [([NEW], "done"), ([OLD], "undone"), ([], "stuck")])
+def test_a_job_ends_well_only_when_what_exits_with_the_api_is_back(tmp_path, back_with, end):
+    class WithScheduler(Node):
+        def settle(self, watches, *_):
+            watched = [watch.component for watch in watches]
+            if "kube-scheduler" in watched and files(self.root) not in back_with:
+                raise Refusal("kube-scheduler has no new process")
+
+    node = WithScheduler(prepared(tmp_path))
+    job.start(replace(JOB, followers=["kube-scheduler"]), RecordUpdate(), node)
+    result = job.finish(node)
+    assert (result.state, files(tmp_path)) == (end, NEW if end == "done" else OLD)
+    assert ("kube-scheduler" in result.error) == (end != "done")
 
 
 def test_a_file_that_has_changed_since_the_plan_is_left_alone(tmp_path):

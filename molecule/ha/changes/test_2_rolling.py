@@ -28,7 +28,7 @@ def without_followers(keys):
 
 
 def await_followers(node, name):
-    """Only a run that ends well vouches for them. The kubelet's back-off is five minutes at most."""
+    """After a test has stopped their API server. The kubelet's back-off is five minutes at most."""
     listening = "ss -Hltn 'sport = :10257 or sport = :10259'"
     wait_for(
         lambda: len(node(name).check_output(listening).splitlines()) == 2,
@@ -218,12 +218,11 @@ def test_the_gate_is_turned_off(play, node, gate_values, workload, configmaps):
 
 @pytest.mark.long
 def test_a_check_that_passes_once_stops_the_roll_and_the_old_inventory_undoes_it(
-    play, node, gate_values, started, tmp_path
+    play, gate_values, started, tmp_path
 ):
     check = 'test -z "$LOCKSTEP_NODES" || mkdir ' + str(tmp_path / "once")
     run = play("site", lockstep_health_check=check, **ON)
     assert "lockstep_health_check passed, and then failed" in run.text, str(run)
-    await_followers(node, "cp1")
     assert [key for key, on in gate_values(GATE, *NODES).items() if on] == [("cp1", API)]
     assert f"cp1: new ({API}); old (" in run.text
 
@@ -346,6 +345,6 @@ def test_a_killed_roll_is_finished_by_the_next_run_and_a_later_worker_has_the_ga
     control.add(["w2"])
     run = play("site", more={"kube_node": {"hosts": {"w2": {"ansible_host": "lab-w2"}}}}, **ON)
     assert run.ok, str(run)
-    assert f"1. Restart {API} on cp3." in run.text
+    assert f"1. Restart {API} on cp3." in run.text, str(run)
     assert set(gate_values(GATE, *NODES, "w2").values()) == {True}
     assert not node("w2").file("/etc/kubernetes/patches").exists

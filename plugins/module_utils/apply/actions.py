@@ -122,3 +122,5 @@ class Job(Message):
     watches_before: Sequence[Watch]
     timeout: int
     settle: int
+    # Components that exit by themselves while the API is away, and must be back afterwards.
+    followers: Sequence[str] = field(default_factory=list)

@@ -24,6 +24,7 @@ from . import journal as journals
 from .actions import Job, RecordUpdate, WriteFile
 from .journal import APPLYING, DONE, MIXED, PREVIOUS, STUCK, UNDOING, UNDONE, UNFINISHED, Journal
 from .machine import Machine
+from .watch import Watch
 
 _STARTS = 3
 
@@ -61,6 +62,12 @@ def _spare_etcd_an_election(job: Job, tree: Tree) -> None:
             Etcd(tree).step_down()
 
 
+def _await_followers(job: Job, machine: Machine) -> None:
+    """They are judged only from now: until the API is back, each start of theirs fails."""
+    if watches := [Watch(component, bystander=True) for component in job.followers]:
+        machine.settle(watches, (), time.time(), job.timeout, 0)
+
+
 def _apply(journal: Journal, machine: Machine) -> Journal:
     job, since = journal.job, time.time()
     try:
@@ -68,6 +75,7 @@ def _apply(journal: Journal, machine: Machine) -> Journal:
         for action in job.actions:
             action.apply(machine)
         machine.settle(job.watches, journal.old, since, job.timeout, job.settle)
+        _await_followers(job, machine)
     except Exception as error:
         return replace(journal, state=UNDOING, error=explained(error))
     return replace(journal, state=DONE, since=since)
@@ -91,6 +99,7 @@ def _undo(journal: Journal, machine: Machine) -> Journal:
             break
     try:
         machine.settle(job.watches_before, (), since, job.timeout, min(job.settle, 5))
+        _await_followers(job, machine)
     except Exception as error:
         faults.append(explained(error))
     if not faults:

@@ -30,7 +30,7 @@ from ..inventory import record
 from ..inventory.model import Cluster
 from ..kubernetes import catalogue
 from ..kubernetes.version import Minor
-from ..model.config import API_SERVER, ARGS, KUBE_PROXY, KUBELET, dig
+from ..model.config import API_SERVER, ARGS, CONTROLLER_MANAGER, KUBE_PROXY, KUBELET, SCHEDULER, dig
 from ..model.located import Place, listing
 from ..render import containerd
 from ..rules.network import split_endpoint
@@ -111,6 +111,18 @@ def _watches(
     return after, before
 
 
+def _followers(member: Member, watches: Sequence[Watch]) -> list[str]:
+    """Only those that are well now, so that a broken one cannot block the change that mends it."""
+    watched = {watch.component for watch in watches}
+    if member.facts.api_fault or not watched & {API_SERVER, ETCD}:
+        return []
+    return [
+        component
+        for component in (CONTROLLER_MANAGER, SCHEDULER)
+        if component not in watched and not member.process(component).error
+    ]
+
+
 def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
     for path, (before, after) in (entry for edit in edits for entry in edit.files.items()):
         if path == CONFIG:
@@ -141,10 +153,9 @@ def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> R
         settings=record.settings(host, member.identity, mode) if has_kubelet else None,
     )
     after, before = _watches(cluster.version.minor, member, edits)
-    actions = list(_actions(member, edits))
-    return RunJob(
-        Job(name, actions, after, before, host["timeout"], host["settle_seconds"]), update
-    )
+    actions, followers = list(_actions(member, edits)), _followers(member, after)
+    work = Job(name, actions, after, before, host["timeout"], host["settle_seconds"], followers)
+    return RunJob(work, update)
 
 
 def _expanded(manifest: str) -> list[str]:
