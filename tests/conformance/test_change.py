@@ -493,6 +493,24 @@ def test_a_finished_change_is_reverted_with_one_api_server_down_or_with_all(clus
     }
 
 
+def test_a_scheduler_that_is_down_changes_the_order_only_if_no_other_runs(cluster):
+    running = cluster({"cp1": {}, "cp2": {}, "cp3": {}}, control_plane_endpoint="lb")
+    running.carry_out(running.plan(feature_gates={GATE: True}))
+    usual = running.plan().steps
+    running.runs("cp2", "kube-scheduler", error=NOT_RUNNING)
+    assert running.plan().steps == usual
+    for name in ("cp1", "cp3"):
+        running.runs(name, "kube-scheduler", error=NOT_RUNNING)
+    assert [len(step.jobs) for step in running.plan().restarts] == [1, 1, 1]
+
+
+def test_the_lock_outlasts_a_job_that_takes_all_its_time(cluster):
+    result = cluster().plan(extra_args={API: {"event-ttl": "2h"}}, timeout=200)
+    work = result.restarts[0].jobs["cp1"].job
+    assert work.followers
+    assert result.plan.leader.claim.seconds > work.timeout + work.settle + work.timeout
+
+
 def test_an_api_that_no_file_would_mend_is_refused(cluster):
     assert found(cluster().plan(down={"cp1"}, offline=True).findings) == {
         ("cluster-unhealthy", API)

@@ -8,7 +8,7 @@ from ...module_utils.findings import Finding
 from ...module_utils.observe.observed import ETCD, NOT_RUNNING
 from ..compare.model import Edit, Member
 from ..compare.site import Site
-from ..model.config import API_SERVER, KUBE_PROXY, KUBELET
+from ..model.config import API_SERVER, CONTROLLER_MANAGER, KUBE_PROXY, KUBELET, SCHEDULER
 from ..model.located import Place, listing
 from . import order
 
@@ -31,6 +31,13 @@ def faults(site: Site, member: Member) -> dict[str, str]:
     return found
 
 
+def _has_stand_in(site: Site, component: str) -> bool:
+    """One controller manager or scheduler does all the work, and each exits when its API server is slow."""
+    return component in (CONTROLLER_MANAGER, SCHEDULER) and any(
+        not site.members[name].process(component).error for name in site.control_plane
+    )
+
+
 def mending(site: Site, edits: Edits) -> dict[str, list[Edit]]:
     """The hosts that are down from a change of Lockstep's, with restarts for all that is down there.
 
@@ -42,8 +49,9 @@ def mending(site: Site, edits: Edits) -> dict[str, list[Edit]]:
         stopped = [c for c in member.components if member.process(c).error == NOT_RUNNING]
         down = dict.fromkeys([*faults(site, member), *stopped])
         down.pop(KUBE_PROXY, None)
-        ours = member.facts.files.job in (STUCK, MIXED) or any(edit.takes_back for edit in own)
-        if down and ours:
+        stuck = member.facts.files.job in (STUCK, MIXED)
+        missed = [c for c in down if not _has_stand_in(site, c)]
+        if (down and stuck) or (missed and any(edit.takes_back for edit in own)):
             edited = {edit.component for edit in own}
             found[name] = [
                 *own,

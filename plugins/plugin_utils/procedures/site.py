@@ -133,9 +133,9 @@ def plan(site: Site, needs: comparison.Needs, out: list[Finding]) -> Plan:
     servers = {
         site.members[name].identity.name: _server(site.members[name]) for name in site.control_plane
     }
-    claim = Claim(
-        holder.name(), site.overview.lock.version, own["timeout"] + own["settle_seconds"] + 60
-    )
+    # A job waits for its components, and then for those that exit with the API server.
+    longest_job = 2 * own["timeout"] + own["settle_seconds"]
+    claim = Claim(holder.name(), site.overview.lock.version, longest_job + 60)
     command = own["health_check"]
     return Plan(
         PLAYBOOK,
