@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -542,3 +543,25 @@ def test_no_secret_is_shown_as_it_comes_changes_or_goes(cluster):
         assert ("API_KEY" in result.shown, "jwks-uri" in result.shown) == (True, True)
         assert not [word for word in ("tiger", "dragon", "wolf") if word in result.shown]
         running.carry_out(result)
+
+
+@pytest.mark.parametrize("version", [binaries.VERSIONS[0], binaries.VERSIONS[-1]])
+def test_with_an_external_ca_only_the_signing_flags_differ_and_no_kubeconfig_is_needed(
+    cluster, tmp_path, version
+):
+    pki = tmp_path / "pki"
+    running = cluster({"cp1": {}}, version, cluster_configuration={"certificatesDir": str(pki)})
+    certs = ["kubeadm", "init", "phase", "certs", "ca", f"--cert-dir={pki}"]
+    subprocess.run([*certs, f"--kubernetes-version={version}"], check=True, capture_output=True)
+    (pki / "ca.key").unlink()
+    for flag, file in (("cert", "ca.crt"), ("key", "ca.key")):
+        option = f"--cluster-signing-{flag}-file="
+        running.edit(
+            "cp1", installed.PATHS["kube-controller-manager"], f"{option}{pki}/{file}", option
+        )
+    same = running.plan()
+    assert (same.changing, same.findings) == (False, [])
+    other = running.plan(extra_args={"kube-controller-manager": {"v": 2}})
+    assert other.steps == ["kube-controller-manager on cp1"]
+    assert "signing" not in other.configmaps["kubeadm-config"].after
+    assert f"certificatesDir: {pki}\n" in other.configmaps["kubeadm-config"].after

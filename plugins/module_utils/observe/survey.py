@@ -14,13 +14,14 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..commands import Done, attempt
 from ..files import Tree, digest, write_atomically
 from ..findings import Refusal
 from ..kube import configmaps
 from ..messages import Message, Request, decode, encode
-from . import installed
+from . import external_ca, installed
 from .membership import CACHE_FOLDER
 
 _CACHE = f"{CACHE_FOLDER}/survey.json"
@@ -126,7 +127,7 @@ def generate_shared(config: str, proxy: bool) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Generate(Request[Survey]):
-    """`wanted`, `base` and `shared` are kubeadm files. The last two may be empty."""
+    """`wanted`, `base` and `shared` are kubeadm files in JSON. The last two may be empty."""
 
     components: Sequence[str]
     wanted: str
@@ -138,19 +139,27 @@ class Generate(Request[Survey]):
     key: str = ""
     keep: bool = True
 
+    def _files(self, config: str, patch_files: Mapping[str, str]) -> dict[str, str]:
+        files = partial(generate, patch_files=patch_files, components=self.components)
+        return external_ca.generated(config, files, manifests=True)
+
+    def _configmaps(self) -> dict[str, str]:
+        texts = partial(generate_shared, proxy=self.proxy)
+        return external_ca.generated(self.shared, texts, manifests=False)
+
     def serve(self, tree: Tree) -> Survey:
         live, there = installed.files(tree), patches(tree, self.patch_folder)
         ours = {name: text for name, text in {**there, **self.patch}.items() if text is not None}
         try:
-            wanted = generate(self.wanted, ours, self.components)
-            shared = generate_shared(self.shared, self.proxy) if self.shared else {}
+            wanted = self._files(self.wanted, ours)
+            shared = self._configmaps() if self.shared else {}
         except Refusal as refusal:
             return Survey(self.key, error=refusal.cause)
         base = {}
         if self.base and any(live.get(name) != text for name, text in wanted.items()):
             # Without a base, all that Lockstep did not write itself counts as an edit by hand.
             with contextlib.suppress(Refusal):
-                base = generate(self.base, there, self.components)
+                base = self._files(self.base, there)
         found = Survey(self.key, wanted, base, shared)
         if self.keep:
             with contextlib.suppress(OSError):  # It is only a cache, and the disk may be full.
