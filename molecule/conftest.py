@@ -97,6 +97,8 @@ class Run:
         self.ok, self.text = done.returncode == 0, done.stdout
         recap = self.text.rpartition("PLAY RECAP")[2]
         self.changed = sum(map(int, re.findall(r"changed=(\d+)", recap)))
+        # The lab's Kubernetes is past its end of life.
+        self.warnings = set(re.findall(r"warning\[([a-z-]+)\]", self.text)) - {"end-of-life"}
 
     def __str__(self):
         lines = [line for line in self.text.splitlines() if not re.match(r"skipping: |$", line)]

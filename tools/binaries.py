@@ -41,6 +41,10 @@ def etcd() -> Path:
     return _install("etcd", ["etcd"]) / "etcd"
 
 
+def coredns() -> Path:
+    return _install("coredns", ["coredns"]) / "coredns"
+
+
 def python(version: str) -> Path:
     return _install(f"python{version}", [f"python={version}"]) / "python"
 

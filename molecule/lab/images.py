@@ -15,6 +15,11 @@ from .home import BUILT, building, run, write
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 _SLEEP = ["/usr/bin/busybox", "sh", "-c", "trap exit TERM; busybox sleep 2147483647 & wait"]
+# The only CoreDNS that can be had is 1.8, which does not know `disable`. The lab has no upstream DNS.
+_COREDNS = """exec coredns -conf stdin <<END
+$(busybox sed '/disable /d; /loop/d; /reload/d; /forward /,/}/d' /etc/coredns/Corefile)
+END
+"""
 
 
 def _nft() -> dict[str, Path]:
@@ -58,8 +63,8 @@ def _image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[
 
 
 def registry(version: str) -> Path:
-    """All that kubeadm pulls, and the lab's own two. CoreDNS only sleeps, so that the pull passes."""
-    if not (folder := BUILT / f"images-{version}").exists():
+    """All that kubeadm pulls, and the lab's own two."""
+    if not (folder := BUILT / f"registry-{version}").exists():
         with building(folder) as partial:
             programs, nft = binaries.kubernetes(version), _nft()
             busybox = {"/usr/bin/busybox": debian.unpacked("usr/bin/busybox")}
@@ -67,8 +72,11 @@ def registry(version: str) -> Path:
                 programs / "kubeadm", "config", "images", "list", "--kubernetes-version", version
             ).split():
                 program = name.rpartition("/")[2].partition(":")[0]
-                if program in ("pause", "coredns"):
+                if program == "pause":
                     _image(partial, name, busybox, _SLEEP)
+                elif program == "coredns":
+                    files = {"/usr/bin/coredns": binaries.coredns(), **busybox, **nft}
+                    _image(partial, name, files, ["/usr/bin/busybox", "sh", "-c", _COREDNS])
                 else:
                     source = (
                         debian.unpacked("usr/bin/etcd") if program == "etcd" else programs / program

@@ -14,7 +14,7 @@ all:
       registry.k8s.io: [http://192.0.2.1]
       lab.test: [http://192.0.2.1]
     lockstep_network_manifests: [../../shared/network.yml]
-    # A container has no kernel configuration to verify, and there is no real CoreDNS image.
+    # A container has no kernel configuration to verify. Only the scenario cluster needs CoreDNS.
     lockstep_init_configuration:
       nodeRegistration: {ignorePreflightErrors: [SystemVerification]}
       skipPhases: [addon/coredns]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from ..module_utils.apply.journal import UNFINISHED
 from ..module_utils.findings import WARNING, Finding
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.run import Outside, RunAction
-from ..plugin_utils.preflight import ports
+from ..plugin_utils.preflight import lifetime, ports
 from ..plugin_utils.preflight.layout import outside_workers
 from ..plugin_utils.procedures.site import Draft
 from ..plugin_utils.steps import jobs
@@ -35,6 +36,9 @@ class ActionModule(RunAction):
                 [*layout.findings, *jobs.unanswered(draft.surveys if draft else ["the hosts"])]
             )
         findings = [*draft.plan.findings, *self._gaps()]
+        if layout.leader:
+            place = self.host.place("kubernetes_version")
+            findings += lifetime.check(self.cluster.version.minor, place, datetime.now(UTC).date())
         for name in layout.nodes if layout.new else ():
             findings += ports.findings(
                 layout, name, self.store.load(ports.PortTrial, name) or ports.PortTrial()

@@ -76,7 +76,11 @@ class ActionModule(RunAction):
         if found:
             gates = self.cluster.config.gates(API_SERVER)
             lines += outcome.cluster(
-                procedure.endpoint(self.cluster, layout), layout.kubeconfig, found, gates
+                procedure.endpoint(self.cluster, layout),
+                layout.kubeconfig,
+                found,
+                gates,
+                progress.traffic,
             )
         if lines:
             self.say("\n".join(lines))

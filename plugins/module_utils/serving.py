@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Optional
 
-from .apply import bootstrap, guards, job, objects
+from .apply import bootstrap, guards, job, objects, probe_pods
 from .files import Tree
 from .messages import Convergence, Object, Request, pack, unpack
-from .observe import facts, ports, running
+from .observe import facts, pod_traffic, ports, running
 from .outcome import Outcome
 
-WITH_REQUESTS = (bootstrap, facts, guards, job, objects, ports)
+WITH_REQUESTS = (bootstrap, facts, guards, job, objects, pod_traffic, ports, probe_pods)
 Verdicts = dict[str, Optional[str]]
 
 

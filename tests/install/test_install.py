@@ -146,7 +146,7 @@ def check_scenario(machine):
             "nf-call-iptables = 1",
             "nf-call-iptables = 0",
         ),
-        ("scratch/cp1/etc/kubernetes/kubeadm.yaml", "v1.34.3", "v1.34.2"),
+        ("scratch/cp1/etc/kubernetes/kubeadm.yaml", "v1.35.9", "v1.35.8"),
     ):
         (folder / path).write_text((folder / path).read_text().replace(good, bad))
     machine("molecule", "verify", code=1, cwd=folder)

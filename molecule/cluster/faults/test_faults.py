@@ -41,6 +41,7 @@ def test_a_process_that_is_behind_its_right_file_is_planned_and_restarted(
 
     idle = plan("--exit-code")
     assert (idle["pending"], idle["steps"], idle["exit"]) == (False, [], 0)
+    assert ("end-of-life", "1.32") in {(f["code"], f["subject"]) for f in idle["findings"]}
     node("w1").check_output("echo 'maxPods: 50' >> /var/lib/kubelet/config.yaml")
     text = kubectl("-nkube-system", "get", "configmap/kube-proxy", "-oyaml")
     kubectl("replace", "-f-", stdin=re.sub(r"(nftables:\s+masqueradeAll:) false", r"\1 true", text))
@@ -102,6 +103,44 @@ def test_a_webhook_that_would_refuse_kube_proxy_is_named_and_no_rollback_is_clai
 
 
 @pytest.mark.long
+def test_where_no_pod_may_be_made_the_network_is_untried_and_a_warning_says_why(site, kubectl):
+    kubectl("annotate", "node/w1", "lockstep.kubeadm/network-unproved=true")
+    with webhook_down(kubectl):
+        run = site()
+    assert run.ok, str(run)
+    assert re.search(r"warning\[pod-network\] on w1\s+.*closed\.example\.com", run.text), str(run)
+    assert "pods on w1 reach" not in run.text
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("namespace", "kind", "name"),
+    [("kube-system", "deployment", "coredns"), ("lab-network", "daemonset", "network")],
+)
+def test_ready_nodes_are_not_ok_while_dns_or_the_plugin_does_not_run(
+    site, kubectl, namespace, kind, name
+):
+    def restart_with(init_containers):
+        patch = {"spec": {"template": {"spec": {"initContainers": init_containers}}}}
+        kubectl("-n", namespace, "patch", kind, name, "--type=merge", "-p", json.dumps(patch))
+        label = "k8s-app=kube-dns" if name == "coredns" else "app=network"
+        kubectl("-n", namespace, "delete", "pods", "-l", label, "--grace-period=1")
+        if name == "coredns":  # A rolling update would keep a pod of the old template.
+            kubectl("-n", namespace, "delete", "replicasets", "-l", label, "--cascade=foreground")
+
+    restart_with([{"name": "stuck", "image": "lab.test/absent:1"}])
+    try:
+        run = site(lockstep_timeout=15)
+        assert not run.ok
+        assert re.search(rf"{namespace}/{name} does not run: .*absent", run.text), str(run)
+        run = site(lockstep_allow=[f"pod-network:{namespace}/{name}"])
+        assert run.ok, str(run)
+    finally:
+        restart_with(None)
+    kubectl("-n", namespace, "rollout", "status", kind, name, "--timeout=120s")
+
+
+@pytest.mark.long
 def test_with_a_full_disk_a_node_rolls_back_and_says_why(site, play, node):
     cp1, manifest = node("cp1"), f"{MANIFESTS}/{MANAGER}.yaml"
     before = cp1.check_output(f"cat {manifest} /var/lib/lockstep/node.json")
@@ -136,6 +175,33 @@ def test_a_node_that_has_lost_its_record_is_taken_over_with_no_restart(site, nod
     )
     assert json.loads(node("w1").file("/var/lib/lockstep/node.json").content)["joined"]
     assert started(*NODES) == before
+
+
+@pytest.mark.long
+def test_with_an_external_ca_a_node_with_no_super_admin_has_nothing_to_change(site, node):
+    cp1, aside = node("cp1"), "/etc/kubernetes/pki/ca.key /etc/kubernetes/super-admin.conf"
+    generate = (
+        "kubeadm init phase control-plane controller-manager --config /etc/kubernetes/kubeadm.yaml"
+    )
+    manifest = f"{MANIFESTS}/{MANAGER}.yaml"
+    cp1.check_output(f"mkdir /root/aside && cp -a {aside} {manifest} /root/aside")
+    try:
+        cp1.check_output(
+            f"cd /etc/kubernetes && rm pki/ca.key && {generate} && rm super-admin.conf"
+        )
+        signing = f"{MANAGER} .*--cluster-signing-key-file= "
+        wait_for(lambda: cp1.run("pgrep -f %s", f"^{signing}").rc == 0, "its restart", 90)
+        cp1.check_output("rm /var/cache/lockstep/survey.json")
+        run = site()
+        assert (run.ok, "Restart" in run.text, run.warnings) == (True, False, set()), str(run)
+    finally:
+        cp1.check_output(
+            "cd /root/aside && cp -a ca.key /etc/kubernetes/pki && cp -a *.conf /etc/kubernetes"
+            f" && cp -a {MANAGER}.yaml {manifest} && rm -rf /root/aside /var/cache/lockstep"
+        )
+    wait_for(lambda: cp1.run("pgrep -f %s", f"^{MANAGER} .*/ca.key").rc == 0, "its restart", 90)
+    run = site()
+    assert run.ok, str(run)
 
 
 def test_no_vaulted_value_and_no_environment_value_is_in_the_plan_or_the_diff(site, tmp_path):

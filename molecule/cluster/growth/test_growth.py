@@ -54,6 +54,7 @@ def test_a_killed_join_is_finished_by_the_next_run_and_shows_no_secret(play, nod
     run = play("site", "--limit=w2", "-vvv", "--diff", more=with_w2())
     assert run.ok, str(run)
     assert "take back an unfinished kubeadm join" in run.text
+    assert "pods on w2 reach a pod on another node, a Service and DNS" in run.text
     logs = run.text + "".join(
         node(name).check_output("journalctl -o cat _COMM=python3 + _COMM=sudo")
         for name in ("cp1", "w2")
@@ -102,7 +103,7 @@ def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl):
 
 
 @pytest.mark.long
-def test_a_node_that_is_removed_and_joins_again_runs_pods_in_its_new_range(
+def test_a_node_that_joins_again_is_not_ok_until_its_pods_get_out_from_its_new_range(
     play, node, kubectl, pod
 ):
     def pod_range():
@@ -115,8 +116,19 @@ def test_a_node_that_is_removed_and_joins_again_runs_pods_in_its_new_range(
     assert run.ok, str(run)
     # Flannel would take up the new range by itself, and the lab's plugin writes its file only once.
     node("w2").check_output("rm /etc/cni/net.d/10-lab.conflist; ip link show cni0")
+    node("w2").check_output("ip rule add iif cni0 blackhole")
     run = play("site", "--limit=w2", more=more)
-    assert run.ok, str(run)
+    assert not run.ok
+    for target in ("a pod on another node", "a Service", "DNS"):
+        assert f"A pod here does not reach {target}" in run.text, str(run)
+    run = play("site", "--limit=w2", more=more, lockstep_timeout=15)
+    assert (run.ok, "error[pod-network] on w2" in run.text) == (False, True), str(run)
+
+    node("w2").check_output("ip rule del iif cni0 blackhole")
+    run = play("site", "--limit=w2", more=more)
+    assert (run.ok, "pods on w2 reach" in run.text) == (True, True), str(run)
+    assert "unproved" not in kubectl("get", "node/w2", "-oyaml")
+    assert "lockstep-probe" not in kubectl("-nkube-system", "get", "pods")
     pod("after", "w2", "exec busybox sleep 9999")
     assert ip_address(kubectl("get", "pod/after", "-ojson")["status"]["podIP"]) in pod_range()
     assert pod_range() != old

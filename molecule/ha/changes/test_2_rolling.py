@@ -165,7 +165,7 @@ def test_a_gate_is_turned_on(play, node, probe, gate_values, started, workload, 
 def test_the_next_run_changes_nothing(play):
     run = play("site", **ON)
     assert run.ok, str(run)
-    assert (run.changed, "warning[" in run.text) == (0, False)
+    assert (run.changed, run.warnings) == (0, set())
 
 
 def test_etcd_itself_can_restore_the_snapshot(node, tmp_path):

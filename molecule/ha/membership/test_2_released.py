@@ -64,7 +64,7 @@ def test_it_is_taken_over_with_no_restart(small, released, started):
     assert (run.ok, "Read the gates back" in run.text) == (True, True), str(run)
     before = started(*NODES)
     run = small("site")
-    assert (run.ok, "Verified:   10 processes" in run.text, "warning[" in run.text) == (True, True, False), str(run)  # fmt: skip
+    assert (run.ok, "Verified:   10 processes" in run.text, run.warnings) == (True, True, set()), str(run)  # fmt: skip
     assert started(*NODES) == before
 
 

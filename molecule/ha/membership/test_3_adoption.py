@@ -29,7 +29,7 @@ kind: KubeProxyConfiguration
 mode: nftables
 conntrack: {maxPerCore: 0}
 """
-# A container has no kernel configuration to verify, and the lab has no real CoreDNS or pause image.
+# A container has no kernel configuration to verify, and the lab has an old CoreDNS and no real pause image.
 LENIENT = "--ignore-preflight-errors=SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob"
 
 
@@ -167,7 +167,7 @@ def test_after_the_upgrade_it_has_the_gate_and_site_restarts_nothing(
     assert run.ok, str(run)
     assert started(*NODES) == before
     assert set(gate_values(GATE, *NODES).values()) == {True}
-    assert "warning[" not in run.text
+    assert not run.warnings
     # All that is left is to note the version in the rendered file, and to fetch the renewed kubeconfig.
     assert re.findall(r"(?m)^\+(?!\+)(.*)", run.text) == ["kubernetesVersion: v1.33.4"]
     assert (run.changed, "admin.conf on the controller" in run.text) == (2, True)

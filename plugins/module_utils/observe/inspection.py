@@ -15,6 +15,7 @@ from ..messages import Message, Request
 from . import gather, overview, running
 from .membership import ADMIN_CONF
 from .observed import Instance, Observed
+from .workloads import Unwell, Workload, unwell
 
 _DAEMON_SET_CONTROLLER = "system:serviceaccount:kube-system:daemon-set-controller"
 
@@ -23,6 +24,7 @@ _DAEMON_SET_CONTROLLER = "system:serviceaccount:kube-system:daemon-set-controlle
 class Manifest(Message):
     name: str
     text: str
+    workloads: Sequence[Workload] = ()
 
     def given_to(self, verb: str) -> Done:
         options = ("--server-side", "--field-manager=lockstep", "--force-conflicts", "-f", "-")
@@ -56,23 +58,27 @@ class Inspection(Message):
     proxy_refusal: str = ""
     # The manifests that the cluster does not have as they are, with the objects that differ.
     manifests: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    workloads: Sequence[Unwell] = ()
 
 
 @dataclass(frozen=True)
 class Inspect(Request[Inspection]):
     nodes: Sequence[str]
     manifests: Sequence[Manifest]
+    workloads: Sequence[Workload] = ()
 
     def serve(self, tree: Tree) -> Inspection:
         differences = {manifest.name: manifest.given_to("diff") for manifest in self.manifests}
+        api = admin.Admin(tree)
         return Inspection(
-            running.kubelets(admin.Admin(tree), self.nodes),
+            running.kubelets(api, self.nodes),
             proxy_refusal(tree),
             {
                 name: re.findall(r"(?m)^\+\+\+ \S*/(\S+)", done.out)
                 for name, done in differences.items()
                 if done.code
             },
+            list(unwell(api, self.workloads, set(self.nodes))),
         )
 
 

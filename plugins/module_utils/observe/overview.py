@@ -17,6 +17,8 @@ from .membership import CONTROL_PLANE_LABEL
 # The labels and taints that came from the inventory, so that only those are ever taken off.
 OWNED = "lockstep.kubeadm/owned"
 CORDONED = "lockstep.kubeadm/cordoned"
+# On a new node, until a run has tried the pod network from it.
+UNPROVED = "lockstep.kubeadm/network-unproved"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Registered(Message):
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: Sequence[Mapping[str, str]] = ()
     owned: str = "{}"
+    unproved: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ def registered(node: Object) -> Registered:
         labels=labels,
         taints=node["spec"].get("taints", []),
         owned=notes.get(OWNED, "{}"),
+        unproved=UNPROVED in notes,
     )
 
 

@@ -76,7 +76,7 @@ class Target(Message):
     error: str = ""
 
 
-def _tried(target: Target) -> Target:
+def tried(target: Target) -> Target:
     try:
         socket.create_connection((target.address, target.port), timeout=5).close()
     except OSError as error:
@@ -104,7 +104,7 @@ class Connect(Request[list[Target]]):
 
     def serve(self, tree: Tree) -> list[Target]:
         with ThreadPoolExecutor(64) as pool:
-            return [target for target in pool.map(_tried, self.targets) if target.error]
+            return [target for target in pool.map(tried, self.targets) if target.error]
 
 
 class StopListening(Request[None]):

@@ -10,8 +10,8 @@ from ..inventory import values
 from ..model.located import Located
 from ..render.templating import fill
 
-# The newest release that the conformance tests run against.
-KUBERNETES = "1.34.3"
+# The oldest maintained minor, which is the nearest to those that the tests run.
+KUBERNETES = "1.35.9"
 FLANNEL = "v0.28.9"
 SCHEMA = Path(__file__).parents[3] / "meta/variables.schema.json"
 SCENARIO = ("molecule.yml", "scratch.yml", "converge.yml", "destroy.yml", "tests/test_nodes.py")

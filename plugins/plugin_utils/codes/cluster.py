@@ -46,6 +46,10 @@ CODES = {
         "work, and lack features that need the runtime's help.",
         "Install one of the versions that the finding names, or accept it.",
     ),
+    "end-of-life": Code(
+        "The cluster's minor of Kubernetes is past its end of life, and gets no more security fixes.",
+        "Move to a maintained minor, or accept it.",
+    ),
     "package-key": Code(
         "The key of the package repository expires within 30 days, or has expired, and neither the repository nor "
         "a later minor's has a newer copy of it. `apt update` then fails with EXPKEYSIG.",
@@ -55,6 +59,13 @@ CODES = {
         "There is no network plugin, or its manifest cannot be read or does not match the pod subnet. "
         "Nodes stay NotReady without one.",
         "Correct lockstep_network_manifests.",
+    ),
+    "pod-network": Code(
+        "The nodes are Ready, but a workload of the network plugin or CoreDNS does not run, or a new node's pod "
+        "does not start or reach another node's pod, a Service or DNS. As a warning, that could not be tried, or "
+        "no node takes the workload's pods yet.",
+        "Mend what the finding names, and run site again. To pass over one check, accept its subject, such as "
+        "pod-network:dns or pod-network:kube-system/coredns.",
     ),
     "kubeconfig-taken": Code(
         "The file that the admin kubeconfig would go to belongs to another cluster.",

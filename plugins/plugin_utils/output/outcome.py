@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ...module_utils.observe import workloads
 from ..model.located import listing
 from ..rules.gates import word
 from ..run.plan import Summary
@@ -35,11 +36,15 @@ def _row(name: str, lines: Sequence[str]) -> Iterator[str]:
 
 
 def cluster(
-    endpoint: str, kubeconfig: str, found: Verification, gates: Mapping[str, bool]
+    endpoint: str,
+    kubeconfig: str,
+    found: Verification,
+    gates: Mapping[str, bool],
+    traffic: str = "",
 ) -> Iterator[str]:
     late = [host for host, ready in found.ready.items() if not ready]
     nodes = f"{listing(found.ready)}: " + (f"{listing(late)} not Ready" if late else "Ready")
-    silent = {(finding.host, finding.subject) for finding in found.findings}
+    silent = {(f.host, f.subject) for f in found.findings if f.code != workloads.CODE}
     verified = [
         f"{found.processes} processes run with the settings of their files and of the inventory"
     ]
@@ -52,4 +57,4 @@ def cluster(
     yield from _row("Endpoint", [endpoint])
     yield from _row("Kubeconfig", [kubeconfig])
     yield from _row("Nodes", [nodes])
-    yield from _row("Verified", verified)
+    yield from _row("Verified", [*verified, traffic] if traffic else verified)

@@ -11,6 +11,7 @@ import yaml
 
 from ...module_utils.findings import Finding
 from ...module_utils.observe.inspection import Manifest
+from ...module_utils.observe.workloads import KINDS, Workload
 from ..inventory.model import Cluster, Host
 from ..model.config import dig
 from ..rules import network
@@ -34,6 +35,15 @@ def _flannel_networks(objects: list[Any]) -> Iterator[str]:
         if text := dig(found, "data", "net-conf.json"):
             settings = json.loads(text)
             yield from filter(None, (settings.get("Network"), settings.get("IPv6Network")))
+
+
+def _workloads(objects: list[Any]) -> Iterator[Workload]:
+    for found in objects:
+        kind, name = dig(found, "kind"), dig(found, "metadata", "name")
+        if kind in KINDS and name and dig(found, "apiVersion") == "apps/v1":
+            yield Workload(kind, dig(found, "metadata", "namespace") or "default", name)
+        elif kind == "List":
+            yield from _workloads(dig(found, "items") or [])
 
 
 def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[Manifest]:
@@ -77,5 +87,5 @@ def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[Manifest]:
                 message = f"Flannel in {name} serves {served[0]}, which does not hold {pods}: its pods would exit."
                 fix = "save a copy, put the pod subnet into its net-conf.json, and list that file"
                 out.append(place.error("network-plugin", name, message, fix))
-        found.append(Manifest(name, text))
+        found.append(Manifest(name, text, list(_workloads(objects))))
     return found

@@ -30,7 +30,7 @@ from ..run.state import Verification
 from ..steps import cluster, jobs, membership
 from ..steps.kubeconfig import FetchKubeconfig
 from ..steps.verify import Verify, judge
-from . import create, join, reconfigure, recover
+from . import create, join, pod_network, reconfigure, recover
 
 PLAYBOOK = "site"
 
@@ -52,7 +52,7 @@ def inspection(site: Site) -> Inspect | None:
     if layout.creating or layout.offline or not layout.leader:
         return None
     members = [layout.nodes[name].identity.name for name in layout.selected if name in site.members]
-    return Inspect(members, layout.manifests)
+    return Inspect(members, layout.manifests, pod_network.workloads(site))
 
 
 def endpoint(cluster: Cluster, layout: Layout) -> str:
@@ -108,8 +108,7 @@ def _finish(site: Site) -> Iterator[Step]:
             marking[name] = (member.identity.name, node, marks)
     if marking:
         yield cluster.MarkNodes(marking)
-    if layout.manifests:
-        yield cluster.AwaitReady([member.identity.name for member in members.values()], timeout)
+    yield from pod_network.steps(site)
     yield Verify(members, timeout if layout.new else 20)
 
 
@@ -178,4 +177,6 @@ def draft(site: Site) -> Draft:
     if layout.offline or any(summary.major for summary in made.summaries):
         return Draft(made, rehearsals=rehearsals)
     members = [site.members[name] for name in layout.selected]
-    return Draft(made, verification=judge(members, site.overview))
+    verification = judge(members, site.overview)
+    verification.findings.extend(pod_network.findings(site))
+    return Draft(made, verification=verification)

@@ -42,6 +42,9 @@ class Progress:
     snapshot: str = ""
     # The kubeconfig that nodes join with.
     discovery: str = field(default="", repr=False)
+    # What is wrong with the pod network, and what its pods were seen to reach.
+    network: list[Finding] = field(default_factory=list)
+    traffic: str = ""
     verification: Verification | None = None
 
 

@@ -51,6 +51,7 @@ class Verify(Step):
             )
         logs = "\n".join(reading.logs for reading in readings.values() if reading.logs)
         run.progress.verification = verification = judge(members, seen.cluster, logs)
+        verification.findings.extend(run.progress.network)
         for host, fault in faults.items():
             message = f"The host cannot be read: {fault.cause}"
             verification.findings.append(

@@ -7,3 +7,6 @@ lockstep_sysctls:
   net.ipv4.tcp_keepalive_time: 600
 lockstep_node_labels:
   example.com/rack: "{{ inventory_hostname }}-rack"
+# With CoreDNS, unlike the lab's other clusters.
+lockstep_init_configuration:
+  nodeRegistration: {ignorePreflightErrors: [SystemVerification]}
