@@ -96,7 +96,7 @@ def refusal(place: Place, path: Path, before: Any, after: Any, reason: str, who:
         f"{settings.shown(path, after)}. That cannot change in place: {reason}."
     )
     fix = (
-        "upgrade with kubeadm first, as docs/changes.md says"
+        "upgrade with kubeadm first, as docs/upgrade.md says"
         if path[-1] == "kubernetesVersion"
         else _PUT_BACK
     )
