@@ -88,8 +88,9 @@ def scenario_of(request):
 
 
 def environment():
-    """A user's, without what molecule sets for Ansible."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    """A user's, without what molecule sets for Ansible, or the options of this pytest."""
+    ours = ("ANSIBLE_", "PYTEST_ADDOPTS")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 
 class Run:
