@@ -512,6 +512,11 @@ def test_the_lock_outlasts_a_job_that_takes_all_its_time(cluster):
     assert result.plan.leader.claim.seconds > work.timeout + work.settle + work.timeout
 
 
+def test_the_last_check_gives_what_has_lost_its_api_server_the_whole_timeout(cluster):
+    result = cluster().plan(extra_args={API: {"event-ttl": "2h"}}, timeout=200)
+    assert result.plan.steps[-1].patience == 200
+
+
 def test_an_api_that_no_file_would_mend_is_refused(cluster):
     assert found(cluster().plan(down={"cp1"}, offline=True).findings) == {
         ("cluster-unhealthy", API)

@@ -109,7 +109,9 @@ def _finish(site: Site) -> Iterator[Step]:
     if marking:
         yield cluster.MarkNodes(marking)
     yield from pod_network.steps(site)
-    yield Verify(members, timeout if layout.new else 20)
+    # After an API server's absence, a controller manager may be in the kubelet's back-off, and a
+    # scheduler that began meanwhile takes every client for anonymous until it next asks for the CA.
+    yield Verify(members, timeout)
 
 
 def _procedures(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
