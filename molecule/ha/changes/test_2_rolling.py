@@ -15,6 +15,18 @@ NODES = (*CONTROL_PLANE, "w1")
 GATE, API = "InPlacePodVerticalScaling", "kube-apiserver"
 ON = {"lockstep_feature_gates": {GATE: True}}
 MANIFEST = f"/etc/kubernetes/manifests/{API}.yaml"
+# Connects to every API server through the virtual address, and then freezes this node's.
+FREEZE = """
+import http.client, select, ssl, subprocess
+anyone = ssl._create_unverified_context()
+held = [http.client.HTTPSConnection("192.0.2.100", 8443, context=anyone) for _ in range(9)]
+for connection in held:
+    connection.request("GET", "/livez")
+    connection.getresponse().read()
+subprocess.run(["pkill", "-STOP", "-x", "kube-apiserver"], check=True)
+closed, _, _ = select.select([connection.sock for connection in held], [], [], 20)
+print(len(closed))
+"""
 
 
 def restarted(before, after):
@@ -112,7 +124,7 @@ def test_a_change_for_the_whole_cluster_is_refused_under_a_limit(play):
 
 
 @pytest.mark.long
-def test_with_one_control_plane_node_down_the_change_is_refused(
+def test_an_api_server_that_is_down_loses_its_clients_and_the_change_is_refused(
     play, node, state, started, kubectl
 ):
     unreachable = {"all": {"hosts": {"cp1": {"ansible_host": "lab-cp1", "ansible_user": "nobody"}}}}
@@ -124,8 +136,8 @@ def test_with_one_control_plane_node_down_the_change_is_refused(
     assert (run.ok, "Verified:   3 processes" in run.text) == (True, True), str(run)
 
     cp3 = node("cp3")
-    cp3.check_output(f"pkill -STOP -x {API}")
     try:
+        assert 0 < int(cp3.check_output("python3 -c %s", FREEZE)) < 9
         run = play("site", **ON)
     finally:
         cp3.check_output(f"pkill -CONT -x {API}")

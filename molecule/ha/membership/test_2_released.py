@@ -68,6 +68,7 @@ def test_it_is_taken_over_with_no_restart(small, released, started):
     assert started(*NODES) == before
 
 
+@pytest.mark.long
 def test_a_roll_that_it_left_half_done_is_finished(small, released, node, gate_values, configmaps):
     cp7 = node("cp7")
     running = small("site", env=released, wait=False, **ON)
