@@ -12,6 +12,11 @@ author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.internal
+options:
+  again:
+    description: Pass over a host of the play, unless a killed run's change has ended since it was read.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -56,6 +56,10 @@ surveys:
   description: Hosts that must be asked more before there is a plan.
   returned: success
   type: list
+tries:
+  description: The modules whose changes the plan must have from their check mode.
+  returned: success
+  type: list
 restarting:
   description: Hosts on which something restarts.
   returned: success

@@ -11,7 +11,7 @@ from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.run import Outside, RunAction
 from ..plugin_utils.preflight import lifetime, ports
 from ..plugin_utils.preflight.layout import outside_workers
-from ..plugin_utils.procedures.site import Draft
+from ..plugin_utils.procedures.drafting import Draft
 from ..plugin_utils.steps import jobs
 
 
@@ -31,9 +31,9 @@ class ActionModule(RunAction):
 
     def act(self, **_: Any) -> Result:
         layout, draft = self.layout, self.store.load(Draft)
-        if not draft or draft.surveys:
+        if not draft or draft.asked:
             return self.report(
-                [*layout.findings, *jobs.unanswered(draft.surveys if draft else ["the hosts"])]
+                [*layout.findings, *jobs.unanswered(draft.asked if draft else ["the hosts"])]
             )
         findings = [*draft.plan.findings, *self._gaps()]
         if layout.leader:

@@ -1,17 +1,20 @@
-"""The operations of `site` on the whole cluster: ask, plan, carry out, and report."""
+"""The operations on the whole cluster: ask, plan, carry out, and report."""
 
 from dataclasses import replace
 from typing import Any
 
+from ..module_utils.apply.supplies import FindSupplies
 from ..module_utils.findings import WARNING, Refusal, accept, errors
 from ..module_utils.observe.inspection import Inspect
 from ..module_utils.observe.survey import Generate
 from ..module_utils.serving import Rehearse
 from ..plugin_utils.glue.action import Result
-from ..plugin_utils.glue.run import RunAction
+from ..plugin_utils.glue.run import Answers, Asked, RunAction
 from ..plugin_utils.model.config import API_SERVER
 from ..plugin_utils.output import outcome
+from ..plugin_utils.procedures import reboot
 from ..plugin_utils.procedures import site as procedure
+from ..plugin_utils.procedures.drafting import Draft
 from ..plugin_utils.run.plan import Plan
 from ..plugin_utils.steps.jobs import Rehearsal
 
@@ -27,6 +30,14 @@ class ActionModule(RunAction):
         if (request := self.store.load(Generate, name)) and (facts := self.facts(name)):
             survey = self.ask_delegate(replace(request, keep=not self.checking))
             self.store.save(replace(facts, files=replace(facts.files, survey=survey)), name)
+        if asked := self.store.load(Asked, name):
+            requests = (
+                replace(request, keep=not self.checking)
+                if isinstance(request, FindSupplies)
+                else request
+                for request in asked.requests
+            )
+            self.store.save(Answers({type(r): self.ask_delegate(r) for r in requests}), name)
         if inspect := self.store.load(Inspect, name):
             self.store.save(self.ask_delegate(inspect))
         return {"changed": False}
@@ -37,7 +48,9 @@ class ActionModule(RunAction):
         return {"changed": False}
 
     def _plan(self) -> Result:
-        draft = self.from_preflight(procedure.Draft)
+        draft = self.from_preflight(Draft)
+        if self.playbook == reboot.PLAYBOOK:
+            self.report(reboot.unprepared(self.preparations(done=False)))
         findings = [*self.inventory_findings, *draft.plan.findings]
         self.show(findings)
         if draft.verification:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils.apply.job import FinishJob
+from ..module_utils.apply.job import FinishJob, JobResult
 from ..module_utils.apply.journal import UNFINISHED
 from ..module_utils.kube.streams import url_of
 from ..module_utils.observe.facts import Gather, NodeFacts
@@ -24,6 +24,14 @@ from ..plugin_utils.run.plan import Plan
 
 
 class ActionModule(SiteAction):
+    _VALID_ARGS = frozenset({"again"})
+
+    def _is_current(self, name: str) -> bool:
+        """What a host has seen of the cluster is outdated by a job that has ended since."""
+        if name not in self.variables["ansible_play_hosts_all"]:
+            return False
+        return not (self.store.has(JobResult) and self.facts(name))
+
     def _gather(self, host: Host) -> NodeFacts:
         address, port = split_endpoint(self.cluster.endpoint)
         named = (
@@ -46,10 +54,12 @@ class ActionModule(SiteAction):
         # The host read its clock at some moment between the question and the answer.
         return replace(facts, offset=(facts.time - time.time(), facts.time - asked))
 
-    def act(self, **_: Any) -> Result:
+    def act(self, again: bool = False, **_: Any) -> Result:
         host, result = self.target, Result(changed=False)
         if not host.live:
             return {"skipped": True, "msg": "Only files are written under lockstep_root."}
+        if again and self._is_current(host.name):
+            return {"skipped": True, "msg": "The host has been read, or has not answered."}
         self.store.forget(NodeFacts, host.name)
         # Once the play's own hosts are read anew, what was made of their facts no longer holds.
         for kind in () if self.delegated else (Layout, Inspection, Plan):
@@ -61,7 +71,7 @@ class ActionModule(SiteAction):
             return {"changed": False, "state": "unreachable"}
         # Until a killed run's job has ended, the node's files say nothing of what it runs with.
         if facts.files.job in UNFINISHED and not self.checking:
-            job = self.ask_delegate(FinishJob())
+            self.store.save(job := self.ask_delegate(FinishJob()))
             result = {
                 "changed": True,
                 "msg": f"An earlier run's change is {job.state}. {job.error}",

@@ -1,4 +1,4 @@
-"""Decide what `site` will do. Its findings wait for check_hosts, so that all come together."""
+"""Decide what a playbook will do. Its findings wait for check_hosts, so that all come together."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ from ..module_utils.observe.inspection import Inspect, Inspection
 from ..module_utils.observe.survey import Generate
 from ..module_utils.serving import Rehearse
 from ..plugin_utils.glue.action import Result, Secrets
-from ..plugin_utils.glue.run import Outside, RunAction
+from ..plugin_utils.glue.run import Asked, Outside, RunAction
 from ..plugin_utils.inventory.model import NODE_GROUP
 from ..plugin_utils.preflight import hosts as host_checks
 from ..plugin_utils.preflight import layout as layouts
+from ..plugin_utils.procedures import planners
 from ..plugin_utils.procedures import site as procedure
 
 
@@ -22,7 +23,8 @@ class ActionModule(RunAction):
         for name, found in host_checks.adopted(self.cluster, hosts, facts).items():
             facts[name] = found
             self.store.save(found, name)
-        self.store.save(layout := layouts.make(self.cluster, hosts, facts, set(self.selected)))
+        layout = planners.lay_out(self.playbook, self.cluster, hosts, facts, set(self.selected))
+        self.store.save(layout)
         workers = (
             str(name) for name in self.variables["groups"].get(NODE_GROUP, ()) if name not in hosts
         )
@@ -35,15 +37,17 @@ class ActionModule(RunAction):
         # It runs a second time once the hosts have answered its questions.
         if not self.store.has(layouts.Layout):
             self._lay_out()
-        layout, site = self.layout, self.site()
+        layout, site, planner = self.layout, self.site(), planners.BY_PLAYBOOK[self.playbook]
         self.store.save(Secrets(site.secrets()))
-        self.store.save(draft := procedure.draft(site))
+        self.store.save(draft := planner.draft(site))
         for name in layout.nodes:
             self.store.forget(Generate, name)
             self.store.forget(Rehearse, name)
         for name, request in (*draft.surveys.items(), *draft.rehearsals.items()):
             self.store.save(request, name)
-        asked = list(draft.surveys)
+        for name, requests in draft.questions.items():
+            self.store.save(Asked(requests), name)
+        asked = draft.asked
         self.store.forget(Inspect, layout.leader)
         if not self.store.has(Inspection) and (inspect := procedure.inspection(site)):
             self.store.save(inspect, layout.leader)
@@ -59,6 +63,7 @@ class ActionModule(RunAction):
             "witnesses": (self.store.load(Outside) or Outside([])).hosts,
             "adopted": layout.adopted,
             "surveys": asked,
+            "tries": list(planner.tries),
             "restarting": list(draft.rehearsals),
             "changing": bool(draft.rehearsals)
             or any(s.kind == "configmaps" for s in draft.plan.summaries),

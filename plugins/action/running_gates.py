@@ -17,7 +17,7 @@ class ActionModule(RunAction):
         site, name = self.site(), self.target.name
         if name not in site.layout.nodes or (self.checking and self.plan.summaries):
             return {"skipped": True, "msg": "The plan has not been carried out here."}
-        own, patience = site.as_member(name), self.host["timeout"] if site.layout.new else 20
+        own, patience = site.as_member(name), self.host["timeout"]
         found = []
         if not kubelets:
             reading = self.ask(Reread(own.components, patience))

@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
 from .files import Tree
+from .findings import Finding
 from .outcome import Outcome
 
 # An object of Kubernetes' API, as JSON. Its shape is upstream's.
 Object = Mapping[str, Any]
 # No key of Kubernetes has a colon.
 _TYPE = "lockstep:type"
-_TYPES: dict[str, type] = {}
+_TYPES: dict[str, type] = {"Finding": Finding}
 _Answer = TypeVar("_Answer")
 
 

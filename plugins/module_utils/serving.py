@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Optional
 
-from .apply import bootstrap, guards, job, objects, probe_pods
+from .apply import addons, bootstrap, guards, job, objects, probe_pods, reboot, supplies, upgrade
 from .files import Tree
 from .messages import Convergence, Object, Request, pack, unpack
-from .observe import facts, pod_traffic, ports, running
+from .observe import facts, obstacles, pod_traffic, ports, running, usage
 from .outcome import Outcome
 
-WITH_REQUESTS = (bootstrap, facts, guards, job, objects, pod_traffic, ports, probe_pods)
+WITH_REQUESTS = (
+    addons, bootstrap, facts, guards, job, objects, obstacles, pod_traffic, ports, probe_pods,
+    reboot, supplies, upgrade, usage,
+)  # fmt: skip
 Verdicts = dict[str, Optional[str]]
 
 

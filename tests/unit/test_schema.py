@@ -16,6 +16,7 @@ VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 SPEC = yaml.safe_load((PROJECT / "roles/preflight/meta/argument_specs.yml").read_text())
 SCALARS = [
     *(True, False, 0, 1, 30, "", "30", "yes", " Off ", "F", "word", "a,b", "/path", "disabled", "install"),
+    *("if-needed", "kubelet,etcd"),
     *("v1.32.3", "1.33.0-rc.1", "A=true", "A=true,B=0", "10.0.0.1", "10.0.0.0/8", "host:6443", "HTTP://p:1"),
     *("a=b:NoSchedule", "elasticsearch", "elasticsearch, many-pods", "gate-gap:A", f"sha256:{'0' * 64}"),
 ]  # fmt: skip

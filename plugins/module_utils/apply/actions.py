@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..files import as_bytes, write_atomically
+from ..files import Tree, as_bytes, write_atomically
 from ..messages import Message
 from ..outcome import Outcome
 from . import containerd
@@ -17,6 +17,10 @@ from .watch import Watch
 
 
 class Action(Message):
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        """What the journal gets in its place, with all that only the node knows of the way back."""
+        yield self
+
     def prepare(self, machine: Machine) -> None:
         """Make sure of the way back. Nothing that the node runs from may change."""
 
@@ -86,6 +90,19 @@ class Restart(Action):
 
     def apply(self, machine: Machine) -> None:
         machine.restart(self.component)
+
+    def undo(self, machine: Machine) -> None:
+        machine.restart(self.component)
+
+
+@dataclass(frozen=True)
+class RestartProcess(Action):
+    """Of a static pod that runs with its manifest. The kubelet can stay."""
+
+    component: str
+
+    def apply(self, machine: Machine) -> None:
+        machine.replace_process(self.component)
 
     def undo(self, machine: Machine) -> None:
         machine.restart(self.component)

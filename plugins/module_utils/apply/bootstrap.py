@@ -9,16 +9,13 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import re
 import shutil
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..commands import attempt, environment
+from ..commands import attempt
 from ..files import Tree, as_bytes, digest, make_folder, write_atomically
 from ..findings import Refusal, explained
 from ..kube.admin import Admin
@@ -26,7 +23,7 @@ from ..kube.client import NODES
 from ..messages import Request
 from ..observe import diagnosis, installed, membership, running
 from ..observe.membership import CA, FOLDER, RECORD, STATE_FOLDER, Record
-from . import pod_range, removal, tokens
+from . import kubeadm, pod_range, removal, tokens
 from .removal import write_record
 
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
@@ -67,36 +64,6 @@ def _in_use(tree: Tree) -> bool:
         return bool(pods["items"]) or len(api.get(f"{NODES}?limit=2")["items"]) > 1
     except Refusal:
         return False
-
-
-def _kubeadm(mode: str, config: str, since: float, lock: int) -> None:
-    command = ["kubeadm", mode, "--config", config]
-    if mode == "init":
-        command.append("--skip-token-print")
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        # kubeadm holds the lock too, in case it outlives this process.
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=log,
-            env=environment(),
-            pass_fds=[lock],
-        )
-        while True:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(3)
-                break
-            if component := diagnosis.crash_looping(since):
-                process.kill()
-                process.wait()
-                raise Refusal(f"{component} keeps exiting.")
-        if process.returncode:
-            log.seek(0)
-            chatter = re.compile(r"\s*(\[WARNING|[IW]\d{4} |To see the stack|$)")
-            raise Refusal(
-                "\n".join([line.rstrip() for line in log if not chatter.match(line)][-12:])
-            )
 
 
 @dataclass(frozen=True)
@@ -149,7 +116,8 @@ class Bootstrap(Request[None]):
             _passing_file(self.discovery_path, self.discovery),
             _passing_file(_PRIVATE_CONFIG, self.private_config),
         ):
-            _kubeadm(mode, config, since, lock)
+            quiet = ["--skip-token-print"] if mode == "init" else []
+            kubeadm.run([mode, "--config", config, *quiet], since, lock)
         self._await_components(tree, since)
         if mode == "init" and not self.keep_tokens:
             tokens.remove_all(Admin(tree))

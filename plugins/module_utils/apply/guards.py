@@ -18,7 +18,7 @@ from ..kube.etcd import Etcd
 from ..messages import Message, Request
 from ..observe import inspection, running
 from ..observe.overview import readiness
-from . import drain
+from . import drain, owners
 from .watch import disagreement
 
 # Each node at fault, with what is wrong.
@@ -40,6 +40,9 @@ class Leader(Message):
     servers: Mapping[str, str]
     claim: lock.Claim
     timeout: int
+    settle: int = 0
+    # The findings that the user accepts.
+    allowed: Sequence[str] = ()
 
     def api(self, tree: Tree) -> Admin:
         return Admin(tree, self.servers.values())
@@ -101,6 +104,7 @@ class NewKubelet(Message):
     # Whether its node was Ready before.
     ready: bool
     gates: Mapping[str, bool]
+    version: str = ""
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,7 @@ class ConfirmKubelets(Request[None]):
             return "has not reported to the API since its restart"
         if wanted.ready and state["status"] != "True":
             return f"is not Ready: {state.get('message')}"
-        return disagreement(running.kubelets(api, [name])[name], wanted.gates)
+        return disagreement(running.kubelets(api, [name])[name], wanted.gates, wanted.version)
 
     def serve(self, tree: Tree) -> None:
         api = self.leader.api(tree)
@@ -148,7 +152,30 @@ class Drain(Request[None]):
     for_good: bool = False
 
     def serve(self, tree: Tree) -> None:
-        drain.drain(self.leader.locked(tree), self.nodes, self.leader.timeout, self.for_good)
+        api = self.leader.locked(tree)
+        for name in () if self.for_good else self.nodes:
+            owners.note(api, name)
+        drain.drain(api, self.nodes, self.leader.timeout, self.for_good)
+
+
+@dataclass(frozen=True)
+class AwaitOwners(Request[None]):
+    """Until what was evicted from these nodes is whole again, and has stayed so."""
+
+    leader: Leader
+    nodes: Sequence[str]
+
+    def serve(self, tree: Tree) -> None:
+        own = self.leader
+        owners.await_whole(own.locked(tree), self.nodes, own.timeout, own.settle, own.allowed)
+
+
+@dataclass(frozen=True)
+class ReadConfigMaps(Request[configmaps.ConfigMaps]):
+    leader: Leader
+
+    def serve(self, tree: Tree) -> configmaps.ConfigMaps:
+        return configmaps.observe(self.leader.api(tree))
 
 
 @dataclass(frozen=True)
@@ -164,8 +191,8 @@ class Uncordon(Request[None]):
 class WriteConfigMaps(Request[None]):
     leader: Leader
     texts: Mapping[str, str]
-    # The nodes whose kube-proxy runs with its text already.
-    current: Sequence[str] = ()
+    # The nodes whose kube-proxy runs with its text already. None stands for all.
+    current: Sequence[str] | None = ()
 
     def serve(self, tree: Tree) -> None:
         api = self.leader.locked(tree)

@@ -180,7 +180,8 @@ def _begin(job: Job, machine: Machine) -> Journal:
 
 def start(job: Job, update: RecordUpdate, machine: Machine) -> None:
     with _turn(machine.tree) as lock:
-        job = _with_record(job, update, machine.tree)
+        actions = [bound for action in job.actions for bound in action.bound(machine.tree)]
+        job = _with_record(replace(job, actions=actions), update, machine.tree)
         try:
             journal = _begin(job, machine)
         except OSError as error:

@@ -17,6 +17,8 @@ from . import containerd, watch
 
 # As long as the kubelet gives a static pod.
 _GRACE = 30
+# A kubelet that takes longer to start a container again is waiting out its back-off.
+_BACK_OFF = 25
 
 
 def _end(component: str) -> None:
@@ -53,6 +55,11 @@ class Machine:
         # A new kubelet reads the manifests anew, and has no back-off to wait out.
         run("systemctl", "daemon-reload")
         run("systemctl", "restart", KUBELET)
+
+    def replace_process(self, component: str) -> None:
+        _end(component)
+        if wait_for(lambda: not processes.find(component), _BACK_OFF):
+            self.restart(KUBELET)
 
     def settle(
         self,

@@ -23,12 +23,15 @@ class Watch(Message):
     gates: Mapping[str, bool] = field(default_factory=dict)
     # The step may or may not restart it: any process of it will do.
     bystander: bool = False
+    version: str = ""
 
 
-def disagreement(instance: Instance, wanted: Mapping[str, bool]) -> str:
-    """How a component's gates differ from the wanted ones, or nothing."""
+def disagreement(instance: Instance, wanted: Mapping[str, bool], version: str = "") -> str:
+    """How a component's version or gates differ from the wanted ones, or nothing."""
     if instance.error:
         return f"does not show its gates: {instance.error}"
+    if version and instance.version.removeprefix("v").partition("+")[0] != version:
+        return f"is {instance.version or 'of no known version'}, not v{version}"
     for name, value in wanted.items():
         if name not in instance.gates:
             return f"does not know {name}"
@@ -57,9 +60,10 @@ class _Judge:
             return "has no new process"
         if watch.health and (fault := fault_of(watch.health)):
             return f"is not ready: {fault}"
-        if watch.gates and process.identity not in self._proved:
+        if (watch.gates or watch.version) and process.identity not in self._proved:
             instance = running.of_process(watch.component, process, self._tree)
-            if fault := disagreement(running.ask(instance, self._tree), watch.gates):
+            running.ask(instance, self._tree)
+            if fault := disagreement(instance, watch.gates, watch.version):
                 return fault
             self._proved.add(process.identity)
         return ""

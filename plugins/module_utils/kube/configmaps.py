@@ -51,12 +51,13 @@ def observe(api: Client) -> ConfigMaps:
     return ConfigMaps(texts, outdated, notes.get(_WRITTEN) == digest(texts[PROXY] or ""))
 
 
-def write(api: Client, name: str, text: str, current: Collection[str] = ()) -> None:
-    """`current` names the nodes whose kube-proxy runs with `text` already."""
+def write(api: Client, name: str, text: str, current: Collection[str] | None = ()) -> None:
+    """`current` names the nodes whose kube-proxy runs with `text` already. None stands for all."""
     path, annotations = f"{SYSTEM}/configmaps/{name}", {}
     if api.get(path).get("data", {}).get(KEYS[name]) == text:
         return
     if name == PROXY:
-        marks = [_mark(pod) for pod in proxy_pods(api) if pod["spec"]["nodeName"] not in current]
+        pods = [] if current is None else proxy_pods(api)
+        marks = [_mark(pod) for pod in pods if pod["spec"]["nodeName"] not in (current or ())]
         annotations = {_OUTDATED: " ".join(marks) or None, _WRITTEN: digest(text)}
     api.write("PATCH", path, {"metadata": {"annotations": annotations}, "data": {KEYS[name]: text}})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import json
 import os
@@ -19,7 +20,7 @@ from ..files import Tree
 from ..findings import Refusal
 from ..messages import Message, Object
 from ..observe.membership import STATE_FOLDER, manifest
-from .client import Access, ApiError, Client, fault_of
+from .client import Access, ApiError, Client, fault_of, fetch
 from .streams import tls_context
 
 SNAPSHOTS = f"{STATE_FOLDER}/snapshots"
@@ -91,6 +92,16 @@ class Etcd:
         )
         with ThreadPoolExecutor(len(listed)) as pool:
             return list(pool.map(self._member, listed))
+
+    def versions(self) -> dict[str, str]:
+        """Of the stacked members that answer, by name."""
+        found = {}
+        for listed in self._call("cluster/member/list")["members"] if self.stacked else ():
+            for url in listed.get("clientURLs", [])[:1]:
+                with contextlib.suppress(ApiError):
+                    answer = json.loads(fetch(f"{url}/version", self._access))
+                    found[listed["name"]] = answer["etcdserver"]
+        return found
 
     def step_down(self) -> None:
         """If this node's member is the leader, make a healthy other one the leader."""

@@ -51,10 +51,14 @@ def pause_image(version: str, repository: str) -> str | None:
     return next((image for image in listing.out.split() if "/pause:" in image), None)
 
 
+def hosts_folders(tree: Tree) -> list[str]:
+    """Those that its configuration names."""
+    return re.findall(r"""(?m)^\s*config_path\s*=\s*["'](/[^"':]+)""", tree.read(CONFIG) or "")
+
+
 def files_of(tree: Tree) -> dict[str, str | None]:
     files = {path: tree.read(path) for path in READ_AT_START}
-    named = re.findall(r"""(?m)^\s*config_path\s*=\s*["'](/[^"':]+)""", files[CONFIG] or "")
-    for folder in {HOSTS_FOLDER, *named}:
+    for folder in {HOSTS_FOLDER, *hosts_folders(tree)}:
         for path in (f"{folder}/{name}/hosts.toml" for name in tree.names(folder)):
             if (text := tree.read(path)) is not None:
                 # Only the ownership of a user's own file matters, and it may hold a password.

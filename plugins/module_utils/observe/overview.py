@@ -17,6 +17,8 @@ from .membership import CONTROL_PLANE_LABEL
 # The labels and taints that came from the inventory, so that only those are ever taken off.
 OWNED = "lockstep.kubeadm/owned"
 CORDONED = "lockstep.kubeadm/cordoned"
+# The owners of the pods that a drain has evicted, until they are whole again.
+EVICTED = "lockstep.kubeadm/evicted"
 # On a new node, until a run has tried the pod network from it.
 UNPROVED = "lockstep.kubeadm/network-unproved"
 
@@ -35,6 +37,9 @@ class Registered(Message):
     taints: Sequence[Mapping[str, str]] = ()
     owned: str = "{}"
     unproved: bool = False
+    evicted: bool = False
+    # Its kubelet's, when that last reported.
+    version: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ def registered(node: Object) -> Registered:
         taints=node["spec"].get("taints", []),
         owned=notes.get(OWNED, "{}"),
         unproved=UNPROVED in notes,
+        evicted=EVICTED in notes,
+        version=node["status"].get("nodeInfo", {}).get("kubeletVersion", ""),
     )
 
 

@@ -47,6 +47,45 @@ def upstream(version: str) -> str:
     return version.rsplit("-", 1)[0].replace("~", "-")
 
 
+def source_text(url: str, keyring: str = KEYRING) -> str:
+    return f"# {MARK} from the inventory.\ndeb [signed-by={keyring}] {url} /\n"
+
+
+def login_text(repository: Repository) -> str | None:
+    if not (login := repository.login):
+        return None
+    return f"machine {repository.url} login {login['user']} password {login['password']}\n"
+
+
+def source_for(url: str, tree: Tree) -> str:
+    """apt refuses one repository with two keys, so an entry of the user's own is used as it is."""
+    folder = "/etc/apt/sources.list.d"
+    others = [
+        "/etc/apt/sources.list",
+        *(f"{folder}/{n}" for n in tree.names(folder) if n.endswith((".list", ".sources"))),
+    ]
+    listed = re.compile(rf"(?m)^[^#\n]*{re.escape(url.rstrip('/'))}/?(\s|$)")
+    return next(
+        (path for path in others if path != SOURCE and listed.search(tree.read(path) or "")),
+        SOURCE,
+    )
+
+
+def unreadable(url: str, update: Done, source: str = SOURCE) -> Refusal:
+    """Why `apt-get update` has failed."""
+    if _EXPIRED.search(update.err):
+        fix = _RENEW if source == SOURCE else f"renew the key that {source} names"
+        return Refusal(f"The key of {url} has expired (EXPKEYSIG): {update.text}", fix)
+    if _SIGNATURE.search(update.err):
+        fix = (
+            "check lockstep_package_key. Debian 13 also refuses old signature formats: "
+            "then use a mirror that is "
+            "signed anew, or lockstep_packages: present. Lockstep never installs unverified packages"
+        )
+        return Refusal(f"apt refuses the signature of {url}: {update.text}", fix)
+    return Refusal(f"apt cannot read {url}: {update.text}", "correct lockstep_package_repository")
+
+
 class Apt:
     def __init__(self, proxy: Mapping[str, str], patience: float) -> None:
         self.proxy, self.patience = proxy, patience
@@ -92,25 +131,12 @@ class Apt:
 
     def add_repository(self, repository: Repository, outcome: Outcome) -> None:
         """Leaves apt as it was if the repository cannot be read or its signature is refused."""
-        tree, url, login = Tree(), repository.url, repository.login
-        folder = "/etc/apt/sources.list.d"
-        others = [
-            "/etc/apt/sources.list",
-            *(f"{folder}/{n}" for n in tree.names(folder) if n.endswith((".list", ".sources"))),
-        ]
-        listed = re.compile(rf"(?m)^[^#\n]*{re.escape(url.rstrip('/'))}/?(\s|$)")
-        # apt refuses one repository with two keys, so an entry of the user's own is used as it is.
-        source = next(
-            (path for path in others if path != SOURCE and listed.search(tree.read(path) or "")),
-            SOURCE,
-        )
-        if source == SOURCE:
+        tree, url = Tree(), repository.url
+        if (source := source_for(url, tree)) == SOURCE:
             if not outcome.check:
                 tree.stage(KEYRING, File(fetch_key(repository, self.proxy)))
-            tree.stage(
-                SOURCE, File(f"# {MARK} from the inventory.\ndeb [signed-by={KEYRING}] {url} /\n")
-            )
-            entry = login and f"machine {url} login {login['user']} password {login['password']}\n"
+            tree.stage(SOURCE, File(source_text(url)))
+            entry = login_text(repository)
             tree.stage(LOGIN, File(entry, 0o600, secret=True) if entry else None)
         outcome.write(tree)
         if outcome.check:
@@ -124,23 +150,13 @@ class Apt:
             done := self._attempt("apt-get", "update", "-oAPT::Update::Error-Mode=any", *only)
         ).code:
             tree.undo()
-            if _EXPIRED.search(done.err):
-                fix = _RENEW if source == SOURCE else f"renew the key that {source} names"
-                raise Refusal(f"The key of {url} has expired (EXPKEYSIG): {done.text}", fix)
-            if _SIGNATURE.search(done.err):
-                fix = (
-                    "check lockstep_package_key. Debian 13 also refuses old signature formats: "
-                    "then use a mirror that is "
-                    "signed anew, or lockstep_packages: present. Lockstep never installs unverified packages"
-                )
-                raise Refusal(f"apt refuses the signature of {url}: {done.text}", fix)
-            raise Refusal(
-                f"apt cannot read {url}: {done.text}", "correct lockstep_package_repository"
-            )
+            raise unreadable(url, done, source)
 
     def pin(self, name: str, version: str, url: str) -> str:
         """`name=VERSION`, for the newest package of an upstream version."""
-        rows = (line.split("|") for line in attempt("apt-cache", "madison", name).out.splitlines())
+        rows = (
+            line.split("|") for line in self._attempt("apt-cache", "madison", name).out.splitlines()
+        )
         offered = [row[1].strip() for row in rows if len(row) == 3]
         if matching := [found for found in offered if upstream(found) == version]:
             return f"{name}={matching[0]}"
@@ -153,10 +169,16 @@ class Apt:
     def install(self, packages: Sequence[str]) -> None:
         # Another repository's fault need not stop us: the install says if something is missing.
         self._attempt("apt-get", "update")
+        self._finish_earlier()
+        self._install(*packages)
+
+    def _finish_earlier(self) -> None:
         self._run("dpkg", "--force-confold", "--configure", "--pending")
+
+    def _install(self, *words: str) -> None:
         self._run(
             "apt-get", "install", "--yes", "--no-remove", "--no-install-recommends", "--allow-downgrades",
-            "--allow-change-held-packages", "-oDpkg::Options::=--force-confold", *packages,
+            "--allow-change-held-packages", "-oDpkg::Options::=--force-confold", *words,
         )  # fmt: skip
 
     def hold(self, names: Sequence[str]) -> None:

@@ -97,7 +97,7 @@ def _install(wanted: Packages, outcome: Outcome) -> None:
         cause = f"This node has joined a cluster, and its {fixed[0]} is {have}, not {version}."
         raise Refusal(
             cause,
-            "state the version that it has, or set lockstep_packages: present. Its packages are never changed",
+            "run the upgrade playbook, state the version that it has, or set lockstep_packages: present",
         )
     runtime = ["containerd"] if wanted.containerd and not which("containerd") else []
     if not os.path.exists(KUBELET_CONF):

@@ -38,7 +38,7 @@ def check(instances: Sequence[Instance]) -> Iterator[Spot]:
         else:
             continue
         message = f"{instance.component} is {version}, {words}."
-        fix = "finish the upgrade: the API servers first, then the rest"
+        fix = "finish the upgrade, with the playbook lockstep.kubeadm.upgrade"
         finding = Finding(
             "version-skew", severity, instance.component, message, fix, host=instance.node or None
         )

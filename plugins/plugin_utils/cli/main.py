@@ -85,8 +85,9 @@ def parser() -> argparse.ArgumentParser:
     plan = command("plan", "Show what a playbook would change. Changes nothing.")
     _inventory_options(plan, required=True)
     plan.add_argument(
-        "--playbook", choices=("site", "remove_node", "reset"), default="site", metavar="NAME",
-        help="site (the default), remove_node or reset",
+        "--playbook", default="site", metavar="NAME",
+        choices=("site", "upgrade", "restart", "reboot", "remove_node", "reset"),
+        help="site (the default), upgrade, restart, reboot, remove_node or reset",
     )  # fmt: skip
     plan.add_argument("-l", "--limit", metavar="L", help="only the hosts that match this pattern")
     plan.add_argument("--exit-code", action="store_true", help="exit 1 if anything is pending")

@@ -26,7 +26,7 @@ def _command(options: Namespace, file: Path) -> list[str]:
     words = [f"{flag(name)}={value}" for name in _LISTS for value in getattr(options, name)]
     words += [f"{flag(name)}={value}" for name in _VALUES if (value := getattr(options, name))]
     words += [flag(name) for name in _SWITCHES if getattr(options, name)]
-    if options.playbook == "site":
+    if options.playbook not in ("remove_node", "reset"):
         words.append("--tags=preflight")
     own = json.dumps({"lockstep_plan_file": str(file), "lockstep_expect_plan": None})
     playbook = f"lockstep.kubeadm.{options.playbook}"

@@ -132,7 +132,23 @@ CODES = {
     "version-skew": Code(
         "Components run different versions. As an error, further apart than Kubernetes supports: nothing may be "
         "newer than an API server, the control plane may be one minor behind, and kubelets and kube-proxy three.",
-        "Finish the upgrade: the API servers first, then the rest.",
+        "Finish the upgrade, with the playbook lockstep.kubeadm.upgrade.",
+    ),
+    "upgrade-blocked": Code(
+        "The upgrade would fail on its way: a downgrade or a skipped minor, an API in use that it removes, too "
+        "old an etcd or kubelet, packages or images that cannot be had, too little disk, or a pod that cannot be "
+        "evicted. Nothing has restarted.",
+        "Do what the finding says. Where you know better, as with an API whose last client is gone, accept its "
+        "subject.",
+    ),
+    "drain-blocked": Code(
+        "A node cannot be drained: a disruption budget can never be met, or a pod has two budgets or no controller.",
+        "Add a replica or loosen the budget. Delete a pod that has no controller.",
+    ),
+    "workload-unwell": Code(
+        "A StatefulSet lacks pods already, or the owner of evicted pods has not got them back for the settling "
+        "time. Another drain could take the last that serve.",
+        "Mend the workload, or raise lockstep_timeout. To go on without it, accept workload-unwell:NAMESPACE/NAME.",
     ),
     "node-not-ready": Code(
         "A node is not Ready, so it gets no new pods. What it runs may still have been read.",

@@ -19,6 +19,8 @@ from .settings import Settings
 
 # kubeadm fills these in from the host, and differently at init, join and upgrade.
 _FROM_THE_HOST = ((KUBELET, "resolvConf"), (KUBELET, "containerRuntimeEndpoint"))
+GOES = "This change would overwrite that."
+STAYS = "It stays for now, and the next `kubeadm upgrade` drops it."
 _ZEROS = ("", "0", "0s", 0)
 
 
@@ -80,11 +82,11 @@ def _file(member: Member, component: str, survey: Survey, out: list[Finding]) ->
     wrong_gate = any(path[0] == GATES and path in stated for path in by_hand)
     if by_hand:
         consequence = (
-            "This change would overwrite that."
+            GOES
             if asked
             else "The component does not run as the inventory says."
             if wrong_gate
-            else "It stays for now, and the next `kubeadm upgrade` drops it."
+            else STAYS
         )
         severity = ERROR if asked or wrong_gate else WARNING
         out.append(

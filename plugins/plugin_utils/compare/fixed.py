@@ -28,15 +28,16 @@ from .model import Member
 from .settings import Settings
 
 _PUT_BACK = "put the old value back"
+RUN_UPGRADE = "run the playbook lockstep.kubeadm.upgrade"
 _ADDRESSES = "pods and Services have their addresses from it"
 _CERTIFICATES = "the certificates would have to be made anew"
-_IMAGES = "that is an upgrade, which kubeadm does"
+_IMAGES = "that is an upgrade"
 _ELSEWHERE = "the cluster's data would be left behind"
 _NODE = "take the node out with remove_node, and let it join again"
 
 # Of the ClusterConfiguration, with kubeadm's default.
 _CLUSTER: Mapping[Path, tuple[Any, str]] = {
-    (CLUSTER, "kubernetesVersion"): (None, "Lockstep does not upgrade a cluster"),
+    (CLUSTER, "kubernetesVersion"): (None, _IMAGES),
     (CLUSTER, "clusterName"): ("kubernetes", "every kubeconfig has it"),
     (CLUSTER, "controlPlaneEndpoint"): (
         None,
@@ -68,7 +69,7 @@ _CLUSTER: Mapping[Path, tuple[Any, str]] = {
 }
 # Of a node's files.
 ON_A_NODE: Mapping[Path, str] = {
-    (settings.POD, "image"): f"{_IMAGES}: finish it with `kubeadm upgrade node` on this host",
+    (settings.POD, "image"): _IMAGES,
     (ARGS, API_SERVER, "advertise-address"): _CERTIFICATES,
     (ARGS, API_SERVER, "secure-port"): "kubeconfigs and the load balancer have it",
     (ARGS, API_SERVER, "etcd-prefix"): _ELSEWHERE,
@@ -95,12 +96,12 @@ def refusal(place: Place, path: Path, before: Any, after: Any, reason: str, who:
         f"{who} has {name} {settings.shown(path, before)}, and the inventory has it "
         f"{settings.shown(path, after)}. That cannot change in place: {reason}."
     )
-    fix = (
-        "upgrade with kubeadm first, as docs/upgrade.md says"
-        if path[-1] == "kubernetesVersion"
-        else _PUT_BACK
-    )
+    fix = f"{RUN_UPGRADE}, or {_PUT_BACK}" if reason == _IMAGES else _PUT_BACK
     return place.error("change-refused", name.lstrip("-"), message, fix)
+
+
+def needs_upgrade(finding: Finding) -> bool:
+    return finding.fix.startswith(RUN_UPGRADE)
 
 
 def _comparable(path: Path, value: Any) -> Any:

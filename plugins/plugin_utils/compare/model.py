@@ -70,6 +70,8 @@ class Edit:
     takes_back: bool = False
     # Why it restarts although its settings stay as they are written.
     reason: str = ""
+    # The user has named it. It gets nothing of the inventory, and nothing else need restart with it.
+    on_request: bool = False
 
 
 # The edits of the hosts that restart together.

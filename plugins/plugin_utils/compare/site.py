@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
+from ...module_utils.messages import Request
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.inspection import Inspection
-from ...module_utils.observe.overview import Overview
+from ...module_utils.observe.overview import Overview, Registered
 from ..inventory import record
 from ..inventory.model import Cluster, Host
 from ..model.config import KUBELET, leaves
@@ -15,6 +17,8 @@ from ..preflight.layout import Layout
 from . import edits, kubelet, settings, shared
 from .model import Member
 from .settings import Settings
+
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,17 @@ class Site:
     # The run has each node of the inventory.
     everyone: bool = True
     inspection: Inspection = field(default_factory=Inspection)
+    # To the questions of the plan's first draft, by host and by the request's type.
+    answers: Mapping[str, Mapping[type, Any]] = field(default_factory=dict)
+    # The inventory's other nodes. Only an upgrade has them.
+    others: Mapping[str, Host] = field(default_factory=dict)
+
+    def answer(self, host: str, kind: type[Request[_Answer]]) -> _Answer:
+        found: _Answer = self.answers[host][kind]
+        return found
+
+    def node_of(self, host: str) -> Registered | None:
+        return self.overview.nodes.get(self.layout.nodes[host].identity.name)
 
     def as_member(self, name: str) -> Member:
         node = self.layout.nodes[name]

@@ -97,6 +97,9 @@ class Surveys:
         if dig(self._base, *skipped) and dig(self._wanted, *skipped) is None:
             plant(self._wanted, skipped, True)
 
+    def cluster_document(self) -> dict[str, Any]:
+        return {"apiVersion": self._api, "kind": KINDS[CLUSTER], **self._wanted[CLUSTER]}
+
     def of(self, member: Member) -> Generate:
         cluster = self._site.cluster
         rendered = render(cluster, member.host, member.identity, member.mode)

@@ -217,5 +217,5 @@ class Action(Task):
     @property
     def playbook(self) -> str:
         if self.variables.get("ansible_role_name") != "lockstep.kubeadm.removal":
-            return "site"
+            return str(self.variables.get("__lockstep_playbook", "site"))
         return "reset" if self.variables.get("__lockstep_whole_cluster") else "remove_node"

@@ -5,7 +5,7 @@ plan's hosts, delegating to each. Each item only keeps its connection, and the l
 whole plan. All items of a loop run in one process.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -16,8 +16,8 @@ from ..compare.site import Site
 from ..inventory.model import NODE_GROUP
 from ..output import plan as views
 from ..procedures import prepare
+from ..procedures.drafting import Draft
 from ..procedures.prepare import Preparation
-from ..procedures.site import Draft
 from ..run import runner
 from ..run.plan import Plan, Step, Summary
 from ..run.state import Progress, Run
@@ -34,6 +34,22 @@ def _send(host: str, request: Request[Any]) -> Any:
             f"This task has no connection to {host}.", "use the role, in place of its steps"
         )
     return _CONNECTED[host].ask_delegate(request)
+
+
+def _hang_up(host: str) -> None:
+    _CONNECTED[host].hang_up()
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A draft's questions for one host."""
+
+    requests: Sequence[Request[Any]]
+
+
+@dataclass(frozen=True)
+class Answers:
+    by_kind: Mapping[type, Any]
 
 
 @dataclass(frozen=True)
@@ -66,9 +82,16 @@ class RunAction(SiteAction):
         }
         facts = {name: found for name in hosts if (found := self.facts(name))}
         listed = {*hosts, *map(str, self.variables["groups"].get(NODE_GROUP, ()))}
-        inspection = self.store.load(Inspection) or Inspection()
+        others = sorted(listed - hosts.keys()) if self.playbook == "upgrade" else ()
         return Site(
-            self.cluster, hosts, facts, self.layout, listed == set(self.layout.selected), inspection
+            self.cluster,
+            hosts,
+            facts,
+            self.layout,
+            listed == set(self.layout.selected),
+            self.store.load(Inspection) or Inspection(),
+            {name: own.by_kind for name in hosts if (own := self.store.load(Answers, name))},
+            {name: self.node(name) for name in others},
         )
 
     def preparations(self, done: bool) -> list[Summary]:
@@ -114,9 +137,8 @@ class RunAction(SiteAction):
         ]
 
     def current_run(self) -> Run:
-        return Run(
-            self.plan, _send, self.say, self.progress, self.variables.get("ansible_forks", 5)
-        )
+        forks = self.variables.get("ansible_forks", 5)
+        return Run(self.plan, _send, self.say, self.progress, forks, _hang_up)
 
     def operate(self, last: bool) -> Result:
         _CONNECTED[self.target.name] = self

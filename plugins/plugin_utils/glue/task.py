@@ -1,9 +1,11 @@
 """An Ansible task, as far as the actions need one. Ansible's private attributes are used here."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 from ansible import constants
+from ansible.errors import AnsibleError
 
 from ..inventory.reader import plain
 from .inventory import WithInventory
@@ -52,6 +54,11 @@ class Task(WithInventory):
     def variable(self, name: str) -> object:
         """Whatever is wrong with the others."""
         return plain(self._templar.template(self.variables.get(name)))
+
+    def hang_up(self) -> None:
+        """Also ends a connection that SSH keeps open between tasks."""
+        with contextlib.suppress(AnsibleError):
+            self._connection.reset()
 
     def execute(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Run a module on the host, with its arguments and raw output kept out of every log."""

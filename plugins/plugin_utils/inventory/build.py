@@ -11,7 +11,7 @@ from ..model.located import Place
 from ..model.secrets import conceal_finding, environment_values
 from ..rules import network
 from . import foreign, layers, nodes
-from .compose import compose
+from .compose import Adjust, compose
 from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost
 from .settings import PER_CONFIG, SettingsReader
 from .variables import PREFIX, VARIABLES
@@ -59,7 +59,10 @@ def _common(documents: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return common
 
 
-def _cluster(hosts: dict[str, Host], faulty: set[str], out: list[Finding]) -> Cluster | None:
+def cluster_of(
+    hosts: dict[str, Host], faulty: set[str], out: list[Finding], adjust: Adjust = None
+) -> Cluster | None:
+    """It also gives each of `hosts` its configs."""
     members = sorted((h for h in hosts.values() if h.in_cluster), key=lambda h: not h.control_plane)
     control_plane = [host for host in members if host.control_plane]
     if not control_plane:
@@ -85,7 +88,7 @@ def _cluster(hosts: dict[str, Host], faulty: set[str], out: list[Finding]) -> Cl
         for mode in (INIT, JOIN) if host.control_plane else (JOIN,):
             key = (mode, *map(id, own.values()))
             if key not in configs:
-                configs[key] = compose({**first.settings, **own}, mode, out)
+                configs[key] = compose({**first.settings, **own}, mode, out, adjust)
                 out += rules.check(configs[key])
             found[mode] = configs[key]
         hosts[host.name] = replace(host, configs=found)
@@ -119,7 +122,7 @@ def build(
     found = list(reader.findings())
     if run is None or not kernel_only:
         found += foreign.findings(hosts.values())
-    cluster = None if kernel_only else _cluster(hosts, reader.faulty, found)
+    cluster = None if kernel_only else cluster_of(hosts, reader.faulty, found)
     allowed = {
         entry for h in hosts.values() if h.in_run or h.in_cluster for entry in h["allow"] or ()
     }

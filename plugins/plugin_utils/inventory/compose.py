@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...module_utils.findings import Finding
@@ -37,6 +37,8 @@ CONTAINERD_SOCKET = "unix:///var/run/containerd/containerd.sock"
 DISCOVERY_FILE = "/etc/kubernetes/discovery.conf"
 
 Settings = Mapping[str, Located]
+# Changes what the variables have given, before anything is derived from it.
+Adjust = Callable[[Config], None] | None
 _VARIABLE_FIELDS = {
     "cluster_name": (CLUSTER, "clusterName"),
     "control_plane_endpoint": (CLUSTER, "controlPlaneEndpoint"),
@@ -163,7 +165,7 @@ def _refusals(config: Config, settings: Settings) -> Iterator[Finding]:
             )
 
 
-def compose(settings: Settings, mode: str, out: list[Finding]) -> Config:
+def compose(settings: Settings, mode: str, out: list[Finding], adjust: Adjust = None) -> Config:
     """What kubeadm is told on hosts with these settings, but for each node's own name and address."""
     version = settings["kubernetes_version"]
     config = Config(version.value)
@@ -188,6 +190,8 @@ def compose(settings: Settings, mode: str, out: list[Finding]) -> Config:
     out += _passthrough(config, KUBELET, settings["kubelet_configuration"])
     out += _passthrough(config, mode, settings[f"{mode}_configuration"])
     out += _kube_proxy(config, settings)
+    if adjust:
+        adjust(config)
 
     defaults: dict[Path, Any] = {
         (KUBELET, "cgroupDriver"): "systemd",

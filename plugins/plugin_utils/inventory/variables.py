@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ...module_utils.observe.membership import STATIC_PODS
+from ...module_utils.observe.observed import CONTAINERD, KUBE_PROXY, KUBELET
 from . import kernel, values
 
 PREFIX = "lockstep_"
 OFFICIAL_REPOSITORY = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
+
+RESTARTABLE = (*STATIC_PODS, KUBELET, KUBE_PROXY, CONTAINERD)
 
 
 class Variable(NamedTuple):
@@ -175,22 +179,46 @@ VARIABLES: Mapping[str, Variable] = {
     "timeout": Variable(
         300, values.seconds, "Seconds to wait for each of: the apt lock, the components, Ready nodes.",
     ),
-    "batch_size": Variable(1, values.whole(1, 5000), "Workers that a change restarts at one time."),
+    "batch_size": Variable(1, values.whole(1, 5000), "Workers that restart, reboot or are upgraded at one time."),
     "settle_seconds": Variable(
-        30, values.seconds, "How long a restarted component must stay ready before the next node's turn.",
+        30, values.seconds,
+        "How long a restarted component, and the pods that replace evicted ones, must stay ready before the "
+        "next node's turn.",
     ),
     "drain": Variable(
-        False, values.boolean, "Drain a node before its kubelet or containerd restarts. Honours disruption budgets.",
+        False, values.boolean,
+        "Drain a node before its kubelet or containerd restarts. `upgrade` and `reboot` always drain.",
     ),
     "health_check": Variable(
         None, values.command,
         "A shell command, run on the controller, that must keep passing before a change and after each step.",
     ),
+    "upgrade_via": Variable(
+        [], values.list_of(values.version),
+        "For `upgrade`: a full version of each minor on the way. Those that the cluster has passed are ignored.",
+    ),
+    "restart": Variable(
+        [], values.list_of(values.choice(*RESTARTABLE)), "For `restart`, with `-e`: the components.",
+    ),
+    "reboot": Variable(
+        "always", values.choice("always", "if-needed"),
+        "For `reboot`: `always`, or `if-needed`, which is when the host has `/run/reboot-required` or "
+        "`needs-restarting` says so.",
+        per_host=True,
+    ),
+    "maintenance_command": Variable(
+        None, values.command, "For `reboot`: a shell command that each host runs as root once it is drained.",
+        per_host=True,
+    ),
+    "reboot_timeout": Variable(
+        1200, values.seconds,
+        "For `reboot`: seconds that the maintenance command may take, and that a host has to answer again.",
+        per_host=True,
+    ),
     "etcd_snapshots": Variable(3, values.whole(1, 1000), "How many snapshots of etcd a host keeps."),
     "plan_file": Variable(
         None, values.text,
-        "A file on the controller that `site`, `remove_node` and `reset` write their plan to as JSON, also with "
-        "`--check`.",
+        "A file on the controller that a playbook writes its plan to as JSON, also with `--check`.",
     ),
     "expect_plan": Variable(
         None, values.text, "A saved plan. The run is refused unless it would do just that.",

@@ -65,6 +65,14 @@ def life(name: str, kubeadm: bool = False) -> dict[Minor, Gate]:
     return {m: gates(m, kubeadm)[name] for m in minors() if name in gates(m, kubeadm)}
 
 
+def refuses(minor: Minor, name: str, value: bool, kubeadm: bool = False) -> bool:
+    """Whether a component of this minor would not start with it. A name that no minor has may be a patch release's."""
+    if minor not in minors() or not (life(name, kubeadm) or name in removed_earlier()):
+        return False
+    gate = gates(minor, kubeadm).get(name)
+    return not gate or (gate.locked and gate.default != value)
+
+
 def removed_earlier() -> Mapping[str, Minor]:
     """Gates that were gone before the catalogue begins, with the last minor that had them."""
     return {name: _minor(last) for name, last in _load("removed-earlier")["last_version"].items()}

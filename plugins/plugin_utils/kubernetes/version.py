@@ -23,6 +23,12 @@ class Version(NamedTuple):
         return dotted(self.minor) + ("" if self.patch is None else f".{self.patch}{self.suffix}")
 
     @property
+    def rank(self) -> tuple[Minor, int, bool, str]:
+        """For ordering. A release comes after its candidates, and a vendor's build counts as it."""
+        stage = self.suffix.partition("+")[0]
+        return self.minor, self.patch or 0, not stage, stage
+
+    @property
     def kubeadm_api(self) -> str:
         return V1BETA4 if self.minor >= (1, 31) else V1BETA3
 

@@ -55,9 +55,7 @@ def system(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
         yield Place().error(
             "host-unsupported", "systemd", "The host does not run systemd.", "use a host that does"
         )
-    if host["packages"] == "present":
-        yield from packages.lacks(facts.versions, str(cluster.version), runtime.is_managed(host))
-    elif not facts.system.apt:
+    if host["packages"] == "install" and not facts.system.apt:
         message = f"{facts.system.distribution} is not Debian or Ubuntu, so Lockstep cannot install packages on it."
         fix = "install containerd, kubeadm, kubelet and kubectl yourself, and set lockstep_packages: present"
         yield place.error("host-unsupported", "packages", message, fix)
@@ -132,12 +130,6 @@ def history(cluster: Cluster, host: Host, facts: NodeFacts, ca: str | None) -> I
         yield Place().error("host-remains", host.name, message, fix)
     elif state == membership.FOREIGN or (state == membership.MEMBER and has.ca != ca):
         yield _remains(host, has, ca)
-    elif state == membership.MEMBER:
-        for program in ("kubeadm", "kubelet"):
-            if (found := facts.versions[program]) != str(cluster.version):
-                message = f"The node has {program} {found}, not {cluster.version}, and its packages are never changed."
-                fix = "state the version that the cluster has, or finish its upgrade with kubeadm"
-                yield Place().error("change-refused", program, message, fix)
     elif state == membership.FRESH and facts.system.cni_configs and host["network_manifests"]:
         message = (
             f"/etc/cni/net.d already holds {listing(facts.system.cni_configs)}, and containerd uses "
@@ -146,6 +138,18 @@ def history(cluster: Cluster, host: Host, facts: NodeFacts, ca: str | None) -> I
         yield Place().warning(
             "host-remains", host.name, message, "delete them if they are left from another cluster"
         )
+
+
+def versions(cluster: Cluster, host: Host, facts: NodeFacts, selected: bool) -> Iterator[Finding]:
+    """Outside an upgrade, a node must have the inventory's version."""
+    if facts.membership.state == membership.MEMBER:
+        for program in ("kubeadm", "kubelet"):
+            if (found := facts.versions[program]) != str(cluster.version):
+                message = f"The node has {program} {found}, not {cluster.version}."
+                fix = "run the playbook lockstep.kubeadm.upgrade, or state the version that the cluster has"
+                yield Place().error("change-refused", program, message, fix)
+    if selected and host["packages"] == "present":
+        yield from packages.lacks(facts.versions, str(cluster.version), runtime.is_managed(host))
 
 
 def clock(facts: NodeFacts, reference: NodeFacts, name: str) -> Iterator[Finding]:

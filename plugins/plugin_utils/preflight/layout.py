@@ -148,7 +148,11 @@ def _etcd_can_grow(layout: Layout, overview: Overview) -> Iterator[Finding]:
 
 
 def make(
-    cluster: Cluster, hosts: Mapping[str, Host], facts: Facts, selected: Collection[str]
+    cluster: Cluster,
+    hosts: Mapping[str, Host],
+    facts: Facts,
+    selected: Collection[str],
+    upgrading: bool = False,
 ) -> Layout:
     """`facts` has the hosts that answered; `selected` names those that this run may change.
 
@@ -173,6 +177,8 @@ def make(
             identity, mode, host.control_plane, member, probes.ports(host, mode)
         )
         checks = [host_checks.history(cluster, host, found, ca)]
+        if not upgrading:
+            checks.append(host_checks.versions(cluster, host, found, name in selected))
         if name in selected:
             checks += [
                 host_checks.address(host, identity, found),

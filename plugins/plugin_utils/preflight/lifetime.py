@@ -26,7 +26,5 @@ def check(minor: Minor, place: Place, today: date) -> Iterator[Finding]:
     message = f"Kubernetes {dotted(minor)} gets no more security fixes{since}."
     maintained = [known for known, last in _ENDS.items() if today <= last]
     target = f"{dotted(min(maintained))} or later" if maintained else "a maintained minor"
-    fix = (
-        f"move to {target}; a running cluster gets there with kubeadm upgrade, one minor at a time"
-    )
+    fix = f"move to {target}; a running cluster gets there with the upgrade playbook"
     yield place.warning("end-of-life", dotted(minor), message, fix)

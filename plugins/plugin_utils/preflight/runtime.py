@@ -7,6 +7,7 @@ from ...module_utils.observe.containerd import CONFIG, release
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.membership import MEMBER
 from ..inventory.model import Cluster, Host
+from ..kubernetes import catalogue
 from ..kubernetes.version import Minor, dotted
 from ..model.config import JOIN, KUBELET
 from ..model.located import Place
@@ -36,11 +37,15 @@ def _is_among(found: tuple[int, ...], oldest: tuple[str, ...]) -> bool:
 
 def _version(cluster: Cluster, host: Host, version: str) -> Iterator[Finding]:
     found, minor = release(version), cluster.version.minor
+    gates = catalogue.in_effect(minor, KUBELET, host.configs[JOIN].gates(KUBELET))
     if found < (1, 6):
         message = f"containerd {version} lacks the CRI version that the kubelet needs."
         fix = "install containerd 1.6 or later"
         yield Place().error("host-runtime", "containerd", message, fix)
-    elif found < (1, 6, 9) and host.configs[JOIN].gates(KUBELET).get(RESIZE):
+    elif found < (2,) and minor >= (1, 38):
+        message = f"The kubelet of {dotted(minor)} needs containerd 2, and the host has {version}."
+        yield Place().error("host-runtime", "containerd", message, "upgrade containerd")
+    elif found < (1, 6, 9) and gates.get(RESIZE):
         message = f"{RESIZE} needs containerd 1.6.9 or later, and the host has {version}."
         yield Place().error("gate-needs-runtime", RESIZE, message, "upgrade containerd")
     elif (oldest := _recommended(minor)) and not _is_among(found, oldest):

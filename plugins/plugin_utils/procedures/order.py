@@ -76,6 +76,15 @@ def _halves(minor: Minor, edit: Edit) -> tuple[Edit, Edit]:
     )
 
 
+def in_turn(hosts: Sequence[str], control_plane: Sequence[str], batch: int) -> list[list[str]]:
+    """Each control-plane host alone, then the workers in batches."""
+    workers = [host for host in hosts if host not in control_plane]
+    return [
+        *([host] for host in control_plane if host in hosts),
+        *(workers[n : n + batch] for n in range(0, len(workers), batch)),
+    ]
+
+
 def batches(
     minor: Minor,
     edits: Mapping[str, list[Edit]],

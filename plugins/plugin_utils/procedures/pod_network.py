@@ -1,6 +1,6 @@
-"""The end of `site` for a cluster whose network plugin the inventory names: does it work?"""
+"""The end of `site` and `upgrade` for a cluster whose network plugin the inventory names: does it work?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...module_utils.apply.probe_pods import StartProbes
 from ...module_utils.findings import Finding
@@ -36,26 +36,36 @@ def findings(site: Site) -> Iterator[Finding]:
         yield from map(pod_network.unproved, _flagged(site))
 
 
-def steps(site: Site) -> Iterator[Step]:
-    layout, own = site.layout, site.leader.host
-    names = {host: seat.identity.name for host, seat in layout.nodes.items()}
-    nodes = [names[host] for host in layout.selected]
-    if _is_checked(site) and layout.new:
-        yield pod_network.FlagUnproved([names[host] for host in layout.new])
-    if layout.manifests:
-        yield cluster.AwaitReady(nodes, own["timeout"])
-    if not _is_checked(site):
+def _nodes(site: Site, hosts: Iterable[str]) -> list[str]:
+    return [site.layout.nodes[host].identity.name for host in dict.fromkeys(hosts)]
+
+
+def flag(site: Site, hosts: Sequence[str]) -> Iterator[Step]:
+    if _is_checked(site) and hosts:
+        yield pod_network.FlagUnproved(_nodes(site, hosts))
+
+
+def prove(site: Site, hosts: Sequence[str], stops: bool = False) -> Iterator[Step]:
+    if not (_is_checked(site) and hosts):
         return
-    yield pod_network.AwaitWorkloads(AwaitWorkloads(workloads(site), nodes, own["timeout"]))
-    if hosts := list(dict.fromkeys([*layout.new, *_flagged(site)])):
-        start = StartProbes(
-            [names[host] for host in dict.fromkeys([layout.leader, *hosts])],
-            str(site.cluster.version),
-            image_repository(site.cluster),
-            own["timeout"],
-        )
-        domain = site.cluster.config.get(
-            CLUSTER, "networking", "dnsDomain", default="cluster.local"
-        )
-        name = f"kubernetes.default.svc.{domain.rstrip('.')}"
-        yield pod_network.ProveTraffic(hosts, start, name, own["allow"])
+    own = site.leader.host
+    start = StartProbes(
+        _nodes(site, [site.layout.leader, *hosts]),
+        str(site.cluster.version),
+        image_repository(site.cluster),
+        own["timeout"],
+    )
+    domain = site.cluster.config.get(CLUSTER, "networking", "dnsDomain", default="cluster.local")
+    name = f"kubernetes.default.svc.{domain.rstrip('.')}"
+    yield pod_network.ProveTraffic(hosts, start, name, own["allow"], stops)
+
+
+def steps(site: Site, upgraded: Sequence[str] = ()) -> Iterator[Step]:
+    layout, timeout = site.layout, site.leader.host["timeout"]
+    nodes = _nodes(site, layout.selected)
+    yield from flag(site, layout.new)
+    if layout.manifests:
+        yield cluster.AwaitReady(nodes, timeout)
+    if _is_checked(site):
+        yield pod_network.AwaitWorkloads(AwaitWorkloads(workloads(site), nodes, timeout))
+    yield from prove(site, list(dict.fromkeys([*layout.new, *upgraded, *_flagged(site)])))

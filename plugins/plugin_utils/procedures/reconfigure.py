@@ -1,7 +1,7 @@
 """Give a running cluster its new settings, one control-plane node or one batch of workers at a time."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.apply.watch import AwaitSettled
@@ -11,12 +11,12 @@ from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import CONTAINERD
 from ..compare import stale
 from ..compare.cluster import Needs
-from ..compare.model import Batch, Edit, Texts
+from ..compare.model import Batch, Edit, Member, Texts
 from ..compare.site import Site
 from ..model.config import KUBE_PROXY, KUBELET
 from ..run.plan import Guard, Procedure, Step
 from ..steps import jobs
-from ..steps.cluster import Snapshot, Uncordon, UpdateConfigMaps
+from ..steps.cluster import AwaitEvicted, Snapshot, Uncordon, UpdateConfigMaps
 from ..steps.restart import RestartBatch, WriteProxyConfig
 from . import order, safety
 
@@ -30,16 +30,20 @@ def _restarts(batch: Batch, *components: str) -> list[str]:
 class Restarts:
     """Makes the steps of one roll. `down` has the hosts that it has still to mend."""
 
-    def __init__(self, site: Site, down: Sequence[str]) -> None:
+    def __init__(
+        self, site: Site, down: Sequence[str], name: str = "", drain: bool = False
+    ) -> None:
+        """A plan with several rolls gives each a `name`."""
         self._site, self._down, self._numbers = site, list(down), itertools.count()
+        self._name, self._drain = site.layout.run + name, drain or site.leader.host["drain"]
 
     def of(self, batch: Batch) -> RestartBatch:
         site, minor = self._site, self._site.cluster.version.minor
-        settings, name = site.leader.host, f"{site.layout.run}-{next(self._numbers)}"
+        settings, name = site.leader.host, f"{self._name}-{next(self._numbers)}"
         nodes = {host: site.layout.nodes[host].identity.name for host in (*batch, *self._down)}
         was_down, self._down = self._down, [host for host in self._down if host not in batch]
         central = [edit for host in batch if host in site.control_plane for edit in batch[host]]
-        drained = _restarts(batch, KUBELET, CONTAINERD) if settings["drain"] else []
+        drained = _restarts(batch, KUBELET, CONTAINERD) if self._drain else []
         step = RestartBatch(
             minor,
             batch,
@@ -63,17 +67,41 @@ class Restarts:
         return step
 
 
+def uncordon(site: Site, hosts: Iterable[str]) -> Iterator[Step]:
+    """Those of them that a run has left drained."""
+    if cordoned := [host for host in hosts if (node := site.node_of(host)) and node.cordoned]:
+        yield Uncordon(cordoned)
+
+
+def _well(site: Site, down: Collection[str]) -> list[str]:
+    nodes = {host: site.node_of(host) for host in site.layout.selected if host in site.members}
+    return [host for host, node in nodes.items() if node and node.ready and host not in down]
+
+
+def after_earlier_drains(site: Site, down: Collection[str], wait: bool) -> Iterator[Step]:
+    """What a run that was cut off has left, before this one drains another node."""
+    yield from uncordon(site, _well(site, down))
+    # A pod may have no other node than one that is still to be mended.
+    later = {site.members[host].identity.name for host in down}
+    evicted = [name for name, node in site.overview.nodes.items() if node.evicted]
+    if wait and (nodes := [name for name in evicted if name not in later]):
+        yield AwaitEvicted(nodes)
+
+
+def proxy_rollback(site: Site, member: Member, edit: Edit) -> AwaitSettled:
+    """How a node's kube-proxy shows that it runs as before the edit."""
+    gates = jobs.wanted_gates(site.cluster.version.minor, jobs.reverse(edit))
+    watch = replace(jobs.watch(member, KUBE_PROXY, edit.before), gates=gates)
+    return AwaitSettled([watch], member.host["timeout"], min(member.host["settle_seconds"], 5))
+
+
 def _proxy_config(site: Site, texts: Texts, edits: Mapping[str, list[Edit]]) -> Step:
     rollbacks, current = {}, []
     for host, edit in (
         (h, e) for h, own in edits.items() for e in own if e.component == KUBE_PROXY
     ):
         member = site.members[host]
-        gates = jobs.wanted_gates(site.cluster.version.minor, jobs.reverse(edit))
-        watch = replace(jobs.watch(member, KUBE_PROXY, edit.before), gates=gates)
-        rollbacks[host] = AwaitSettled(
-            [watch], member.host["timeout"], min(member.host["settle_seconds"], 5)
-        )
+        rollbacks[host] = proxy_rollback(site, member, edit)
         if not stale.of_proxy(member, site.overview.configmaps):
             current.append(member.identity.name)
     return WriteProxyConfig(texts, rollbacks, current)
@@ -108,10 +136,9 @@ def procedures(site: Site, needs: Needs, out: list[Finding]) -> Iterator[Procedu
         site.cluster.version.minor, others, site.control_plane, site.leader.host["batch_size"]
     )
     restarts = Restarts(site, list(mending))
+    drains = site.leader.host["drain"] and any(_restarts(b, KUBELET, CONTAINERD) for b in rest)
+    yield Procedure(list(after_earlier_drains(site, mending, wait=drains)))
     yield Procedure(list(_roll(site, needs, restarts, first, rest)), ADVICE)
     yield Procedure([restarts.of({host: mending[host]}) for host in last], ADVICE)
-    nodes = {
-        host: site.overview.nodes.get(site.members[host].identity.name) for host in needs.edits
-    }
-    if cordoned := [host for host, node in nodes.items() if node and node.cordoned]:
-        yield Procedure([Uncordon(cordoned)])
+    well = _well(site, mending)
+    yield Procedure(list(uncordon(site, (host for host in needs.edits if host not in well))))

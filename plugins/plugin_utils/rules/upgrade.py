@@ -65,6 +65,12 @@ def _flags(config: Config, before: Minor, after: Minor, place: Place) -> Iterato
                 yield place.note("flag-default", flag, message)
 
 
+def defaults(config: Config, before: Minor, after: Minor) -> list[Finding]:
+    """The defaults that change from one minor to the next."""
+    place = config.place(CLUSTER, "kubernetesVersion")
+    return [*_gates(config, before, after, place), *_flags(config, before, after, place)]
+
+
 def findings(
     config: Config,
     now: Sequence[Finding],
@@ -88,6 +94,6 @@ def findings(
         before, after = (start[0], number), (start[0], number + 1)
         fresh = [f for f in check(Version(after, 0)) if (f.code, f.subject, f.severity) not in seen]
         seen |= {(finding.code, finding.subject, finding.severity) for finding in fresh}
-        fresh += [*_gates(config, before, after, place), *_flags(config, before, after, place)]
+        fresh += defaults(config, before, after)
         for finding in sorted(fresh, key=lambda finding: finding.severity != ERROR):
             yield replace(finding, message=f"From {dotted(after)}: {finding.message}")

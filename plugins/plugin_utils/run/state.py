@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ...module_utils.apply.guards import Leader
 from ...module_utils.apply.job import JobResult
+from ...module_utils.apply.reboot import AwaitResidents
 from ...module_utils.findings import Finding, Refusal
 from ...module_utils.messages import Request
 from . import holder
@@ -39,6 +40,9 @@ class Progress:
     jobs: dict[tuple[str, str], JobResult] = field(default_factory=dict)
     # How each host's kube-proxy is, if it has been replaced.
     proxies: dict[str, str] = field(default_factory=dict)
+    # How each host is that was to reboot, and what the leader must still see of those that are back.
+    reboots: dict[str, str] = field(default_factory=dict)
+    returns: dict[str, AwaitResidents] = field(default_factory=dict)
     snapshot: str = ""
     # The kubeconfig that nodes join with.
     discovery: str = field(default="", repr=False)
@@ -57,6 +61,8 @@ class Run:
     progress: Progress = field(default_factory=Progress)
     # How many hosts are asked at one time, unless they are one batch.
     forks: int = 5
+    # Ends the connection to a host, so that the next request makes a new one.
+    hang_up: Callable[[str], object] = str
 
     def leader(self, lock_seconds: int = 0) -> Leader:
         if not (leader := self.plan.leader):

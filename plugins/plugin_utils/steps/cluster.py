@@ -70,6 +70,19 @@ class Uncordon(Step):
 
 
 @dataclass
+class AwaitEvicted(Step):
+    guard = Guard.LOCK
+    nodes: Sequence[str]
+
+    def describe(self) -> Summary:
+        title = f"Wait for the pods that an earlier run evicted from {listing(self.nodes)}"
+        return Summary("settle", title, [])
+
+    def perform(self, run: Run) -> None:
+        run.ask_leader(guards.AwaitOwners(run.leader(), self.nodes))
+
+
+@dataclass
 class ApplyNetwork(Step):
     host: str
     manifests: Sequence[Manifest]

@@ -11,6 +11,7 @@ from ...module_utils.apply.actions import (
     Job,
     RecordUpdate,
     Restart,
+    RestartProcess,
     WriteFile,
 )
 from ...module_utils.apply.job import RunJob
@@ -21,9 +22,10 @@ from ...module_utils.messages import Object
 from ...module_utils.observe.containerd import CONFIG, PROXY_DROP_IN
 from ...module_utils.observe.installed import KUBELET_CONFIG, KUBELET_FLAGS, PATHS
 from ...module_utils.observe.membership import STATIC_PODS
-from ...module_utils.observe.observed import CONTAINERD, ETCD, SECURE_PORTS
+from ...module_utils.observe.observed import CONTAINERD, ETCD, NOT_RUNNING, SECURE_PORTS
 from ...module_utils.serving import Rehearse, Verdicts
 from ..compare import kubelet, settings, shared
+from ..compare.edits import read
 from ..compare.model import Edit, Member
 from ..compare.settings import Settings
 from ..inventory import record
@@ -41,6 +43,20 @@ def wanted_gates(minor: Minor, edit: Edit) -> dict[str, bool]:
     given = settings.gates(edit.after)
     effect = catalogue.in_effect(minor, edit.component, given)
     return {name: effect[name] for name in settings.gates(edit.before) | given if name in effect}
+
+
+def unchanged(member: Member, component: str, proxy_config: str | None, reason: str = "") -> Edit:
+    """A restart with the settings that the component's file has."""
+    text = member.facts.files.texts.get(component)
+    found = (
+        settings.of_document(KUBE_PROXY, proxy_config or "")
+        if component == KUBE_PROXY
+        else read(component, text) or {}
+    )
+    if component == KUBELET:
+        given = settings.of_flags(KUBELET, kubelet.flags(member.facts.files.kubelet_flags))
+        found |= given
+    return Edit(component, found, found, reason=reason)
 
 
 def reverse(edit: Edit) -> Edit:
@@ -133,15 +149,17 @@ def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
                 yield CarryPlugins(old, member.host["cni_bin_dir"])
         yield WriteFile(path, before, after, 0o644 if path in (CONFIG, PROXY_DROP_IN) else 0o600)
     # The kubelet itself restarts a pod whose manifest changes, and the API replaces kube-proxy.
-    untouched_pods = [e.component for e in edits if e.component in STATIC_PODS and not e.files]
+    for edit in (e for e in edits if e.component in STATIC_PODS and not e.files):
+        alone = edit.on_request and member.process(edit.component).error != NOT_RUNNING
+        yield (RestartProcess if alone else Restart)(edit.component)
     services = [c for c in (CONTAINERD, KUBELET) if any(edit.component == c for edit in edits)]
-    yield from map(Restart, [*untouched_pods, *services])
+    yield from map(Restart, services)
 
 
 def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> RunJob:
     host, mode = member.host, member.mode
     vaulted = record.vaulted(host, mode, cluster.secrets) | set(map(tuple, member.record.vaulted))
-    has_kubelet = any(edit.component == KUBELET for edit in edits)
+    has_kubelet = any(edit.component == KUBELET and not edit.on_request for edit in edits)
     update = RecordUpdate(
         written={
             e.component: e.files[path].after or ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...module_utils.apply import probe_pods
 from ...module_utils.apply.probe_pods import ProbePod, Probes
-from ...module_utils.findings import ERROR, WARNING, Finding, Refusal, accept, errors
+from ...module_utils.findings import ERROR, WARNING, Finding, Refusal, accept, errors, refuse_errors
 from ...module_utils.kube.streams import authority
 from ...module_utils.observe import workloads
 from ...module_utils.observe.pod_traffic import DNS_PORT, InPod, Reach
@@ -83,6 +83,8 @@ class ProveTraffic(Step):
     # A name that the cluster's DNS must know.
     name: str
     allowed: Collection[str]
+    # A fault ends the run here, and does not wait for its report.
+    stops: bool = False
 
     def _targets(self, run: Run, probes: Probes, peer: ProbePod | None) -> Iterator[Target]:
         for address in peer.addresses if peer else ():
@@ -143,3 +145,7 @@ class ProveTraffic(Step):
         self._try(run, probes, {host: pod for host, pod in pods.items() if not pod.fault})
         settled = [] if self._has_failed(run) else [run.plan.hosts[host] for host in self.hosts]
         run.ask_leader(probe_pods.EndProbes(self.start.nodes, settled))
+        if self.stops:
+            refuse_errors(
+                accept(run.progress.network, self.allowed), "The pod network does not work."
+            )

@@ -56,6 +56,8 @@ class RestartBatch(Step):
     careful: bool = True
     notes: list[str] = field(default_factory=list)
     checked: bool = True
+    # That the kubelets must report.
+    version: str = ""
 
     def describe(self) -> Summary:
         edits = [(host, edit) for host, own in self.edits.items() for edit in own]
@@ -142,7 +144,7 @@ class RestartBatch(Step):
             if edit and result and result.state == state:
                 gates = jobs.wanted_gates(self.minor, edit) if state == DONE else {}
                 kubelets[run.plan.hosts[host]] = guards.NewKubelet(
-                    result.since, host in self.ready, gates
+                    result.since, host in self.ready, gates, self.version if state == DONE else ""
                 )
         if kubelets and self.guard is not Guard.OFFLINE:
             run.ask_leader(guards.ConfirmKubelets(run.leader(), kubelets))
@@ -159,6 +161,9 @@ class RestartBatch(Step):
     def confirm(self, run: Run) -> None:
         self._confirm_kubelets(run, DONE)
         self._uncordon(run)
+        if self.drain:
+            nodes = [run.plan.hosts[host] for host in self.drain]
+            run.ask_leader(guards.AwaitOwners(run.leader(), nodes))
 
     def undo(self, run: Run, fault: Refusal) -> None:
         """A node that was well after its job is rolled back only if it alone is at fault now."""

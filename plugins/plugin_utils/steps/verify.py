@@ -1,19 +1,32 @@
 """The last check of a run: the plan's own comparison, on what the processes show now."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ...module_utils.apply.watch import disagreement
 from ...module_utils.findings import ERROR, Finding
 from ...module_utils.observe.facts import Reread
 from ...module_utils.observe.inspection import Reinspect
 from ...module_utils.observe.overview import Overview
 from ..compare import stale
 from ..compare.model import Member
+from ..model.config import COMPONENTS
 from ..run.plan import Step
 from ..run.state import Run, Verification
 
 
-def judge(members: Sequence[Member], overview: Overview, logs: str = "") -> Verification:
+def _other_versions(member: Member, version: str) -> Iterator[Finding]:
+    for component in (name for name in member.components if name in COMPONENTS):
+        instance = member.process(component)
+        if not instance.error and (fault := disagreement(instance, {}, version)):
+            message, fix = f"{component} {fault}.", "look for a patch or a binary that keeps it so"
+            yield Finding("drift", ERROR, component, message, fix, host=member.host.name)
+
+
+def judge(
+    members: Sequence[Member], overview: Overview, logs: str = "", version: str = ""
+) -> Verification:
+    """With `version`, every component must report that."""
     findings: list[Finding] = []
     if overview.error:
         message = f"The cluster's API cannot be read: {overview.error}"
@@ -22,6 +35,7 @@ def judge(members: Sequence[Member], overview: Overview, logs: str = "") -> Veri
         )
     for member in members:
         stale.verify(member, overview.configmaps, findings)
+        findings += _other_versions(member, version)
     nodes = {member.host.name: overview.nodes.get(member.identity.name) for member in members}
     ready = {host: bool(node and node.ready) for host, node in nodes.items()}
     return Verification(findings, logs, sum(len(member.components) for member in members), ready)
@@ -33,6 +47,7 @@ class Verify(Step):
 
     members: Mapping[str, Member]
     patience: int
+    version: str = ""
 
     def perform(self, run: Run) -> None:
         readings, faults = run.side_by_side(
@@ -50,7 +65,7 @@ class Verify(Step):
                 member._replace(facts=facts, kubelet=seen.kubelets[member.identity.name])
             )
         logs = "\n".join(reading.logs for reading in readings.values() if reading.logs)
-        run.progress.verification = verification = judge(members, seen.cluster, logs)
+        run.progress.verification = verification = judge(members, seen.cluster, logs, self.version)
         verification.findings.extend(run.progress.network)
         for host, fault in faults.items():
             message = f"The host cannot be read: {fault.cause}"

@@ -246,23 +246,52 @@ argument_specs:
         default: 300
       lockstep_batch_size:
         description:
-          - "Workers that a change restarts at one time."
+          - "Workers that restart, reboot or are upgraded at one time."
         type: raw
         default: 1
       lockstep_settle_seconds:
         description:
-          - "How long a restarted component must stay ready before the next node's turn."
+          - "How long a restarted component, and the pods that replace evicted ones, must stay ready before the next node's turn."
         type: raw
         default: 30
       lockstep_drain:
         description:
-          - "Drain a node before its kubelet or containerd restarts. Honours disruption budgets."
+          - "Drain a node before its kubelet or containerd restarts. C(upgrade) and C(reboot) always drain."
         type: raw
         default: false
       lockstep_health_check:
         description:
           - "A shell command, run on the controller, that must keep passing before a change and after each step."
         type: str
+      lockstep_upgrade_via:
+        description:
+          - "For C(upgrade): a full version of each minor on the way. Those that the cluster has passed are ignored."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: []
+      lockstep_restart:
+        description:
+          - "For C(restart), with C(-e): the components."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: []
+      lockstep_reboot:
+        description:
+          - "For C(reboot): C(always), or C(if-needed), which is when the host has C(/run/reboot-required) or C(needs-restarting) says so."
+          - "May differ by host."
+        type: raw
+        default: always
+      lockstep_maintenance_command:
+        description:
+          - "For C(reboot): a shell command that each host runs as root once it is drained."
+          - "May differ by host."
+        type: str
+      lockstep_reboot_timeout:
+        description:
+          - "For C(reboot): seconds that the maintenance command may take, and that a host has to answer again."
+          - "May differ by host."
+        type: raw
+        default: 1200
       lockstep_etcd_snapshots:
         description:
           - "How many snapshots of etcd a host keeps."
@@ -270,7 +299,7 @@ argument_specs:
         default: 3
       lockstep_plan_file:
         description:
-          - "A file on the controller that C(site), C(remove_node) and C(reset) write their plan to as JSON, also with C(--check)."
+          - "A file on the controller that a playbook writes its plan to as JSON, also with C(--check)."
         type: str
       lockstep_expect_plan:
         description:

@@ -15,7 +15,5 @@
   lockstep.kubeadm.kubeadm_config:
   when: inventory_hostname not in __lockstep_plan.new
 
-- name: Say what has changed, and what runs
-  lockstep.kubeadm.cluster_change:
-    operation: report
-  run_once: true
+- name: Report
+  ansible.builtin.import_tasks: report.yml

@@ -9,9 +9,10 @@
   any_errors_fatal: false
 
 # Only they know whether there is a cluster, and what it runs with.
-- name: Look at the control-plane hosts outside this run
+- name: Look at the control-plane hosts outside this run, or at all after an earlier run's change
   lockstep.kubeadm.node_facts:
-  loop: "{{ groups.kube_control_plane | reject('in', ansible_play_hosts_all) | list }}"
+    again: true
+  loop: "{{ groups.kube_control_plane }}"
   delegate_to: "{{ item }}"
   become: true
   run_once: true
@@ -60,26 +61,31 @@
     - name: Try the kernel settings
       lockstep.kubeadm.kernel:
       changed_when: false
+      when: "'kernel' in __lockstep_plan.tries"
       tags: [kernel]
 
     - name: Try the packages
       lockstep.kubeadm.packages:
       changed_when: false
+      when: "'packages' in __lockstep_plan.tries"
       tags: [packages]
 
     - name: Try containerd's settings
       lockstep.kubeadm.containerd:
       changed_when: false
+      when: "'containerd' in __lockstep_plan.tries"
       tags: [containerd]
 
     - name: Try the virtual address
       lockstep.kubeadm.virtual_address:
       changed_when: false
+      when: "'virtual_address' in __lockstep_plan.tries"
       tags: [virtual_address]
 
     - name: Try the kubeadm file
       lockstep.kubeadm.kubeadm_config:
       changed_when: false
+      when: "'kubeadm_config' in __lockstep_plan.tries"
 
 - name: Make the plan
   lockstep.kubeadm.cluster_change:

@@ -1,0 +1,42 @@
+"""Running a kubeadm command that starts components."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import subprocess
+import tempfile
+from collections.abc import Collection, Sequence
+
+from ..commands import environment
+from ..findings import Refusal
+from ..observe import diagnosis
+
+_CHATTER = re.compile(r"\s*(\[WARNING|[IW]\d{4} |To see the stack|$)")
+
+
+def run(
+    words: Sequence[str], since: float, lock: int, among: Collection[str] = diagnosis.EVERY
+) -> None:
+    """It is ended early if one of `among` keeps exiting. It holds `lock` too, in case it outlives us."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        process = subprocess.Popen(
+            ["kubeadm", *words],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            env=environment(),
+            pass_fds=[lock],
+        )
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(3)
+                break
+            if component := diagnosis.crash_looping(since, among):
+                process.kill()
+                process.wait()
+                raise Refusal(f"{component} keeps exiting.")
+        if process.returncode:
+            log.seek(0)
+            lines = [line.rstrip() for line in log if not _CHATTER.match(line)]
+            raise Refusal("\n".join(lines[-12:]) or f"It ended with status {process.returncode}.")

@@ -1,0 +1,92 @@
+"""Waiting until what a drain has evicted is whole again.
+
+The owners are noted on the Node before the drain, so the run after a killed one waits for them too.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Collection, Sequence
+
+from ..findings import ERROR, Finding, Refusal
+from ..kube.client import NODES, ApiError, Client
+from ..messages import Object
+from ..observe import pods
+from ..observe.overview import EVICTED, readiness
+from ..observe.pods import UNWELL, Owner
+
+
+def noted(api: Client, node: str) -> list[Owner]:
+    notes = (api.find(f"{NODES}/{node}") or {"metadata": {}})["metadata"].get("annotations", {})
+    try:
+        return [Owner(**fields) for fields in json.loads(notes.get(EVICTED, "[]"))]
+    except (ValueError, TypeError):
+        fix = f"run `kubectl annotate node {node} {EVICTED}-`"
+        raise Refusal(f"The annotation {EVICTED} of {node} is damaged.", fix) from None
+
+
+def _write(api: Client, node: str, owners: Collection[Owner]) -> None:
+    text = json.dumps([vars(owner) for owner in owners]) if owners else None
+    api.write("PATCH", f"{NODES}/{node}", {"metadata": {"annotations": {EVICTED: text}}})
+
+
+def note(api: Client, node: str) -> None:
+    """What an earlier drain has noted stays: its counts are from before."""
+    found = {owner.uid: owner.counted(api) for owner in pods.owners(pods.on_node(api, node))}
+    if found:
+        _write(api, node, {**found, **{owner.uid: owner for owner in noted(api, node)}}.values())
+
+
+def _spell(pod: Object) -> tuple[str, str, int]:
+    """The same for as long as a pod stays ready, even if it fails between two looks."""
+    restarts = sum(c["restartCount"] for c in pod["status"].get("containerStatuses", ()))
+    return pod["metadata"]["uid"], readiness(pod).get("lastTransitionTime", ""), restarts
+
+
+class _Watch:
+    """One owner. It has settled once enough of its pods have each been ready for that long."""
+
+    def __init__(self, owner: Owner, settle: int) -> None:
+        self.owner, self._settle = owner, settle
+        self._since: dict[tuple[str, str, int], float] = {}
+
+    def fault(self, api: Client) -> str:
+        try:
+            wanted, ready = self.owner.read(api)
+        except ApiError as error:
+            return f"cannot be read: {error.brief}"
+        now, need = (
+            time.monotonic(),
+            min(self.owner.ready, self.owner.ready if wanted is None else wanted),
+        )
+        self._since = {spell: self._since.get(spell, now) for spell in map(_spell, ready)}
+        if len(ready) < need:
+            return f"has {len(ready)} ready pods, and had {need} before the drain"
+        if sum(now - since >= self._settle for since in self._since.values()) < need:
+            return f"has pods that do not stay ready for {self._settle} s"
+        return ""
+
+
+def _finding(owner: Owner, fault: str) -> Finding:
+    fix = f"mend it, raise lockstep_timeout, or add {UNWELL}:{owner.subject} to lockstep_allow"
+    return Finding(UNWELL, ERROR, owner.subject, f"The {owner.kind} {owner.subject} {fault}.", fix)
+
+
+def await_whole(
+    api: Client, nodes: Sequence[str], timeout: int, settle: int, allowed: Collection[str]
+) -> None:
+    by_node = {node: noted(api, node) for node in nodes}
+    owners = sorted((o for own in by_node.values() for o in own), key=lambda owner: owner.ready)
+    watches = [
+        _Watch(owner, settle)
+        for owner in {owner.uid: owner for owner in owners}.values()
+        if not {UNWELL, f"{UNWELL}:{owner.subject}"} & set(allowed)
+    ]
+    deadline = time.monotonic() + timeout + settle
+    while faults := [_finding(w.owner, fault) for w in watches if (fault := w.fault(api))]:
+        if time.monotonic() > deadline:
+            raise Refusal("\n".join(map(str, faults)), findings=faults)
+        time.sleep(1)
+    for node in (node for node in nodes if by_node[node]):
+        _write(api, node, ())

@@ -1,0 +1,155 @@
+"""Rebooting a node, and proving that it has come back as it should."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..commands import attempt, run, wait_for
+from ..files import Tree, hide_secrets
+from ..findings import Refusal
+from ..kube.admin import epoch
+from ..kube.client import Client
+from ..kube.etcd import Etcd
+from ..messages import Message, Object, Request
+from ..observe import pods, workloads
+from .guards import Leader
+from .watch import Watch, until_settled
+
+
+@dataclass(frozen=True)
+class Boot(Message):
+    id: str
+    # By the node's clock.
+    now: float
+    # The host itself says that it needs a reboot.
+    due: bool = False
+
+
+def _boot_id(tree: Tree) -> str:
+    return (tree.read("/proc/sys/kernel/random/boot_id") or "").strip()
+
+
+@dataclass(frozen=True)
+class ReadBoot(Request[Boot]):
+    ask_if_due: bool = False
+
+    def serve(self, tree: Tree) -> Boot:
+        due = self.ask_if_due and (
+            tree.exists("/run/reboot-required")
+            or attempt("needs-restarting", "--reboothint", timeout=120).code == 1
+        )
+        return Boot(_boot_id(tree), time.time(), due)
+
+
+@dataclass(frozen=True)
+class Maintain(Request[None]):
+    command: str
+    proxy: Mapping[str, str]
+    timeout: int
+
+    def serve(self, tree: Tree) -> None:
+        # On standard input, so that a password in it is in no list of processes.
+        shell = ("sh", "-c", 'script=$(cat); eval "$script" </dev/null')
+        done = attempt(*shell, stdin=self.command, env=self.proxy, timeout=self.timeout)
+        if done.code:
+            cause = (
+                f"lockstep_maintenance_command ended with {done.code}: {hide_secrets(done.text)}"
+            )
+            raise Refusal(cause.removesuffix(": "))
+
+
+class Reboot(Request[None]):
+    """It begins once the answer has left."""
+
+    def serve(self, tree: Tree) -> None:
+        with contextlib.suppress(Refusal):
+            Etcd(tree).step_down()
+        timer = ("--on-active=3", "--timer-property=AccuracySec=100ms")
+        run("systemd-run", *timer, "systemctl", "reboot")
+
+
+@dataclass(frozen=True)
+class ProveBoot(Request[None]):
+    # As the kernel module takes them.
+    sysctls: Mapping[str, object]
+    modules: Sequence[str]
+    watches: Sequence[Watch]
+    since: float
+    timeout: int
+    settle: int
+
+    def _kernel_faults(self, tree: Tree) -> Iterator[str]:
+        # The model of boot is large, and few requests need it.
+        from ..kernel.boot.prediction import live_value
+        from ..kernel.modules import Modules
+        from ..kernel.wanted import read_wanted
+
+        for wanted in read_wanted(self.sysctls):
+            if not wanted.met_by(now := live_value(tree, wanted.key)):
+                yield f"{wanted.key} is {now or 'absent'}, and the inventory wants {wanted}."
+        modules = Modules(tree)
+        yield from (
+            f"The module {n} is not loaded." for n in self.modules if not modules.present(n)
+        )
+
+    def serve(self, tree: Tree) -> None:
+        until_settled(tree, self.watches, (), self.since, self.timeout, self.settle)
+        # Last, since the kubelet and kube-proxy set some keys themselves.
+        if faults := list(self._kernel_faults(Tree(tree.root))):
+            fix = "`lockstep sysctl KEY` on the host shows what sets it"
+            raise Refusal("\n".join(["After the reboot:", *faults]), fix)
+
+
+def _residents(api: Client, node: str) -> dict[str, Object]:
+    """The pods that a drain leaves, by a name that a successor has too."""
+    found = {}
+    for pod in pods.on_node(api, node):
+        if (owner := pods.controller(pod)).get("kind") in pods.STAYING:
+            name = owner["name"] if owner["kind"] == "DaemonSet" else pod["metadata"]["name"]
+            found[f"{pod['metadata']['namespace']}/{name}"] = pod
+    return found
+
+
+@dataclass(frozen=True)
+class ListResidents(Request[list[str]]):
+    """Those that are ready."""
+
+    leader: Leader
+    node: str
+
+    def serve(self, tree: Tree) -> list[str]:
+        found = _residents(self.leader.api(tree), self.node)
+        return [name for name, pod in found.items() if workloads.is_ready(pod)]
+
+
+@dataclass(frozen=True)
+class AwaitResidents(Request[None]):
+    leader: Leader
+    node: str
+    names: Sequence[str]
+    # When the node was told to reboot, by its clock.
+    since: float
+
+    def _fault(self, api: Client, pod: Object | None) -> str:
+        if not pod:
+            return "it is missing"
+        if not workloads.is_ready(pod):
+            return workloads.complaint(api, pod)
+        # Until the kubelet reports anew, the API has the status from before.
+        states = [c["state"].get("running") for c in pod["status"]["containerStatuses"]]
+        fresh = all(state and epoch(state["startedAt"]) >= int(self.since) for state in states)
+        return "" if fresh else "it has not started since the reboot"
+
+    def serve(self, tree: Tree) -> None:
+        api = self.leader.locked(tree)
+
+        def faults() -> list[str]:
+            there = _residents(api, self.node)
+            found = {name: self._fault(api, there.get(name)) for name in self.names}
+            return [f"The pod of {name} is not back: {why}." for name, why in found.items() if why]
+
+        if found := wait_for(faults, self.leader.timeout):
+            raise Refusal("\n".join(found))

@@ -1,0 +1,212 @@
+"""What an upgrade needs on a node: packages, images and room. First looked for, then fetched."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..commands import Done, attempt, which
+from ..files import Tree, make_folder
+from ..findings import ERROR, WARNING, Finding, Refusal, explained
+from ..messages import Message, Request
+from ..observe import images
+from ..observe.membership import CACHE_FOLDER, FOLDER, STATE_FOLDER
+from ..packages import stock
+from ..packages.ensure import KUBERNETES, version_of
+from ..packages.repository import Repository
+
+CODE = "upgrade-blocked"
+# Generous guesses, in MiB: a version's packages, its installed programs, and an unpacked image.
+_PACKAGES, _PROGRAMS, _IMAGE = 250, 300, 150
+_ON_A_WORKER = ("/kube-proxy:", "/coredns:")
+
+
+@dataclass(frozen=True)
+class Release(Message):
+    version: str
+    # None where the user puts the binaries in place.
+    repository: Repository | None
+    # A kubeadm file that decides the images. Empty if the node needs none for this version.
+    config: str = ""
+
+
+@dataclass(frozen=True)
+class Order(Message):
+    releases: Sequence[Release]
+    # Those that the node has, for the way back.
+    previous: Sequence[Release]
+    control_plane: bool
+    containerd: bool
+    etcd_folder: str | None
+    proxy: Mapping[str, str]
+    timeout: int
+
+    def stock_of(self, release: Release, folder: str = stock.FOLDER) -> stock.Stock:
+        return stock.Stock(release.version, self.proxy, self.timeout, folder)
+
+    def kubeadm(self, release: Release, folder: str = stock.FOLDER) -> str | None:
+        if release.repository:
+            return self.stock_of(release, folder).kubeadm()
+        return which("kubeadm") if version_of("kubeadm") == release.version else None
+
+    def images(self, kubeadm: str, release: Release) -> list[str]:
+        if (done := _images(kubeadm, "list", release)).code:
+            raise Refusal(f"kubeadm refuses the settings: {done.text}", "correct what it names")
+        return [
+            image
+            for image in done.out.split()
+            if self.control_plane or any(name in image for name in _ON_A_WORKER)
+        ]
+
+
+def _images(kubeadm: str, verb: str, release: Release) -> Done:
+    command = (kubeadm, "config", "images", verb, "--config=/dev/stdin")
+    return attempt(*command, stdin=release.config, timeout=1800)
+
+
+def _mebibytes(folder: str) -> int:
+    return int((attempt("du", "-sm", folder).out.split() or ["0"])[0])
+
+
+def lack_of_room(needs: Sequence[tuple[str, int]]) -> Iterator[Finding]:
+    """Each folder with the MiB that it will get. Those on one file system add up."""
+    devices: dict[int, list[tuple[str, int]]] = {}
+    for path, size in needs:
+        folder = path
+        while not os.path.exists(folder):
+            folder = os.path.dirname(folder)
+        if size:
+            devices.setdefault(os.stat(folder).st_dev, []).append((folder, size))
+    for shares in devices.values():
+        folder, need = shares[0][0], sum(size for _folder, size in shares)
+        if (free := shutil.disk_usage(folder).free >> 20) < need:
+            message = (
+                f"The disk of {folder} has {free} MiB free, and the upgrade needs about {need}."
+            )
+            yield Finding(CODE, ERROR, "disk", message, "make room there")
+
+
+@dataclass(frozen=True)
+class Supplies(Message):
+    findings: list[Finding] = field(default_factory=list)
+    # By version, where its kubeadm could be asked.
+    images: dict[str, list[str]] = field(default_factory=dict)
+    # The packages that the node has can be had again.
+    way_back: bool = False
+
+
+@contextlib.contextmanager
+def _folder(keep: bool) -> Iterator[str]:
+    """Not in /tmp, from which nothing may be run on some hosts."""
+    if keep:
+        yield stock.FOLDER
+        return
+    make_folder(CACHE_FOLDER)
+    with tempfile.TemporaryDirectory(dir=CACHE_FOLDER) as folder:
+        os.chmod(folder, 0o755)
+        yield folder
+
+
+@dataclass(frozen=True)
+class FindSupplies(Request[Supplies]):
+    """Only kubeadm's package is downloaded, to ask it for the images."""
+
+    order: Order
+    keep: bool = True
+
+    def _rehearse(self, release: Release, folder: str) -> None:
+        if release.repository:
+            own = self.order.stock_of(release, folder)
+            own.open(release.repository)
+            own.rehearse(KUBERNETES)
+
+    def _way_back(self, folder: str, out: list[Finding]) -> bool:
+        try:
+            for release in self.order.previous:
+                self._rehearse(release, folder)
+        except (Refusal, OSError) as error:
+            cause = explained(error).partition("\n")[0]
+            message = f"If this node fails, it cannot get its present packages back. {cause}"
+            fix = "put them into the repository again"
+            out.append(Finding(CODE, WARNING, "rollback", message, fix))
+            return False
+        return bool(self.order.previous)
+
+    def _unpullable(self, tree: Tree, image: str) -> Iterator[Finding]:
+        fault = images.fault(tree, self.order.proxy, image) if self.order.containerd else None
+        if fault:
+            fix = "put it into the registry or onto the node, or correct lockstep_registry_mirrors"
+            yield Finding(CODE, ERROR, image, f"The image {image} cannot be had: {fault}", fix)
+        elif fault is None:
+            message = f"Only a pull can show whether {image} can be had. That precedes any restart."
+            yield Finding("unverified", WARNING, image, message, "")
+
+    def _needs(self, missing: int) -> list[tuple[str, int]]:
+        order = self.order
+        versions = sum(bool(release.repository) for release in (*order.releases, *order.previous))
+        etcd = order.etcd_folder
+        return [
+            (CACHE_FOLDER, _PACKAGES * versions),
+            ("/usr/bin", _PROGRAMS if versions else 0),
+            ("/var/lib/containerd", _IMAGE * missing),
+            # kubeadm's copy of etcd's data, and the snapshot.
+            (FOLDER, _mebibytes(etcd) if etcd else 0),
+            (STATE_FOLDER, 3 * _mebibytes(f"{etcd}/member/snap") if etcd else 0),
+        ]
+
+    def serve(self, tree: Tree) -> Supplies:
+        found: dict[str, list[str]] = {}
+        if out := list(lack_of_room(self._needs(0))):
+            return Supplies(out)
+        with _folder(self.keep) as folder:
+            for release in self.order.releases:
+                try:
+                    self._rehearse(release, folder)
+                    if release.config and (kubeadm := self.order.kubeadm(release, folder)):
+                        found[release.version] = self.order.images(kubeadm, release)
+                except Refusal as refusal:
+                    message = f"For {release.version}: {refusal.cause}"
+                    out.append(Finding(CODE, ERROR, "packages", message, refusal.fix))
+            way_back = self._way_back(folder, out)
+        missing = sorted({image for own in found.values() for image in own} - images.present())
+        out += [finding for image in missing for finding in self._unpullable(tree, image)]
+        return Supplies([*out, *lack_of_room(self._needs(len(missing)))], found, way_back)
+
+
+@dataclass(frozen=True)
+class FetchSupplies(Request[None]):
+    """After FindSupplies."""
+
+    order: Order
+
+    def _pull(self, tree: Tree, release: Release, kubeadm: str) -> None:
+        order, there = self.order, images.present()
+        for image in (image for image in order.images(kubeadm, release) if image not in there):
+            pull = ("images", "pull")
+            if (
+                order.containerd
+                and not images.ctr(tree, order.proxy, *pull, image=image, timeout=1800).code
+            ):
+                continue
+            # That goes through the runtime with all its settings, but takes every image.
+            if (done := _images(kubeadm, "pull", release)).code:
+                raise Refusal(f"The images of {release.version} cannot be pulled: {done.text}")
+            return
+
+    def serve(self, tree: Tree) -> None:
+        for release in self.order.previous:
+            self.order.stock_of(release).download(KUBERNETES)
+        for release in self.order.releases:
+            if release.repository:
+                self.order.stock_of(release).download(KUBERNETES)
+            if release.config and (kubeadm := self.order.kubeadm(release)):
+                self._pull(tree, release, kubeadm)
+
+
+class DropSupplies(Request[None]):
+    def serve(self, tree: Tree) -> None:
+        shutil.rmtree(tree.real(stock.FOLDER), ignore_errors=True)

@@ -1,0 +1,151 @@
+"""The actions of a job that upgrades a node."""
+
+from __future__ import annotations
+
+import fcntl
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..commands import run
+from ..files import Tree, as_bytes, write_atomically
+from ..findings import Refusal
+from ..observe import diagnosis, installed, membership, survey
+from ..observe.observed import KUBELET, SECURE_PORTS
+from ..packages import apt
+from ..packages.repository import Repository
+from ..packages.stock import Stock
+from . import kubeadm
+from .actions import Action, WriteFile
+from .machine import Machine
+from .removal import write_record
+
+_KUBEADMS_COPIES = f"{membership.FOLDER}/tmp"
+
+
+@dataclass(frozen=True)
+class Overwrite(WriteFile):
+    """Of a file that the job of an earlier version may have changed since the plan was made."""
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        yield WriteFile(self.path, tree.read(self.path), self.after, self.mode)
+
+
+@dataclass(frozen=True)
+class Keep(WriteFile):
+    """A file that kubeadm writes, and that a rollback puts back."""
+
+    before: str | None = None
+    after: str | None = None
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        yield replace(self, before=tree.read(self.path))
+
+    def apply(self, machine: Machine) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class StopKubelet(Action):
+    """So that neither kubelet can start with the other's files. The pods run on."""
+
+    def apply(self, machine: Machine) -> None:
+        run("systemctl", "stop", KUBELET)
+
+    def undo(self, machine: Machine) -> None:
+        self.apply(machine)
+
+
+@dataclass(frozen=True)
+class RestartKubeletOnUndo(Action):
+    """kubeadm may have restarted it against the very API server that has failed.
+
+    A kubelet that has never reached the API cannot end a static pod, and so would not start the old one.
+    """
+
+    def apply(self, machine: Machine) -> None:
+        pass
+
+    def undo(self, machine: Machine) -> None:
+        machine.restart(KUBELET)
+
+
+@dataclass(frozen=True)
+class Install(Action):
+    """From what was fetched ahead. With the kubelet, the host's own source moves to that repository."""
+
+    names: Sequence[str]
+    version: str
+    repository: Repository
+    timeout: int
+    before: Mapping[str, str] = field(default_factory=dict)
+
+    def _stock(self, version: str) -> Stock:
+        return Stock(version, {}, self.timeout)
+
+    def _source(self, tree: Tree) -> Iterator[Action]:
+        url = self.repository.url
+        ours = apt.source_for(url, tree) == apt.SOURCE
+        for path, text, mode in (
+            (apt.SOURCE, apt.source_text(url), 0o644),
+            (apt.KEYRING, tree.read(self._stock(self.version).keyring), 0o644),
+            (apt.LOGIN, apt.login_text(self.repository), 0o600),
+        ):
+            yield WriteFile(path, tree.read(path), text if ours else None, mode)
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        there = apt.installed(*self.names)
+        yield replace(self, before={name: apt.upstream(there[name].version) for name in there})
+        if KUBELET in self.names and tree.exists(apt.SOURCE):
+            yield from self._source(tree)
+
+    def apply(self, machine: Machine) -> None:
+        self._stock(self.version).put_in_place(self.names)
+
+    def undo(self, machine: Machine) -> None:
+        for version in sorted(set(self.before.values())):
+            self._stock(version).put_in_place([n for n in self.before if self.before[n] == version])
+
+
+@dataclass(frozen=True)
+class KubeadmUpgrade(Action):
+    words: Sequence[str]
+    patch_folder: str
+    # The components whose files it writes, for the node's record.
+    components: Sequence[str]
+    # Patches for this once, by name.
+    patches: Mapping[str, str] = field(default_factory=dict)
+
+    def _run(self, tree: Tree, folder: str) -> None:
+        patches = {**survey.patches(tree, self.patch_folder), **self.patches}
+        for name, text in patches.items():
+            write_atomically(f"{folder}/{name}", as_bytes(text), 0o600)
+        words = ["upgrade", *self.words, *([f"--patches={folder}"] if patches else [])]
+        with open(tree.real("/run/lockstep/upgrade.lock"), "w") as lock:
+            # The kubeadm of a job that was killed may still be at work.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            since = time.time()
+            try:
+                # Never ended for etcd's sake: only kubeadm can put its data back.
+                kubeadm.run(words, since, lock.fileno(), among=SECURE_PORTS)
+            except Refusal as refusal:
+                lines = ("kubeadm upgrade failed.", refusal.cause, diagnosis.explain(since))
+                raise Refusal("\n".join(filter(None, lines))) from None
+
+    def _note_files(self, tree: Tree) -> None:
+        record = membership.read_record(tree) or membership.Record()
+        new = {c: text for c, text in installed.files(tree).items() if c in self.components}
+        replaced = {c: text for c, text in record.replaced.items() if c not in new}
+        write_record(tree, replace(record, written={**record.written, **new}, replaced=replaced))
+
+    def apply(self, machine: Machine) -> None:
+        tree = machine.tree
+        earlier = set(tree.names(_KUBEADMS_COPIES))
+        with tempfile.TemporaryDirectory(dir=tree.real("/run/lockstep")) as folder:
+            self._run(tree, folder)
+        self._note_files(tree)
+        # They hold all of etcd's data, and nothing else ever removes them.
+        for name in set(machine.tree.names(_KUBEADMS_COPIES)) - earlier:
+            shutil.rmtree(tree.real(f"{_KUBEADMS_COPIES}/{name}"), ignore_errors=True)

@@ -1,0 +1,80 @@
+"""Pods by their node, their owner and their labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..kube.client import Client
+from ..messages import Message, Object
+from .workloads import is_ready
+
+# The finding about an owner that lacks pods.
+UNWELL = "workload-unwell"
+# A drain leaves their pods.
+STAYING = ("DaemonSet", "Node")
+_WITH_REPLICAS = {"apps/v1": ("ReplicaSet", "StatefulSet")}
+
+
+def on_node(api: Client, node: str) -> list[Object]:
+    """Those that have not ended."""
+    pods = api.each("/api/v1/pods", fieldSelector=f"spec.nodeName={node}")
+    return [pod for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
+
+
+def controller(pod: Object) -> Object:
+    """Empty for a pod that nothing would make again."""
+    references = pod["metadata"].get("ownerReferences", ())
+    return next((reference for reference in references if reference.get("controller")), {})
+
+
+def selector_text(selector: Object) -> str:
+    terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+    for term in selector.get("matchExpressions", ()):
+        key, values = term["key"], ",".join(term.get("values", ()))
+        forms = {"In": f"{key} in ({values})", "NotIn": f"{key} notin ({values})", "Exists": key}
+        terms.append(forms.get(term["operator"], f"!{key}"))
+    return ",".join(terms)
+
+
+@dataclass(frozen=True)
+class Owner(Message):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+    # How many of its pods were ready before the drain.
+    ready: int = 0
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def read(self, api: Client) -> tuple[int | None, list[Object]]:
+        """How many pods it wants, if its kind says so, and those that are ready."""
+        wanted, labels = None, ""
+        if self.kind in _WITH_REPLICAS.get(self.api_version, ()):
+            kinds = f"/apis/{self.api_version}/namespaces/{self.namespace}/{self.kind.lower()}s"
+            if (
+                not (found := api.find(f"{kinds}/{self.name}"))
+                or found["metadata"]["uid"] != self.uid
+            ):
+                return 0, []
+            wanted, labels = found["spec"]["replicas"], selector_text(found["spec"]["selector"])
+        pods = api.each(f"/api/v1/namespaces/{self.namespace}/pods", labelSelector=labels)
+        return wanted, [p for p in pods if controller(p).get("uid") == self.uid and is_ready(p)]
+
+    def counted(self, api: Client) -> Owner:
+        return replace(self, ready=len(self.read(api)[1]))
+
+
+def owners(pods: list[Object]) -> list[Owner]:
+    """Of the pods that a drain evicts, and that are meant to run for good."""
+    found = {
+        Owner(own["apiVersion"], own["kind"], pod["metadata"]["namespace"], own["name"], own["uid"])
+        for pod in pods
+        if (own := controller(pod))
+        and own["kind"] not in STAYING
+        and pod["spec"]["restartPolicy"] == "Always"
+    }
+    return sorted(found, key=lambda owner: owner.subject)

@@ -1,0 +1,124 @@
+"""What the plans of all playbooks that begin with the role preflight share."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...module_utils.apply.guards import Leader
+from ...module_utils.files import digest
+from ...module_utils.findings import Finding
+from ...module_utils.kube.lock import Claim
+from ...module_utils.kube.streams import url_of
+from ...module_utils.messages import Request
+from ...module_utils.observe.survey import Generate
+from ...module_utils.serving import Rehearse
+from ..compare import settings
+from ..compare.model import Member
+from ..compare.site import Site
+from ..model.config import API_SERVER, ARGS
+from ..model.located import Place
+from ..run import holder
+from ..run.health_check import HealthCheck
+from ..run.plan import Plan, Procedure, Step
+from ..run.state import Verification
+from ..steps import membership
+from ..steps.kubeconfig import FetchKubeconfig
+from ..steps.verify import Verify, judge
+from . import pod_network
+
+Questions = Mapping[str, Sequence[Request[Any]]]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A plan, or the questions that hosts must answer before there can be one."""
+
+    plan: Plan
+    surveys: Mapping[str, Generate] = field(default_factory=dict)
+    rehearsals: Mapping[str, Rehearse] = field(default_factory=dict)
+    # The last check on the facts as they are, if no step is to restart or join anything.
+    verification: Verification | None = None
+    # By host. The next draft finds the answers in its Site.
+    questions: Questions = field(default_factory=dict)
+
+    @property
+    def asked(self) -> list[str]:
+        return list(dict.fromkeys([*self.surveys, *self.questions]))
+
+
+def _server(member: Member) -> str:
+    """Where the API server listens now."""
+    flags = settings.of_pod(API_SERVER, member.facts.files.texts.get(API_SERVER, ""))
+    address, port = (
+        flags.get((ARGS, API_SERVER, name), [None])[-1]
+        for name in ("advertise-address", "secure-port")
+    )
+    return url_of("https", address or member.identity.address or "", port or 6443)
+
+
+def adopt(site: Site) -> Iterator[Step]:
+    found = {name: site.facts[name].membership for name in site.layout.adopted}
+    if found:
+        yield membership.Adopt(
+            {name: replace(has.record, joined=True, ca=has.ca) for name, has in found.items()}
+        )
+
+
+def kubeconfig(site: Site) -> Iterator[Step]:
+    path = Path(site.layout.kubeconfig)
+    private = path.is_file() and path.stat().st_mode & 0o777 == 0o600
+    current = (
+        private and digest(path.read_text(errors="surrogateescape")) == site.leader.facts.kubeconfig
+    )
+    if site.layout.creating or not current:
+        yield FetchKubeconfig(site.layout.leader, str(path))
+
+
+def servers(site: Site) -> dict[str, str]:
+    """Each API server's URL, by its node's name."""
+    members = (site.members[name] for name in site.control_plane)
+    return {member.identity.name: _server(member) for member in members}
+
+
+def unusable(site: Site) -> Iterator[Finding]:
+    """For a playbook that needs a cluster that runs."""
+    layout = site.layout
+    if layout.creating or layout.leader not in layout.nodes:
+        message = "No host of this run is in a cluster whose control plane answers."
+        yield Place().error("change-refused", "cluster", message, "run site first")
+    elif layout.offline:
+        message = f"The cluster's API cannot be read from {layout.leader}: {site.overview.error}"
+        fix = "get the control plane running. site does that if one of its changes has stopped it"
+        yield Place().error("cluster-unhealthy", API_SERVER, message, fix)
+
+
+def last_check(site: Site) -> Step:
+    members = {name: site.as_member(name) for name in site.layout.selected}
+    return Verify(members, site.leader.host["timeout"])
+
+
+def verification(site: Site, made: Plan, version: str = "") -> Verification | None:
+    """The last check on the facts as they are, unless the plan will outdate them."""
+    if any(summary.major for summary in made.summaries):
+        return None
+    members = [site.members[name] for name in site.layout.selected]
+    found = judge(members, site.overview, version=version)
+    found.findings.extend(pod_network.findings(site))
+    return found
+
+
+def plan(playbook: str, site: Site, procedures: Iterable[Procedure], out: list[Finding]) -> Plan:
+    layout, own = site.layout, site.leader.host
+    timeout, settle, command = own["timeout"], own["settle_seconds"], own["health_check"]
+    # A job waits for its components, and then for those that exit with the API server.
+    claim = Claim(holder.name(), site.overview.lock.version, 2 * timeout + settle + 60)
+    return Plan(
+        playbook,
+        [procedure for procedure in procedures if procedure.steps],
+        out,
+        layout.leader,
+        Leader(site.leader.identity.name, servers(site), claim, timeout, settle, own["allow"]),
+        {name: layout.nodes[name].identity.name for name in (layout.leader, *layout.selected)},
+        HealthCheck(command, layout.kubeconfig, settle, timeout) if command else None,
+    )

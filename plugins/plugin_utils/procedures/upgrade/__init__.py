@@ -1,0 +1,163 @@
+"""The plan of `upgrade`: refuse what would fail, fetch, and then take one version after the other."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils.apply.journal import MIXED, STUCK
+from ....module_utils.apply.supplies import FindSupplies, Order
+from ....module_utils.findings import WARNING, Finding
+from ....module_utils.messages import Request
+from ....module_utils.observe.obstacles import FindObstacles
+from ....module_utils.observe.survey import Generate
+from ....module_utils.observe.usage import ReadUsage
+from ...compare.model import Edit
+from ...compare.site import Site
+from ...compare.surveys import Surveys
+from ...model.config import KUBELET
+from ...run import holder
+from ...run.plan import Plan, Procedure, Step
+from ...steps import upgrade
+from ...steps.cluster import Snapshot
+from ...steps.kubeconfig import FetchKubeconfig
+from ...steps.verify import Verify
+from .. import drafting, pod_network, reconfigure, safety
+from ..drafting import Draft
+from . import node_jobs, refusals, steps
+from .route import CODE, Route
+
+PLAYBOOK = "upgrade"
+_ADVICE = "mend the cause, and run upgrade again. Until then the cluster works with the versions that it has"
+
+
+def _pending(route: Route) -> list[str]:
+    """The hosts of the run that lack a version."""
+    lacking = {host for hop in route.hops for host in (*hop.planes, *hop.kubelets)}
+    return [host for host in route.site.layout.selected if host in lacking]
+
+
+def _surveys(route: Route) -> dict[str, Generate]:
+    """Each host's present kubeadm shows what was edited by hand."""
+    found, surveys = {}, dict[object, Surveys]()
+    for host in dict.fromkeys([route.site.layout.leader, *_pending(route)]):
+        version = route.installed(host, "kubeadm") or route.configured
+        site = route.stage(version)[0]
+        if version not in surveys:
+            surveys[version] = Surveys(site)
+        found[host] = replace(surveys[version].of(site.members[host]), keep=False)
+    return found
+
+
+def _questions(route: Route) -> drafting.Questions:
+    site = route.site
+    found: dict[str, list[Request[Any]]] = {
+        host: [FindSupplies(node_jobs.order(route, host))] for host in _pending(route)
+    }
+    drained = {site.members[host].identity.name for hop in route.hops for host in hop.kubelets}
+    own: list[Request[Any]] = [
+        ReadUsage(drafting.servers(site)),
+        FindObstacles(sorted(drained), CODE),
+    ]
+    found[site.layout.leader] = [*own, *found.get(site.layout.leader, ())]
+    return found
+
+
+def _down(route: Route) -> list[str]:
+    """Nodes that an earlier run's rollback could not bring back. Going forward may."""
+    site = route.site
+    return [
+        host
+        for host in _pending(route)
+        if site.facts[host].files.job in (STUCK, MIXED) and safety.faults(site, site.members[host])
+    ]
+
+
+def _refusals(route: Route) -> Iterator[Finding]:
+    site, edits = route.site, dict[str, list[Edit]]()
+    for hop in route.hops:
+        for host, own in steps.plane_edits(route, hop).items():
+            edits.setdefault(host, []).extend(own)
+        for host in hop.kubelets:
+            edits.setdefault(host, []).append(Edit(KUBELET, {}, {}))
+    yield from holder.refusals(site.overview.lock)
+    yield from route.refusals()
+    yield from refusals.of_inventory(route)
+    yield from refusals.of_nodes(route)
+    yield from safety.refusals(site, edits, _down(route))
+    if set(edits) <= set(site.layout.selected):
+        yield from refusals.of_cluster(route)
+    yield from (obstacle.finding for obstacle in site.answer(site.layout.leader, FindObstacles))
+    for host in _pending(route):
+        yield from refusals.of_host(route, host)
+
+
+def _orders(route: Route) -> Mapping[str, Order]:
+    found = {host: node_jobs.order(route, host) for host in _pending(route)}
+    return {
+        host: order
+        if route.site.answer(host, FindSupplies).way_back
+        else replace(order, previous=())
+        for host, order in found.items()
+    }
+
+
+def _last_check(site: Site) -> Step:
+    """Without what the earlier kubeadm made of the inventory."""
+    members = {
+        host: member._replace(
+            facts=replace(member.facts, files=replace(member.facts.files, survey=None))
+        )
+        for host, member in site.members.items()
+        if host in site.layout.selected
+    }
+    return Verify(members, site.leader.host["timeout"], str(site.cluster.version))
+
+
+def _procedures(route: Route) -> Iterator[Procedure]:
+    site, down, pending = route.site, _down(route), _pending(route)
+    yield Procedure([*drafting.adopt(site), *drafting.kubeconfig(site)])
+    yield Procedure(list(reconfigure.after_earlier_drains(site, down, wait=True)))
+    yield Procedure([upgrade.Fetch(_orders(route))] if pending else [])
+    planes = any(hop.planes for hop in route.hops)
+    yield Procedure(
+        [Snapshot(site.layout.leader, site.leader.host["etcd_snapshots"])] if planes else []
+    )
+    yield Procedure(list(pod_network.flag(site, pending)))
+    for hop in route.hops:
+        own = list(steps.of_hop(route, hop, down))
+        if own and isinstance(own[-1], upgrade.AskForBinaries):
+            yield from (Procedure(own[:-1], _ADVICE), Procedure(own[-1:]))
+            return
+        yield Procedure(own, _ADVICE)
+        if mended := [host for host in down if host in hop.kubelets]:
+            yield Procedure(list(reconfigure.uncordon(site, mended)))
+            down = [host for host in down if host not in mended]
+    yield Procedure(list(steps.of_proxy(route)), _ADVICE)
+    # kubeadm has renewed the certificate in it.
+    yield Procedure([FetchKubeconfig(site.layout.leader, site.layout.kubeconfig)] if planes else [])
+    yield Procedure(
+        [upgrade.DropFetched(pending), *pod_network.steps(site, pending), _last_check(site)]
+    )
+
+
+def _binaries(plan_steps: Sequence[Step]) -> Iterator[Finding]:
+    """An error if nothing can be done without them."""
+    busy = any(isinstance(step, upgrade.UpgradeBatch) for step in plan_steps)
+    for step in plan_steps:
+        if isinstance(step, upgrade.AskForBinaries):
+            yield replace(step.finding, severity=WARNING) if busy else step.finding
+
+
+def draft(site: Site) -> Draft:
+    out = list(site.layout.findings)
+    if unusable := list(drafting.unusable(site)):
+        return Draft(Plan(PLAYBOOK, findings=[*out, *unusable]))
+    route = Route(site)
+    if not site.answers:
+        return Draft(Plan(PLAYBOOK), _surveys(route), questions=_questions(route))
+    out += _refusals(route)
+    if any(finding.code == "change-refused" for finding in out):
+        return Draft(Plan(PLAYBOOK, findings=out))
+    made = drafting.plan(PLAYBOOK, site, _procedures(route), out)
+    out += _binaries(made.steps)
+    return Draft(made, verification=drafting.verification(site, made, str(route.target)))
