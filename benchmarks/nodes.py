@@ -19,6 +19,10 @@ def _lab(*words: str) -> Cost:
     return run("python", "-m", "lab", *words, PYTHONPATH=str(PROJECT / "molecule"))
 
 
+def serve(version: str) -> None:
+    _lab("serve", version)
+
+
 def as_root(node: str, script: str) -> Cost:
     return _lab("ssh", node, f"sudo sh -e <<'END'\n{script}\nEND")
 

@@ -72,7 +72,7 @@ def _script() -> Cost:
 
 def _probed(change: Callable[[], Cost]) -> tuple[Cost, float]:
     """With the seconds in which no API server was ready."""
-    command = [*nodes.ON_THE_NETWORK, sys.executable, "ha/probe.py", *ADDRESSES]
+    command = [*nodes.ON_THE_NETWORK, sys.executable, "shared/probe.py", *ADDRESSES]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=PROJECT / "molecule"
     ) as probe:

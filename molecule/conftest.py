@@ -6,12 +6,14 @@ import os
 import re
 import signal
 import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import pytest
 import testinfra
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from lab import network
+from lab import containers, network
 from lab.home import RUNNING, SSH_CONFIG
 
 FETCH = """
@@ -232,21 +234,26 @@ def plan(request):
     return call
 
 
+def metrics(fetch, kubectl, names):
+    texts = {}
+    for name in names:
+        urls = {
+            c: f"https://127.0.0.1:{port}"
+            for c, port in CONTROL_PLANE.items()
+            if name.startswith("cp")
+        }
+        for component, url in {**urls, "kube-proxy": "http://127.0.0.1:10249"}.items():
+            texts[name, component] = fetch(name, f"{url}/metrics")
+        texts[name, "kubelet"] = kubectl("get", "--raw", f"/api/v1/nodes/{name}/proxy/metrics")
+    return texts
+
+
 @pytest.fixture(scope="session")
 def gate_values(fetch, kubectl):
     """A gate in the metrics of each component of these nodes."""
 
     def read(gate, *names):
-        texts = {}
-        for name in names:
-            urls = {
-                c: f"https://127.0.0.1:{port}"
-                for c, port in CONTROL_PLANE.items()
-                if name.startswith("cp")
-            }
-            for component, url in {**urls, "kube-proxy": "http://127.0.0.1:10249"}.items():
-                texts[name, component] = fetch(name, f"{url}/metrics")
-            texts[name, "kubelet"] = kubectl("get", "--raw", f"/api/v1/nodes/{name}/proxy/metrics")
+        texts = metrics(fetch, kubectl, names)
         pattern = re.compile(rf'kubernetes_feature_enabled\{{name="{gate}".*\}} (\d)')
         return {key: pattern.search(text)[1] == "1" for key, text in texts.items()}
 
@@ -278,3 +285,72 @@ def configmaps(kubectl):
         return {item["metadata"]["name"]: "".join(item["data"].values()) for item in found}
 
     return read
+
+
+class Probe:
+    """Asks from outside the nodes, and not with Lockstep's own code."""
+
+    def __init__(self, *targets):
+        command = [
+            *network.INSIDE,
+            sys.executable,
+            Path(__file__).with_name("shared") / "probe.py",
+            *targets,
+        ]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.rounds = None
+
+    def stop(self):
+        """By the time of each round, what each target complained of."""
+        if self.rounds is None:
+            self.rounds = json.loads(self.process.communicate()[0])
+        return self.rounds
+
+
+@pytest.fixture
+def probe():
+    """Fails the test if there was a moment with no ready API server."""
+    running = Probe("192.0.2.11", "192.0.2.12", "192.0.2.13")
+    yield running
+    rounds = running.stop()
+    seconds = [sum(map(bool, said)) / 5 for said in zip(*rounds.values(), strict=True)]
+    print(f"{len(rounds)} rounds; seconds not ready: {seconds}")
+    assert rounds
+    assert {when: complaints for when, complaints in rounds.items() if all(complaints)} == {}
+
+
+@pytest.fixture
+def probe_of():
+    """Starts a probe of these URLs."""
+    running = []
+    yield lambda *urls: running.append(Probe(*urls)) or running[-1]
+    for each in running:
+        each.stop()
+
+
+@pytest.fixture(scope="session")
+def versions(fetch, kubectl):
+    """The version in the metrics of each component of these nodes."""
+
+    def read(*names):
+        pattern = re.compile(r'kubernetes_build_info\{.*git_version="v([^"]*)"')
+        texts = metrics(fetch, kubectl, names)
+        return {key: pattern.search(text)[1] for key, text in texts.items()}
+
+    return read
+
+
+@pytest.fixture
+def firmware():
+    """Starts a container node again when it has rebooted, unless its name is added to this set."""
+    dead, over = set(), threading.Event()
+
+    def watch():
+        while not over.wait(1):
+            for name in containers.halted() - dead:
+                containers.boot_again(name)
+
+    (thread := threading.Thread(target=watch)).start()
+    yield dead
+    over.set()
+    thread.join()

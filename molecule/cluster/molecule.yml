@@ -24,4 +24,5 @@ scenario:
     - verify audit
     - verify faults
     - verify growth
+    - verify upgrade
     - destroy

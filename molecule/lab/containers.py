@@ -6,6 +6,7 @@ read-only to them, they cannot load modules, and they see no swap to turn off.
 
 import json
 import subprocess
+import uuid
 from pathlib import Path
 
 from . import debian, network, repository
@@ -65,7 +66,7 @@ def _mounts(folder: Path) -> list[object]:
         "/sys/fs/cgroup": ("cgroup", "rw"),
         "/run": ("tmpfs", "mode=755"),
     }
-    for path, text in _PROC_FILES.items():
+    for path, text in {**_PROC_FILES, "sys/kernel/random/boot_id": uuid.uuid4()}.items():
         write(folder / "proc" / path, f"{text}\n")
     # The first two are real folders because overlayfs cannot stack on overlayfs.
     binds = {
@@ -128,6 +129,26 @@ def start(name: str, address: str) -> None:
     layers = f"lowerdir={debian.root()},upperdir={folder}/upper,workdir={folder}/work"
     run("mount", "-t", "overlay", "overlay", "-o", layers, folder / "root")
     _furnish(folder / "root", name, address)
+    write(folder / "address", address)
+    _boot(name, address)
+
+
+def halted() -> set[str]:
+    """A node that reboots only ends its own processes."""
+    listed = json.loads(run(*_RUNC, "list", "--format=json", check=False) or "[]")
+    return {node["id"] for node in listed or () if node["status"] == "stopped"}
+
+
+def boot_again(name: str) -> None:
+    """With its disk, a new boot id and a new network stack."""
+    run(*_RUNC, "delete", "--force", name)
+    network.detach(name)
+    run("ip", "netns", "delete", f"{network.NAME}-{name}")
+    _boot(name, (NODES / name / "address").read_text())
+
+
+def _boot(name: str, address: str) -> None:
+    folder = NODES / name
     write(
         folder / "config.json",
         json.dumps(_specification(folder, name, network.attach(name, address))),

@@ -14,7 +14,9 @@ from . import debian
 from .home import BUILT, building, run, write
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
-_SLEEP = ["/usr/bin/busybox", "sh", "-c", "trap exit TERM; busybox sleep 2147483647 & wait"]
+# As the real pause, it ends at once with -v, which `kubeadm upgrade` tries.
+_PAUSE = '[ "$0" = -v ] && exit; trap exit TERM; busybox sleep 2147483647 & wait'
+_SLEEP = ["/usr/bin/busybox", "sh", "-c", _PAUSE]
 # The only CoreDNS that can be had is 1.8, which does not know `disable`. The lab has no upstream DNS.
 _COREDNS = """exec coredns -conf stdin <<END
 $(busybox sed '/disable /d; /loop/d; /reload/d; /forward /,/}/d' /etc/coredns/Corefile)
@@ -25,11 +27,13 @@ END
 def _nft() -> dict[str, Path]:
     """nft for kube-proxy. Its loader and C library serve every other program too."""
     root = debian.root()
+    # Without names for protocols, a restarted kube-proxy 1.33 takes its own Services for another's.
+    write(protocols := BUILT / "protocols", "tcp 6 TCP\nudp 17 UDP\nsctp 132 SCTP\n")
     paths = [
         "/usr/sbin/nft",
         *re.findall(r"(/\S+) \(0x", run("chroot", root, "ldd", "/usr/sbin/nft")),
     ]
-    return {
+    return {"/etc/protocols": protocols} | {
         path: root / run("chroot", root, "realpath", path).strip().lstrip("/") for path in paths
     }
 

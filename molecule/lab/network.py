@@ -27,7 +27,8 @@ def create() -> None:
 
 def attach(name: str, address: str) -> str:
     """A namespace on the bridge. Returns its path."""
-    space, port = f"{NAME}-{name}", f"v{address.rpartition('.')[2]}"
+    number = int(address.rpartition(".")[2])
+    space, port = f"{NAME}-{name}", f"v{number}"
     run("ip", "netns", "add", space)
     ip(
         NAME,
@@ -37,6 +38,7 @@ def attach(name: str, address: str) -> str:
     ip(
         space,
         "link set lo up",
+        f"link set eth0 address 02:00:00:00:00:{number:02x}",
         f"addr add {address}/24 dev eth0",
         "link set eth0 up",
         f"route add default via {GATEWAY}",

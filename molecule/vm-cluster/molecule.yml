@@ -1,5 +1,5 @@
 ---
-# A one-node cluster on the virtual machine, which is then rebooted. Needs root.
+# A one-node cluster on the virtual machine, which the playbook reboot then reboots. Needs root.
 prerun: false
 ansible:
   executor:
@@ -9,7 +9,6 @@ ansible:
   playbooks:
     create: ../shared/create.yml
     converge: ../shared/site.yml
-    side_effect: ../shared/reboot.yml
     destroy: ../shared/destroy.yml
 verifier:
   name: testinfra
@@ -19,6 +18,5 @@ scenario:
     - destroy
     - create
     - converge
-    - side_effect
     - verify
     - destroy

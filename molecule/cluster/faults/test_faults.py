@@ -28,6 +28,7 @@ def restarts(plan):
     return [(step["hosts"], step["restarts"]) for step in plan["steps"] if step["restarts"]]
 
 
+@pytest.mark.long
 def test_a_process_that_is_behind_its_right_file_is_planned_and_restarted(
     site, plan, node, kubectl, fetch, tmp_path
 ):
@@ -78,6 +79,7 @@ def webhook_down(kubectl):
         kubectl("delete", "-f-", stdin=json.dumps(closed))
 
 
+@pytest.mark.long
 def test_a_webhook_that_would_refuse_kube_proxy_is_named_and_no_rollback_is_claimed(
     site, plan, kubectl, started
 ):

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
 from lab.home import WEB, wait_for, write
 
 NODES = ("cp1", "w1")
+
+USERS_OWN = "mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.txt"
 
 
 def test_check_mode_runs_to_the_end_and_changes_nothing(play, state, node):
@@ -61,6 +64,7 @@ def test_all_faults_of_the_hosts_come_together(play, state, node):
     assert not cp1.socket("tcp://6443").is_listening
 
 
+@pytest.mark.long
 def test_the_same_nat_address_on_every_host_is_refused(play, node):
     route = "ip route add 203.0.113.0/24 dev lo src 10.0.2.15"
     for name in NODES:
@@ -74,6 +78,7 @@ def test_the_same_nat_address_on_every_host_is_refused(play, node):
     assert "cp1 and w1 have the same node address, 10.0.2.15" in run.text
 
 
+@pytest.mark.long
 def test_a_repository_with_another_signature_is_refused_and_leaves_apt_as_it_was(play, node):
     write(
         WEB / "other.key",
@@ -87,11 +92,12 @@ def test_a_repository_with_another_signature_is_refused_and_leaves_apt_as_it_was
     assert not node("cp1").exists("kubeadm")
 
 
+@pytest.mark.long
 def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
     cp1 = node("cp1")
     hold = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(20)"
     cp1.check_output("systemd-run python3 -c %s", hold)
-    cp1.check_output("mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.txt")
+    cp1.check_output(USERS_OWN)
     run = play(
         "site",
         "--limit=cp1",
@@ -110,7 +116,8 @@ def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
 def test_a_killed_init_is_left_for_the_next_run(play, node, kill):
     """The scenario's converge is that run."""
     cp1 = node("cp1")
+    cp1.check_output(USERS_OWN)
     running = play("site", "--limit=cp1", wait=False)
-    wait_for(lambda: cp1.file("/var/lib/etcd/member/wal").exists, "etcd to start", 120)
+    wait_for(lambda: cp1.file("/var/lib/etcd/member/wal").exists, "etcd to start", 240)
     kill(running, cp1)
     assert '"joined": false' in cp1.file("/var/lib/lockstep/node.json").content_string

@@ -85,6 +85,7 @@ def test_containerd_runs_with_the_proxy_and_no_user_can_read_its_password(node):
     assert w2.check_output("find /etc -type f -perm -o=r -exec grep -l hunter2 {} + ; true") == ""
 
 
+@pytest.mark.long
 def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl):
     kubectl("label", "--overwrite", "node/w2", "by-hand=yes")
     kubectl("taint", "node", "w2", "by-hand:PreferNoSchedule")

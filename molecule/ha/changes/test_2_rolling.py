@@ -92,6 +92,7 @@ def test_check_mode_prints_the_plan_and_changes_nothing(play, state, started):
     assert (state(*NODES), started(*NODES)) == before
 
 
+@pytest.mark.long
 def test_the_real_binaries_refuse_bad_values_before_anything_restarts(play, state, started):
     before = state(*NODES), started(*NODES)
     run = play(

@@ -59,6 +59,7 @@ def small(play, request, hosts):
     return lambda name, **variables: play(name, **options, **variables)
 
 
+@pytest.mark.long
 def test_it_is_taken_over_with_no_restart(small, released, started):
     run = small("site", env=released)
     assert (run.ok, "Read the gates back" in run.text) == (True, True), str(run)

@@ -1,22 +1,19 @@
 import json
 
-from lab.home import wait_for
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 
 
-def test_the_node_comes_back_ready_and_a_pod_reads_the_value(kubectl, node):
-    boot = node("vm").check_output("cat /proc/sys/kernel/random/boot_id")
+def test_the_node_is_ready_when_the_playbook_ends(play, kubectl, node):
+    before = node("vm").check_output(BOOT_ID)
+    run = play("reboot")
+    assert run.ok, str(run)
+    found = kubectl("get", "node/vm", "-ojson")
+    assert found["status"]["nodeInfo"]["bootID"] == node("vm").check_output(BOOT_ID) != before
+    assert {c["type"]: c["status"] for c in found["status"]["conditions"]}["Ready"] == "True"
+    assert not found["spec"].get("unschedulable")
 
-    def ready_since_this_boot():
-        try:
-            status = kubectl("get", "node/vm", "-ojson")["status"]
-        except AssertionError:
-            return False
-        return (
-            status["nodeInfo"]["bootID"] == boot
-            and {c["type"]: c["status"] for c in status["conditions"]}["Ready"] == "True"
-        )
 
-    wait_for(ready_since_this_boot, "the node", 900)
+def test_a_pod_reads_the_value(kubectl):
     container = {
         "name": "read",
         "image": "lab.test/busybox:1",

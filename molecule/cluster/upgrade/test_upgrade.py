@@ -1,0 +1,32 @@
+"""One minor, with CoreDNS and one control-plane node. The scenario upgrade has more."""
+
+from lab import control
+
+NODES, ADDED = ("cp1", "w1"), "ContainerStopSignals"
+TARGET = {
+    "lockstep_kubernetes_version": "1.33.4",
+    "lockstep_feature_gates__new": {ADDED: True},
+    "lockstep_settle_seconds": 3,
+}
+
+
+def test_it_is_upgraded_and_site_then_changes_nothing(play, kubectl, versions, gate_values):
+    control.serve("1.33.4")
+    control.destroy("w2")
+    kubectl("delete", "node/w2")
+    kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+
+    run = play("upgrade", **TARGET)
+    assert run.ok, str(run)
+    assert "outage" in run.warnings
+    assert "pods on cp1 and w1 reach a pod on another node, a Service and DNS" in run.text
+    assert set(versions(*NODES).values()) == {"1.33.4"}
+    assert set(gate_values(ADDED, *NODES).values()) == {True}
+    pods = kubectl("-nkube-system", "get", "pods", "-lk8s-app=kube-dns", "-ojson")["items"]
+    ready = [pod for pod in pods if pod["status"]["containerStatuses"][0]["ready"]]
+    assert [pod["spec"]["containers"][0]["image"].rpartition(":")[2] for pod in ready] == [
+        "v1.12.0"
+    ] * 2
+
+    run = play("site", "--diff", **TARGET)
+    assert (run.ok, run.changed, run.warnings) == (True, 0, set()), str(run)

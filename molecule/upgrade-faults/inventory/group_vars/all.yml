@@ -1,0 +1,1 @@
+../../../upgrade/inventory/group_vars/all.yml

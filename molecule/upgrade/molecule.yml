@@ -1,0 +1,22 @@
+---
+# Three control-plane nodes and a worker restart, reboot, and go from 1.32 to 1.34. Needs root.
+prerun: false
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
+  playbooks:
+    create: ../shared/create.yml
+    converge: ../shared/site.yml
+    destroy: ../shared/destroy.yml
+verifier:
+  name: testinfra
+scenario:
+  test_sequence:
+    # Molecule skips create if its state says that a run, since cut off, has made the nodes.
+    - destroy
+    - create
+    - converge
+    - verify
+    - destroy
