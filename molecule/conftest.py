@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import testinfra
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from lab import containers, network
+from lab import containers, control, network
 from lab.home import RUNNING, SSH_CONFIG
 
 FETCH = """
@@ -338,6 +338,19 @@ def versions(fetch, kubectl):
         return {key: pattern.search(text)[1] for key, text in texts.items()}
 
     return read
+
+
+@pytest.fixture(scope="session")
+def later_versions():
+    control.serve("1.33.4")
+    control.serve("1.34.3")
+
+
+@pytest.fixture(scope="session")
+def web(kubectl):
+    """A Service with two replicas and a budget, on every node's port 30080."""
+    kubectl("apply", "-f", Path(__file__).with_name("shared") / "web.yml")
+    kubectl("rollout", "status", "deployment/web", "--timeout=120s")
 
 
 @pytest.fixture

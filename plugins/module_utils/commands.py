@@ -14,6 +14,8 @@ from .findings import Refusal
 
 # sudo's secure_path leaves some of these out.
 _FOLDERS = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
+# It takes its script on standard input, so that a password in that is in no list of processes.
+SHELL = ("sh", "-c", 'script=$(cat); eval "$script" </dev/null')
 _T = TypeVar("_T")
 
 

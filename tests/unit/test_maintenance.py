@@ -114,3 +114,10 @@ def test_a_sysctl_that_a_boot_has_lost_is_named(tmp_path):
         reboot.ProveBoot(wanted, [], [], 0, 0, 0).serve(Tree(str(write_tree(tmp_path, values))))
     assert "vm.max_map_count is 65530" in refusal.value.cause
     assert "swappiness" not in refusal.value.cause
+
+
+def test_a_node_that_needs_no_reboot_and_is_unwell_does_not_blame_the_command():
+    plan = planned("reboot", maintenance_command="true", reboot="if-needed")
+    text, uncordoned, rebooted = stopped(plan, "w3", reboot.ProveBoot)
+    assert "w3: not rebooted, and not well" in text
+    assert (uncordoned, rebooted) == ({"w2"}, set())

@@ -8,7 +8,12 @@ from dataclasses import replace
 import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import supplies
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade import KubeadmUpgrade
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import WriteFile
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade import (
+    Install,
+    KubeadmUpgrade,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import (
     NodeFiles,
@@ -45,7 +50,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures.upgrade import refusals
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.upgrade import UpgradeBatch
 from facts import member
-from support import documents, found, inventory
+from support import documents, found, inventory, write_tree
 
 HOSTS = ("cp1", "cp2", "cp3", "w1", "w2")
 PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -336,3 +341,31 @@ def test_with_present_it_goes_as_far_as_the_binaries_do():
     second = planned(facts, "1.33.4", packages="present")
     assert in_brief(second) == [f"plane cp{n} 1.33.4" for n in (1, 2, 3)]
     assert "put kubeadm and kubelet 1.33.4 in place" in second.summaries[-1].title
+
+
+def test_a_field_of_kube_proxy_that_the_same_edit_drops_goes_too():
+    facts = running("1.32.3", kube_proxy_configuration={"conntrack": {"min": 1000}})
+    without = running("1.32.3")["cp1"].cluster.configmaps.texts["kube-proxy"]
+    files = facts["cp1"].files
+    survey = replace(files.survey, shared={"kube-proxy": without})
+    facts["cp1"] = replace(facts["cp1"], files=replace(files, survey=survey))
+    plan = planned(facts, "1.33.4", allow=["hand-edit:kube-proxy"])
+    restarts = [s for s in plan.summaries if s.kind == "reconfigure"]
+    assert [host for summary in restarts for host in summary.hosts] == list(HOSTS)
+    assert [(c.setting, c.before, c.after) for c in restarts[0].changes] == [
+        ("conntrack.min", "1000", None)
+    ]
+
+
+def test_a_new_flag_of_the_kubelet_brings_back_none_that_kubeadm_has_dropped_since(tmp_path):
+    """kubeadm edits that file when it upgrades the control plane, which is after the plan."""
+    path, line = "/var/lib/kubelet/kubeadm-flags.env", 'KUBELET_KUBEADM_ARGS="{}"\n'.format
+    facts = running("1.32.3")
+    before = line("--container-runtime-endpoint=unix:///c.sock --v=1 --root-dir /k")
+    facts["cp1"] = replace(facts["cp1"], files=replace(facts["cp1"].files, kubelet_flags=before))
+    plan = planned(facts, "1.33.4", extra_args={"kubelet": {"v": "2"}})
+    job = next(step for step in batches(plan) if step.drain).jobs["cp1"].job
+    tree = Tree(str(write_tree(tmp_path, {path: line("--v=1 --root-dir /k")})))
+    bound = [b for a in job.actions if not isinstance(a, Install) for b in a.bound(tree)]
+    written = [b.after for b in bound if type(b) is WriteFile and b.path == path]
+    assert written == [line("--root-dir /k --v=2")]

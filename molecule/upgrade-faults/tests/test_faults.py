@@ -6,10 +6,9 @@ import re
 import signal
 
 import pytest
-from lab import control
 from lab.home import wait_for
 
-pytestmark = pytest.mark.usefixtures("probe")
+pytestmark = pytest.mark.usefixtures("later_versions", "web", "probe")
 CONTROL_PLANE, WORKERS = ("cp1", "cp2", "cp3"), ("w1", "w2")
 NODES = (*CONTROL_PLANE, *WORKERS)
 DROPPED, ADDED = "VolumeCapacityPriority", "EnvFiles"
@@ -25,14 +24,6 @@ FILES = (
     "/etc/kubernetes/kubelet.conf /var/lib/lockstep/node.json /etc/apt/sources.list.d/*; "
     "dpkg-query -W -f '${Package} ${Status} ${Version}\\n' 'kube*'"
 )
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _served(kubectl, request):
-    control.serve("1.33.4")
-    control.serve("1.34.3")
-    kubectl("apply", "-f", request.path.parents[2] / "shared/web.yml")
-    kubectl("rollout", "status", "deployment/web", "--timeout=120s")
 
 
 @pytest.fixture

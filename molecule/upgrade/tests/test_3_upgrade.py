@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from lab import control
 
+pytestmark = pytest.mark.usefixtures("later_versions", "web")
 CONTROL_PLANE = ("cp1", "cp2", "cp3")
 NODES = (*CONTROL_PLANE, "w1")
 DROPPED, ADDED = "VolumeCapacityPriority", "EnvFiles"
@@ -15,14 +15,6 @@ TARGET = {
     "lockstep_feature_gates": {ADDED: True},
 }
 SCHEDULER = "/etc/kubernetes/manifests/kube-scheduler.yaml"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _served(kubectl, request):
-    control.serve("1.33.4")
-    control.serve("1.34.3")
-    kubectl("apply", "-f", request.path.parents[2] / "shared/web.yml")
-    kubectl("rollout", "status", "deployment/web", "--timeout=120s")
 
 
 def errors(plan):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..commands import attempt, run, wait_for
+from ..commands import SHELL, attempt, run, wait_for
 from ..files import Tree, hide_secrets
 from ..findings import Refusal
 from ..kube.admin import epoch
@@ -51,9 +51,7 @@ class Maintain(Request[None]):
     timeout: int
 
     def serve(self, tree: Tree) -> None:
-        # On standard input, so that a password in it is in no list of processes.
-        shell = ("sh", "-c", 'script=$(cat); eval "$script" </dev/null')
-        done = attempt(*shell, stdin=self.command, env=self.proxy, timeout=self.timeout)
+        done = attempt(*SHELL, stdin=self.command, env=self.proxy, timeout=self.timeout)
         if done.code:
             cause = (
                 f"lockstep_maintenance_command ended with {done.code}: {hide_secrets(done.text)}"

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from ..commands import run
 from ..files import Tree, as_bytes, write_atomically
 from ..findings import Refusal
+from ..kube import kubelet_flags
 from ..observe import diagnosis, installed, membership, survey
 from ..observe.observed import KUBELET, SECURE_PORTS
 from ..packages import apt
@@ -31,6 +32,21 @@ class Overwrite(WriteFile):
 
     def bound(self, tree: Tree) -> Iterator[Action]:
         yield WriteFile(self.path, tree.read(self.path), self.after, self.mode)
+
+
+@dataclass(frozen=True)
+class SetKubeletFlags(Action):
+    """The others stay as they are by then: kubeadm drops some when it upgrades the control plane."""
+
+    names: Sequence[str]
+    # A name that has none here is taken out.
+    flags: Sequence[str]
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        text = tree.read(installed.KUBELET_FLAGS)
+        kept = [f for f in kubelet_flags.read(text) if kubelet_flags.name(f) not in self.names]
+        after = kubelet_flags.written(text, [*kept, *self.flags])
+        yield WriteFile(installed.KUBELET_FLAGS, text, after)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding
 from ...module_utils.observe.observed import Instance, Node
-from ..kubernetes.version import Version, parse_version
+from ..kubernetes.version import KUBELET_SKEW, Version, parse_version
 from ..model.config import API_SERVER, CONTROL_PLANE, KUBELET
 from ..rules.gates import RESIZE
 from .spots import VERSION, Spot, at
 
 
 def _unsupported(component: str, version: Version, oldest: Version, newest: Version) -> str:
-    most = 1 if component in CONTROL_PLANE else 3 if version.minor >= (1, 25) else 2
+    most = 1 if component in CONTROL_PLANE else KUBELET_SKEW if version.minor >= (1, 25) else 2
     if component != API_SERVER and version.minor > oldest.minor:
         return f"newer than an API server with {oldest}"
     if newest.minor[1] - version.minor[1] > most:

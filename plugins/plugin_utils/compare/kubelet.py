@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.kube import kubelet_flags
 from ...module_utils.observe.installed import KUBELET_FLAGS, Line
 from ..kubernetes import catalogue
 from ..kubernetes.version import Minor
@@ -15,14 +16,8 @@ from ..rules.gates import word
 from . import fixed, settings
 from .model import Edit, Member, Texts
 
-_LINE = re.compile(r'(?m)^KUBELET_KUBEADM_ARGS=(["\']?)(.*?)\1[ \t\r]*$')
 _GATES_FLAG = re.compile(r"""--feature[-_]gates[= ]+\\?["']?([^\s"'\\]+)""")
 _IDENTITY = ("node-ip", "hostname-override")
-
-
-def flags(text: str | None) -> list[str]:
-    match = _LINE.search(text or "")
-    return list(filter(None, re.split(r"\s+(?=--)", match[2].strip()))) if match else []
 
 
 def gate_lines(member: Member) -> Iterator[tuple[Line, str, object]]:
@@ -96,11 +91,9 @@ def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Findin
     config, text = member.host.configs[member.mode], member.facts.files.kubelet_flags
     stale, wanted = _stale_gates(minor, member, edit, out), config.args(KUBELET)
     earlier = dig(member.record.settings, ARGS, KUBELET, default={}).keys() - set(_IDENTITY)
-    old = flags(text)
+    old = kubelet_flags.read(text)
     new = [
-        _without(flag, stale)
-        for flag in old
-        if re.split(r"[=\s]", flag)[0].lstrip("-") not in {*earlier, *wanted}
+        _without(flag, stale) for flag in old if kubelet_flags.name(flag) not in {*earlier, *wanted}
     ]
     new = [
         *filter(None, new),
@@ -121,14 +114,8 @@ def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Findin
                 who,
             )
         )
-    line = f'KUBELET_KUBEADM_ARGS="{" ".join(new)}"'
-    written = (
-        _LINE.sub(lambda _match: line, text or "")
-        if _LINE.search(text or "")
-        else f"{text or ''}{line}\n"
-    )
     same = settings.of_document(KUBELET, member.facts.files.texts.get(KUBELET, ""))
     edit = edit or Edit(KUBELET, same, same)
-    files = {**edit.files, KUBELET_FLAGS: Texts(text, written)}
+    files = {**edit.files, KUBELET_FLAGS: Texts(text, kubelet_flags.written(text, new))}
     takes_back = edit.takes_back or any(path[2] in earlier for path in paths)
     return Edit(KUBELET, edit.before | before, edit.after | after, files, takes_back)

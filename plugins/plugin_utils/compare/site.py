@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
+from ...module_utils.kube import kubelet_flags
 from ...module_utils.messages import Request
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.inspection import Inspection
@@ -14,7 +15,7 @@ from ..inventory.model import Cluster, Host
 from ..model.config import KUBELET, leaves
 from ..model.secrets import texts_in
 from ..preflight.layout import Layout
-from . import edits, kubelet, settings, shared
+from . import edits, settings, shared
 from .model import Member
 from .settings import Settings
 
@@ -71,7 +72,7 @@ class Site:
     def _live_settings(self, member: Member) -> Iterator[Settings]:
         files = member.facts.files
         yield dict(leaves(dict(member.record.settings)))
-        yield settings.of_flags(KUBELET, kubelet.flags(files.kubelet_flags))
+        yield settings.of_flags(KUBELET, kubelet_flags.read(files.kubelet_flags))
         yield from (edits.read(component, text) or {} for component, text in files.texts.items())
         yield from (
             shared.read(name, text) for name, text in member.facts.cluster.configmaps.texts.items()

@@ -21,6 +21,7 @@ from ..steps.restart import RestartBatch, WriteProxyConfig
 from . import order, safety
 
 ADVICE = "mend the cause and run site again to finish, or revert the inventory and run it to undo"
+RENEWS_STATIC_PODS = "This can also restart the node's API server and etcd."
 
 
 def _restarts(batch: Batch, *components: str) -> list[str]:
@@ -63,7 +64,7 @@ class Restarts:
             careful=not {"pod-refused", f"pod-refused:{KUBE_PROXY}"} & set(settings["allow"]),
         )
         if any(order.renews_static_pods(minor, edit) for edit in central):
-            step.notes.append("This can also restart the node's API server and etcd.")
+            step.notes.append(RENEWS_STATIC_PODS)
         return step
 
 

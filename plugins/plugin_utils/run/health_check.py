@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ...module_utils.commands import SHELL
 from ...module_utils.files import hide_secrets
 from ...module_utils.findings import Refusal
 
@@ -17,10 +18,9 @@ _WAY_OUT = "to revert a change that makes it fail, run once with -e lockstep_hea
 
 def _fault(command: str, environment: Mapping[str, str], timeout: float) -> str:
     with tempfile.TemporaryFile("w+", errors="replace") as output:
-        # On standard input, so that a password in it is in no list of processes.
         process = subprocess.Popen(
-            ["sh", "-c", 'script=$(cat); eval "$script" </dev/null'], stdin=subprocess.PIPE,
-            stdout=output, stderr=output, env={**os.environ, **environment}, start_new_session=True,
+            SHELL, stdin=subprocess.PIPE, stdout=output, stderr=output,
+            env={**os.environ, **environment}, start_new_session=True,
         )  # fmt: skip
         try:
             process.communicate(command.encode(), timeout)

@@ -17,6 +17,7 @@ from ...module_utils.apply.actions import (
 from ...module_utils.apply.job import RunJob
 from ...module_utils.apply.watch import Watch
 from ...module_utils.findings import Finding
+from ...module_utils.kube import kubelet_flags
 from ...module_utils.kube.streams import url_of
 from ...module_utils.messages import Object
 from ...module_utils.observe.containerd import CONFIG, PROXY_DROP_IN
@@ -24,7 +25,7 @@ from ...module_utils.observe.installed import KUBELET_CONFIG, KUBELET_FLAGS, PAT
 from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import CONTAINERD, ETCD, NOT_RUNNING, SECURE_PORTS
 from ...module_utils.serving import Rehearse, Verdicts
-from ..compare import kubelet, settings, shared
+from ..compare import settings, shared
 from ..compare.edits import read
 from ..compare.model import Edit, Member
 from ..compare.settings import Settings
@@ -54,7 +55,7 @@ def unchanged(member: Member, component: str, proxy_config: str | None, reason: 
         else read(component, text) or {}
     )
     if component == KUBELET:
-        given = settings.of_flags(KUBELET, kubelet.flags(member.facts.files.kubelet_flags))
+        given = settings.of_flags(KUBELET, kubelet_flags.read(member.facts.files.kubelet_flags))
         found |= given
     return Edit(component, found, found, reason=reason)
 
@@ -198,7 +199,9 @@ def rehearsal(member: Member, edits: Sequence[Edit], proxy_config: str | None) -
         config, flags = {KUBE_PROXY: proxy_config, CONTAINERD: texts.get(CONFIG)}.get(component), []
         if component == KUBELET:
             config = texts.get(KUBELET_CONFIG) or files.texts.get(KUBELET)
-            flags = " ".join(kubelet.flags(texts.get(KUBELET_FLAGS, files.kubelet_flags))).split()
+            flags = " ".join(
+                kubelet_flags.read(texts.get(KUBELET_FLAGS, files.kubelet_flags))
+            ).split()
         elif component in STATIC_PODS:
             flags = _expanded(texts.get(PATHS[component]) or files.texts[component])
         # The rest of the flags might not go without one whose value only the kubelet knows.

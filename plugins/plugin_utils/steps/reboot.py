@@ -13,7 +13,8 @@ from ..run.plan import Guard, NodeState, Step, Summary
 from ..run.state import Run
 
 _SPARED, _AWAY, _BACK = "needed no reboot", "told to reboot, and not back", "rebooted, and not well"
-_UNWELL, _DONE = "its maintenance command has failed", "rebooted"
+_FAILED, _UNWELL = "its maintenance command has failed", "not rebooted, and not well"
+_DONE = "rebooted"
 _POLL = 3
 
 
@@ -63,8 +64,9 @@ class RebootBatch(Step):
     def _reboot(self, run: Run, host: str, residents: list[str]) -> None:
         own, states = self.nodes[host], run.progress.reboots
         if own.maintenance:
-            states[host] = _UNWELL
+            states[host] = _FAILED
             run.ask(host, own.maintenance)
+        states[host] = _UNWELL
         boot = run.ask(host, reboot.ReadBoot(ask_if_due=not own.always))
         if not (own.always or boot.due):
             run.ask(host, replace(own.proof, since=boot.now))

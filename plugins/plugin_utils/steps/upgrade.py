@@ -178,11 +178,11 @@ class ShareSettings(Step):
 class WriteNewProxyConfig(WriteProxyConfig):
     """Its texts are known only at its turn."""
 
-    request: Generate | None = None
+    request: Generate
 
     def perform(self, run: Run) -> None:
         live = run.ask_leader(guards.ReadConfigMaps(run.leader())).texts[PROXY]
-        self.texts = Texts(live, _generated(run, self.request)[PROXY] if self.request else live)
+        self.texts = Texts(live, _generated(run, self.request)[PROXY])
         super().perform(run)
         # They have all been made since the text was last written.
         self.current = list(run.plan.hosts.values())

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils.apply.journal import MIXED, STUCK
-from ....module_utils.apply.supplies import FindSupplies, Order
+from ....module_utils.apply.supplies import CODE, FindSupplies, Order
 from ....module_utils.findings import WARNING, Finding
 from ....module_utils.messages import Request
 from ....module_utils.observe.obstacles import FindObstacles
@@ -24,7 +24,7 @@ from ...steps.verify import Verify
 from .. import drafting, pod_network, reconfigure, safety
 from ..drafting import Draft
 from . import node_jobs, refusals, steps
-from .route import CODE, Route
+from .route import Route
 
 PLAYBOOK = "upgrade"
 _ADVICE = "mend the cause, and run upgrade again. Until then the cluster works with the versions that it has"

@@ -13,16 +13,17 @@ from ....module_utils.apply.upgrade import (
     KubeadmUpgrade,
     Overwrite,
     RestartKubeletOnUndo,
+    SetKubeletFlags,
     StopKubelet,
 )
+from ....module_utils.kube import kubelet_flags
 from ....module_utils.observe.installed import KUBELET_CONFIG, KUBELET_FLAGS, PATHS
 from ....module_utils.observe.membership import KUBELET_CONF
 from ....module_utils.observe.observed import ETCD
 from ....module_utils.packages.ensure import KUBERNETES
 from ....module_utils.packages.repository import Repository
 from ...compare import kubelet
-from ...compare.model import Edit, Member
-from ...compare.surveys import Surveys
+from ...compare.model import Member
 from ...inventory import probes
 from ...inventory.model import Host
 from ...kubernetes import catalogue
@@ -52,7 +53,7 @@ def order(route: Route, name: str) -> Order:
     host, releases = route.site.hosts[name], []
     for hop in (hop for hop in route.hops if name in hop.planes or name in hop.kubelets):
         # kube-proxy and CoreDNS come with the control plane.
-        config = Surveys(hop.site).of(hop.site.members[name]).wanted if hop.planes else ""
+        config = hop.surveys.of(hop.site.members[name]).wanted if hop.planes else ""
         releases.append(Release(str(hop.version), _repository(host, hop.version), config))
     had = {route.installed(name, program) for program in KUBERNETES}
     previous = [
@@ -137,10 +138,12 @@ def _without_later_gates(route: Route, version: Version) -> dict[str, str]:
 
 
 def _flags(route: Route, hop: Hop, member: Member) -> Iterator[Action]:
-    """With the node's first new kubelet. From then on kubeadm may change that file."""
-    if hop.kubelets[member.host.name] == route.kubelets[member.host.name]:
-        edit = kubelet.with_flags(hop.version.minor, member, None, []) or Edit(KUBELET, {}, {})
-        yield from (Overwrite(path, None, texts.after) for path, texts in edit.files.items())
+    """They come with the node's first new kubelet."""
+    first = hop.kubelets[member.host.name] == route.kubelets[member.host.name]
+    if first and (edit := kubelet.with_flags(hop.version.minor, member, None, [])):
+        old, new = map(kubelet_flags.read, edit.files[KUBELET_FLAGS])
+        names = sorted({kubelet_flags.name(flag) for flag in set(old) ^ set(new)})
+        yield SetKubeletFlags(names, [flag for flag in new if kubelet_flags.name(flag) in names])
 
 
 def of_kubelet(route: Route, hop: Hop, name: str, restart: RunJob) -> RunJob:

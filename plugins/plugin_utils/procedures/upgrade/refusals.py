@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ....module_utils.apply.supplies import FindSupplies
+from ....module_utils.apply.supplies import CODE, FindSupplies
 from ....module_utils.findings import ERROR, Finding, errors
+from ....module_utils.kube import kubelet_flags
 from ....module_utils.observe.installed import PATHS
 from ....module_utils.observe.observed import ETCD
 from ....module_utils.observe.usage import Usage
@@ -12,14 +13,12 @@ from ...compare import cluster as comparison
 from ...compare import edits, fixed, kubelet, settings, shared
 from ...compare.model import Member
 from ...kubernetes import catalogue, schemas
-from ...kubernetes.version import Minor, Version, dotted, parse_version
+from ...kubernetes.version import KUBELET_SKEW, Minor, Version, dotted, parse_version
 from ...model.config import KUBE_PROXY, KUBELET
 from ...model.located import Place, listing
 from ...rules.gates import word
-from .route import CODE, Hop, Route, image_of, is_behind, tag_of
+from .route import Hop, Route, image_of, is_behind, tag_of
 
-# A kubelet may trail the API servers by this many minors.
-_MOST_SKEW = 3
 # The release that every member needs before a series. From etcd's guides to its upgrades.
 _ETCD_FLOORS = {(3, 6): Version((3, 5), 26), (3, 7): Version((3, 6), 11)}
 
@@ -44,7 +43,7 @@ def of_nodes(route: Route) -> Iterator[Finding]:
         yield Place().error("change-refused", "limit", message, "add kube_control_plane to --limit")
     remaining = []
     for name, version in route.nodes.items():
-        if name not in reached and route.target.minor[1] - version.minor[1] > _MOST_SKEW:
+        if name not in reached and route.target.minor[1] - version.minor[1] > KUBELET_SKEW:
             message = (
                 f"The kubelet of {name} is {version}, too old for API servers of {route.target}."
             )
@@ -149,7 +148,7 @@ def _of_other_sources(member: Member, before: Minor, after: Minor) -> Iterator[F
                 f"This line gives the kubelet {name}={word(value)}, which {dotted(after)} refuses."
             )
             yield Finding(CODE, ERROR, name, message, "take it out", line.path, line.number)
-    own = settings.of_flags(KUBELET, kubelet.flags(files.kubelet_flags))
+    own = settings.of_flags(KUBELET, kubelet_flags.read(files.kubelet_flags))
     foreign = set(member.process(KUBELET).flags or ()) - {path[2] for path in own}
     for flag in _dropped_flags(KUBELET, foreign, before, after):
         message = f"The kubelet runs with --{flag}, which {dotted(after)} drops."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ....module_utils.apply.supplies import CODE
 from ....module_utils.findings import Finding, errors
 from ....module_utils.kube import configmaps
 from ....module_utils.observe.membership import STATIC_PODS
@@ -12,12 +13,11 @@ from ....module_utils.observe.usage import ReadUsage, Usage
 from ...compare import fixed, settings, shared
 from ...compare.model import Member
 from ...compare.site import Site
+from ...compare.surveys import Surveys
 from ...inventory import stages
 from ...kubernetes.version import Version, parse_version
 from ...model.config import CLUSTER, CONTROL_PLANE, GATES, KUBE_PROXY
 from ...model.located import listing
-
-CODE = "upgrade-blocked"
 
 
 def tag_of(image: str) -> str:
@@ -56,6 +56,10 @@ class Hop:
     first: bool
     # What the inventory has that cannot work at this version.
     findings: list[Finding] = field(default_factory=list)
+
+    @cached_property
+    def surveys(self) -> Surveys:
+        return Surveys(self.site)
 
 
 class Route:

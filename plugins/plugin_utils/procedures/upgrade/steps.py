@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ....module_utils.apply.supplies import FindSupplies
+from ....module_utils.apply.supplies import CODE, FindSupplies
 from ....module_utils.kube.configmaps import PROXY
 from ....module_utils.observe.observed import ETCD
 from ....module_utils.observe.workloads import COREDNS
 from ...compare import settings, shared, stale
 from ...compare.model import Edit, Member, Texts
 from ...compare.settings import Settings
-from ...compare.surveys import Surveys
 from ...kubernetes import catalogue
 from ...kubernetes.version import Version
 from ...model.config import ARGS, CLUSTER, GATES, KUBE_PROXY, KUBELET
@@ -21,7 +20,7 @@ from ...steps import jobs, upgrade
 from ...steps.restart import changes
 from .. import order, pod_network, reconfigure
 from . import node_jobs, refusals
-from .route import CODE, Hop, Route, is_behind
+from .route import Hop, Route, is_behind
 
 # kubeadm gives each of four manifests five minutes.
 _KUBEADMS_LONGEST = 1500
@@ -132,7 +131,7 @@ def _control_plane(route: Route, hop: Hop, down: Sequence[str]) -> Iterator[Step
     yield upgrade.InstructKubeadm(
         hop.site.layout.leader,
         str(hop.version),
-        Surveys(hop.site).cluster_document(),
+        hop.surveys.cluster_document(),
         [name for name, on in gates.items() if catalogue.refuses(hop.version.minor, name, on)],
         _other_changes(route, hop),
         [finding.message for finding in defaults],
@@ -152,11 +151,7 @@ def _kubelets(route: Route, hop: Hop, hosts: Sequence[str], down: Sequence[str])
         edits = {h: [_edit(route, hop, site.members[h], KUBELET, hop.kubelets[h])] for h in batch}
         restart = restarts.of(edits)
         own = {host: node_jobs.of_kubelet(route, hop, host, restart.jobs[host]) for host in batch}
-        notes = (
-            ["This can also restart the node's API server and etcd."]
-            if batch[0] in site.control_plane
-            else []
-        )
+        notes = [reconfigure.RENEWS_STATIC_PODS] if batch[0] in site.control_plane else []
         yield upgrade.UpgradeBatch(
             **vars(replace(restart, jobs=own, notes=notes, version=str(hop.version))),
             title=f"Drain {listing(batch)}, and upgrade the kubelet to {hop.version}",
@@ -176,7 +171,7 @@ def of_hop(route: Route, hop: Hop, down: Sequence[str]) -> Iterator[Step]:
     unshared = hop.planes or hop.kubelets.keys() & set(site.control_plane)
     if unshared and not is_behind(hop.version, route.configured):
         addons = [COREDNS] if route.usage.coredns_runs else []
-        request = Surveys(site).of(site.leader)
+        request = hop.surveys.of(site.leader)
         yield upgrade.ShareSettings(site.layout.leader, str(hop.version), request, addons)
         # kube-proxy can be ready and serve nothing. No pod is evicted into that.
         yield from pod_network.prove(site, [site.layout.leader], stops=True)
@@ -184,6 +179,16 @@ def of_hop(route: Route, hop: Hop, down: Sequence[str]) -> Iterator[Step]:
     yield from _kubelets(route, hop, [host for host in hop.kubelets if host not in lacking], down)
     if lacking:
         yield _ask_for(hop, lacking, ["kubeadm", KUBELET])
+
+
+def _proxy_fields(route: Route, before: Settings) -> Settings:
+    """The present kubeadm shows what becomes of a field that the inventory has dropped."""
+    config, survey = route.site.cluster.config, route.site.leader.facts.files.survey
+    text = survey.shared.get(PROXY) if survey else None
+    made = shared.read(PROXY, text) if text else before
+    # A newer kubeadm than the ConfigMap's adds fields, and those are no reason to restart.
+    kept = {path: made[path] for path in before if path in made}
+    return kept | settings.flat(KUBE_PROXY, config.get(KUBE_PROXY, default={}))
 
 
 def of_proxy(route: Route) -> Iterator[Step]:
@@ -200,14 +205,14 @@ def of_proxy(route: Route) -> Iterator[Step]:
         )
     }
     before = _with_gates(route.live[PROXY], KUBE_PROXY, gates)
-    stated = before | settings.flat(KUBE_PROXY, config.get(KUBE_PROXY, default={}))
-    edit = Edit(KUBE_PROXY, before, _with_gates(stated, KUBE_PROXY, config.gates(KUBE_PROXY)))
+    fields = _proxy_fields(route, before)
+    edit = Edit(KUBE_PROXY, before, _with_gates(fields, KUBE_PROXY, config.gates(KUBE_PROXY)))
     members = {
         h: site.members[h] for h in site.layout.selected if stale.should_have_proxy(site.members[h])
     }
     if settings.differing(edit.before, edit.after):
         rollbacks = {h: reconfigure.proxy_rollback(site, m, edit) for h, m in members.items()}
-        request = Surveys(site).of(site.leader)
+        request = route.hops[-1].surveys.of(site.leader)
         yield upgrade.WriteNewProxyConfig(Texts(None, None), rollbacks, (), request)
     else:
         edit = replace(edit, reason="it is older than its ConfigMap")
