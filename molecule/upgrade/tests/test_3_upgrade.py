@@ -14,6 +14,7 @@ TARGET = {
     "lockstep_upgrade_via": ["1.33.4"],
     "lockstep_feature_gates": {ADDED: True},
 }
+CACHE = "/var/cache/lockstep"
 SCHEDULER = "/etc/kubernetes/manifests/kube-scheduler.yaml"
 
 
@@ -35,6 +36,7 @@ def test_all_that_would_fail_later_is_refused_together(plan, node, kubectl, pod,
     node("cp3").check_output(
         f"echo KUBELET_EXTRA_ARGS=--feature-gates={DROPPED}=true > /etc/default/kubelet"
     )
+    node("w1").check_output(f"mkdir -p {CACHE}; mount -t tmpfs -o size=20m tmpfs {CACHE}")
     before = state(*NODES)
     found = plan(
         "--playbook=upgrade",
@@ -47,7 +49,8 @@ def test_all_that_would_fail_later_is_refused_together(plan, node, kubectl, pod,
     kubectl("patch", "pdb/web", '-p{"spec": {"minAvailable": 1}}')
     node("cp2").check_output(f"cp /root/kube-scheduler.yaml {SCHEDULER}")
     node("cp3").check_output("rm /etc/default/kubelet")
-    blocked = ("skipped-minor", "packages", "etcd", "default/bare", "default/web", DROPPED)
+    node("w1").check_output(f"umount {CACHE}")
+    blocked = ("skipped-minor", "packages", "etcd", "disk", "default/bare", "default/web", DROPPED)
     assert errors(found) == {
         *(("upgrade-blocked", subject) for subject in blocked),
         ("hand-edit", "cp2/kube-scheduler"),
