@@ -369,3 +369,35 @@ def test_a_new_flag_of_the_kubelet_brings_back_none_that_kubeadm_has_dropped_sin
     bound = [b for a in job.actions if not isinstance(a, Install) for b in a.bound(tree)]
     written = [b.after for b in bound if type(b) is WriteFile and b.path == path]
     assert written == [line("--root-dir /k --v=2")]
+
+
+def test_an_etcd_image_that_only_the_configmap_has_got_is_brought_to_the_nodes():
+    tag = {"cluster_configuration": {"etcd": {"local": {"imageTag": "3.5.26-0"}}}}
+    plan = planned(running("1.33.4", **tag), "1.33.4", **tag)
+    assert in_brief(plan) == [f"plane cp{n} 1.33.4" for n in (1, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "refused"),
+    [
+        ("cp2", {"ready": False}, True),
+        ("w2", {"ready": False}, False),
+        ("w2", {"ready": False, "alive": False}, True),
+    ],
+)
+def test_a_node_that_kubeadm_or_kube_proxy_would_wait_for_is_refused(name, state, refused):
+    facts = running("1.32.3")
+    nodes = facts["cp1"].cluster.nodes
+    nodes[name] = replace(nodes[name], **state)
+    findings = planned(facts, "1.33.4", limit=HOSTS[:3]).findings
+    assert ((BLOCKED, name) in found(findings)) == refused
+
+
+def test_a_gate_from_a_patch_that_the_new_version_drops_is_refused():
+    facts = running("1.32.3")
+    command = ["kube-scheduler", f"--feature-gates={GONE}=true"]
+    pod = yaml.dump({"spec": {"containers": [{"command": command}]}})
+    facts["cp2"].files.texts["kube-scheduler"] = pod
+    facts["cp2"].files.survey.wanted["kube-scheduler"] = pod
+    errors = [f for f in planned(facts, "1.33.4").findings if f.severity == "error"]
+    assert [(f.host, f.code, f.subject) for f in errors] == [("cp2", BLOCKED, GONE)]
