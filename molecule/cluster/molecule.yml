@@ -25,5 +25,4 @@ scenario:
     - verify faults
     - verify growth
     - verify upgrade
-    - verify lifetime
     - destroy

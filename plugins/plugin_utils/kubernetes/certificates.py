@@ -19,7 +19,6 @@ class Certificate(NamedTuple):
     names: tuple[str, ...]
     begins: datetime
     ends: datetime
-    subject: str
 
     def fault(self, now: datetime) -> tuple[str, str] | None:
         """A severity, and words that follow the certificate's name."""
@@ -58,6 +57,5 @@ def read(pem: str) -> list[Certificate]:
             dates = _date(parsed, "not_valid_before"), _date(parsed, "not_valid_after")
             common = parsed.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
             name, issuer = "".join(str(n.value) for n in common), parsed.issuer.rfc4514_string()
-            subject = parsed.subject.rfc4514_string()
-            found.append(Certificate(name, issuer, _names(parsed), *dates, subject))
+            found.append(Certificate(name, issuer, _names(parsed), *dates))
     return found
