@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import testinfra
 from ansible_collections.lockstep.kubeadm.tools import binaries
+from cryptography import x509
 from lab import containers, control, network
 from lab.home import RUNNING, SSH_CONFIG
 
@@ -367,3 +368,14 @@ def firmware():
     yield dead
     over.set()
     thread.join()
+
+
+@pytest.fixture(scope="session")
+def served(node):
+    """The certificate that a node shows on a port, by OpenSSL's own client."""
+
+    def read(name, port):
+        command = f"openssl s_client -connect $(hostname -i):{port} </dev/null 2>&1; true"
+        return x509.load_pem_x509_certificate(node(name).check_output(command).encode())
+
+    return read

@@ -88,6 +88,8 @@ def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]
     elif name.startswith("plugins/modules/"):
         yield "validate-modules:missing-gplv3-license # Apache-2.0"
     libraries = _libraries(root, path)
+    if (package := path.with_name("__init__.py")).exists():
+        libraries |= _libraries(root, package)
     # An action may import only what comes with ansible-core, as cryptography does.
     if (libraries and name.startswith(_UTILS)) or (
         libraries == {"cryptography"} and name.startswith("plugins/action/")

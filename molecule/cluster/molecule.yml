@@ -25,4 +25,5 @@ scenario:
     - verify faults
     - verify growth
     - verify upgrade
+    - verify lifetime
     - destroy

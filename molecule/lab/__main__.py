@@ -3,6 +3,8 @@
 python -m lab up VERSION NAME...   start fresh nodes, such as: up 1.32.3 cp1 w1. NAME vm is the virtual machine
 python -m lab add NAME...          start more
 python -m lab destroy NAME         end a node at once
+python -m lab replace NAME...      end nodes, and start fresh ones in their places
+python -m lab build VERSION...     build the systems, packages and images ahead, and start nothing
 python -m lab serve VERSION        add a version's packages and images
 python -m lab ssh NAME [COMMAND]   run a command on a node
 python -m lab run COMMAND...       run a command on the nodes' network
@@ -22,6 +24,10 @@ match sys.argv[1:]:
         control.add(names)
     case ["destroy", name]:
         control.destroy(name)
+    case ["replace", *names] if names:
+        control.replace(names)
+    case ["build", *versions]:
+        control.build(versions)
     case ["serve", version]:
         control.serve(version)
     case ["ssh", name, *command]:

@@ -143,7 +143,7 @@ def boot_again(name: str) -> None:
     """With its disk, a new boot id and a new network stack."""
     run(*_RUNC, "delete", "--force", name)
     network.detach(name)
-    run("ip", "netns", "delete", f"{network.NAME}-{name}")
+    network.forget(name)
     _boot(name, (NODES / name / "address").read_text())
 
 

@@ -27,6 +27,10 @@ def add(names: Sequence[str]) -> None:
             vm.start()
         else:
             containers.start(name, address)
+    _await_boot(names)
+
+
+def _await_boot(names: Sequence[str]) -> None:
     for name in names:
         probe = network.ssh(name, "systemctl is-system-running --wait")
         wait_for(lambda: run(*probe, check=False), f"{name} to boot; see {RUNNING}", 600)  # noqa: B023
@@ -36,6 +40,26 @@ def destroy(name: str) -> None:
     """As if the machine had burnt: it says no goodbye, and its address stays silent."""
     network.detach(name)
     containers.stop(name)
+
+
+def replace(names: Sequence[str]) -> None:
+    """Fresh hosts with the names and addresses of these, which are destroyed."""
+    for name in names:
+        address = (containers.NODES / name / "address").read_text()
+        destroy(name)
+        network.forget(name)
+        remove(containers.NODES / name)
+        containers.start(name, address)
+    _await_boot(names)
+
+
+def build(versions: Sequence[str]) -> None:
+    """Ahead of time, what would else be built at its first use."""
+    repository.distribution()
+    vm.disk()
+    for version in versions:
+        repository.kubernetes(version)
+        images.registry(version)
 
 
 def serve(version: str) -> None:

@@ -17,6 +17,7 @@ MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 # As the real pause, it ends at once with -v, which `kubeadm upgrade` tries.
 _PAUSE = '[ "$0" = -v ] && exit; trap exit TERM; busybox sleep 2147483647 & wait'
 _SLEEP = ["/usr/bin/busybox", "sh", "-c", _PAUSE]
+_ETCD = ("etcd", "etcdutl")
 # The only CoreDNS that can be had is 1.8, which does not know `disable`. The lab has no upstream DNS.
 _COREDNS = """exec coredns -conf stdin <<END
 $(busybox sed '/disable /d; /loop/d; /reload/d; /forward /,/}/d' /etc/coredns/Corefile)
@@ -68,7 +69,7 @@ def _image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[
 
 def registry(version: str) -> Path:
     """All that kubeadm pulls, and the lab's own two."""
-    if not (folder := BUILT / f"registry-{version}").exists():
+    if not (folder := BUILT / f"images-{version}").exists():
         with building(folder) as partial:
             programs, nft = binaries.kubernetes(version), _nft()
             busybox = {"/usr/bin/busybox": debian.unpacked("usr/bin/busybox")}
@@ -81,11 +82,12 @@ def registry(version: str) -> Path:
                 elif program == "coredns":
                     files = {"/usr/bin/coredns": binaries.coredns(), **busybox, **nft}
                     _image(partial, name, files, ["/usr/bin/busybox", "sh", "-c", _COREDNS])
+                elif program == "etcd":
+                    files = {f"/usr/local/bin/{p}": debian.unpacked(f"usr/bin/{p}") for p in _ETCD}
+                    _image(partial, name, files | nft, [])
                 else:
-                    source = (
-                        debian.unpacked("usr/bin/etcd") if program == "etcd" else programs / program
-                    )
-                    _image(partial, name, {f"/usr/local/bin/{program}": source, **nft}, [])
+                    files = {f"/usr/local/bin/{program}": programs / program}
+                    _image(partial, name, files | nft, [])
             _image(partial, "lab.test/busybox:1", busybox, _SLEEP)
             _image(
                 partial,

@@ -66,6 +66,10 @@ def detach(name: str) -> None:
     run("ip", "-n", f"{NAME}-{name}", "link", "delete", "eth0", check=False)
 
 
+def forget(name: str) -> None:
+    run("ip", "netns", "delete", f"{NAME}-{name}")
+
+
 def destroy() -> None:
     for space in Path("/run/netns").glob(f"{NAME}*"):
         run("ip", "netns", "delete", space.name)

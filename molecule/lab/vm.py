@@ -10,7 +10,7 @@ NAME, ADDRESS = "vm", "192.0.2.100"
 _PACKAGES = "linux-image-cloud-amd64,initramfs-tools,linux-sysctl-defaults,tuned,ufw,cron,systemd-zram-generator"
 
 
-def _disk() -> Path:
+def disk() -> Path:
     source = debian.root(_PACKAGES)
     if not (folder := BUILT / f"disk-{source.parent.name}").exists():
         with building(folder) as partial:
@@ -37,15 +37,15 @@ def boot_id() -> str:
 
 
 def start() -> None:
-    boot, disk = debian.root(_PACKAGES) / "boot", RUNNING / "disk.qcow2"
-    run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", _disk(), disk)
+    boot, own = debian.root(_PACKAGES) / "boot", RUNNING / "disk.qcow2"
+    run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", disk(), own)
     network.ip(network.NAME, "tuntap add tap0 mode tap", "link set tap0 master br0 up")
     start_daemon(
         NAME, *network.INSIDE, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "3072",
         "-kernel", next(boot.glob("vmlinuz-*")), "-initrd", next(boot.glob("initrd.img-*")),
         # With two emulated processors, a boot now and then panics while the kernel patches its own code.
         "-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 quiet mitigations=off panic=1",
-        "-drive", f"file={disk},if=virtio,cache=unsafe",
+        "-drive", f"file={own},if=virtio,cache=unsafe",
         "-netdev", "tap,id=net,ifname=tap0,script=no,downscript=no",
         "-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci",
         "-display", "none", "-serial", f"file:{RUNNING / 'console.log'}",

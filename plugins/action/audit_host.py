@@ -29,6 +29,7 @@ class ActionModule(AuditAction):
         if options["node"]:
             folder = config_of(host).text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki")
             options |= {"certificates_folder": folder, "etcd_folder": etcd_folder(host)}
+            options["balancer"] = host.control_plane and host["virtual_address"]
         try:
             seen = Seen(host, plain(self.converge_to(AuditHost(options))))
         except (Refusal, AnsibleError) as error:  # One host's silence must not end the audit.

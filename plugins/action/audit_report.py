@@ -8,7 +8,7 @@ from ansible.utils.display import Display
 
 from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
 from ..module_utils.observe.observed import Observed
-from ..plugin_utils.audit import page, result, text
+from ..plugin_utils.audit import page, prometheus, result, text
 from ..plugin_utils.audit.hosts import Seen
 from ..plugin_utils.audit.processes import Processes
 from ..plugin_utils.glue.action import Result
@@ -16,6 +16,15 @@ from ..plugin_utils.glue.audit import AuditAction, ClusterReading
 from ..plugin_utils.inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP
 from ..plugin_utils.output import report
 from ..plugin_utils.output.terminal import as_text, plain
+
+
+def _save(audit: result.Audit, path: str) -> None:
+    if path.lower().endswith(".json"):
+        page.save(path, report.as_json(audit.findings, **audit.as_json()))
+    elif path.lower().endswith(".prom"):
+        page.save(path, prometheus.text(audit), 0o644)  # A collector runs as a user of its own.
+    else:
+        page.save(path, page.html(audit))
 
 
 class ActionModule(AuditAction):
@@ -55,11 +64,7 @@ class ActionModule(AuditAction):
     def act(self, **_: Any) -> Result:
         audit = self._audit()
         for path in () if self.checking else self.host["audit_reports"]:
-            as_json = path.lower().endswith(".json")
-            content = (
-                report.as_json(audit.findings, **audit.as_json()) if as_json else page.html(audit)
-            )
-            page.save(os.path.expanduser(path), content)
+            _save(audit, os.path.expanduser(path))
         Display().display(
             f"{plain(text.tables(audit))}\n{as_text(audit.findings, None, None, fold=True)}"
         )

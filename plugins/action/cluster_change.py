@@ -8,12 +8,12 @@ from ..module_utils.findings import WARNING, Refusal, accept, errors
 from ..module_utils.observe.inspection import Inspect
 from ..module_utils.observe.survey import Generate
 from ..module_utils.serving import Rehearse
+from ..plugin_utils.compare import endpoint
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.run import Answers, Asked, RunAction
 from ..plugin_utils.model.config import API_SERVER
 from ..plugin_utils.output import outcome
 from ..plugin_utils.procedures import reboot
-from ..plugin_utils.procedures import site as procedure
 from ..plugin_utils.procedures.drafting import Draft
 from ..plugin_utils.run.plan import Plan
 from ..plugin_utils.steps.jobs import Rehearsal
@@ -89,7 +89,7 @@ class ActionModule(RunAction):
         if found:
             gates = self.cluster.config.gates(API_SERVER)
             lines += outcome.cluster(
-                procedure.endpoint(self.cluster, layout),
+                endpoint.url(layout, self.cluster.endpoint),
                 layout.kubeconfig,
                 found,
                 gates,
@@ -97,7 +97,7 @@ class ActionModule(RunAction):
             )
         if lines:
             self.say("\n".join(lines))
-        return {**result, "snapshot": progress.snapshot}
+        return {**result, "snapshot": progress.snapshot, "backup": progress.backup}
 
     def act(self, operation: str = "", **_: Any) -> Result:
         if operation in _OF_THE_LOOP:

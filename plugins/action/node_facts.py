@@ -17,7 +17,7 @@ from ..plugin_utils.inventory import probes
 from ..plugin_utils.inventory.model import Host
 from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.preflight.layout import Layout
-from ..plugin_utils.render import containerd, packages
+from ..plugin_utils.render import containerd, packages, pki
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, PATCH_FOLDER, PATCH_NAME
 from ..plugin_utils.rules.network import split_endpoint
 from ..plugin_utils.run.plan import Plan
@@ -48,6 +48,7 @@ class ActionModule(SiteAction):
             folder,
             [CONFIG_FILE, f"{folder}/{PATCH_NAME}"],
             packages.wanted(self.cluster, host),
+            pki.folder(host),
         )
         asked = time.time()
         facts = self.ask_delegate(request) if self.delegated else self.ask(request)

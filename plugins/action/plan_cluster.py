@@ -1,21 +1,44 @@
 """Decide what a playbook will do. Its findings wait for check_hosts, so that all come together."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils.findings import Refusal, refuse_errors
+from ..module_utils.observe.facts import NodeFacts
 from ..module_utils.observe.inspection import Inspect, Inspection
 from ..module_utils.observe.survey import Generate
 from ..module_utils.serving import Rehearse
 from ..plugin_utils.glue.action import Result, Secrets
 from ..plugin_utils.glue.run import Asked, Outside, RunAction
 from ..plugin_utils.inventory.model import NODE_GROUP
+from ..plugin_utils.model.located import Place
+from ..plugin_utils.preflight import backups
 from ..plugin_utils.preflight import hosts as host_checks
 from ..plugin_utils.preflight import layout as layouts
-from ..plugin_utils.procedures import planners
+from ..plugin_utils.procedures import planners, restore
 from ..plugin_utils.procedures import site as procedure
+from ..plugin_utils.procedures.restore import snapshots
 
 
 class ActionModule(RunAction):
     _requires_connection = False
+
+    def _archive(self, facts: Mapping[str, NodeFacts]) -> backups.Opened | None:
+        if self.playbook != restore.PLAYBOOK:
+            return None
+        place, name = self.host.place("restore"), self.path_in("restore")
+        try:
+            if not name:
+                raise Refusal("No archive is named.", "add -e lockstep_restore=FILE")
+            opened = backups.open_archive(name, self.store.folder / "archive", self.vault)
+            if isinstance(opened, backups.Snapshot):
+                opened = snapshots.as_archive(opened, self.cluster, facts)
+        except Refusal as refusal:
+            place = Place("", name) if name else place
+            refuse_errors([place.error(backups.CODE, "archive", refusal.cause, refusal.fix)])
+            raise
+        self.store.save(opened)
+        return opened
 
     def _lay_out(self) -> None:
         hosts = {name: self.node(name) for name in (*self.cluster.control_plane, *self.selected)}
@@ -23,7 +46,9 @@ class ActionModule(RunAction):
         for name, found in host_checks.adopted(self.cluster, hosts, facts).items():
             facts[name] = found
             self.store.save(found, name)
-        layout = planners.lay_out(self.playbook, self.cluster, hosts, facts, set(self.selected))
+        layout = planners.lay_out(
+            self.playbook, self.cluster, hosts, facts, set(self.selected), self._archive(facts)
+        )
         self.store.save(layout)
         workers = (
             str(name) for name in self.variables["groups"].get(NODE_GROUP, ()) if name not in hosts
@@ -49,7 +74,8 @@ class ActionModule(RunAction):
             self.store.save(Asked(requests), name)
         asked = draft.asked
         self.store.forget(Inspect, layout.leader)
-        if not self.store.has(Inspection) and (inspect := procedure.inspection(site)):
+        inspect = planner.inspects and not self.store.has(Inspection) and procedure.inspection(site)
+        if inspect:
             self.store.save(inspect, layout.leader)
             asked = list(dict.fromkeys([layout.leader, *asked]))
         return {
@@ -64,6 +90,7 @@ class ActionModule(RunAction):
             "adopted": layout.adopted,
             "surveys": asked,
             "tries": list(planner.tries),
+            "spared": [name for name in self.selected if site.archive and name not in layout.new],
             "restarting": list(draft.rehearsals),
             "changing": bool(draft.rehearsals)
             or any(s.kind == "configmaps" for s in draft.plan.summaries),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..module_utils.apply.balancer import Balancer, VirtualAddress
+from ..plugin_utils.compare import endpoint
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.preflight import virtual_address
@@ -16,7 +17,9 @@ class ActionModule(SiteAction):
         facts, leader = self.facts(host.name), self.facts(layout.leader)
         if layout.offline or not (facts and leader):
             return None
-        return virtual_address.files(self.cluster, host, layout, facts, leader.cluster.nodes)
+        move = endpoint.move(self.cluster, layout, leader.cluster)
+        nodes, former = leader.cluster.nodes, move.former if move else ()
+        return virtual_address.files(self.cluster, host, layout, facts, nodes, former)
 
     def act(self, **_: Any) -> Result:
         host = self.host

@@ -6,15 +6,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Optional
 
-from .apply import addons, bootstrap, guards, job, objects, probe_pods, reboot, supplies, upgrade
+from .apply import (
+    addons,
+    backup,
+    bootstrap,
+    certificates,
+    endpoint,
+    guards,
+    job,
+    objects,
+    probe_pods,
+    reboot,
+    rebuild,
+    restore,
+    supplies,
+    upgrade,
+)
 from .files import Tree
 from .messages import Convergence, Object, Request, pack, unpack
 from .observe import facts, obstacles, pod_traffic, ports, running, usage
 from .outcome import Outcome
 
 WITH_REQUESTS = (
-    addons, bootstrap, facts, guards, job, objects, obstacles, pod_traffic, ports, probe_pods,
-    reboot, supplies, upgrade, usage,
+    addons, backup, bootstrap, certificates, endpoint, facts, guards, job, objects, obstacles,
+    pod_traffic, ports, probe_pods, reboot, rebuild, restore, supplies, upgrade, usage,
 )  # fmt: skip
 Verdicts = dict[str, Optional[str]]
 

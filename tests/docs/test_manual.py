@@ -15,6 +15,7 @@ from typing import NamedTuple
 import jsonschema
 import pytest
 import yaml
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import prometheus
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cli.main import parser
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.variables import lookup
 from support import CASES, PROJECT, found, inventory, lockstep, run, write_tree
@@ -26,6 +27,7 @@ SCHEMA = json.loads((PROJECT / "meta/variables.schema.json").read_text())
 OFFLINE_COMMANDS = {None, "explain", "gates", "import", "lint", "new", "render", "sysctl"}
 OFFLINE_PLAYBOOKS = {f"lockstep.kubeadm.{name}" for name in ("kernel", "render", "site")}
 NOT_VARIABLES = {"lockstep_kubeadm", "lockstep_host", "lockstep_node", "lockstep_reach"}
+NOT_VARIABLES |= {f"lockstep_{name}" for name in prometheus.HELP}
 # All that a playbook may use if it is to run here: nothing that could change this machine.
 HARMLESS = re.compile(
     r"lockstep\.kubeadm\.(kernel|kernel_info|sysctl|kubeadm_config|check_inventory|packages|containerd|site)"
@@ -146,6 +148,8 @@ def test_ansible_playbook(words, tmp_path):
     if names and names <= OFFLINE_PLAYBOOKS and plain:
         assert "changed=" in play(tmp_path, *words)
     else:
+        write_tree(tmp_path, {"password": "open sesame"})
+        words = with_value(words, ("--vault-password-file",), f"{tmp_path}/password")
         words = [
             PROJECT / "playbooks/kernel.yml"
             if w.endswith(".yml") and "@" not in w and before != "-i"

@@ -1,11 +1,16 @@
 """What the leader of a run does in the API, against a real API server and etcd."""
 
 import json
+import sys
 
 import pytest
 import webhook
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards, tokens
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
+    guards,
+    snapshot_timer,
+    tokens,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import configmaps, etcd, lock
@@ -19,7 +24,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
 )
 from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
 from control_plane import encoded, free_port, until
-from support import PROJECT, write_tree
+from support import PROJECT, run, write_tree
 
 LABELS = {"k8s-app": "kube-proxy"}
 POD = {"containers": [{"name": "kube-proxy", "image": "none"}]}
@@ -119,3 +124,13 @@ def test_no_kube_proxy_is_deleted_while_a_webhook_would_refuse_its_successor(ser
 def test_a_snapshot_is_whole_and_private(tree):
     path = guards.SaveSnapshot(1).serve(tree)
     assert (etcd.intact(path), Tree().mode(path) & 0o777) == (True, 0o600)
+
+
+def test_the_timers_program_runs_by_itself(tree, tmp_path):
+    (tmp_path / "snapshot.pyz").write_bytes(snapshot_timer.program())
+    script = (
+        "import sys; sys.path.insert(0, sys.argv[1]); from lockstep.files import Tree; "
+        "from lockstep.kube.etcd import Etcd; print(Etcd(Tree(sys.argv[2])).snapshot(1))"
+    )
+    done = run(sys.executable, "-I", "-S", "-c", script, tmp_path / "snapshot.pyz", tree.root)
+    assert etcd.intact(done.stdout.strip()), done.stderr

@@ -125,7 +125,7 @@ def test_nodes_that_hang_are_unverified_and_hold_up_nothing(tmp_path):
         ("portforward", {"kube-controller-manager", SCHEDULER, PROXY}),
         ("/proxy/", {KUBELET}),
         ("^/metrics", {API}),
-        ("/pods$", {"kube-controller-manager", SCHEDULER, "kube-proxy's pods"}),
+        ("/pods$", {"kube-controller-manager", SCHEDULER, "kube-proxy's pods", "etcd's pods"}),
         ("kubelet-config", {"kubelet-config"}),
         ("validatingwebhook", {"the webhooks"}),
     ],

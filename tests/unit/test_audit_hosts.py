@@ -4,6 +4,7 @@ import os
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import certificates
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import host as on_host
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Node,
@@ -36,7 +37,7 @@ def judged(tmp_path):
         }
         public = {
             f"{PKI}/ca.crt": CA.pem,
-            on_host.KUBELET_CLIENT: {"symlink": "/var/lib/kubelet/pki/dated.pem"},
+            certificates.KUBELET_CLIENT: {"symlink": "/var/lib/kubelet/pki/dated.pem"},
         }
         write_tree(
             tmp_path,
@@ -55,7 +56,7 @@ def judged(tmp_path):
         facts = {
             "findings": [], "sysctls": [], "modules": [], "swap": {"live": [], "next_boot": []}, **dict(kernel),
             "node": {
-                "files": listed, "certificates": on_host.certificates(tree, PKI),
+                "files": listed, "certificates": certificates.in_files(tree, PKI),
                 "pods_drivers": on_host.pods_cgroup_drivers(tree), "containerd_driver": "systemd",
                 "containerd": "1.7.24", "kubelet": {"flags": {}, "enabled": True, "installed": "1.32.3"}, **node,
             },

@@ -127,6 +127,7 @@ class RecordUpdate(Message):
     stated: Sequence[Sequence[str]] = ()
     vaulted: Sequence[Sequence[str]] = ()
     settings: Mapping[str, object] | None = None
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

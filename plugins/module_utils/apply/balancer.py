@@ -22,6 +22,11 @@ def _runs(program: str) -> bool:
     return not attempt("systemctl", "is-active", f"lockstep-{program}").code
 
 
+def stopped() -> list[str]:
+    """Now, or after the next boot."""
+    return [name for name in UNITS if not (_runs(name) and enabled(f"lockstep-{name}"))]
+
+
 @dataclass(frozen=True)
 class Balancer(Message):
     files: Mapping[str, str] = field(default_factory=dict)
@@ -31,8 +36,7 @@ class Balancer(Message):
 def observe(tree: Tree) -> Balancer:
     texts = {path: tree.read(path) for path in (*CONFIGS.values(), *UNITS.values())}
     files = {path: text for path, text in texts.items() if text is not None}
-    running = files and all(_runs(name) and enabled(f"lockstep-{name}") for name in UNITS)
-    return Balancer(files, bool(running))
+    return Balancer(files, bool(files) and not stopped())
 
 
 @dataclass(frozen=True)

@@ -153,6 +153,7 @@ def _with_record(job: Job, update: RecordUpdate, tree: Tree) -> Job:
         stated=update.stated,
         vaulted=update.vaulted,
         settings=update.settings or record.settings,
+        names={**(record.names or {}), **update.names} or None,
     )
     writing = WriteFile(membership.RECORD, tree.read(membership.RECORD), record.text())
     return replace(job, actions=[writing, *job.actions])

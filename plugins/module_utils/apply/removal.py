@@ -17,7 +17,10 @@ from ..kube.etcd import Etcd, has_quorum
 from ..messages import Request
 from ..observe import membership
 from ..outcome import Outcome
-from . import balancer
+from . import balancer, snapshot_timer
+
+# In etcd's folder, which may be a disk of its own: the data that a restore is about to put in place.
+STAGED = ".lockstep-restore"
 
 
 def write_record(tree: Tree, record: membership.Record) -> None:
@@ -34,7 +37,8 @@ def reset(cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
     if done.code:
         raise Refusal(f"kubeadm reset failed: {done.text}", "run `kubeadm reset` on the host")
     if etcd_folder:
-        shutil.rmtree(f"{etcd_folder}/member", ignore_errors=True)
+        for name in ("member", STAGED):
+            shutil.rmtree(f"{etcd_folder}/{name}", ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Wipe(Request[None]):
         for folder in membership.PASSING_FOLDERS:
             shutil.rmtree(folder, ignore_errors=True)
         balancer.VirtualAddress().converge(Outcome())
+        snapshot_timer.SnapshotTimer().serve(tree)
         os.unlink(membership.RECORD)
 
 

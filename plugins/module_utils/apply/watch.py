@@ -11,6 +11,7 @@ from ..findings import Refusal
 from ..kube.client import fault_of
 from ..messages import Message, Request
 from ..observe import diagnosis, processes, running
+from ..observe.certificates import Listener
 from ..observe.observed import Instance
 
 
@@ -24,6 +25,7 @@ class Watch(Message):
     # The step may or may not restart it: any process of it will do.
     bystander: bool = False
     version: str = ""
+    listeners: Sequence[Listener] = field(default_factory=list)
 
 
 def disagreement(instance: Instance, wanted: Mapping[str, bool], version: str = "") -> str:
@@ -60,6 +62,9 @@ class _Judge:
             return "has no new process"
         if watch.health and (fault := fault_of(watch.health)):
             return f"is not ready: {fault}"
+        for listener in watch.listeners:
+            if fault := listener.fault(self._tree):
+                return fault
         if (watch.gates or watch.version) and process.identity not in self._proved:
             instance = running.of_process(watch.component, process, self._tree)
             running.ask(instance, self._tree)

@@ -17,6 +17,8 @@ CLUSTER, KUBELET, PROXY = "kubeadm-config", "kubelet-config", "kube-proxy"
 KEYS = {CLUSTER: "ClusterConfiguration", KUBELET: "kubelet", PROXY: "config.conf"}
 DAEMON_SET = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy"
 _OUTDATED, _WRITTEN = "lockstep.kubeadm/outdated-pods", "lockstep.kubeadm/written"
+# On kubeadm-config: the URLs of an unfinished move of the endpoint, and the time of the last backup.
+ENDPOINTS, BACKED_UP = "lockstep.kubeadm/endpoints", "lockstep.kubeadm/backed-up"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class ConfigMaps(Message):
     outdated_proxies: Collection[str] = ()
     # Nobody has changed kube-proxy's text since, so there are no others.
     list_is_whole: bool = False
+    endpoints: Collection[str] = ()
 
 
 def proxy_pods(api: Client) -> list[Object]:
@@ -39,16 +42,28 @@ def _mark(pod: Object) -> str:
     return str(pod["metadata"]["uid"][:13])
 
 
+def notes_of(configmap: Object) -> Mapping[str, str]:
+    found: Mapping[str, str] = configmap.get("metadata", {}).get("annotations", {})
+    return found
+
+
+def annotate(api: Client, name: str, text: str | None) -> None:
+    api.write(
+        "PATCH", f"{SYSTEM}/configmaps/{CLUSTER}", {"metadata": {"annotations": {name: text}}}
+    )
+
+
 def observe(api: Client) -> ConfigMaps:
     found = {name: api.find(f"{SYSTEM}/configmaps/{name}") or {} for name in KEYS}
     texts = {name: found[name].get("data", {}).get(key) for name, key in KEYS.items()}
+    endpoints = notes_of(found[CLUSTER]).get(ENDPOINTS, "").split()
     if not api.find(DAEMON_SET):
-        return ConfigMaps({**texts, PROXY: None})
-    notes = found[PROXY].get("metadata", {}).get("annotations", {})
+        return ConfigMaps({**texts, PROXY: None}, endpoints=endpoints)
+    notes = notes_of(found[PROXY])
     marks = set(notes.get(_OUTDATED, "").split())
     pods = proxy_pods(api) if marks else []
     outdated = [pod["spec"]["nodeName"] for pod in pods if _mark(pod) in marks]
-    return ConfigMaps(texts, outdated, notes.get(_WRITTEN) == digest(texts[PROXY] or ""))
+    return ConfigMaps(texts, outdated, notes.get(_WRITTEN) == digest(texts[PROXY] or ""), endpoints)
 
 
 def write(api: Client, name: str, text: str, current: Collection[str] | None = ()) -> None:

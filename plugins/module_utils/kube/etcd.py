@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -42,13 +43,13 @@ def has_quorum(members: Sequence[EtcdMember]) -> bool:
 
 
 class Etcd:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, snapshots: str = SNAPSHOTS) -> None:
         text = tree.read(manifest("kube-apiserver")) or ""
         flags = dict(re.findall(r"""(?m)^\s*-\s*["']?--etcd-(\w+)=([^\s"']+)""", text))
         if "servers" not in flags:
             raise Refusal(f"{manifest('kube-apiserver')} names no etcd.", "restore that file")
         self.servers: list[str] = flags["servers"].split(",")
-        self.stacked, self._folder = tree.exists(manifest("etcd")), tree.real(SNAPSHOTS)
+        self.stacked, self._folder = tree.exists(manifest("etcd")), tree.real(snapshots)
         own = re.search(
             r"""--advertise-client-urls=([^\s"',]+)""", tree.read(manifest("etcd")) or ""
         )
@@ -103,6 +104,9 @@ class Etcd:
                     found[listed["name"]] = answer["etcdserver"]
         return found
 
+    def revision(self) -> int:
+        return int(self._call("maintenance/status")["header"]["revision"])
+
     def step_down(self) -> None:
         """If this node's member is the leader, make a healthy other one the leader."""
         if not self._own_url:
@@ -139,6 +143,15 @@ class Etcd:
     def snapshot(self, keep: int) -> str:
         """Save and verify one, delete all but the last `keep`, and return its path."""
         os.makedirs(self._folder, 0o700, exist_ok=True)
+        # The timer's and a run's may meet.
+        folder = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            return self._save(keep)
+        finally:
+            os.close(folder)
+
+    def _save(self, keep: int) -> str:
         size = int(self._call("maintenance/status")["dbSize"])
         # A full disk would stop the very etcd that the snapshot is to protect.
         if (free := shutil.disk_usage(self._folder).free) < 3 * size:
@@ -151,7 +164,8 @@ class Etcd:
             os.fsync(file.fileno())
             if not intact(file.name):
                 raise Refusal("etcd's snapshot does not match its own checksum.", "run again")
-            os.link(file.name, path)
+            with contextlib.suppress(FileExistsError):  # Of the same second.
+                os.link(file.name, path)
         names = sorted(os.listdir(self._folder))
         older = [n for n in names if _SNAPSHOT_NAME.fullmatch(n) and n != os.path.basename(path)]
         for name in (*older[::-1][keep - 1 :], *(n for n in names if n.startswith(".partial-"))):

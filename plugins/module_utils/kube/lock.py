@@ -82,6 +82,11 @@ def take(api: Client, claim: Claim) -> None:
     )
 
 
+def forget(api: Client) -> None:
+    """A backup may have the lock of a run that ended long ago."""
+    api.delete(f"{_LEASES}/{_NAME}")
+
+
 def release(api: Client, claim: Claim) -> None:
     if (found := observe(api)).last == claim.holder:
         _write(api, found.version, claim, None)

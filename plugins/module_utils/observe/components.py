@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import ssl
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -124,6 +126,26 @@ def take(instance: Instance, source: str, get: Callable[[str], bytes]) -> None:
             instance.settings = settings if isinstance(settings, dict) else None
 
 
+def _take_vitals(instance: Instance, get: Callable[[str], bytes], certificate: bytes) -> None:
+    instance.certificate = ssl.DER_cert_to_PEM_cert(certificate) if certificate else ""
+    try:
+        get("/readyz")
+    except ApiError as error:
+        if error.status in (401, 403):
+            raise
+        instance.unready = error.brief
+
+
+def _take_directly(instance: Instance, client: Client, seconds: float) -> None:
+    def get(path: str) -> bytes:
+        return client.raw(path, seconds)
+
+    take(instance, METRICS, get)
+    stream = client.open(time.monotonic() + seconds)
+    stream.wire.hang_up()
+    _take_vitals(instance, get, stream.certificate if isinstance(stream, Tls) else b"")
+
+
 def proxy_metrics(config: str) -> tuple[str, int]:
     """The address and port of kube-proxy's metrics, from its configuration."""
     fields = dict(re.findall(r"""(?m)^(\w+): *["']?([^\s"']*)""", config))
@@ -155,19 +177,21 @@ class Asker:
                 return checked(exchange(stream, "GET", path, headers), path).body
 
             take(instance, PORT_FORWARD, get)
+            if instance.component == API_SERVER and isinstance(stream, Tls):
+                _take_vitals(instance, get, stream.certificate)
 
     def _ask_api_server(self, instance: Instance) -> None:
         # Its metrics are megabytes.
         seconds, client = 3 * self._seconds, self._client
         bound = (instance.flags or {}).get("bind-address", [""])[-1]
         if self._one_api_server:
-            take(instance, METRICS, lambda path: client.raw(path, seconds))
+            _take_directly(instance, client, seconds)
         elif instance.error:
             return
         elif bound not in _REACHED_ON_LOOPBACK:
             server = f"https://{authority(bound, self._port(instance))}"
             with Client(replace(client.access, server=server, server_name=""), seconds) as direct:
-                take(instance, METRICS, direct.raw)
+                _take_directly(instance, direct, seconds)
         else:
             self._take_forwarded(instance, seconds)
 

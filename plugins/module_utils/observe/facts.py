@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..apply import balancer, journal
+from ..apply import balancer, journal, snapshot_timer
 from ..commands import attempt, enabled, which
 from ..files import Tree, digest
 from ..findings import Refusal
@@ -21,7 +21,18 @@ from ..kube.client import fault_of
 from ..messages import Message, Request
 from ..outcome import Outcome
 from ..packages import ensure as packages
-from . import containerd, diagnosis, installed, membership, overview, processes, running, survey
+from . import (
+    certificates,
+    containerd,
+    diagnosis,
+    installed,
+    membership,
+    overview,
+    processes,
+    running,
+    survey,
+)
+from .certificates import PKI, Certificates
 from .observed import CONTAINERD, Instance
 
 _NO_ADMIN = "the host has no admin.conf"
@@ -39,7 +50,7 @@ def _default_address(family: socket.AddressFamily, beyond: str) -> str | None:
     return None if address.is_link_local or address.is_loopback else str(address)
 
 
-def _addresses(tree: Tree) -> list[str]:
+def own_addresses(tree: Tree) -> list[str]:
     four = re.findall(
         r"-- (\S+)\n(?:\s+/.*\n)*?\s+/32 host LOCAL", tree.read("/proc/net/fib_trie") or ""
     )
@@ -100,6 +111,8 @@ class NodeFiles(Message):
     survey: survey.Survey | None = None
     # The state of the node's last job.
     job: str | None = None
+    # The server of each kubeconfig, by its path.
+    servers: Mapping[str, str] = field(default_factory=dict)
 
 
 def node_files(tree: Tree, patch_folder: str) -> NodeFiles:
@@ -112,6 +125,7 @@ def node_files(tree: Tree, patch_folder: str) -> NodeFiles:
         survey.patches_digest(tree, patch_folder),
         survey.cached(tree),
         last.state if last else None,
+        installed.servers(tree),
     )
 
 
@@ -126,6 +140,7 @@ class NodeFacts(Message):
     versions: Mapping[str, str | None] = field(default_factory=dict)
     containerd: containerd.ContainerdFacts = field(default_factory=containerd.ContainerdFacts)
     balancer: balancer.Balancer = field(default_factory=balancer.Balancer)
+    timer: snapshot_timer.SnapshotTimer = field(default_factory=snapshot_timer.SnapshotTimer)
     interfaces: Mapping[str, str] = field(default_factory=dict)
     # These two let a run pass over modules: the key of the packages if they are as
     # wanted, and a digest of each rendered file.
@@ -133,6 +148,7 @@ class NodeFacts(Message):
     rendered: Mapping[str, str | None] = field(default_factory=dict)
     files: NodeFiles = field(default_factory=NodeFiles)
     processes: Mapping[str, Instance] = field(default_factory=dict)
+    certificates: Certificates = field(default_factory=Certificates)
     # The next three are a control-plane node's. `kubeconfig` is a digest of admin.conf.
     cluster: overview.Overview = field(default_factory=lambda: overview.Overview(_NO_ADMIN))
     api_fault: str = ""
@@ -152,7 +168,7 @@ class Identify(Request[NodeFacts]):
     def serve(self, tree: Tree) -> NodeFacts:
         return NodeFacts(
             socket.gethostname().lower(),
-            _addresses(tree),
+            own_addresses(tree),
             {version: _default_address(*target) for version, target in _BEYOND.items()},
             membership.observe(tree, self.etcd_folder),
         )
@@ -168,6 +184,7 @@ class Gather(Request[NodeFacts]):
     patch_folder: str
     rendered: Sequence[str]
     packages: packages.Packages
+    certificates_folder: str = PKI
 
     def _containerd(self, tree: Tree, facts: NodeFacts) -> containerd.ContainerdFacts:
         found = containerd.ContainerdFacts(
@@ -196,13 +213,15 @@ class Gather(Request[NodeFacts]):
             system=_system(tree),
             containerd=self._containerd(tree, facts),
             balancer=balancer.observe(tree),
+            timer=snapshot_timer.observe(tree),
             interfaces=_interfaces() if self.endpoint else {},
             packages=self._packages(facts),
             rendered={path: digest(tree.read(path)) for path in private},
         )
         if facts.membership.has_joined:
             files = node_files(tree, self.patch_folder)
-            facts = replace(facts, files=files, processes=running.local(tree))
+            held = certificates.observe(tree, self.certificates_folder)
+            facts = replace(facts, files=files, processes=running.local(tree), certificates=held)
         if facts.membership.has_joined and tree.exists(membership.ADMIN_CONF):
             facts = replace(
                 facts,

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..kube import configmaps
 from ..kube.client import ApiError, Client
-from . import components, webhooks
+from . import components, vitals, webhooks
 from .membership import CONTROL_PLANE_LABEL
 from .observed import API_SERVER, KUBE_PROXY, KUBELET, Instance, Observed, Webhook
 
@@ -43,6 +43,10 @@ def _find_the_rest(client: Client, observed: Observed) -> None:
             if has_proxy or name != KUBE_PROXY:
                 found = client.get(f"/api/v1/namespaces/{components.SYSTEM}/configmaps/{name}")
                 observed.config_maps[name] = found.get("data", {}).get(key, "")
+                if (noted := configmaps.notes_of(found).get(configmaps.BACKED_UP, "")).isdecimal():
+                    observed.backed_up = int(noted)
+    with _or_unread(observed, "etcd's pods"):
+        observed.etcd = list(vitals.etcd_pods(client))
 
 
 def _follow_together(follower: webhooks.Follower, alike: Sequence[Webhook]) -> None:
@@ -63,7 +67,7 @@ def _ask_all(client: Client, observed: Observed, seconds: float, progress: Progr
         by_server.setdefault(key, []).append(webhook)
     proxies = [i for i in observed.instances if i.component == KUBE_PROXY]
     others = [i for i in observed.instances if i.component != KUBE_PROXY]
-    total, done = len(by_server) + len(observed.instances), itertools.count(1)
+    total, done = len(by_server) + len(observed.instances) + len(observed.etcd), itertools.count(1)
     pool = ThreadPoolExecutor(AT_ONCE)
 
     def start(job: Callable[..., None], *arguments: Any) -> Future[None]:
@@ -75,6 +79,7 @@ def _ask_all(client: Client, observed: Observed, seconds: float, progress: Progr
     # the nodes that are not Ready, and later kube-proxy wherever the kubelet is still silent.
     try:
         jobs = [start(_follow_together, follower, alike) for alike in by_server.values()]
+        jobs += [start(vitals.ask, client, member, seconds) for member in observed.etcd]
         quick = {node.name for node in observed.nodes if not node.trouble}
         jobs += [start(asker.ask, i) for i in sorted(others, key=lambda i: i.node in quick)]
         pool.submit(bool).result()  # By its turn, all of those have begun.

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..apply import balancer
 from ..commands import attempt, enabled, parse_flags, which
 from ..files import Tree
 from ..findings import WARNING, Finding
@@ -17,18 +18,15 @@ from ..kernel import info, keeper, own_files, verdicts
 from ..kernel.boot.prediction import predict
 from ..kernel.boot.timeline import Timeline
 from ..kernel.wanted import read_wanted
+from ..kube.etcd import SNAPSHOTS
 from ..outcome import Outcome
 from ..packages.ensure import version_of
+from .certificates import KUBELET_FOLDER, KUBELET_SERVING, Listener, in_files
+from .facts import own_addresses
+from .membership import FOLDER
 
-FOLDER, KUBELET_FOLDER = "/etc/kubernetes", "/var/lib/kubelet"
-KUBELET_CLIENT = f"{KUBELET_FOLDER}/pki/kubelet-client-current.pem"
-KUBELET_SERVING = f"{KUBELET_FOLDER}/pki/kubelet.crt"
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]*-----END CERTIFICATE-----")
 _SECRET = re.compile(
     r"""(?m)PRIVATE KEY-----|client-key-data["']?: *\S|^\s*(- )?(token|secret|certificateKey): *["']?\w"""
-)
-_EMBEDDED = re.compile(
-    r"""client-certificate-data["']?: *["']?((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/]|=)=)?)"""
 )
 _DEEPEST = 6
 
@@ -62,27 +60,6 @@ def files(tree: Tree, pki: str, etcd: str | None) -> list[dict[str, Any]]:
             found.append(
                 {"path": path, "mode": mode, "uid": owner, "gid": about.st_gid, "secret": secret}
             )
-    return found
-
-
-def certificates(tree: Tree, pki: str) -> dict[str, str]:
-    """The PEM of the certificates in use, by file."""
-    listed = [(pki, ".crt"), (f"{pki}/etcd", ".crt"), (FOLDER, ".conf")]
-    paths = [
-        f"{folder}/{n}" for folder, end in listed for n in tree.names(folder) if n.endswith(end)
-    ]
-    found = {}
-    for path in (
-        *paths,
-        KUBELET_CLIENT,
-        KUBELET_SERVING,
-        f"{KUBELET_FOLDER}/pki/kubelet-server-current.pem",
-    ):
-        if (text := tree.read(path)) is not None and path.endswith(".conf"):
-            embedded = _EMBEDDED.search(text)
-            text = embedded and base64.b64decode(embedded[1]).decode("ascii", "ignore")
-        if text is not None:
-            found[path] = "\n".join(_CERTIFICATE.findall(text))
     return found
 
 
@@ -124,6 +101,23 @@ def _kubelet(tree: Tree) -> dict[str, Any]:
     }
 
 
+def _served(tree: Tree, pki: str, addresses: Sequence[str]) -> dict[str, str]:
+    """The certificates on the ports that the API does not lead to."""
+    ports = {"kubelet": (10250, KUBELET_SERVING), "etcd-peer": (2380, f"{pki}/etcd/peer.crt")}
+    found: dict[str, str] = {}
+    for name, (port, path) in ports.items():
+        for address in ("127.0.0.1", *addresses):
+            with contextlib.suppress(OSError):
+                found[name] = Listener(address, port, path).served(tree)
+                break
+    return found
+
+
+def _snapshot_age(tree: Tree) -> int | None:
+    paths = [f"{SNAPSHOTS}/{name}" for name in tree.names(SNAPSHOTS) if name.endswith(".db")]
+    return int(time.time() - os.stat(tree.real(paths[-1])).st_mtime) if paths else None
+
+
 def _rivals(wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding]:
     """What loses to Lockstep at boot, and can still win on the running system."""
     boot = Timeline(Tree(wanted["root"]))
@@ -139,11 +133,16 @@ def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
     outcome.findings += list(_rivals(wanted, outcome.findings))
     tree = Tree(wanted["root"])
     if wanted["node"]:
+        addresses = own_addresses(tree)
         outcome.data["node"] = {
             "files": files(tree, wanted["certificates_folder"], wanted["etcd_folder"]),
-            "certificates": certificates(tree, wanted["certificates_folder"]),
+            "certificates": in_files(tree, wanted["certificates_folder"]),
             "pods_drivers": pods_cgroup_drivers(tree),
             "containerd_driver": _containerd_driver(),
             "containerd": version_of("containerd"),
             "kubelet": _kubelet(tree),
+            "served": _served(tree, wanted["certificates_folder"], addresses),
+            "addresses": addresses,
+            "balancer_stopped": balancer.stopped() if wanted["balancer"] else [],
+            "snapshot_age": _snapshot_age(tree),
         }

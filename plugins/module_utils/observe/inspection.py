@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +10,10 @@ from functools import partial
 
 from ..commands import Done, attempt
 from ..files import Tree
+from ..findings import Refusal
 from ..kube import admin, configmaps
 from ..kube.client import SYSTEM, ApiError, Client
+from ..kube.etcd import Etcd
 from ..messages import Message, Request
 from . import gather, overview, running
 from .membership import ADMIN_CONF
@@ -107,7 +110,11 @@ class ReadCluster(Request[Observed]):
 
     def serve(self, tree: Tree) -> Observed:
         with Client(admin.access(tree)) as client:
-            return gather.observe(client)
+            observed = gather.observe(client)
+        # Where this host's own member is down, its pod has the finding.
+        with contextlib.suppress(Refusal):
+            observed.etcd_members = {member.name: member.fault for member in Etcd(tree).members()}
+        return observed
 
 
 class ReadKubeconfig(Request[str]):

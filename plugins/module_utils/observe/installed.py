@@ -8,10 +8,16 @@ from dataclasses import dataclass, field
 
 from ..files import Tree
 from ..messages import Message
-from .membership import MANIFESTS, STATIC_PODS, manifest
+from .membership import FOLDER, KUBELET_CONF, MANIFESTS, SERVER, STATIC_PODS, manifest
 
 KUBELET_CONFIG, KUBELET_FLAGS = "/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env"
 PATHS = {**{name: manifest(name) for name in STATIC_PODS}, "kubelet": KUBELET_CONFIG}
+# Each with the component that reads it, if one does.
+KUBECONFIGS = {
+    KUBELET_CONF: "kubelet",
+    **{f"{FOLDER}/{name}.conf": f"kube-{name}" for name in ("controller-manager", "scheduler")},
+    **{f"{FOLDER}/{name}.conf": "" for name in ("admin", "super-admin")},
+}
 # An earlier folder's unit or drop-in hides a later one's of the same name.
 _UNIT_FOLDERS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 _ADMINISTRATORS_DROP_INS = "/etc/systemd/system/kubelet.service.d"
@@ -21,6 +27,11 @@ def files(tree: Tree) -> dict[str, str]:
     """By component."""
     texts = {name: tree.read(path) for name, path in PATHS.items()}
     return {name: text for name, text in texts.items() if text is not None}
+
+
+def servers(tree: Tree) -> dict[str, str]:
+    found = {path: SERVER.search(tree.read(path) or "") for path in KUBECONFIGS}
+    return {path: match[2] for path, match in found.items() if match}
 
 
 def _unit_files(tree: Tree) -> list[str]:

@@ -26,9 +26,14 @@ RECORD = f"{STATE_FOLDER}/node.json"
 CHANGE_FOLDER, CACHE_FOLDER = f"{STATE_FOLDER}/change", "/var/cache/lockstep"
 # In memory: where a job notes its end if the disk is full.
 SPARE_FOLDER = "/run/lockstep/change"
+# A restore's own files. It has `STOPPED` from when it stops or begins to build the control plane.
+RESTORE_FOLDER = f"{STATE_FOLDER}/restore"
+STOPPED = f"{RESTORE_FOLDER}/manifests"
 # What means nothing once the node has left its cluster.
-PASSING_FOLDERS = (CHANGE_FOLDER, CACHE_FOLDER, SPARE_FOLDER)
+PASSING_FOLDERS = (CHANGE_FOLDER, CACHE_FOLDER, SPARE_FOLDER, RESTORE_FOLDER)
 FORMAT = 1
+# In a kubeconfig, of YAML or JSON.
+SERVER = re.compile(r"""(\bserver["']?: *["']?)(https://[^\s"',]+)""")
 STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 FRESH, MEMBER, INTERRUPTED, FOREIGN = "fresh", "member", "interrupted", "foreign"
@@ -56,6 +61,8 @@ class Record(Message):
     # The paths of all settings that an inventory has had, and of those that came from a vault.
     stated: Sequence[Sequence[str]] = ()
     vaulted: Sequence[Sequence[str]] = ()
+    # The inventory's names in each certificate that has been made anew for them.
+    names: Mapping[str, Sequence[str]] | None = None
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Record:
@@ -99,6 +106,8 @@ class Membership(Message):
     ca: str | None = None
     fingerprint: str | None = None
     server: str | None = None
+    # A restore has been cut off here.
+    restoring: bool = False
 
     @property
     def has_joined(self) -> bool:
@@ -121,7 +130,8 @@ def observe(tree: Tree, etcd_folder: str | None) -> Membership:
         state = FOREIGN if remains else FRESH
     kubeconfig = tree.read(ADMIN_CONF) or tree.read(KUBELET_CONF) or ""
     server = kubeconfig_fields(kubeconfig).get("server")
-    return Membership(state, remains, record or Record(), ca, fingerprint(tree.read(CA)), server)
+    own = fingerprint(tree.read(CA))
+    return Membership(state, remains, record or Record(), ca, own, server, tree.exists(STOPPED))
 
 
 def kubeconfig_fields(text: str) -> dict[str, str]:

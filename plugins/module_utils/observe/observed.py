@@ -49,6 +49,9 @@ class Instance(Message):
     settings: dict[str, Any] | None = None
     # An API server's counters; see `samples.admission`.
     admission: dict[str, Any] | None = None
+    # Why it fails /readyz, and the PEM of the certificate that it serves.
+    unready: str = ""
+    certificate: str = ""
     # Only its node knows the rest. The files that it reads once, and that are newer than it is.
     newer_files: list[str] = field(default_factory=list)
     # Whether anything at all that configures a kubelet has been touched since its start.
@@ -77,6 +80,24 @@ class Webhook(Message):
 
 
 @dataclass
+class EtcdPod(Message):
+    node: str
+    pod: str = ""
+    metrics_port: int = 0
+    client_port: int = 0
+    # Why it could not be asked, and why it is not well.
+    error: str = ""
+    fault: str = ""
+    size: int = 0
+    quota: int = 0
+    certificate: str = ""
+
+    @property
+    def alarm(self) -> str:
+        return self.fault.partition("ALARM ")[2]
+
+
+@dataclass
 class Observed(Message):
     server: str
     nodes: list[Node] = field(default_factory=list)
@@ -86,3 +107,8 @@ class Observed(Message):
     config_maps: dict[str, str] = field(default_factory=dict)
     # Why something as a whole could not be read, by its name.
     unread: dict[str, str] = field(default_factory=dict)
+    etcd: list[EtcdPod] = field(default_factory=list)
+    # Only a control-plane host can list etcd's members: each with its fault, if it has one.
+    etcd_members: dict[str, str] = field(default_factory=dict)
+    # When the last backup was taken, or 0.
+    backed_up: int = 0

@@ -7,13 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from ...module_utils.findings import ERROR, WARNING, Finding
-from ...module_utils.observe.host import KUBELET_CLIENT, KUBELET_SERVING
+from ...module_utils.observe.certificates import KUBELET_CLIENT, KUBELET_SERVING
 from ...module_utils.observe.observed import Instance, Node, Observed
 from ..inventory.model import Host
 from ..kubernetes import certificates
 from ..kubernetes.version import parse_version
 from ..model.config import ARGS, KUBELET, dig
 from ..model.located import Place, listing
+from ..preflight.certificates import NEW_CA, RENEW
 from ..render import containerd as runtime
 from . import drift
 from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, Marks, Matrix, fold
@@ -204,13 +205,11 @@ def _certificates(seen: Seen, now: datetime) -> Line:
             )
         elif fault := newest.fault(now):
             fix = (
-                "delete it and its key, and restart the kubelet"
-                if path == KUBELET_SERVING
-                else "see why the kubelet does not renew it: `journalctl -u kubelet`, `kubectl get csr`"
-                if "/kubelet/" in path
-                else "rotate the CA"
+                "see why the kubelet does not renew it: `journalctl -u kubelet`, `kubectl get csr`"
+                if "kubelet-server" in path
+                else NEW_CA
                 if path.endswith("ca.crt")
-                else "run `kubeadm certs renew all`, and restart the control plane's pods"
+                else RENEW
             )
             # By default, the API server does not verify the certificate that a kubelet signs itself.
             severity = WARNING if path == KUBELET_SERVING else fault[0]

@@ -69,11 +69,11 @@ def html(audit: Audit) -> str:
     return text.encode("utf-8", "backslashreplace").decode()
 
 
-def save(path: str, text: str) -> None:
+def save(path: str, text: str, mode: int = 0o600) -> None:
     """For its owner alone, since it lists a cluster's weak spots, unless an older one says otherwise."""
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "w", encoding="utf-8") as stream:  # Such as /dev/stdout.
             stream.write(text)
     else:
-        mode = os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o600
+        mode = os.stat(path).st_mode & 0o777 if os.path.exists(path) else mode
         write_atomically(os.path.realpath(path), text.encode(), mode)

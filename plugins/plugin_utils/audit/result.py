@@ -11,8 +11,9 @@ from ..compare import process
 from ..inventory.model import Host
 from ..model.config import Config
 from ..webhooks.survey import Verdict, survey
-from . import agreement, drift, hosts, kept, matrix, processes, skew, unread
+from . import agreement, drift, hosts, kept, matrix, processes, skew, unread, vitals
 from .spots import Spot
+from .vitals import Vital
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Audit:
     # Only the playbook has these.
     hosts: matrix.Matrix | None = None
     host_details: Sequence[Mapping[str, Any]] = field(default=())
+    vitals: Sequence[Vital] = ()
 
     def _instance(self, instance: Instance) -> dict[str, Any]:
         known = process.shown_gates(instance)
@@ -42,6 +44,7 @@ class Audit:
         return {
             "server": self.observed.server,
             "time": self.at.isoformat(timespec="seconds"),
+            "vitals": [{"name": v.name, "state": v.state, "text": v.text} for v in self.vitals],
             "instances": [self._instance(instance) for instance in self.observed.instances],
             "webhooks": [verdict.as_json() for verdict in self.webhooks],
             **({"hosts": list(self.host_details)} if self.hosts else {}),
@@ -98,6 +101,8 @@ def judge(
     spots = [Spot(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *of_hosts.spots)]
     marks = {cell for spot in spots if spot.finding.severity != NOTE for cell in spot.cells}
     verdicts, of_webhooks = survey(observed, now)
+    signs = list(vitals.judge(observed, maps, inventory, seen or (), now))
+    findings += [finding for vital in signs for finding in vital.findings]
     findings = [*(spot.finding for spot in spots), *accept([*findings, *of_webhooks], allowed)]
     return Audit(
         observed,
@@ -108,4 +113,5 @@ def judge(
         verdicts,
         of_hosts.matrix(marks) if seen else None,
         [one.as_json() for one in seen or ()],
+        signs,
     )

@@ -63,14 +63,22 @@ def webhooks(verdicts: Sequence[Verdict]) -> str:
     return table(("WEBHOOK", "KIND", "ON FAILURE", "SERVER", "STATE"), rows)
 
 
+def _vitals(audit: Audit) -> str:
+    marks = {ODD: " *", UNVERIFIED: " ?"}
+    width = max((len(vital.name) for vital in audit.vitals), default=0)
+    return "\n".join(f"{v.name:<{width}}  {v.text}{marks.get(v.state, '')}" for v in audit.vitals)
+
+
 def tables(audit: Audit) -> str:
     matrices = [m for m in (audit.components, audit.hosts) if m and m.columns]
     states = {cell.state for m in matrices for column in m.columns for cell in column.cells}
+    states |= {vital.state for vital in audit.vitals}
     legend = {ODD: "* has a finding", UNVERIFIED: "? is not verified"}
     marks = [text for state, text in legend.items() if state in states]
     observed = audit.observed
     parts = [
         (f"{observed.server}: {_count(len(observed.nodes), 'node')}" if observed.server else ""),
+        _vitals(audit),
         *map(_matrix, matrices),
         listing(marks),
         (webhooks(audit.webhooks) if audit.webhooks else ""),

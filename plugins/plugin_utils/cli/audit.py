@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 
 from ...module_utils.findings import Refusal, refuse_errors
-from ..audit import page, result, text
+from ..audit import page, prometheus, result, text
 from ..inventory.build import build
 from ..inventory.model import Inventory
 from ..kube.client import connect
@@ -45,7 +45,7 @@ def run(options: Namespace) -> int:
         audit = result.judge(cluster.read(client, options), hosts, accepted)
     if options.html:
         page.save(options.html, page.html(audit))
-    if options.format == "html":
-        print(page.html(audit), end="")
+    if form := {"html": page.html, "prometheus": prometheus.text}.get(options.format):
+        print(form(audit), end="")
         return report.exit_code(audit.findings, options.strict)
     return show(options, audit.findings, text.tables(audit), fold=True, **audit.as_json())

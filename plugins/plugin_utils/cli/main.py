@@ -10,6 +10,10 @@ from collections.abc import Sequence
 
 from ...module_utils.findings import Refusal
 
+_PLAYBOOKS = (
+    "site", "upgrade", "restart", "reboot", "certificates", "backup", "restore", "remove_node", "reset",
+)  # fmt: skip
+
 
 def _inventory_options(parser: argparse.ArgumentParser, required: bool) -> None:
     group = parser.add_argument_group("inventory, as for ansible-playbook")
@@ -86,8 +90,7 @@ def parser() -> argparse.ArgumentParser:
     _inventory_options(plan, required=True)
     plan.add_argument(
         "--playbook", default="site", metavar="NAME",
-        choices=("site", "upgrade", "restart", "reboot", "remove_node", "reset"),
-        help="site (the default), upgrade, restart, reboot, remove_node or reset",
+        choices=_PLAYBOOKS, help=f"one of {', '.join(_PLAYBOOKS)}; site by default",
     )  # fmt: skip
     plan.add_argument("-l", "--limit", metavar="L", help="only the hosts that match this pattern")
     plan.add_argument("--exit-code", action="store_true", help="exit 1 if anything is pending")
@@ -127,7 +130,7 @@ def parser() -> argparse.ArgumentParser:
         _allow_option(reader)
 
     audit = command("audit", "Show what a running cluster really has. Changes nothing.", False)
-    audit.add_argument("--format", choices=("text", "json", "html"), default="text")
+    audit.add_argument("--format", choices=("text", "json", "html", "prometheus"), default="text")
     audit.add_argument("--html", metavar="FILE", help="also write the report as one page")
     _live_options(audit)
     _inventory_options(audit, required=False)

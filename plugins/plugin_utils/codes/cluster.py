@@ -156,8 +156,36 @@ CODES = {
     ),
     "certificate-expiry": Code(
         "A certificate has expired, is not valid yet, or has less than 30 days and a tenth of its life left.",
-        "Run `kubeadm certs renew all` and restart the control plane's pods. A kubelet renews its own, if "
-        "rotateCertificates is on and its requests are approved.",
+        "Run the playbook lockstep.kubeadm.certificates, which also revives a cluster whose certificates have "
+        "expired. It does not replace a CA.",
+    ),
+    "certificate-external": Code(
+        "A certificate must be renewed or get other names, and the node does not have the key of the CA that "
+        "signed it.",
+        "Have that CA sign what the finding lists, and put the files in place. Accept the finding to go on "
+        "without them.",
+    ),
+    "backup-old": Code(
+        "The last backup is older than lockstep_backup_max_days, or a host's timer has missed two snapshots.",
+        "Run the playbook lockstep.kubeadm.backup on a schedule. For a timer, see its journal.",
+    ),
+    "etcd-full": Code(
+        "A member of etcd has used 80% of its quota. At the quota, the cluster takes no more writes.",
+        "Defragment each member, or raise --quota-backend-bytes.",
+    ),
+    "backup-partial": Code(
+        "The archive lacks something that a restore needs: etcd's data, or the key of an external CA.",
+        "See that their owner keeps them safe, and accept the finding.",
+    ),
+    "restore-refused": Code(
+        "The archive is damaged or another cluster's, or the hosts cannot take it. Nothing has been stopped.",
+        "Do what the finding says.",
+        allowable=False,
+    ),
+    "restore-unfinished": Code(
+        "A restore was cut off after it had stopped this host's control plane.",
+        "Run the playbook lockstep.kubeadm.restore again.",
+        allowable=False,
     ),
     "file-permissions": Code(
         "A key or a kubeconfig can be read by others than its owner, or a file of the cluster can be changed by "

@@ -8,7 +8,7 @@ from ...module_utils.kube import configmaps
 from ...module_utils.observe.survey import Generate
 from ..model.config import KUBE_PROXY, KUBELET, leaves
 from ..model.located import Place, listing
-from . import edits, fixed, settings, shared, stale
+from . import certificates, edits, fixed, settings, shared, stale
 from .model import Edit, Texts
 from .site import Site
 from .surveys import Surveys
@@ -99,4 +99,5 @@ def needs(site: Site, out: list[Finding]) -> Needs:
             found[name].append(Edit(KUBE_PROXY, proxy[0], proxy[1]))
         edited = [edit.component for edit in found[name]]
         found[name] += stale.restarts(member, site.overview.configmaps, out, edited)
+        found[name] = certificates.with_new_names(site, member, found[name], out)
     return Needs(found, maps)

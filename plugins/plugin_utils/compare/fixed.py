@@ -22,7 +22,6 @@ from ..model.config import (
     leaves,
 )
 from ..model.located import Path, Place, listing
-from ..rules.network import split_endpoint
 from . import settings
 from .model import Member
 from .settings import Settings
@@ -39,10 +38,6 @@ _NODE = "take the node out with remove_node, and let it join again"
 _CLUSTER: Mapping[Path, tuple[Any, str]] = {
     (CLUSTER, "kubernetesVersion"): (None, _IMAGES),
     (CLUSTER, "clusterName"): ("kubernetes", "every kubeconfig has it"),
-    (CLUSTER, "controlPlaneEndpoint"): (
-        None,
-        "every kubeconfig and the API servers' certificates have it",
-    ),
     (CLUSTER, "networking", "podSubnet"): (None, _ADDRESSES),
     (CLUSTER, "networking", "serviceSubnet"): ("10.96.0.0/12", _ADDRESSES),
     (CLUSTER, "networking", "dnsDomain"): (
@@ -51,9 +46,6 @@ _CLUSTER: Mapping[Path, tuple[Any, str]] = {
     ),
     (CLUSTER, "certificatesDir"): ("/etc/kubernetes/pki", _CERTIFICATES),
     (CLUSTER, "encryptionAlgorithm"): ("RSA-2048", _CERTIFICATES),
-    (CLUSTER, "apiServer", "certSANs"): (None, _CERTIFICATES),
-    (CLUSTER, ETCD, "local", "serverCertSANs"): (None, _CERTIFICATES),
-    (CLUSTER, ETCD, "local", "peerCertSANs"): (None, _CERTIFICATES),
     (GATES, KUBEADM, "PublicKeysECDSA"): (False, _CERTIFICATES),
     (GATES, KUBEADM, "RootlessControlPlane"): (
         False,
@@ -104,23 +96,14 @@ def needs_upgrade(finding: Finding) -> bool:
     return finding.fix.startswith(RUN_UPGRADE)
 
 
-def _comparable(path: Path, value: Any) -> Any:
-    if path[-1] == "controlPlaneEndpoint" and value:
-        return split_endpoint(str(value))[0].lower()  # Its port is compared apart.
-    if isinstance(value, list):
-        return sorted({str(entry).lower() for entry in value})
+def _comparable(value: Any) -> Any:
     return value.replace(" ", "") if isinstance(value, str) else value
 
 
 def _of_settings(config: Config, found: Settings) -> Iterator[Finding]:
     for path, (default, reason) in _CLUSTER.items():
         before, after = found.get(path) or default, config.get(*path) or default
-        ports = [
-            split_endpoint(str(v))[1] for v in (before, after) if path[-1] == "controlPlaneEndpoint"
-        ]
-        if _comparable(path, before) != _comparable(path, after) or (
-            ports and ports[1] not in ("", ports[0] or "6443")
-        ):
+        if _comparable(before) != _comparable(after):
             yield refusal(config.place(*path), path, before, after, reason, "The cluster")
     external = (CLUSTER, ETCD, "external")
     if any(path[:3] == external for path in found) != bool(config.get(*external)):

@@ -1,9 +1,11 @@
 """A member of the cluster, and what it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from ...module_utils.apply.actions import Action
+from ...module_utils.observe.certificates import Listener
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.membership import STATIC_PODS, Record
 from ...module_utils.observe.observed import CONTAINERD, ETCD, NOT_RUNNING, Instance
@@ -72,6 +74,10 @@ class Edit:
     reason: str = ""
     # The user has named it. It gets nothing of the inventory, and nothing else need restart with it.
     on_request: bool = False
+    # What gives it new certificates, where it serves those, and the inventory's names in each.
+    actions: Sequence[Action] = ()
+    listeners: Sequence[Listener] = ()
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 # The edits of the hosts that restart together.

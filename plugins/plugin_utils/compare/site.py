@@ -1,6 +1,6 @@
 """All that a run has learnt before it plans: the inventory, the hosts' facts, and who is who."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -14,8 +14,9 @@ from ..inventory import record
 from ..inventory.model import Cluster, Host
 from ..model.config import KUBELET, leaves
 from ..model.secrets import texts_in
+from ..preflight.backups import Opened
 from ..preflight.layout import Layout
-from . import edits, settings, shared
+from . import edits, endpoint, settings, shared
 from .model import Member
 from .settings import Settings
 
@@ -36,6 +37,10 @@ class Site:
     answers: Mapping[str, Mapping[type, Any]] = field(default_factory=dict)
     # The inventory's other nodes. Only an upgrade has them.
     others: Mapping[str, Host] = field(default_factory=dict)
+    # Only a restore has one.
+    archive: Opened | None = None
+    # The play's hosts, with those that did not answer.
+    in_play: Sequence[str] = ()
 
     def answer(self, host: str, kind: type[Request[_Answer]]) -> _Answer:
         found: _Answer = self.answers[host][kind]
@@ -68,6 +73,10 @@ class Site:
     def control_plane(self) -> list[str]:
         """Its members that answered."""
         return [name for name in self.cluster.control_plane if name in self.members]
+
+    @cached_property
+    def move(self) -> endpoint.Move | None:
+        return endpoint.move(self.cluster, self.layout, self.overview)
 
     def _live_settings(self, member: Member) -> Iterator[Settings]:
         files = member.facts.files

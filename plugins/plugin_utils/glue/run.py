@@ -15,6 +15,7 @@ from ...module_utils.observe.inspection import Inspection
 from ..compare.site import Site
 from ..inventory.model import NODE_GROUP
 from ..output import plan as views
+from ..preflight.backups import Opened
 from ..procedures import prepare
 from ..procedures.drafting import Draft
 from ..procedures.prepare import Preparation
@@ -92,6 +93,8 @@ class RunAction(SiteAction):
             self.store.load(Inspection) or Inspection(),
             {name: own.by_kind for name in hosts if (own := self.store.load(Answers, name))},
             {name: self.node(name) for name in others},
+            self.store.load(Opened),
+            list(map(str, self.variables["ansible_play_hosts_all"])),
         )
 
     def preparations(self, done: bool) -> list[Summary]:
@@ -138,7 +141,16 @@ class RunAction(SiteAction):
 
     def current_run(self) -> Run:
         forks = self.variables.get("ansible_forks", 5)
-        return Run(self.plan, _send, self.say, self.progress, forks, _hang_up)
+        return Run(
+            self.plan,
+            _send,
+            self.say,
+            self.progress,
+            forks,
+            _hang_up,
+            self.vault,
+            self.store.folder,
+        )
 
     def operate(self, last: bool) -> Result:
         _CONNECTED[self.target.name] = self

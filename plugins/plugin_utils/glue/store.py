@@ -19,10 +19,10 @@ def _digest(text: str) -> str:
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def _path(self, kind: type, host: str) -> Path:
-        return self._folder / f"{kind.__name__}-{_digest(host)}"
+        return self.folder / f"{kind.__name__}-{_digest(host)}"
 
     def has(self, kind: type) -> bool:
         return self._path(kind, "").exists()
@@ -35,7 +35,7 @@ class Store:
         return value
 
     def save(self, value: object, host: str = "") -> None:
-        temporary = self._folder / f"new-{os.getpid()}"
+        temporary = self.folder / f"new-{os.getpid()}"
         temporary.write_bytes(pickle.dumps(value))
         temporary.replace(self._path(type(value), host))
 
@@ -45,7 +45,7 @@ class Store:
     def is_first(self, text: str) -> bool:
         """True for one task of the play alone, however many ask at once."""
         try:
-            (self._folder / f"said-{_digest(text)}").touch(exist_ok=False)
+            (self.folder / f"said-{_digest(text)}").touch(exist_ok=False)
         except FileExistsError:
             return False
         return True

@@ -6,8 +6,11 @@ from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError
+from ansible.parsing.vault import match_encrypt_secret
 
+from ...module_utils.findings import Refusal
 from ..inventory.reader import plain
+from ..preflight.backups import Vault
 from .inventory import WithInventory
 
 # The callbacks that print a failed task's whole result for a person.
@@ -50,6 +53,25 @@ class Task(WithInventory):
         return bool(
             parent or registered or self._task.ignore_errors or self._task.no_log or not for_people
         )
+
+    @property
+    def vault(self) -> Vault | None:
+        library = self._loader._vault
+
+        def encrypt(data: bytes) -> bytes:
+            name, secret = match_encrypt_secret(
+                library.secrets, constants.DEFAULT_VAULT_ENCRYPT_IDENTITY
+            )
+            return bytes(library.encrypt(data, secret, name))
+
+        def decrypt(data: bytes) -> bytes:
+            try:
+                return bytes(library.decrypt(data))
+            except (AnsibleError, ValueError):
+                cause = "No vault password of this run opens it, or it is cut short or damaged."
+                raise Refusal(cause, "give the password that it was made with") from None
+
+        return Vault(encrypt, decrypt) if library.secrets else None
 
     def variable(self, name: str) -> object:
         """Whatever is wrong with the others."""

@@ -95,6 +95,7 @@ def cluster_of(
         if host.in_run:
             out += nodes.own_fields(hosts[host.name])
     config = next(iter(configs.values()))
+    out += nodes.snapshot_timer(hosts[control_plane[0].name])
     out += nodes.virtual_address([hosts[host.name] for host in control_plane], config)
     if len(control_plane) > 1:
         joining = config.copy()

@@ -44,6 +44,17 @@ def identities(nodes: Sequence[tuple[Host, Identity]], config: Config) -> Iterat
                 yield hosts[0].place(f"node_{what}").error(f"host-{what}", value, message, fix)
 
 
+def snapshot_timer(host: Host) -> Iterator[Finding]:
+    if host["backup_seconds"] and not host["etcd_snapshots"]:
+        message = (
+            "lockstep_backup_seconds asks for snapshots, and lockstep_etcd_snapshots: 0 for none."
+        )
+        place = host.place("backup_seconds")
+        yield place.error(
+            "variable-conflict", "lockstep_backup_seconds", message, "drop one of them"
+        )
+
+
 def virtual_address(control_plane: Sequence[Host], config: Config) -> Iterator[Finding]:
     """variable-conflict: haproxy shares the hosts with the API servers, and keepalived needs an address."""
     if not (control_plane and control_plane[0]["virtual_address"]):

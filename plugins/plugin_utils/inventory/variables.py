@@ -215,7 +215,33 @@ VARIABLES: Mapping[str, Variable] = {
         "For `reboot`: seconds that the maintenance command may take, and that a host has to answer again.",
         per_host=True,
     ),
-    "etcd_snapshots": Variable(3, values.whole(1, 1000), "How many snapshots of etcd a host keeps."),
+    "renew_days": Variable(
+        None, values.whole(0, 36500),
+        "For `certificates`: renew only those that have less than this many days left.", default_text="all",
+    ),
+    "etcd_snapshots": Variable(
+        3, values.whole(0, 1000),
+        "How many snapshots of etcd a host keeps. With 0, none is taken, and a backup has only the keys.",
+    ),
+    "backup_dir": Variable(
+        "~/.kube/lockstep/backups", values.text,
+        "For `backup`: a folder on the controller, relative to the inventory's.",
+    ),
+    "backup_keep": Variable(
+        7, values.whole(1, 100_000), "For `backup`: how many of this cluster's archives stay in that folder.",
+    ),
+    "backup_encrypt": Variable(
+        True, values.boolean, "For `backup`: encrypt the archive, if the run has a vault password.",
+    ),
+    "backup_max_days": Variable(7, values.whole(1, 36500), "The audit warns of a last backup that is older."),
+    "backup_seconds": Variable(
+        0, values.whole(0, 31_536_000),
+        "How often each control-plane host saves a snapshot of etcd by itself; 0 for never.",
+    ),
+    "restore": Variable(
+        None, values.text,
+        "For `restore`, with `-e`: an archive on the controller, relative to the inventory's folder.",
+    ),
     "plan_file": Variable(
         None, values.text,
         "A file on the controller that a playbook writes its plan to as JSON, also with `--check`.",
@@ -226,10 +252,11 @@ VARIABLES: Mapping[str, Variable] = {
     "remove": Variable(
         [], values.list_of(values.text), "For `remove_node`, with `-e`: the hosts or nodes to take out.",
     ),
-    "confirm": Variable(None, values.text, "For `reset`, with `-e`: the cluster's API address."),
+    "confirm": Variable(None, values.text, "For `reset` and `restore`, with `-e`: the cluster's API address."),
     "audit_reports": Variable(
         [], values.list_of(values.text),
-        "Files on the controller that `audit` writes its report to: JSON if the name ends in `.json`, else HTML.",
+        "Files on the controller that `audit` writes its report to: JSON if the name ends in `.json`, Prometheus' text "
+        "if in `.prom`, else HTML.",
         kernel=True,
     ),
     "root": Variable(

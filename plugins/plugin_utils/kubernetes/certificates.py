@@ -19,6 +19,7 @@ class Certificate(NamedTuple):
     names: tuple[str, ...]
     begins: datetime
     ends: datetime
+    subject: str
 
     def fault(self, now: datetime) -> tuple[str, str] | None:
         """A severity, and words that follow the certificate's name."""
@@ -57,5 +58,6 @@ def read(pem: str) -> list[Certificate]:
             dates = _date(parsed, "not_valid_before"), _date(parsed, "not_valid_after")
             common = parsed.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
             name, issuer = "".join(str(n.value) for n in common), parsed.issuer.rfc4514_string()
-            found.append(Certificate(name, issuer, _names(parsed), *dates))
+            subject = parsed.subject.rfc4514_string()
+            found.append(Certificate(name, issuer, _names(parsed), *dates, subject))
     return found

@@ -152,7 +152,7 @@ def make(
     hosts: Mapping[str, Host],
     facts: Facts,
     selected: Collection[str],
-    upgrading: bool = False,
+    any_version: bool = False,
 ) -> Layout:
     """`facts` has the hosts that answered; `selected` names those that this run may change.
 
@@ -177,7 +177,7 @@ def make(
             identity, mode, host.control_plane, member, probes.ports(host, mode)
         )
         checks = [host_checks.history(cluster, host, found, ca)]
-        if not upgrading:
+        if not any_version:
             checks.append(host_checks.versions(cluster, host, found, name in selected))
         if name in selected:
             checks += [

@@ -1,6 +1,6 @@
 """The files of haproxy and keepalived, for clusters that have no load balancer."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from ...module_utils.apply.balancer import CONFIGS, UNITS
 from ...module_utils.findings import Refusal
@@ -10,7 +10,7 @@ from ...module_utils.observe.overview import Registered
 from ..inventory.model import Cluster, Host
 from ..model.config import API_SERVER
 from ..render.templating import fill
-from ..rules.network import as_address, split_endpoint
+from ..rules.network import Address, as_address, split_endpoint
 from .layout import Layout
 
 
@@ -29,17 +29,33 @@ def _servers(
     return [(name, authority(*found[name])) for name in sorted(found)]
 
 
+def still_served(facts: NodeFacts, former: Collection[str]) -> list[tuple[Address, str]]:
+    """The addresses and ports among these URLs that the host's own balancer has."""
+    texts = {name: facts.balancer.files.get(path, "") for name, path in CONFIGS.items()}
+    found = (split_endpoint(url.removeprefix("https://")) for url in former)
+    return [
+        (address, port)
+        for text, port in found
+        if (address := as_address(text))
+        and f" {address}/" in texts["keepalived"]
+        and f":{port}\n" in texts["haproxy"]
+    ]
+
+
 def files(
     cluster: Cluster,
     host: Host,
     layout: Layout,
     facts: NodeFacts,
     registered: Mapping[str, Registered],
+    former: Collection[str] = (),
 ) -> dict[str, str]:
+    """The `former` endpoints go on working, until every node has moved."""
+    kept = still_served(facts, former)
     text, port = split_endpoint(cluster.endpoint)
     node, address = layout.nodes[host.name], as_address(text)
     if not (host["virtual_address"] and host.control_plane and address):
-        return {}
+        return dict(facts.balancer.files) if kept else {}
     if not (interface := facts.interfaces.get(node.identity.address or "")):
         raise Refusal(
             f"No interface is known to have {node.identity.address}.",
@@ -50,12 +66,15 @@ def files(
         CONFIGS["haproxy"]: fill(
             "haproxy.cfg",
             ipv6=address.version == 6,
-            port=port,
+            ports=list(dict.fromkeys([port, *(old for _address, old in kept)])),
             servers=_servers(layout, registered, own),
         ),
         CONFIGS["keepalived"]: fill(
             "keepalived.conf",
-            address=f"{address}/{address.max_prefixlen}",
+            addresses=[
+                f"{a}/{a.max_prefixlen}"
+                for a in dict.fromkeys([address, *(old for old, _port in kept)])
+            ],
             interface=interface,
             router=host["virtual_router_id"] or address.packed[-1] or 255,
         ),

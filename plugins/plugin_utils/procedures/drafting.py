@@ -18,6 +18,7 @@ from ..compare.model import Member
 from ..compare.site import Site
 from ..model.config import API_SERVER, ARGS
 from ..model.located import Place
+from ..preflight import certificates
 from ..run import holder
 from ..run.health_check import HealthCheck
 from ..run.plan import Plan, Procedure, Step
@@ -81,6 +82,17 @@ def servers(site: Site) -> dict[str, str]:
     return {member.identity.name: _server(member) for member in members}
 
 
+def no_api(site: Site, fix: str) -> Finding:
+    message = f"The cluster's API cannot be read from {site.layout.leader}"
+    if expired := certificates.expired(site.leader.facts):
+        day = min(held.certificate.ends for held in expired)
+        message += f", whose certificates expired on {day:%Y-%m-%d}."
+        fix = f"{certificates.RENEW}, which needs no API"
+    else:
+        message += f": {site.overview.error}"
+    return Place().error("cluster-unhealthy", API_SERVER, message, fix)
+
+
 def unusable(site: Site) -> Iterator[Finding]:
     """For a playbook that needs a cluster that runs."""
     layout = site.layout
@@ -88,9 +100,8 @@ def unusable(site: Site) -> Iterator[Finding]:
         message = "No host of this run is in a cluster whose control plane answers."
         yield Place().error("change-refused", "cluster", message, "run site first")
     elif layout.offline:
-        message = f"The cluster's API cannot be read from {layout.leader}: {site.overview.error}"
         fix = "get the control plane running. site does that if one of its changes has stopped it"
-        yield Place().error("cluster-unhealthy", API_SERVER, message, fix)
+        yield no_api(site, fix)
 
 
 def last_check(site: Site) -> Step:

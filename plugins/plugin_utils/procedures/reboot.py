@@ -17,7 +17,7 @@ from ..render import containerd
 from ..run import holder
 from ..run.plan import Guard, Plan, Procedure, Step, Summary
 from ..steps import jobs
-from ..steps.cluster import Snapshot
+from ..steps.cluster import snapshot
 from ..steps.reboot import RebootBatch, Rebooting
 from . import drafting, order, reconfigure, safety
 from .drafting import Draft
@@ -75,7 +75,7 @@ def _rebooting(site: Site, member: Member, edits: list[Edit]) -> Rebooting:
 def _roll(site: Site, edits: safety.Edits) -> Iterator[Step]:
     own = site.leader.host
     if edits.keys() & set(site.control_plane):
-        yield Snapshot(site.layout.leader, own["etcd_snapshots"])
+        yield from snapshot(own)
     for hosts in order.in_turn(list(edits), site.control_plane, own["batch_size"]):
         nodes = {host: _rebooting(site, site.members[host], edits[host]) for host in hosts}
         longest = max(2 * node.patience + node.proof.timeout for node in nodes.values())

@@ -16,7 +16,7 @@ from ..compare.site import Site
 from ..model.config import KUBE_PROXY, KUBELET
 from ..run.plan import Guard, Procedure, Step
 from ..steps import jobs
-from ..steps.cluster import AwaitEvicted, Snapshot, Uncordon, UpdateConfigMaps
+from ..steps.cluster import AwaitEvicted, Uncordon, UpdateConfigMaps, snapshot
 from ..steps.restart import RestartBatch, WriteProxyConfig
 from . import order, safety
 
@@ -118,7 +118,7 @@ def _roll(
     for number, batch in enumerate([*first, *rest]):
         # Not before the nodes that are down are mended: one of them may be why it would fail.
         if risky and number == len(first):
-            yield Snapshot(leader, site.leader.host["etcd_snapshots"])
+            yield from snapshot(site.leader.host)
         if proxy and _restarts(batch, KUBE_PROXY):
             yield _proxy_config(site, proxy, needs.edits)
             proxy = None

@@ -8,9 +8,8 @@ from ...module_utils.observe.observed import CONTAINERD, ETCD
 from ..compare.cluster import Needs
 from ..compare.site import Site
 from ..model.config import API_SERVER, KUBELET
-from ..model.located import Place
 from ..run.plan import Guard, Step
-from . import safety
+from . import drafting, safety
 from .reconfigure import Restarts
 
 # What an API server rests on. The rest waits for the ordinary roll that follows.
@@ -33,6 +32,5 @@ def steps(site: Site, needs: Needs, out: list[Finding]) -> Iterator[Step]:
         step.notes.append("The API is down. Once it is back, the rest is planned and carried out.")
         yield replace(step, guard=Guard.OFFLINE, checked=False)
         return
-    message = f"The cluster's API cannot be read from {site.layout.leader}: {site.overview.error}"
     fix = "get the control plane running, and run again. If a setting has stopped it, revert that in the inventory"
-    out.append(Place().error("cluster-unhealthy", API_SERVER, message, fix))
+    out.append(drafting.no_api(site, fix))

@@ -17,7 +17,7 @@ from ..preflight.hosts import identify
 from ..rules.network import split_endpoint
 from ..run import holder
 from ..run.plan import Plan, Procedure, Step
-from ..steps.cluster import Snapshot
+from ..steps.cluster import snapshot
 from ..steps.membership import DeleteNodes, DrainForGood, LeaveEtcd, Reset
 from . import reset
 
@@ -93,7 +93,7 @@ def _procedures(
     if node and node.alive:
         leaving.append(DrainForGood(host, name))
     if member:
-        leaving.append(Snapshot(leader.name, leader["etcd_snapshots"]))
+        leaving += snapshot(leader)
         leaving.append(LeaveEtcd(host, RemoveMember(name, member.id or "")))
     yield Procedure(leaving)
     # From here on there is no way back, and the next run goes on.

@@ -39,7 +39,7 @@ def stranger(name: str, facts: NodeFacts) -> Finding:
     return replace(Place().error("host-remains", name, message, fix), host=name)
 
 
-def _same_address(confirmed: str, server: str) -> bool:
+def same_address(confirmed: str, server: str) -> bool:
     host, port = split_endpoint(confirmed.removeprefix("https://").rstrip("/").lower())
     theirs = split_endpoint(server.lower())
     return host == theirs[0] and port in ("", theirs[1])
@@ -48,7 +48,7 @@ def _same_address(confirmed: str, server: str) -> bool:
 def _insist_on_address(
     server: str, confirmed: str | None, chosen: list[str], spared: list[str]
 ) -> None:
-    if confirmed and _same_address(confirmed, server):
+    if confirmed and same_address(confirmed, server):
         return
     cause = f"This would take down the cluster at {server}, and delete its data, on: {', '.join(chosen)}."
     if spared:

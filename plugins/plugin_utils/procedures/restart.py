@@ -14,7 +14,7 @@ from ..model.located import listing
 from ..run import holder
 from ..run.plan import Plan, Procedure, Step
 from ..steps import jobs
-from ..steps.cluster import Snapshot
+from ..steps.cluster import snapshot
 from . import drafting, order, reconfigure, safety
 from .drafting import Draft
 
@@ -61,7 +61,7 @@ def _roll(site: Site, edits: safety.Edits, down: list[str]) -> Iterator[Step]:
     yield from (restarts.of({host: edits[host]}) for host in down)
     rest = {host: found for host, found in edits.items() if host not in down}
     if any(edit.component == ETCD for found in rest.values() for edit in found):
-        yield Snapshot(site.layout.leader, own["etcd_snapshots"])
+        yield from snapshot(own)
     minor = site.cluster.version.minor
     yield from map(restarts.of, order.batches(minor, rest, site.control_plane, own["batch_size"]))
 

@@ -5,19 +5,15 @@ from collections.abc import Iterator
 from ...module_utils.apply.objects import Marks
 from ...module_utils.findings import Finding, errors
 from ...module_utils.kube.configmaps import PROXY
-from ...module_utils.kube.streams import url_of
 from ...module_utils.observe.inspection import Inspect
 from ...module_utils.observe.overview import Registered
 from ..compare import cluster as comparison
 from ..compare.site import Site
-from ..inventory.model import Cluster
-from ..model.config import API_SERVER
-from ..preflight.layout import Layout
-from ..rules.network import split_endpoint
+from ..preflight import certificates
 from ..run import holder
 from ..run.plan import Plan, Procedure, Step
 from ..steps import cluster, jobs
-from . import create, drafting, join, pod_network, reconfigure, recover
+from . import backup, create, drafting, endpoint, join, pod_network, reconfigure, recover
 from .drafting import Draft
 
 PLAYBOOK = "site"
@@ -30,12 +26,6 @@ def inspection(site: Site) -> Inspect | None:
         return None
     members = [layout.nodes[name].identity.name for name in layout.selected if name in site.members]
     return Inspect(members, layout.manifests, pod_network.workloads(site))
-
-
-def endpoint(cluster: Cluster, layout: Layout) -> str:
-    leader, (address, port) = layout.nodes[layout.leader], split_endpoint(cluster.endpoint)
-    own = next(own for own, owner in leader.ports.items() if owner == API_SERVER)
-    return url_of("https", address or leader.identity.address or "", port or own)
 
 
 def _network(site: Site) -> Iterator[Step]:
@@ -56,10 +46,19 @@ def _finish(site: Site) -> Iterator[Step]:
             marking[name] = (member.identity.name, node, marks)
     if marking:
         yield cluster.MarkNodes(marking)
+    yield from backup.timers(site)
     yield from pod_network.steps(site)
     # After an API server's absence, a controller manager may be in the kubelet's back-off, and a
     # scheduler that began meanwhile takes every client for anonymous until it next asks for the CA.
     yield drafting.last_check(site)
+
+
+def _changes(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
+    if site.move:
+        yield endpoint.begin(site.move)
+    yield from reconfigure.procedures(site, needs, out)
+    if site.move:
+        yield endpoint.finish(site, needs, site.move, out)
 
 
 def _procedures(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
@@ -70,7 +69,7 @@ def _procedures(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iter
     # The health check needs the kubeconfig, and joins read the ConfigMaps.
     yield Procedure([*create.steps(site), *drafting.kubeconfig(site)])
     if not site.layout.creating:
-        yield from reconfigure.procedures(site, needs, out)
+        yield from _changes(site, needs, out)
     yield Procedure(list(_network(site)))
     yield Procedure(list(join.steps(site)))
     yield Procedure(list(_finish(site)))
@@ -87,6 +86,10 @@ def draft(site: Site) -> Draft:
         return Draft(
             plan(site, comparison.Needs(), out) if usable else Plan(PLAYBOOK, findings=out)
         )
+    if layout.offline and certificates.expired(site.leader.facts):
+        return Draft(Plan(PLAYBOOK, findings=[*out, *drafting.unusable(site)]))
+    for name, member in site.members.items():
+        out += certificates.warnings(name, member.facts)
     out += [*holder.refusals(site.overview.lock), *comparison.refusals(site)]
     # No allowance makes these go away, and a kubeadm of another version would only add noise.
     if any(finding.code in ("change-refused", "host-remains") for finding in errors(out)):

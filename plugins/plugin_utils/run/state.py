@@ -4,6 +4,7 @@ import contextvars
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ...module_utils.apply.guards import Leader
@@ -11,6 +12,7 @@ from ...module_utils.apply.job import JobResult
 from ...module_utils.apply.reboot import AwaitResidents
 from ...module_utils.findings import Finding, Refusal
 from ...module_utils.messages import Request
+from ..preflight.backups import Vault
 from . import holder
 from .plan import Plan, Summary
 
@@ -44,6 +46,7 @@ class Progress:
     reboots: dict[str, str] = field(default_factory=dict)
     returns: dict[str, AwaitResidents] = field(default_factory=dict)
     snapshot: str = ""
+    backup: str = ""
     # The kubeconfig that nodes join with.
     discovery: str = field(default="", repr=False)
     # What is wrong with the pod network, and what its pods were seen to reach.
@@ -63,6 +66,10 @@ class Run:
     forks: int = 5
     # Ends the connection to a host, so that the next request makes a new one.
     hang_up: Callable[[str], object] = str
+    # If the run has been given a password.
+    vault: Vault | None = None
+    # On the controller, for this user alone, and gone at the end of the run.
+    folder: Path | None = None
 
     def leader(self, lock_seconds: int = 0) -> Leader:
         if not (leader := self.plan.leader):

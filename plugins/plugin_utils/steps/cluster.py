@@ -10,6 +10,7 @@ from ...module_utils.observe.inspection import Manifest
 from ...module_utils.observe.overview import Registered
 from ..compare import shared
 from ..compare.model import Texts
+from ..inventory.model import Host
 from ..model.located import listing
 from ..run.plan import Change, FileChange, Guard, Step, Summary
 from ..run.state import Run
@@ -27,6 +28,11 @@ class Snapshot(Step):
 
     def perform(self, run: Run) -> None:
         run.progress.snapshot = run.ask_leader(guards.SaveSnapshot(self.keep))
+
+
+def snapshot(leader: Host) -> list[Step]:
+    keep = leader["etcd_snapshots"]
+    return [Snapshot(leader.name, keep)] if keep else []
 
 
 @dataclass

@@ -113,7 +113,13 @@ def _watches(
         old, new = edit.files.get(PATHS.get(component, ""), (unchanged, unchanged))
         shows_gates = component in (*SECURE_PORTS, KUBE_PROXY)
         gates = wanted_gates(minor, edit) if shows_gates else {}
-        after.append(replace(watch(member, component, edit.after, new), gates=gates))
+        after.append(
+            replace(
+                watch(member, component, edit.after, new),
+                gates=gates,
+                listeners=list(edit.listeners),
+            )
+        )
         if component != KUBE_PROXY:  # Its way back is through the API.
             before.append(watch(member, component, edit.before, old))
     components = {edit.component for edit in edits}
@@ -141,6 +147,7 @@ def _followers(member: Member, watches: Sequence[Watch]) -> list[str]:
 
 
 def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
+    yield from (action for edit in edits for action in edit.actions)
     for path, (before, after) in (entry for edit in edits for entry in edit.files.items()):
         if path == CONFIG:
             old, new = (
@@ -170,6 +177,7 @@ def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> R
         stated=sorted(shared.ever_stated([member]) | set(record.paths(host, mode)), key=str),
         vaulted=sorted(vaulted, key=str),
         settings=record.settings(host, member.identity, mode) if has_kubelet else None,
+        names={name: listed for edit in edits for name, listed in edit.names.items()},
     )
     after, before = _watches(cluster.version.minor, member, edits)
     actions, followers = list(_actions(member, edits)), _followers(member, after)

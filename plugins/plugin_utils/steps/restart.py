@@ -204,7 +204,7 @@ class RestartBatch(Step):
         for host, edits in self.edits.items():
             result = self._result(run, host)
             for edit in edits:
-                words = _WORDS if edit.files else _WORDS_WITHOUT_FILES
+                words = _WORDS if edit.files or edit.actions else _WORDS_WITHOUT_FILES
                 state = words.get(result.state, _UNKNOWN) if result else None
                 if edit.component == KUBE_PROXY:
                     state = run.progress.proxies.get(host)

@@ -292,11 +292,45 @@ argument_specs:
           - "May differ by host."
         type: raw
         default: 1200
+      lockstep_renew_days:
+        description:
+          - "For C(certificates): renew only those that have less than this many days left."
+          - "Default: all."
+        type: raw
       lockstep_etcd_snapshots:
         description:
-          - "How many snapshots of etcd a host keeps."
+          - "How many snapshots of etcd a host keeps. With 0, none is taken, and a backup has only the keys."
         type: raw
         default: 3
+      lockstep_backup_dir:
+        description:
+          - "For C(backup): a folder on the controller, relative to the inventory's."
+        type: str
+        default: "~/.kube/lockstep/backups"
+      lockstep_backup_keep:
+        description:
+          - "For C(backup): how many of this cluster's archives stay in that folder."
+        type: raw
+        default: 7
+      lockstep_backup_encrypt:
+        description:
+          - "For C(backup): encrypt the archive, if the run has a vault password."
+        type: raw
+        default: true
+      lockstep_backup_max_days:
+        description:
+          - "The audit warns of a last backup that is older."
+        type: raw
+        default: 7
+      lockstep_backup_seconds:
+        description:
+          - "How often each control-plane host saves a snapshot of etcd by itself; 0 for never."
+        type: raw
+        default: 0
+      lockstep_restore:
+        description:
+          - "For C(restore), with C(-e): an archive on the controller, relative to the inventory's folder."
+        type: str
       lockstep_plan_file:
         description:
           - "A file on the controller that a playbook writes its plan to as JSON, also with C(--check)."
@@ -313,11 +347,11 @@ argument_specs:
         default: []
       lockstep_confirm:
         description:
-          - "For C(reset), with C(-e): the cluster's API address."
+          - "For C(reset) and C(restore), with C(-e): the cluster's API address."
         type: str
       lockstep_audit_reports:
         description:
-          - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), else HTML."
+          - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), Prometheus' text if in C(.prom), else HTML."
           - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []

@@ -83,7 +83,7 @@ argument_specs:
         type: raw
       lockstep_audit_reports:
         description:
-          - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), else HTML."
+          - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), Prometheus' text if in C(.prom), else HTML."
           - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []

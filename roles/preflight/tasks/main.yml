@@ -57,6 +57,7 @@
 - name: Try what the roles before kubeadm would do
   check_mode: true
   diff: false
+  when: inventory_hostname not in __lockstep_plan.spared
   block:
     - name: Try the kernel settings
       lockstep.kubeadm.kernel:

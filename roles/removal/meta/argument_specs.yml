@@ -15,11 +15,11 @@ argument_specs:
         default: []
       lockstep_confirm:
         description:
-          - "For C(reset), with C(-e): the cluster's API address."
+          - "For C(reset) and C(restore), with C(-e): the cluster's API address."
         type: str
       lockstep_etcd_snapshots:
         description:
-          - "How many snapshots of etcd a host keeps."
+          - "How many snapshots of etcd a host keeps. With 0, none is taken, and a backup has only the keys."
         type: raw
         default: 3
       lockstep_timeout:

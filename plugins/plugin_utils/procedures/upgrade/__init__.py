@@ -18,7 +18,7 @@ from ...model.config import KUBELET
 from ...run import holder
 from ...run.plan import Plan, Procedure, Step
 from ...steps import upgrade
-from ...steps.cluster import Snapshot
+from ...steps.cluster import snapshot
 from ...steps.kubeconfig import FetchKubeconfig
 from ...steps.verify import Verify
 from .. import drafting, pod_network, reconfigure, safety
@@ -119,9 +119,7 @@ def _procedures(route: Route) -> Iterator[Procedure]:
     yield Procedure(list(reconfigure.after_earlier_drains(site, down, wait=True)))
     yield Procedure([upgrade.Fetch(_orders(route))] if pending else [])
     planes = any(hop.planes for hop in route.hops)
-    yield Procedure(
-        [Snapshot(site.layout.leader, site.leader.host["etcd_snapshots"])] if planes else []
-    )
+    yield Procedure(snapshot(site.leader.host) if planes else [])
     yield Procedure(list(pod_network.flag(site, pending)))
     for hop in route.hops:
         own = list(steps.of_hop(route, hop, down))

@@ -9,13 +9,14 @@ from ....module_utils.kube import kubelet_flags
 from ....module_utils.observe.installed import PATHS
 from ....module_utils.observe.observed import ETCD
 from ....module_utils.observe.usage import Usage
+from ...compare import certificates, edits, fixed, kubelet, settings, shared
 from ...compare import cluster as comparison
-from ...compare import edits, fixed, kubelet, settings, shared
 from ...compare.model import Member
+from ...compare.site import Site
 from ...kubernetes import catalogue, schemas
 from ...kubernetes.version import KUBELET_SKEW, Minor, Version, dotted, parse_version
-from ...model.config import KUBE_PROXY, KUBELET
-from ...model.located import Place, listing
+from ...model.config import CLUSTER, KUBE_PROXY, KUBELET
+from ...model.located import Path, Place, listing
 from ...rules.gates import word
 from .route import Hop, Route, image_of, is_behind, tag_of
 
@@ -23,9 +24,22 @@ from .route import Hop, Route, image_of, is_behind, tag_of
 _ETCD_FLOORS = {(3, 6): Version((3, 5), 26), (3, 7): Version((3, 6), 11)}
 
 
+def of_addresses(site: Site) -> Iterator[Finding]:
+    moved: list[Path] = [(CLUSTER, "controlPlaneEndpoint")] if site.move else []
+    for path in (*moved, *certificates.changed_names(site)):
+        message = (
+            f"The cluster has another {settings.name(path)}, and an upgrade does not change that."
+        )
+        fix = "put the old value back, upgrade, and then change it with site"
+        yield site.cluster.config.place(*path).error(
+            "change-refused", settings.name(path), message, fix
+        )
+
+
 def of_inventory(route: Route) -> Iterator[Finding]:
     """What cannot change at all, and what a version on the way refuses."""
     yield from (f for f in comparison.refusals(route.site) if not fixed.needs_upgrade(f))
+    yield from of_addresses(route.site)
     for hop in route.hops:
         for finding in hop.findings if hop.planes or hop.kubelets else ():
             fix = f"{finding.fix}. If only {route.target} has it, set it after the upgrade"

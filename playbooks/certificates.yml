@@ -1,0 +1,17 @@
+---
+- name: Renew the certificates, node by node
+  hosts: "{{ ['kube_control_plane', 'kube_node'] | select('in', groups) | list or ['all', 'localhost'] }}"
+  strategy: linear
+  gather_facts: false
+  become: "{{ (lockstep_root | default('/', true)) == '/' }}"
+  any_errors_fatal: true
+  vars:
+    __lockstep_playbook: certificates
+  roles:
+    - {role: lockstep.kubeadm.preflight, tags: [preflight, always]}
+  tasks:
+    - name: Carry out the plan
+      ansible.builtin.import_role: {name: lockstep.kubeadm.kubeadm, tasks_from: run.yml}
+
+    - name: Report
+      ansible.builtin.import_role: {name: lockstep.kubeadm.kubeadm, tasks_from: report.yml}

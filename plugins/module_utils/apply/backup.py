@@ -1,0 +1,135 @@
+"""Making a backup's archive on a control-plane node, and handing it over in pieces."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import io
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import IO
+
+from .. import archive
+from ..files import Tree, as_bytes
+from ..kube import configmaps
+from ..kube.admin import Admin
+from ..kube.etcd import Etcd
+from ..messages import Request
+from ..observe.certificates import AUTHORITIES, ISSUED, with_key
+from ..observe.membership import KUBELET_CONF, STATE_FOLDER
+
+_FOLDER = f"{STATE_FOLDER}/backup"
+# What one execution of a module carries.
+PIECE = 8 << 20
+_PATH = re.compile(r"(?<![\w./-])/[\w./@+-]+")
+_DAY = 86400
+
+
+def _own_folder(tree: Tree, run: str) -> str:
+    return tree.real(f"{_FOLDER}/{run}")
+
+
+def _drop_leftovers(tree: Tree) -> None:
+    """Of runs that were killed. A younger folder may be that of one at work."""
+    for folder in (_own_folder(tree, name) for name in tree.names(_FOLDER)):
+        if os.stat(folder).st_mtime < time.time() - _DAY:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def on_host(path: str, mounts: Mapping[str, str]) -> str | None:
+    """Where the host has a file of a static pod."""
+    for inside in sorted(mounts, key=len, reverse=True):
+        if f"{path}/".startswith(f"{inside.rstrip('/')}/"):
+            return os.path.normpath(mounts[inside] + "/" + path[len(inside) :])
+    return None
+
+
+@dataclass(frozen=True)
+class Pack(Request[int]):
+    """Gives the archive's size."""
+
+    run: str
+    index: archive.Index
+    with_snapshot: bool
+    # The files that the static pods' flags name, as the pods see them, and the host's path of each mount.
+    named: Sequence[str]
+    mounts: Mapping[str, str]
+    # Those that the data cannot be used without.
+    keys: Sequence[str]
+    # kubeadm's patches, and the one among them that comes from the inventory.
+    patch_folder: str
+    own_patch: str
+
+    def _named_files(self, tree: Tree) -> Iterator[str]:
+        """With those that they name in turn, as an admission file names its webhooks' kubeconfig."""
+        waiting, seen = list(self.named), set()
+        while waiting:
+            path = on_host(waiting.pop(), self.mounts)
+            if path and path not in seen and tree.is_file(path):
+                seen.add(path)
+                yield path
+                if "-----BEGIN " not in (text := tree.read(path) or ""):
+                    waiting += _PATH.findall(text)
+
+    def _paths(self, tree: Tree) -> list[str]:
+        """Without the certificates that each node gets for itself."""
+        pki = self.index.certificates_folder
+        shared = [path for name in AUTHORITIES for path in with_key(f"{pki}/{name}.crt")]
+        shared += [f"{pki}/sa.key", f"{pki}/sa.pub"]
+        own = {path for issued in ISSUED.values() for path in with_key(issued.path(pki))}
+        if not self.index.stacked:
+            own -= set(with_key(ISSUED["apiserver-etcd-client"].path(pki)))
+        shared += [f"{self.patch_folder}/{name}" for name in tree.names(self.patch_folder)]
+        own.add(f"{self.patch_folder}/{self.own_patch}")
+        found = {*filter(tree.is_file, shared), *self._named_files(tree)}
+        return sorted(found - own - {KUBELET_CONF})
+
+    def serve(self, tree: Tree) -> int:
+        _drop_leftovers(tree)
+        os.makedirs(tree.real(_FOLDER), 0o700, exist_ok=True)
+        os.makedirs(folder := _own_folder(tree, self.run), 0o700, exist_ok=True)
+        paths = self._paths(tree)
+        modes = {path: stat.S_IMODE(tree.mode(path)) for path in paths}
+        keys = sorted({on_host(path, self.mounts) or path for path in self.keys} & set(paths))
+        index = replace(self.index, made=int(time.time()), files=modes, keys=keys)
+        members: dict[str, IO[bytes]] = {
+            archive.FILES + path: io.BytesIO(as_bytes(tree.read(path) or "")) for path in paths
+        }
+        with contextlib.ExitStack() as stack:
+            if self.with_snapshot:
+                etcd = Etcd(tree, f"{_FOLDER}/{self.run}")
+                snapshot = etcd.snapshot(keep=1)
+                members[archive.SNAPSHOT] = stack.enter_context(open(snapshot, "rb"))
+                os.unlink(snapshot)
+            target = stack.enter_context(open(f"{folder}/archive", "wb"))
+            archive.write(target, index, members)
+            return target.tell()
+
+
+@dataclass(frozen=True)
+class ReadPiece(Request[str]):
+    run: str
+    start: int
+
+    def serve(self, tree: Tree) -> str:
+        with open(f"{_own_folder(tree, self.run)}/archive", "rb") as file:
+            file.seek(self.start)
+            return base64.b64encode(file.read(PIECE)).decode()
+
+
+@dataclass(frozen=True)
+class DropPacked(Request[None]):
+    run: str
+
+    def serve(self, tree: Tree) -> None:
+        shutil.rmtree(_own_folder(tree, self.run), ignore_errors=True)
+
+
+class NoteBackup(Request[None]):
+    def serve(self, tree: Tree) -> None:
+        configmaps.annotate(Admin(tree), configmaps.BACKED_UP, str(int(time.time())))

@@ -1,0 +1,198 @@
+"""New certificates. kubeadm makes them in a scratch root, so that a node's own files change by rename."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..commands import attempt
+from ..files import Tree, as_bytes, write_atomically
+from ..findings import Refusal
+from ..messages import Message, Request
+from ..observe.certificates import (
+    AUTHORITIES,
+    ISSUED,
+    KUBELET_CLIENT,
+    KUBELET_SERVING,
+    Listener,
+    with_key,
+)
+from ..observe.membership import KUBELET_CONF, kubeconfig_fields
+from .actions import Action, WriteFile
+from .machine import Machine
+
+_CONFIG = "/kubeadm.yaml"
+_PAIR = ("client-certificate", "client-key")
+
+
+def _kubeadm(root: str, *words: str) -> str:
+    done = attempt("kubeadm", *words, "--rootfs", root, "--config", _CONFIG, timeout=120)
+    if done.code:
+        lines = [
+            line for line in done.text.splitlines() if not re.match(r"[IW]\d{4} |To see", line)
+        ]
+        raise Refusal(f"`kubeadm {' '.join(words)}` failed: {' '.join(lines[-3:])}")
+    return done.out
+
+
+@dataclass(frozen=True)
+class Signer(Message):
+    """A control-plane node's authorities."""
+
+    # A kubeadm file, and its certificatesDir.
+    config: str
+    folder: str
+
+    @contextlib.contextmanager
+    def _scratch(self, tree: Tree, paths: Sequence[str] = ()) -> Iterator[Tree]:
+        """In memory, since it holds the authorities' keys."""
+        own = [path for name in AUTHORITIES for path in with_key(f"{self.folder}/{name}.crt")]
+        with tempfile.TemporaryDirectory(prefix="lockstep-", dir=tree.real("/run")) as root:
+            texts = {_CONFIG: self.config, **{path: tree.read(path) for path in (*own, *paths)}}
+            for path, text in texts.items():
+                if text is not None:
+                    write_atomically(root + path, as_bytes(text), 0o600)
+            yield Tree(root)
+
+    def issue(self, tree: Tree, name: str, anew: bool) -> dict[str, str]:
+        """A certificate's new files. It keeps its names, unless it is made `anew` from the settings."""
+        paths = with_key(ISSUED[name].path(self.folder))
+        with self._scratch(tree, () if anew else paths) as scratch:
+            words = ("init", "phase", "certs") if anew else ("certs", "renew")
+            said = _kubeadm(scratch.root, *words, name)
+            made = {path: scratch.read(path) or "" for path in paths}
+        if made[paths[0]] in ("", tree.read(paths[0])):
+            raise Refusal(f"kubeadm has made no new {paths[0]}: {said.strip()}")
+        return made
+
+    def kubelet_pair(self, tree: Tree, node: str) -> list[str]:
+        with self._scratch(tree) as scratch:
+            who = ("--client-name", f"system:node:{node}", "--org", "system:nodes")
+            return embedded_pair(_kubeadm(scratch.root, "kubeconfig", "user", *who))
+
+
+def embedded_pair(kubeconfig: str) -> list[str]:
+    """Its client's certificate and key, in base64. Empty if it names their files."""
+    fields = kubeconfig_fields(kubeconfig)
+    return [fields[f"{name}-data"] for name in _PAIR if f"{name}-data" in fields]
+
+
+def pem_of(pair: Sequence[str]) -> str:
+    return "".join(base64.b64decode(part).decode() for part in pair)
+
+
+def with_rotating_pair(kubeconfig: str) -> str:
+    """It then follows the file that the kubelet renews by itself."""
+    for name in _PAIR:
+        kubeconfig = re.sub(f"{name}-data: .*", f"{name}: {KUBELET_CLIENT}", kubeconfig)
+    return kubeconfig
+
+
+def _mode(path: str) -> int:
+    return 0o644 if path.endswith(".crt") else 0o600
+
+
+@dataclass(frozen=True)
+class WriteForGood(Action):
+    """What it replaces has expired, so a rollback leaves it."""
+
+    path: str
+    text: str | None
+
+    def apply(self, machine: Machine) -> None:
+        WriteFile(self.path, None, self.text, _mode(self.path)).apply(machine)
+
+
+def _writes(tree: Tree, texts: Mapping[str, str | None], for_good: bool) -> Iterator[Action]:
+    for path, text in texts.items():
+        if for_good:
+            yield WriteForGood(path, text)
+        else:
+            yield WriteFile(path, tree.read(path), text, _mode(path))
+
+
+@dataclass(frozen=True)
+class Issue(Action):
+    signer: Signer
+    # kubeadm's name for the certificate.
+    name: str
+    anew: bool = False
+    expired: bool = False
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        return _writes(tree, self.signer.issue(tree, self.name, self.anew), self.expired)
+
+
+class ForgetKubeletServing(Action):
+    """A kubelet that starts without it signs itself a new one."""
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        return _writes(tree, dict.fromkeys(with_key(KUBELET_SERVING)), for_good=False)
+
+
+@dataclass(frozen=True)
+class GiveKubeletPair(Action):
+    """The run fills the pair in, once a control-plane node has signed it."""
+
+    pair: Sequence[str] = field(default=(), repr=False)
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        kubeconfig = tree.read(KUBELET_CONF) or ""
+        if tree.exists(KUBELET_CLIENT):
+            texts = {
+                KUBELET_CLIENT: pem_of(self.pair),
+                KUBELET_CONF: with_rotating_pair(kubeconfig),
+            }
+        else:
+            for name, part in zip(_PAIR, self.pair):
+                kubeconfig = re.sub(f"{name}(-data)?: .*", f"{name}-data: {part}", kubeconfig)
+            texts = {KUBELET_CONF: kubeconfig}
+        return _writes(tree, texts, for_good=True)
+
+
+def start_rotation(tree: Tree) -> None:
+    """Move the pair that kubeadm has put into kubelet.conf to where the kubelet renews it."""
+    if pair := embedded_pair(kubeconfig := tree.read(KUBELET_CONF) or ""):
+        folder = tree.real(os.path.dirname(KUBELET_CLIENT))
+        first, link = f"{folder}/kubelet-client-first.pem", f"{folder}/kubelet-client-current.pem"
+        write_atomically(first, pem_of(pair).encode(), 0o600)
+        with contextlib.suppress(FileExistsError):
+            os.symlink(first, link)
+        write_atomically(tree.real(KUBELET_CONF), as_bytes(with_rotating_pair(kubeconfig)), 0o600)
+
+
+@dataclass(frozen=True)
+class SignKubeletPairs(Request[dict[str, list[str]]]):
+    signer: Signer
+    nodes: Sequence[str]
+
+    def serve(self, tree: Tree) -> dict[str, list[str]]:
+        return {node: self.signer.kubelet_pair(tree, node) for node in self.nodes}
+
+
+@dataclass(frozen=True)
+class RenewFiles(Request[None]):
+    """Of certificates that no component reads."""
+
+    signer: Signer
+    names: Sequence[str]
+
+    def serve(self, tree: Tree) -> None:
+        for name in self.names:
+            for action in Issue(self.signer, name, expired=True).bound(tree):
+                action.apply(Machine(tree.root))
+
+
+@dataclass(frozen=True)
+class ReadServed(Request[list[str]]):
+    listeners: Sequence[Listener]
+
+    def serve(self, tree: Tree) -> list[str]:
+        if faults := [fault for listener in self.listeners if (fault := listener.fault(tree))]:
+            raise Refusal(f"The node {'; '.join(faults)}.", "restart that component")
+        return [listener.served(tree) for listener in self.listeners]

@@ -1,0 +1,110 @@
+"""Pointing kubeconfigs at another address: a node's own, and those in ConfigMaps."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..commands import wait_for
+from ..files import Tree
+from ..findings import Refusal
+from ..kube import configmaps
+from ..kube.client import SYSTEM, Access, ApiError, fetch
+from ..messages import Request
+from ..observe.membership import CA, SERVER
+from ..outcome import Outcome
+from .actions import Action, WriteFile
+from .balancer import VirtualAddress
+from .guards import Leader
+from .machine import Machine
+
+_IN_CONFIGMAPS = {
+    f"{SYSTEM}/configmaps/{configmaps.PROXY}": "kubeconfig.conf",
+    "/api/v1/namespaces/kube-public/configmaps/cluster-info": "kubeconfig",
+}
+
+
+def pointed(kubeconfig: str, former: Sequence[str], server: str) -> str:
+    def moved(match: re.Match[str]) -> str:
+        return match[1] + server if match[2].lower() in former else match[0]
+
+    return SERVER.sub(moved, kubeconfig)
+
+
+@dataclass(frozen=True)
+class Point(Action):
+    """The file has a key, so only its node reads it."""
+
+    path: str
+    former: Sequence[str]
+    server: str
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        if text := tree.read(self.path):
+            yield WriteFile(self.path, text, pointed(text, self.former, self.server))
+
+
+@dataclass(frozen=True)
+class PointFiles(Request[None]):
+    """Those that no component reads."""
+
+    files: Sequence[Point]
+
+    def serve(self, tree: Tree) -> None:
+        for action in (bound for file in self.files for bound in file.bound(tree)):
+            action.apply(Machine(tree.root))
+
+
+@dataclass(frozen=True)
+class PointConfigMaps(Request[None]):
+    leader: Leader
+    former: Sequence[str]
+    server: str
+
+    def serve(self, tree: Tree) -> None:
+        api = self.leader.locked(tree)
+        for path, key in _IN_CONFIGMAPS.items():
+            text = (api.find(path) or {}).get("data", {}).get(key, "")
+            if (moved := pointed(text, self.former, self.server)) != text:
+                api.write("PATCH", path, {"data": {key: moved}})
+
+
+@dataclass(frozen=True)
+class NoteEndpoints(Request[None]):
+    """All that may be in use until the move has ended. With none, it has."""
+
+    leader: Leader
+    servers: Sequence[str]
+
+    def serve(self, tree: Tree) -> None:
+        text = " ".join(self.servers) or None
+        configmaps.annotate(self.leader.locked(tree), configmaps.ENDPOINTS, text)
+
+
+@dataclass(frozen=True)
+class TryEndpoint(Request[None]):
+    """Only an API server of this cluster has a certificate from its CA for that address."""
+
+    server: str
+    patience: int
+
+    def _fault(self, access: Access) -> str:
+        try:
+            fetch(f"{self.server}/readyz", access, timeout=5)
+        except ApiError as error:
+            return "" if error.status in (401, 403) else error.cause
+        return ""
+
+    def serve(self, tree: Tree) -> None:
+        access = Access(self.server, tree.read(CA) or "")
+        if fault := wait_for(lambda: self._fault(access), self.patience):
+            raise Refusal(f"The new endpoint does not lead to this cluster: {fault}")
+
+
+@dataclass(frozen=True)
+class SetBalancer(Request[None]):
+    wanted: VirtualAddress
+
+    def serve(self, tree: Tree) -> None:
+        self.wanted.converge(Outcome())

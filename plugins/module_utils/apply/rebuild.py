@@ -1,0 +1,145 @@
+"""What a restore needs beyond the data: a fresh host's files, and the cluster's word that it is back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ..archive import Index
+from ..commands import attempt, run, wait_for
+from ..files import Tree, as_bytes, write_atomically
+from ..findings import Refusal
+from ..kube import configmaps, lock
+from ..kube.admin import Admin
+from ..kube.client import NODES, SYSTEM, ApiError, Client
+from ..kube.etcd import Etcd
+from ..messages import Request
+from ..observe.membership import CONTROL_PLANE_LABEL, FOLDER, Record
+from ..observe.observed import ETCD, KUBELET
+from . import certificates, pod_range, restore
+from .etcd_data import NewMember
+from .removal import write_record
+
+_LABELS = (CONTROL_PLANE_LABEL, "node.kubernetes.io/exclude-from-external-load-balancers")
+_SOCKET = "kubeadm.alpha.kubernetes.io/cri-socket"
+
+
+@dataclass(frozen=True)
+class Rebuild(Request[None]):
+    """It leaves a control-plane node that is stopped, and has no data yet."""
+
+    index: Index
+    record: Record
+    # A kubeadm file as for init, whose phases alone need no API.
+    config: str
+    etcd_folder: str
+    member: NewMember
+    kept: str
+
+    def _phase(self, *words: str) -> None:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/run") as file:
+            file.write(self.config)
+            file.flush()
+            done = attempt("kubeadm", "init", "phase", *words, "--config", file.name, timeout=1800)
+        if done.code:
+            raise Refusal(f"`kubeadm init phase {words[0]}` failed: {done.text}")
+
+    def _name_the_others(self, tree: Tree) -> None:
+        """Or it would start a cluster of its own, if it ever lost its data."""
+        text = tree.read(path := restore.stopped_manifest(ETCD)) or ""
+        flags = (f"--initial-cluster={self.member.cluster}", "--initial-cluster-state=existing")
+        text = re.sub(
+            r"(?m)^( *- )--initial-cluster=.*\n",
+            lambda match: "".join(f"{match[1]}{flag}\n" for flag in flags),
+            text,
+        )
+        write_atomically(tree.real(path), as_bytes(text), 0o600)
+
+    def serve(self, tree: Tree) -> None:
+        with restore.turn(tree):
+            restore.stop(tree)
+            write_record(tree, replace(self.record, joined=False))
+            data = self.etcd_folder.replace("/", "-")
+            self._phase("preflight", f"--ignore-preflight-errors=DirAvailable-{data}")
+            pod_range.forget()
+            restore.put_files(tree, self.index, self.kept)
+            self._phase("certs", "all")
+            self._phase("kubeconfig", "all")
+            if self.record.mode != "init":
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(tree.real(f"{FOLDER}/super-admin.conf"))
+            certificates.start_rotation(tree)
+            self._phase("kubelet-start")
+            run("systemctl", "stop", KUBELET)
+            self._phase("etcd", "local")
+            self._phase("control-plane", "all")
+            restore.stop(tree)
+            if len(self.member.peers) > 1:
+                self._name_the_others(tree)
+
+
+@dataclass(frozen=True)
+class ConfirmData(Request[list[str]]):
+    """Gives the control-plane nodes that it has deleted, since they are no members any more."""
+
+    members: Sequence[str]
+    # That the data must have reached.
+    revision: int
+    # When the backup was taken, which its data does not know. 0 for a host's snapshot.
+    made: int
+    # The control plane's nodes, each with its runtime's socket if kubeadm wants that noted.
+    nodes: Mapping[str, str]
+    timeout: int
+
+    def _fault(self, tree: Tree, api: Client) -> str:
+        try:
+            etcd = Etcd(tree)
+            found = etcd.members()
+            if sorted(member.name for member in found) != sorted(self.members):
+                return f"etcd has the members {', '.join(member.name for member in found)}."
+            if etcd.revision() < self.revision:
+                return "etcd does not have the restored data."
+            late = [name for name in self.nodes if not api.find(f"{NODES}/{name}")]
+        except Refusal as error:
+            return error.cause
+        faults = [f"etcd's member {m.name} is not well: {m.fault}" for m in found if m.fault]
+        return "\n".join(
+            [*faults, *(f"The kubelet of {name} has not registered." for name in late)]
+        )
+
+    def _mark(self, api: Client, node: Mapping[str, Mapping[str, str]], name: str) -> None:
+        marks: dict[str, object] = {}
+        if CONTROL_PLANE_LABEL not in node.get("labels", {}):
+            marks["labels"] = dict.fromkeys(_LABELS, "")
+        if self.nodes[name] and _SOCKET not in node.get("annotations", {}):
+            marks["annotations"] = {_SOCKET: self.nodes[name]}
+        if marks:
+            api.write("PATCH", f"{NODES}/{name}", {"metadata": marks})
+
+    def serve(self, tree: Tree) -> list[str]:
+        api, gone = Admin(tree), []
+        if fault := wait_for(lambda: self._fault(tree, api), self.timeout):
+            raise Refusal(fault)
+        try:
+            for _secret in api.each("/api/v1/secrets"):
+                pass
+        except ApiError as error:
+            raise Refusal(f"The restored Secrets cannot be read: {error.brief}.") from None
+        lock.forget(api)
+        if self.made:
+            configmaps.annotate(api, configmaps.BACKED_UP, str(self.made))
+        for node in (item["metadata"] for item in api.list(NODES)):
+            if node["name"] in self.nodes:
+                self._mark(api, node, node["name"])
+            elif CONTROL_PLANE_LABEL in node.get("labels", {}):
+                api.delete(f"{NODES}/{node['name']}")
+                # Or they would pass for a control plane that is down, until they are collected.
+                api.delete(
+                    f"{SYSTEM}/pods?gracePeriodSeconds=0&fieldSelector=spec.nodeName%3D{node['name']}"
+                )
+                gone.append(node["name"])
+        return gone

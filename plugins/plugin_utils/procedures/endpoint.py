@@ -1,0 +1,109 @@
+"""Move every kubeconfig to the inventory's endpoint, once the certificates have its name."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...module_utils.apply.balancer import VirtualAddress
+from ...module_utils.apply.endpoint import Point, PointFiles, SetBalancer
+from ...module_utils.findings import Finding
+from ...module_utils.kube.configmaps import PROXY
+from ...module_utils.observe.installed import KUBECONFIGS, PATHS
+from ..compare import shared, stale
+from ..compare.cluster import Needs
+from ..compare.endpoint import Move
+from ..compare.model import Edit, Member
+from ..compare.site import Site
+from ..model.config import CLUSTER, KUBE_PROXY, KUBELET
+from ..preflight import virtual_address
+from ..run.plan import Procedure, Step
+from ..steps import jobs
+from ..steps.endpoint import DropFormerAddress, NoteMove, PointAdmins
+from ..steps.kubeconfig import FetchKubeconfig
+from . import drafting, order, reconfigure, safety
+
+_SETTING = (CLUSTER, "controlPlaneEndpoint")
+
+
+def _after(site: Site, needs: Needs) -> Site:
+    """With the files that the same run's other restarts will have written."""
+    facts = dict(site.facts)
+    for host, edits in needs.edits.items():
+        written = {
+            edit.component: texts.after or ""
+            for edit in edits
+            if (texts := edit.files.get(PATHS.get(edit.component, "")))
+        }
+        files = replace(facts[host].files, texts={**facts[host].files.texts, **written})
+        facts[host] = replace(facts[host], files=files)
+    return replace(site, facts=facts)
+
+
+def _edits(site: Site, member: Member, move: Move, proxy: str | None) -> Iterator[Edit]:
+    def edit(component: str, before: str | None, *actions: Point) -> Edit:
+        found = jobs.unchanged(member, component, proxy)
+        return replace(
+            found,
+            before=found.before | ({_SETTING: before} if before else {}),
+            after=found.after | {_SETTING: move.server},
+            on_request=component != KUBELET,
+            actions=list(actions),
+        )
+
+    own = drafting.servers(site).get(member.identity.name)
+    for path, server in member.facts.files.servers.items():
+        component = KUBECONFIGS[path]
+        # kubeadm has a controller manager and a scheduler speak to their own node's API server.
+        if component and server.lower() in move.former and (component == KUBELET or server != own):
+            yield edit(component, server, Point(path, move.former, move.server))
+    if proxy and stale.should_have_proxy(member):
+        yield edit(KUBE_PROXY, None)
+
+
+def _admins(member: Member, move: Move) -> PointFiles:
+    paths = (path for path in member.facts.files.servers if not KUBECONFIGS[path])
+    return PointFiles([Point(path, move.former, move.server) for path in paths])
+
+
+def _balancers(site: Site, move: Move) -> Iterator[Step]:
+    requests = {}
+    for name in site.control_plane:
+        facts = site.facts[name]
+        if virtual_address.still_served(facts, move.former):
+            files = virtual_address.files(
+                site.cluster, site.hosts[name], site.layout, facts, site.overview.nodes
+            )
+            requests[name] = SetBalancer(VirtualAddress(files))
+    if requests:
+        yield DropFormerAddress(requests)
+
+
+def begin(move: Move) -> Procedure:
+    return Procedure([NoteMove([*move.former, move.server])])
+
+
+def finish(site: Site, needs: Needs, move: Move, out: list[Finding]) -> Procedure:
+    site, layout = _after(site, needs), site.layout
+    proxy = (
+        needs.configmaps[PROXY].after
+        if PROXY in needs.configmaps
+        else site.overview.configmaps.texts.get(PROXY)
+    )
+    members = {host: site.members[host] for host in layout.selected if host in site.members}
+    reached = {member.identity.name for member in members.values()}
+    if missing := [name for name in site.overview.nodes if name not in reached]:
+        out += shared.left_out([_SETTING], missing, site.everyone)
+    edits = {host: list(_edits(site, member, move, proxy)) for host, member in members.items()}
+    out += safety.refusals(site, edits, ())
+    admins = {host: _admins(members[host], move) for host in site.control_plane if host in members}
+    restarts = reconfigure.Restarts(site, [], "-endpoint")
+    batches = order.batches(
+        site.cluster.version.minor, edits, site.control_plane, site.leader.host["batch_size"]
+    )
+    steps = [
+        PointAdmins(move, list(members), admins),
+        FetchKubeconfig(layout.leader, layout.kubeconfig),
+        *map(restarts.of, batches),
+        *_balancers(site, move),
+        NoteMove([]),
+    ]
+    return Procedure(steps, reconfigure.ADVICE)

@@ -1,0 +1,145 @@
+"""The plan of `restore`: every control-plane host of the run becomes a member of a new etcd."""
+
+import time
+from collections.abc import Iterator, Mapping
+
+from ....module_utils.apply import objects, rebuild, restore
+from ....module_utils.apply.etcd_data import NewMember
+from ....module_utils.findings import Finding, errors
+from ....module_utils.kube.streams import url_of
+from ....module_utils.observe.observed import ETCD
+from ....module_utils.observe.overview import Registered
+from ...compare import settings
+from ...compare.site import Site
+from ...inventory import probes, record
+from ...model.config import ARGS, INIT
+from ...model.located import Place, listing
+from ...preflight.backups import CODE, Opened
+from ...render.kubeadm import render
+from ...run import holder
+from ...run.plan import Plan, Procedure, Step
+from ...steps import cluster
+from ...steps import restore as steps
+from ...steps.kubeconfig import FetchKubeconfig
+from .. import backup, drafting
+from ..drafting import Draft
+from . import refusals
+
+PLAYBOOK = "restore"
+_UNTOUCHED = "mend the cause, and run restore again. No data has been replaced by this run"
+_AGAIN = f"mend the cause, and run restore again. The data from before is in {restore.REPLACED}"
+_BACK = "the data is restored. Mend the cause, and run site"
+# More than etcd can write in a second. So the clock gives a revision that the cluster has never had,
+# whichever backups it has gone back to before.
+_REVISIONS_A_SECOND = 100_000
+
+
+def _peer(site: Site, host: str) -> tuple[str, str]:
+    """A member's name and URL."""
+    identity, config = site.layout.nodes[host].identity, site.hosts[host].configs[INIT]
+    manifest = site.answer(host, restore.ReadEtcdManifest) if host in site.members else ""
+    has = settings.of_pod(ETCD, manifest)
+    name, url = (
+        has.get((ARGS, ETCD, flag), [config.arg(ETCD, flag)])[-1]
+        for flag in ("name", "initial-advertise-peer-urls")
+    )
+    return name or identity.name, url or url_of("https", identity.address or "", 2380)
+
+
+def _others(site: Site, opened: Opened) -> dict[str, str]:
+    """The addresses of control-plane nodes that are not restored, then or now."""
+    known = dict(opened.index.control_plane)
+    for name, node in site.overview.nodes.items():
+        if node.control_plane and node.addresses:
+            known[name] = node.addresses[0]
+    ours = {site.layout.nodes[host].identity.address for host in refusals.planes_of(site)}
+    return {name: address for name, address in known.items() if address not in ours}
+
+
+def _marks(site: Site) -> Iterator[Step]:
+    """A node that the backup does not have would take any pod."""
+    nodes = {}
+    for host in site.layout.new:
+        own = site.hosts[host]
+        marks = objects.Marks(own["node_labels"], [taint.as_json() for taint in own.taints])
+        nodes[host] = (site.layout.nodes[host].identity.name, Registered(), marks)
+    if nodes:
+        yield cluster.MarkNodes(nodes)
+
+
+def _procedures(site: Site, opened: Opened) -> Iterator[Procedure]:
+    layout, index, planes = site.layout, opened.index, refusals.planes_of(site)
+    peers = {host: _peer(site, host) for host in planes}
+    revision = int(time.time()) * _REVISIONS_A_SECOND
+    kept = f"{restore.REPLACED}/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+    stages, rebuilds, replacements, sockets = {}, {}, {}, {}
+    for name in planes:
+        host, seat = site.hosts[name], layout.nodes[name]
+        folder = probes.etcd_folder(host) or ""
+        member = NewMember(peers[name][0], dict(peers.values()), f"lockstep-{layout.run}", revision)
+        stages[name] = restore.Stage(index, folder, member, host.cri_socket())
+        replacements[name] = restore.Replace(index, folder, kept)
+        sockets[seat.identity.name] = (
+            host.cri_socket() if site.cluster.version.minor < (1, 34) else ""
+        )
+        if not seat.member:
+            new = record.of_new_node(site.cluster, host, seat.identity, seat.mode)
+            config = render(site.cluster, host, seat.identity, INIT).config
+            rebuilds[name] = rebuild.Rebuild(index, new, config, folder, member, kept)
+    timeout = site.leader.host["timeout"]
+    members, start = [host for host in planes if host in site.members], restore.Start(timeout)
+    cut_off = any(site.facts[host].membership.restoring for host in members)
+    stopping = [steps.StopControlPlane(members, None if cut_off else start)] if members else []
+    yield Procedure(
+        [*drafting.adopt(site), steps.Prepare(opened, stages, rebuilds), *stopping], _UNTOUCHED
+    )
+    names = [name for name, _url in peers.values()]
+    confirmation = rebuild.ConfirmData(
+        names, revision, index.made if index.files else 0, sockets, timeout
+    )
+    dropped = [name for name in index.control_plane if name not in sockets]
+    starting = steps.StartControlPlane(planes, start, confirmation, dropped)
+    yield Procedure([steps.ReplaceData(replacements, members), starting], _AGAIN)
+    yield Procedure(
+        [FetchKubeconfig(layout.leader, layout.kubeconfig), *_marks(site), *backup.timers(site)],
+        _BACK,
+    )
+    if workers := [host for host in layout.selected if host not in planes]:
+        yield Procedure([steps.RestartKubelets(workers)], _BACK)
+    if site.leader.host["network_manifests"]:
+        nodes = [seat.identity.name for seat in layout.nodes.values()]
+        yield Procedure([cluster.AwaitReady(nodes, timeout)], _BACK)
+
+
+def _questions(site: Site, opened: Opened) -> drafting.Questions:
+    found: Mapping[str, list[restore.ReadEtcdManifest | restore.FindListening]] = {
+        host: [restore.ReadEtcdManifest()] for host in refusals.planes_of(site)
+    }
+    found[site.layout.leader].append(restore.FindListening(_others(site, opened)))
+    return found
+
+
+def _unreached(site: Site) -> Iterator[Finding]:
+    if left := [
+        name
+        for name in site.in_play
+        if name not in site.layout.nodes and name not in site.cluster.control_plane
+    ]:
+        message = f"{listing(left)} did not answer or has not joined, so this run leaves it out."
+        yield Place().warning("unverified", "host", message, "afterwards, run site")
+
+
+def draft(site: Site) -> Draft:
+    layout, opened = site.layout, site.archive
+    out = [*layout.findings, *refusals.silent(site, site.in_play)]
+    if not (opened and layout.leader):
+        return Draft(Plan(PLAYBOOK, findings=out))
+    if not any(finding.subject == "cluster" for finding in errors(out)):
+        out += [*refusals.of_archive(site, opened.index), *holder.refusals(site.overview.lock)]
+    if any(finding.code == CODE for finding in errors(out)):
+        return Draft(Plan(PLAYBOOK, findings=out))
+    if not site.answers:
+        return Draft(Plan(PLAYBOOK), questions=_questions(site, opened))
+    out += refusals.still_running(site.answer(layout.leader, restore.FindListening))
+    out += [*refusals.unconfirmed(site, opened), *_unreached(site)]
+    return Draft(drafting.plan(PLAYBOOK, site, _procedures(site, opened), out))

@@ -1,0 +1,149 @@
+"""The steps of a restore. None needs an API, and each is taken on all its hosts before the next."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ...module_utils.apply import guards, rebuild, restore
+from ...module_utils.apply.backup import PIECE
+from ...module_utils.findings import Refusal
+from ...module_utils.observe.membership import STATIC_PODS
+from ...module_utils.observe.observed import KUBELET
+from ..model.located import listing
+from ..preflight.backups import Opened
+from ..run.plan import Change, Step, Summary
+from ..run.state import Run
+
+
+@dataclass
+class Prepare(Step):
+    archive: Opened
+    stages: Mapping[str, restore.Stage]
+    rebuilds: Mapping[str, rebuild.Rebuild]
+
+    def describe(self) -> Summary:
+        index = self.archive.index
+        notes = [f"The backup is of {index.when}."]
+        if self.rebuilds:
+            notes.append(f"kubeadm makes the control plane's files on {listing(self.rebuilds)}.")
+        return Summary(
+            "restore",
+            f"Unpack {self.archive.name} on {listing(self.stages)}",
+            list(self.stages),
+            changes=[Change("etcd", "snapshot", None, f"sha256:{index.digests['etcd.db']}")],
+            notes=notes,
+            major=True,
+        )
+
+    def _prepare(self, run: Run, host: str) -> None:
+        with self.archive.path.open("rb") as file:
+            while piece := file.read(PIECE):
+                start = file.tell() - len(piece)
+                run.ask(host, restore.WritePiece(start, base64.b64encode(piece).decode()))
+        if host in self.rebuilds:
+            run.ask(host, self.rebuilds[host])
+        run.ask(host, self.stages[host])
+
+    def perform(self, run: Run) -> None:
+        run.on_each(lambda host: self._prepare(run, host), list(self.stages))
+
+    def undo(self, run: Run, fault: Refusal) -> None:
+        requests = {host: restore.Unstage(stage.etcd_folder) for host, stage in self.stages.items()}
+        run.on_each(lambda host: run.ask(host, requests[host]), list(requests))
+
+
+@dataclass
+class StopControlPlane(Step):
+    hosts: Sequence[str]
+    # None after a restore that was cut off: the members' data may then be of two ages.
+    way_back: restore.Start | None
+
+    def describe(self) -> Summary:
+        notes = ["The API is away until the restore has ended. Running pods go on."]
+        title = f"Stop the control plane on {listing(self.hosts)}"
+        return Summary("stop", title, self.hosts, notes=notes, major=True)
+
+    def perform(self, run: Run) -> None:
+        run.on_each(lambda host: run.ask(host, restore.Stop()), list(self.hosts), len(self.hosts))
+
+    def undo(self, run: Run, fault: Refusal) -> None:
+        if start := self.way_back:
+            run.on_each(lambda host: run.ask(host, start), list(self.hosts), len(self.hosts))
+
+
+@dataclass
+class ReplaceData(Step):
+    requests: Mapping[str, restore.Replace]
+    # Those that have data now.
+    members: Sequence[str]
+
+    def describe(self) -> Summary:
+        notes = ["The cluster loses every change that is newer than the backup."]
+        if self.members:
+            notes.append(
+                f"What is replaced stays in {restore.REPLACED} on {listing(self.members)}."
+            )
+        title = f"Put the backup's data and keys in place on {listing(self.requests)}"
+        hosts = list(self.requests)
+        return Summary("replace-data", title, hosts, reversible=False, notes=notes, major=True)
+
+    def perform(self, run: Run) -> None:
+        run.on_each(lambda host: run.ask(host, self.requests[host]), list(self.requests))
+        if self.members:
+            kept = self.requests[self.members[0]].kept
+            run.say(f"The data from before is in {kept} on {listing(self.members)}.")
+
+
+def _confirm_kubelets(run: Run, started: Mapping[str, float]) -> None:
+    kubelets = {
+        run.plan.hosts[h]: guards.NewKubelet(since, False, {}) for h, since in started.items()
+    }
+    run.ask_leader(guards.ConfirmKubelets(run.leader(), kubelets))
+
+
+def _raise_faults(faults: Mapping[str, Refusal]) -> None:
+    if faults:
+        raise Refusal("\n".join(f"On {host}: {fault}" for host, fault in faults.items()))
+
+
+@dataclass
+class StartControlPlane(Step):
+    hosts: Sequence[str]
+    start: restore.Start
+    confirmation: rebuild.ConfirmData
+    # The backup's control-plane nodes that are not restored.
+    dropped: Sequence[str]
+
+    def describe(self) -> Summary:
+        notes = [
+            f"The node {name} is deleted. Its host must not come back before `kubeadm reset` has run on it."
+            for name in self.dropped
+        ]
+        title = f"Start the control plane on {listing(self.hosts)}"
+        return Summary("start", title, self.hosts, [*STATIC_PODS, KUBELET], notes=notes, major=True)
+
+    def perform(self, run: Run) -> None:
+        hosts = list(self.hosts)
+        started, faults = run.side_by_side(
+            lambda host: run.ask(host, self.start), hosts, len(hosts)
+        )
+        _raise_faults(faults)
+        if gone := run.ask_leader(self.confirmation):
+            run.say(f"Deleted the node {listing(gone)}, which etcd has no member of.")
+        _confirm_kubelets(run, started)
+
+
+@dataclass
+class RestartKubelets(Step):
+    hosts: Sequence[str]
+
+    def describe(self) -> Summary:
+        title = f"Restart the kubelet on {listing(self.hosts)}"
+        return Summary("reconfigure", title, self.hosts, [KUBELET], major=True)
+
+    def perform(self, run: Run) -> None:
+        started, faults = run.side_by_side(
+            lambda host: run.ask(host, restore.RestartKubelet()), list(self.hosts)
+        )
+        _raise_faults(faults)
+        _confirm_kubelets(run, started)

@@ -1,0 +1,280 @@
+"""Archives, and the plan of a restore for hosts that the lab cannot stage. The scenario lifetime has real ones."""
+
+import hashlib
+import io
+import json
+import random
+import subprocess
+import tarfile
+from dataclasses import replace
+
+import pytest
+import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils import archive
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import backup, restore
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import backups
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import snapshot
+from facts import fresh, member
+from support import found, inventory, read_tree, write_tree
+
+PKI, REFUSED = "/etc/kubernetes/pki", "restore-refused"
+HOSTS = ("cp1", "cp2", "cp3", "w1")
+INDEX = archive.Index(
+    "kubernetes", "sha256:ours", "https://lb:6443", "1.32.3", {"cp1": "192.0.2.13"}, {}, PKI,
+    made=1_800_000_000, files={f"{PKI}/ca.key": 0o600},
+)  # fmt: skip
+MEMBERS = {f"files{PKI}/ca.key": b"key", "etcd.db": random.Random(1).randbytes(3000)}
+
+
+@pytest.fixture(autouse=True)
+def _home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+def packed(index=INDEX, members=MEMBERS):
+    target = io.BytesIO()
+    archive.write(target, index, {name: io.BytesIO(data) for name, data in members.items()})
+    return target.getvalue()
+
+
+def repacked(change):
+    with tarfile.open(fileobj=io.BytesIO(packed())) as tar:
+        members = {entry.name: tar.extractfile(entry).read() for entry in tar}
+    index = json.loads(members["backup.json"])
+    change(index, members)
+    with tarfile.open(fileobj=(target := io.BytesIO()), mode="w:gz") as tar:
+        for name, data in (members | {"backup.json": json.dumps(index).encode()}).items():
+            (entry := tarfile.TarInfo(name)).size = len(data)
+            tar.addfile(entry, io.BytesIO(data))
+    return target.getvalue()
+
+
+def test_tar_reads_an_archive(tmp_path):
+    subprocess.run(["tar", "-xz", "-C", tmp_path], input=packed(), check=True)
+    files = read_tree(tmp_path)
+    digests = json.loads(files.pop("/backup.json"))["digests"]
+    assert files == {f"/{name}": data for name, data in MEMBERS.items()}
+    assert digests == {name: hashlib.sha256(data).hexdigest() for name, data in MEMBERS.items()}
+
+
+def test_an_archive_is_refused_wherever_it_is_cut():
+    whole = packed()
+    for size in (*range(0, len(whole), 37), *range(len(whole) - 12, len(whole))):
+        with pytest.raises(Refusal):
+            archive.verify(io.BytesIO(whole[:size]))
+
+
+def test_a_flipped_bit_is_refused_or_changes_nothing():
+    whole, chance, refused = packed(), random.Random(2), 0
+    index = archive.verify(io.BytesIO(whole))
+    for _ in range(400):
+        data = bytearray(whole)
+        data[chance.randrange(len(data))] ^= 1 << chance.randrange(8)
+        try:
+            assert archive.verify(io.BytesIO(data)) == index
+        except Refusal:
+            refused += 1
+    assert refused > 380
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda index, members: index.update(format=2), "from a newer Lockstep"),
+        (lambda index, members: index.pop("format"), "not a backup"),
+        (lambda index, members: index.pop("server"), "backup.json is damaged"),
+        (lambda index, members: index.update(server=None), "backup.json is damaged"),
+        (lambda index, members: index.update(files=["a"]), "backup.json is damaged"),
+        (
+            lambda index, members: index["files"].update({"/etc/../root/x": 0}),
+            "backup.json is damaged",
+        ),
+        (lambda index, members: members.pop("etcd.db"), "etcd.db is missing"),
+        (lambda index, members: members.update({"etcd.db": b"other"}), "not as it was saved"),
+        (lambda index, members: members.update({"files/root/x": b""}), "files/root/x"),
+    ],
+)
+def test_what_is_not_as_it_was_saved(change, cause):
+    with pytest.raises(Refusal, match=cause):
+        archive.verify(io.BytesIO(repacked(change)))
+
+
+def test_pruning_leaves_other_clusters_and_other_names(tmp_path):
+    ours = [
+        f"kubernetes-ours-2027010{day}T000000Z.tar.gz{'.vault' * (day % 2)}" for day in range(1, 6)
+    ]
+    others = ["kubernetes-else-20260101T000000Z.tar.gz", f"{ours[0]}.keep", "notes"]
+    write_tree(tmp_path, dict.fromkeys([*ours, *others], ""))
+    # The newest stays even if its host's clock was behind.
+    backups.prune(tmp_path / ours[1], INDEX, 3)
+    assert {path.name for path in tmp_path.iterdir()} == {ours[1], *ours[3:], *others}
+
+
+def test_files_that_other_files_name_are_packed_and_a_nodes_own_are_not(tmp_path):
+    files = dict.fromkeys(
+        (f"{PKI}/{n}" for n in ("ca.crt", "ca.key", "sa.key", "apiserver.key")), "-----BEGIN "
+    )
+    files |= {
+        "/srv/api/admission.yaml": "path: /etc/api/hook.conf\nurls: [/healthz, /etc/shadow]\n",
+        "/srv/api/hook.conf": "client-key: /etc/api/hook.key\nloop: /etc/api/admission.yaml",
+        "/srv/api/hook.key": b"\xff\x00",
+        "/srv/api/unnamed": "",
+        "/etc/shadow": "",
+        "/patches/ours.yaml": "",
+        "/patches/etcd.yaml": "",
+    }
+    request = backup.Pack(
+        "run", INDEX, False, ["/etc/api/admission.yaml", f"{PKI}/apiserver.key"],
+        {"/etc/api": "/srv/api", PKI: PKI}, ["/etc/api/hook.key"], "/patches", "ours.yaml",
+    )  # fmt: skip
+    request.serve(Tree(str(write_tree(tmp_path, files))))
+    path = tmp_path / "var/lib/lockstep/backup/run/archive"
+    index = archive.verify(io.BytesIO(path.read_bytes()))
+    assert set(files) - set(index.files) == {
+        f"{PKI}/apiserver.key",
+        "/srv/api/unnamed",
+        "/etc/shadow",
+        "/patches/ours.yaml",
+    }
+    assert index.keys == ["/srv/api/hook.key"]
+    assert {name: data.read() for name, data in archive.contents(path)}[
+        "files/srv/api/hook.key"
+    ] == b"\xff\x00"
+
+
+def test_keys_are_replaced_and_kept_and_other_files_only_filled_in(tmp_path):
+    saved = {"/key": b"old", "/same-key": b"same", "/policy": b"old", "/missing": b"old"}
+    index = replace(INDEX, files=dict.fromkeys(saved, 0o600), keys=["/key", "/same-key"])
+    data = packed(index, {f"files{path}": text for path, text in saved.items()})
+    write_tree(
+        tmp_path,
+        {
+            "/var/lib/lockstep/restore/archive": data,
+            "/key": "new",
+            "/same-key": "same",
+            "/policy": "new",
+        },
+    )
+    for _again in range(2):
+        restore.put_files(Tree(str(tmp_path)), index, "/kept")
+    after = {
+        path: text for path, text in read_tree(tmp_path).items() if not path.startswith("/var")
+    }
+    assert after == saved | {"/policy": b"new", "/kept/files/key": b"new"}
+
+
+def snapshot_of(tmp_path, text):
+    data = bytes(16) + bytes.fromhex("edda0ced") + text
+    (tmp_path / "etcd.db").write_bytes(data + hashlib.sha256(data).digest())
+    return backups.open_archive(str(tmp_path / "etcd.db"), tmp_path / "copy", None)
+
+
+def test_a_snapshot_must_have_the_ca_as_its_own(tmp_path):
+    own = b"/registry/configmaps/kube-system/kube-root-ca.crt"
+    index = replace(INDEX, files={})
+    assert (
+        backups.wrap(snapshot_of(tmp_path, own + b" OUR CA"), index, "OUR CA").index.ca == INDEX.ca
+    )
+    with pytest.raises(Refusal, match="another's"):
+        backups.wrap(
+            snapshot_of(tmp_path, own + bytes(9000) + b"/secrets/ca OUR CA"), index, "OUR CA"
+        )
+    (tmp_path / "etcd.db").write_bytes((tmp_path / "etcd.db").read_bytes()[:-1])
+    with pytest.raises(Refusal, match="cut short"):
+        backups.open_archive(str(tmp_path / "etcd.db"), tmp_path / "copy", None)
+
+
+def planned(new=(), index=INDEX, facts=None, listening=(), **variables):
+    settings = {"control_plane_endpoint": "lb", "confirm": "lb:6443"} | variables
+    model = inventory({name: {} for name in HOSTS}, **settings)
+    pod = yaml.dump({"spec": {"containers": [{"command": ["etcd", "--name=first"]}]}})
+    files = NodeFiles(dict.fromkeys(STATIC_PODS, pod))
+    seen = {
+        name: fresh(name) if name in new else member(model, name, files=files) for name in HOSTS
+    }
+    seen |= {name: change(seen[name]) for name, change in (facts or {}).items()}
+    recorded = member(inventory(control_plane_endpoint="lb"), "cp1").membership.record.settings
+    index = replace(index, settings=recorded, digests=index.digests or {"etcd.db": "0"})
+    opened = backups.Opened("a.tar.gz", None, index)
+    layout = planners.lay_out("restore", model.cluster, model.hosts, seen, HOSTS, opened)
+    answers = {
+        name: {
+            restore.ReadEtcdManifest: pod if name == "cp1" else "",
+            restore.FindListening: listening,
+        }
+        for name in HOSTS
+    }
+    site = Site(
+        model.cluster, model.hosts, seen, layout, answers=answers, archive=opened, in_play=HOSTS
+    )
+    return planners.BY_PLAYBOOK["restore"].draft(site).plan
+
+
+def with_membership(**changes):
+    return lambda facts: replace(facts, membership=replace(facts.membership, **changes))
+
+
+def test_a_survivor_and_two_fresh_hosts_become_one_etcd():
+    plan = planned(new=("cp2", "cp3"))
+    assert not found(plan.findings)
+    prepare, stop = plan.steps[:2]
+    assert (list(prepare.rebuilds), stop.hosts) == (["cp2", "cp3"], ["cp1"])
+    clusters = {stage.member.cluster for stage in prepare.stages.values()}
+    assert clusters == {
+        "first=https://192.0.2.13:2380,cp2=https://192.0.2.23:2380,cp3=https://192.0.2.33:2380"
+    }
+    assert len({(s.member.token, s.member.revision) for s in prepare.stages.values()}) == 1
+
+
+def test_data_of_two_ages_is_never_started():
+    assert planned().steps[1].way_back
+    assert not planned(facts={"cp2": with_membership(restoring=True)}).steps[1].way_back
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "subject"),
+    [
+        (
+            {"new": HOSTS[:3], "facts": {"w1": with_membership(fingerprint="sha256:else")}},
+            REFUSED,
+            "cluster",
+        ),
+        ({"new": HOSTS, "cluster_ca": "sha256:" + "1" * 64}, REFUSED, "cluster"),
+        ({"facts": {"cp2": with_membership(fingerprint=None, state="foreign")}}, REFUSED, "cp2"),
+        ({"index": replace(INDEX, version="1.33.0")}, REFUSED, "version"),
+        ({"index": replace(INDEX, version="1.30.9")}, REFUSED, "version"),
+        ({"index": replace(INDEX, stacked=False)}, REFUSED, "etcd"),
+        ({"index": replace(INDEX, digests={"files/a": ""})}, REFUSED, "etcd"),
+        ({"control_plane_endpoint": "other"}, REFUSED, "endpoint"),
+        ({"new": ["cp3"], "index": replace(INDEX, files={})}, REFUSED, "ca"),
+        (
+            {"new": ["cp3"], "service_subnet": "10.97.0.0/16"},
+            "change-refused",
+            "networking.serviceSubnet",
+        ),
+        ({"listening": ["cp9"]}, REFUSED, "cp9"),
+        ({"confirm": None}, REFUSED, "confirm"),
+    ],
+)
+def test_what_a_restore_refuses(options, code, subject):
+    assert found(planned(**options).findings) == {(code, subject)}
+
+
+def test_a_backup_from_before_an_upgrade_is_taken_with_a_warning():
+    plan = planned(index=replace(INDEX, version="1.31.4"))
+    assert (found(plan.findings), found(plan.findings, "warning")) == (
+        set(),
+        {("version-skew", "backup")},
+    )
+
+
+def test_snapshots_can_be_switched_off_but_not_beside_a_timer():
+    assert [len(snapshot(inventory(etcd_snapshots=n).hosts["cp1"])) for n in (0, 1)] == [0, 1]
+    findings = inventory(etcd_snapshots=0, backup_seconds=60).findings
+    assert found(findings) == {("variable-conflict", "lockstep_backup_seconds")}
