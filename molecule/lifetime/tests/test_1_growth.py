@@ -76,7 +76,7 @@ def test_the_former_virtual_address_works_until_all_have_moved(
         lines = []
         for line in running.stdout:
             lines.append(line.decode())
-            if b"] Restart kubelet and kube-proxy on w1" in line:
+            if b"] Restart kube-proxy on w1" in line:
                 rounds = former.stop()
         assert running.wait() == 0, "".join(lines[-25:])
         failed = [when for when, said in rounds.items() if any(said)]

@@ -11,7 +11,7 @@ from ...module_utils.observe.installed import KUBECONFIGS, PATHS
 from ..compare import shared, stale
 from ..compare.cluster import Needs
 from ..compare.endpoint import Move
-from ..compare.model import Edit, Member
+from ..compare.model import Batch, Edit, Member
 from ..compare.site import Site
 from ..model.config import CLUSTER, KUBE_PROXY, KUBELET
 from ..preflight import virtual_address
@@ -59,6 +59,19 @@ def _edits(site: Site, member: Member, move: Move, proxy: str | None) -> Iterato
         yield edit(KUBE_PROXY, None)
 
 
+def _restarts(site: Site, edits: Batch) -> Iterator[Step]:
+    """kube-proxy comes last. After an API server's restart, a kubelet can be half a minute behind
+    with ConfigMaps, and would give a new pod the former address. A new kubelet reads them anew."""
+    restarts = reconfigure.Restarts(site, [], "-endpoint")
+    for proxies in (False, True):
+        part = {
+            host: [edit for edit in own if (edit.component == KUBE_PROXY) == proxies]
+            for host, own in edits.items()
+        }
+        minor, size = site.cluster.version.minor, site.leader.host["batch_size"]
+        yield from map(restarts.of, order.batches(minor, part, site.control_plane, size))
+
+
 def _admins(member: Member, move: Move) -> PointFiles:
     paths = (path for path in member.facts.files.servers if not KUBECONFIGS[path])
     return PointFiles([Point(path, move.former, move.server) for path in paths])
@@ -95,14 +108,10 @@ def finish(site: Site, needs: Needs, move: Move, out: list[Finding]) -> Procedur
     edits = {host: list(_edits(site, member, move, proxy)) for host, member in members.items()}
     out += safety.refusals(site, edits, ())
     admins = {host: _admins(members[host], move) for host in site.control_plane if host in members}
-    restarts = reconfigure.Restarts(site, [], "-endpoint")
-    batches = order.batches(
-        site.cluster.version.minor, edits, site.control_plane, site.leader.host["batch_size"]
-    )
     steps = [
         PointAdmins(move, list(members), admins),
         FetchKubeconfig(layout.leader, layout.kubeconfig),
-        *map(restarts.of, batches),
+        *_restarts(site, edits),
         *_balancers(site, move),
         NoteMove([]),
     ]
