@@ -6,6 +6,7 @@ import json
 import random
 import subprocess
 import tarfile
+import time
 from dataclasses import replace
 
 import pytest
@@ -14,12 +15,16 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils import archive
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import backup, restore
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certificates import (
+    Certificates,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.site import Site
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import backups
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import snapshot
+from ansible_collections.lockstep.kubeadm.tools import pki
 from facts import fresh, member
 from support import found, inventory, read_tree, write_tree
 
@@ -190,7 +195,7 @@ def test_a_snapshot_must_have_the_ca_as_its_own(tmp_path):
         backups.open_archive(str(tmp_path / "etcd.db"), tmp_path / "copy", None)
 
 
-def planned(new=(), index=INDEX, facts=None, listening=(), **variables):
+def planned(new=(), index=INDEX, facts=None, listening=(), limit=HOSTS, **variables):
     settings = {"control_plane_endpoint": "lb", "confirm": "lb:6443"} | variables
     model = inventory({name: {} for name in HOSTS}, **settings)
     pod = yaml.dump({"spec": {"containers": [{"command": ["etcd", "--name=first"]}]}})
@@ -202,7 +207,7 @@ def planned(new=(), index=INDEX, facts=None, listening=(), **variables):
     recorded = member(inventory(control_plane_endpoint="lb"), "cp1").membership.record.settings
     index = replace(index, settings=recorded, digests=index.digests or {"etcd.db": "0"})
     opened = backups.Opened("a.tar.gz", None, index)
-    layout = planners.lay_out("restore", model.cluster, model.hosts, seen, HOSTS, opened)
+    layout = planners.lay_out("restore", model.cluster, model.hosts, seen, limit, opened)
     answers = {
         name: {
             restore.ReadEtcdManifest: pod if name == "cp1" else "",
@@ -218,6 +223,11 @@ def planned(new=(), index=INDEX, facts=None, listening=(), **variables):
 
 def with_membership(**changes):
     return lambda facts: replace(facts, membership=replace(facts.membership, **changes))
+
+
+def expired(facts):
+    pems = {f"{PKI}/apiserver.crt": pki.issue("CN=apiserver", days=1).pem}
+    return replace(facts, certificates=Certificates(PKI, pems), time=time.time() + 2 * 86400)
 
 
 def test_a_survivor_and_two_fresh_hosts_become_one_etcd():
@@ -260,6 +270,9 @@ def test_data_of_two_ages_is_never_started():
         ),
         ({"listening": ["cp9"]}, REFUSED, "cp9"),
         ({"confirm": None}, REFUSED, "confirm"),
+        ({"confirm": "other:6443"}, REFUSED, "confirm"),
+        ({"limit": ["cp1", "cp2", "w1"]}, REFUSED, "cp3"),
+        ({"facts": {"cp2": expired}}, REFUSED, "cp2"),
     ],
 )
 def test_what_a_restore_refuses(options, code, subject):

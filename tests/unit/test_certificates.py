@@ -27,7 +27,12 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     Overview,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import certificates as names
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import certificates, site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.cluster import Needs
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import (
+    certificates,
+    endpoint,
+    site,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures.upgrade import refusals
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Guard
 from ansible_collections.lockstep.kubeadm.tools import pki
@@ -201,7 +206,7 @@ def test_names(options, wanted):
 
 
 @pytest.mark.parametrize(
-    ("endpoint", "noted", "move"),
+    ("wanted", "noted", "move"),
     [
         ("lb", (), None),
         ("lb:6443", (), None),
@@ -210,8 +215,21 @@ def test_names(options, wanted):
         ("third", ["https://new:1"], ("https://third:6443", ["https://lb:6443", "https://new:1"])),
     ],
 )
-def test_a_move_is_begun_finished_or_undone(endpoint, noted, move):
-    assert cluster(control_plane_endpoint=endpoint, endpoints=noted).move == move
+def test_a_move_is_begun_finished_or_undone(wanted, noted, move):
+    assert cluster(control_plane_endpoint=wanted, endpoints=noted).move == move
+
+
+def test_kube_proxy_moves_only_after_every_kubelet():
+    known = cluster(control_plane_endpoint="new", hosts=("cp1", "w1"))
+    for name, facts in known.facts.items():
+        files = replace(facts.files, servers={KUBELET_CONF: "https://lb:6443"})
+        known.facts[name] = replace(facts, files=files)
+    known.overview.configmaps.texts["kube-proxy"] = "{}"
+    steps = endpoint.finish(known, Needs(), known.move, []).steps
+    summaries = filter(None, (step.describe() for step in steps))
+    assert [(*s.hosts, *s.restarts) for s in summaries if s.restarts] == [
+        (host, component) for component in ("kubelet", "kube-proxy") for host in ("cp1", "w1")
+    ]
 
 
 def test_an_upgrade_changes_no_name_and_no_endpoint():
