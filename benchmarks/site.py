@@ -79,7 +79,7 @@ def site() -> Cost:
 
 def main() -> None:
     ours, theirs = site(), bare()
-    ratio("new cluster, site / bare kubeadm", ours, theirs, 1.5)
+    ratio("new cluster, site / bare kubeadm", ours, theirs, 1.3)
 
 
 if __name__ == "__main__":

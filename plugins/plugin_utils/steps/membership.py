@@ -1,11 +1,14 @@
 """Steps by which a host enters a cluster, or leaves it."""
 
+import contextlib
 import secrets
 import string
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.apply import bootstrap, guards, removal, tokens
+from ...module_utils.apply.supplies import FetchSupplies
 from ...module_utils.findings import Refusal
 from ...module_utils.observe.membership import INTERRUPTED, RECORD, STATIC_PODS, Record
 from ...module_utils.observe.observed import ETCD
@@ -91,6 +94,28 @@ class Kubeadm(Step):
             run.ask(host, replace(self.requests[host], discovery=run.progress.discovery or None))
 
         run.on_each(bootstrap_on, list(self.requests))
+
+
+@dataclass
+class Init(Kubeadm):
+    """The hosts that will join pull their images meanwhile. What that leaves out, their join does."""
+
+    pulls: Mapping[str, FetchSupplies] = field(default_factory=dict)
+
+    def perform(self, run: Run) -> None:
+        over = threading.Event()
+
+        def work(host: str) -> None:
+            if host in self.requests:
+                try:
+                    run.ask(host, self.requests[host])
+                finally:
+                    over.set()
+            elif not over.is_set():
+                with contextlib.suppress(Refusal):
+                    run.ask(host, self.pulls[host])
+
+        run.on_each(work, [*self.requests, *self.pulls])
 
 
 @dataclass
