@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: packages
 short_description: Install or check kubeadm, kubelet, kubectl and containerd
 description:
-  - Installs one version from a signed apt repository and holds it, waiting for apt's lock.
+  - Installs one version from a signed repository with apt or dnf, and holds it. It waits for their lock.
     Never changes the packages of a node that has joined.
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:

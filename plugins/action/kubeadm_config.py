@@ -1,6 +1,7 @@
 """Render a host's kubeadm file on the controller, and write it on the host."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils.files import digest
@@ -96,7 +97,7 @@ class ActionModule(SiteAction):
             mode = JOIN if options["join"] else INIT
         if mode not in self.host.configs:
             raise Refusal(f"{self.host.name} is a worker, and cannot run init.", "leave out `join`")
-        identity = Identity(name or found.name, addresses or found.addresses)
+        identity = replace(found, name=name or found.name, addresses=addresses or found.addresses)
         self.report(nodes.identities([(self.host, identity)], self.cluster.config))
         rendered = render(self.cluster, self.host, identity, mode)
         files = dict(rendered.files())

@@ -12,6 +12,7 @@ from .apply import (
     bootstrap,
     certificates,
     endpoint,
+    flannel,
     guards,
     job,
     objects,
@@ -28,8 +29,8 @@ from .observe import facts, obstacles, pod_traffic, ports, running, usage
 from .outcome import Outcome
 
 WITH_REQUESTS = (
-    addons, backup, bootstrap, certificates, endpoint, facts, guards, job, objects, obstacles,
-    pod_traffic, ports, probe_pods, reboot, rebuild, restore, supplies, upgrade, usage,
+    addons, backup, bootstrap, certificates, endpoint, facts, flannel, guards, job, objects,
+    obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore, supplies, upgrade, usage,
 )  # fmt: skip
 Verdicts = dict[str, Optional[str]]
 

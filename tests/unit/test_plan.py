@@ -34,8 +34,8 @@ def make(model, *facts, limit=None):
 @pytest.mark.parametrize(
     ("variables", "facts", "expected"),
     [
-        ({}, {"system": System(apt=False)}, {("host-unsupported", "packages")}),
-        ({"packages": "present"}, {"system": System(apt=False), "versions": dict.fromkeys(("kubeadm", "kubelet", "kubectl", "containerd"), "1.32.3")}, set()),
+        ({}, {"system": System(installs=False)}, {("host-unsupported", "packages")}),
+        ({"packages": "present"}, {"system": System(installs=False), "versions": dict.fromkeys(("kubeadm", "kubelet", "kubectl", "containerd"), "1.32.3")}, set()),
         ({"packages": "present"}, {"versions": {"kubeadm": "1.31.0", "kubelet": "1.32.3", "kubectl": "1.30.0", "containerd": None}}, {("host-unsupported", "kubeadm"), ("host-unsupported", "containerd")}),
         ({"kubernetes_version": "1.35.0"}, {"system": System(cgroup=1)}, {("host-cgroup", "cgroup")}),
         ({"kubernetes_version": "1.35.0", "kubelet_configuration": {"failCgroupV1": False}}, {"system": System(cgroup=1)}, set()),

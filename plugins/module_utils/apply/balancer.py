@@ -11,7 +11,7 @@ from ..files import File, Tree
 from ..findings import Refusal
 from ..messages import Convergence, Message
 from ..outcome import Outcome
-from ..packages import apt
+from ..packages import family
 
 CONFIGS = {"haproxy": "/etc/lockstep/haproxy.cfg", "keepalived": "/etc/lockstep/keepalived.conf"}
 UNITS = {name: f"/etc/systemd/system/lockstep-{name}.service" for name in CONFIGS}
@@ -55,12 +55,12 @@ class VirtualAddress(Convergence):
 def _install(wanted: VirtualAddress, outcome: Outcome) -> None:
     if not (missing := [name for name in CONFIGS if not which(name)]):
         return
-    if not (wanted.install and which("apt-get")):
+    if not (wanted.install and family.find(Tree())):
         raise Refusal(
             f"The virtual address needs {' and '.join(missing)}.", "install it on the host"
         )
     if outcome.will(f"install {', '.join(missing)}"):
-        apt.Apt(wanted.proxy, wanted.timeout).install(missing)
+        family.own().manager(wanted.proxy, wanted.timeout).install(missing)
 
 
 def _judge(program: str, text: str) -> None:

@@ -15,8 +15,9 @@ from ..findings import ERROR, WARNING, Finding, Refusal, explained
 from ..messages import Message, Request
 from ..observe import images
 from ..observe.membership import CACHE_FOLDER, FOLDER, STATE_FOLDER
-from ..packages import stock
+from ..packages import family
 from ..packages.ensure import KUBERNETES, version_of
+from ..packages.manager import STOCK_FOLDER, Stock
 from ..packages.repository import Repository
 
 CODE = "upgrade-blocked"
@@ -45,10 +46,10 @@ class Order(Message):
     proxy: Mapping[str, str]
     timeout: int
 
-    def stock_of(self, release: Release, folder: str = stock.FOLDER) -> stock.Stock:
-        return stock.Stock(release.version, self.proxy, self.timeout, folder)
+    def stock_of(self, release: Release, folder: str = STOCK_FOLDER) -> Stock:
+        return family.own().stock(release.version, self.proxy, self.timeout, folder)
 
-    def kubeadm(self, release: Release, folder: str = stock.FOLDER) -> str | None:
+    def kubeadm(self, release: Release, folder: str = STOCK_FOLDER) -> str | None:
         if release.repository:
             return self.stock_of(release, folder).kubeadm()
         return which("kubeadm") if version_of("kubeadm") == release.version else None
@@ -103,7 +104,7 @@ class Supplies(Message):
 def _folder(keep: bool) -> Iterator[str]:
     """Not in /tmp, from which nothing may be run on some hosts."""
     if keep:
-        yield stock.FOLDER
+        yield STOCK_FOLDER
         return
     make_folder(CACHE_FOLDER)
     with tempfile.TemporaryDirectory(dir=CACHE_FOLDER) as folder:
@@ -209,4 +210,4 @@ class FetchSupplies(Request[None]):
 
 class DropSupplies(Request[None]):
     def serve(self, tree: Tree) -> None:
-        shutil.rmtree(tree.real(stock.FOLDER), ignore_errors=True)
+        shutil.rmtree(tree.real(STOCK_FOLDER), ignore_errors=True)

@@ -15,9 +15,9 @@ from ..findings import Refusal
 from ..kube import kubelet_flags
 from ..observe import diagnosis, installed, membership, survey
 from ..observe.observed import KUBELET, SECURE_PORTS
-from ..packages import apt
+from ..packages import family
+from ..packages.manager import Stock
 from ..packages.repository import Repository
-from ..packages.stock import Stock
 from . import kubeadm
 from .actions import Action, WriteFile
 from .machine import Machine
@@ -99,23 +99,16 @@ class Install(Action):
     before: Mapping[str, str] = field(default_factory=dict)
 
     def _stock(self, version: str) -> Stock:
-        return Stock(version, {}, self.timeout)
-
-    def _source(self, tree: Tree) -> Iterator[Action]:
-        url = self.repository.url
-        ours = apt.source_for(url, tree) == apt.SOURCE
-        for path, text, mode in (
-            (apt.SOURCE, apt.source_text(url), 0o644),
-            (apt.KEYRING, tree.read(self._stock(self.version).keyring), 0o644),
-            (apt.LOGIN, apt.login_text(self.repository), 0o600),
-        ):
-            yield WriteFile(path, tree.read(path), text if ours else None, mode)
+        return family.own().stock(version, {}, self.timeout)
 
     def bound(self, tree: Tree) -> Iterator[Action]:
-        there = apt.installed(*self.names)
-        yield replace(self, before={name: apt.upstream(there[name].version) for name in there})
-        if KUBELET in self.names and tree.exists(apt.SOURCE):
-            yield from self._source(tree)
+        stock = self._stock(self.version)
+        there = stock.installed(*self.names)
+        yield replace(self, before={name: there[name].upstream for name in there})
+        source = stock.host_source(self.repository, tree) if KUBELET in self.names else {}
+        for path, file in source.items():
+            # A rollback may put a login back.
+            yield WriteFile(path, tree.read(path), *(file[:2] if file else (None, 0o600)))
 
     def apply(self, machine: Machine) -> None:
         self._stock(self.version).put_in_place(self.names)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..apply import balancer, journal, snapshot_timer
-from ..commands import attempt, enabled, which
+from ..commands import attempt, enabled
 from ..files import Tree, digest
 from ..findings import Refusal
 from ..kernel.swap import active_swap
@@ -21,8 +21,10 @@ from ..kube.client import fault_of
 from ..messages import Message, Request
 from ..outcome import Outcome
 from ..packages import ensure as packages
+from ..packages import family
 from . import (
     certificates,
+    confinement,
     containerd,
     diagnosis,
     installed,
@@ -33,8 +35,11 @@ from . import (
     survey,
 )
 from .certificates import PKI, Certificates
+from .confinement import Confinement
 from .observed import CONTAINERD, Instance
 
+# The servers behind systemd-resolved, whose own address is of no use in a pod.
+RESOLVED = "/run/systemd/resolve/resolv.conf"
 _NO_ADMIN = "the host has no admin.conf"
 # Documentation addresses. Connecting a datagram socket asks the routing table and sends nothing.
 _BEYOND = {"4": (socket.AF_INET, "203.0.113.1"), "6": (socket.AF_INET6, "2001:db8:ffff::1")}
@@ -76,24 +81,35 @@ def _interfaces() -> dict[str, str]:
 @dataclass(frozen=True)
 class System(Message):
     distribution: str = "This system"
-    apt: bool = True
+    # Lockstep knows its package manager.
+    installs: bool = True
     systemd: bool = True
     cgroup: int | None = 2
     swap: Sequence[str] = ()
     cni_configs: Sequence[str] = ()
+    # systemd-resolved runs.
+    resolved: bool = False
+    confinement: Confinement = field(default_factory=Confinement)
+
+
+def _has_resolved(tree: Tree) -> bool:
+    """Its file outlives it, until the next boot."""
+    unit = "systemd-resolved"
+    return tree.exists(RESOLVED) and (
+        enabled(unit) or not attempt("systemctl", "is-active", unit).code
+    )
 
 
 def _system(tree: Tree) -> System:
-    text = tree.read("/etc/os-release") or ""
-    release = dict(re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", text))
-    family = f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split()
     return System(
-        release.get("PRETTY_NAME", System.distribution),
-        bool({"debian", "ubuntu"} & set(family) and which("apt-get")),
+        family.release(tree).get("PRETTY_NAME", System.distribution),
+        bool(family.find(tree)),
         tree.exists("/run/systemd/system"),
         _cgroup_version(tree),
         active_swap(tree),
         [name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))],
+        _has_resolved(tree),
+        confinement.observe(tree),
     )
 
 
@@ -208,13 +224,14 @@ class Gather(Request[NodeFacts]):
     def serve(self, tree: Tree) -> NodeFacts:
         facts = replace(Identify(self.etcd_folder).serve(tree), versions=packages.versions())
         private = [path for path in self.rendered if tree.mode(path) & 0o777 in (0, 0o600)]
+        system = _system(tree)
         facts = replace(
             facts,
-            system=_system(tree),
+            system=system,
             containerd=self._containerd(tree, facts),
             balancer=balancer.observe(tree),
             timer=snapshot_timer.observe(tree),
-            interfaces=_interfaces() if self.endpoint else {},
+            interfaces=_interfaces() if self.endpoint or system.confinement.zones else {},
             packages=self._packages(facts),
             rendered={path: digest(tree.read(path)) for path in private},
         )

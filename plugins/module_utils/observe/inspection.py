@@ -24,10 +24,20 @@ _DAEMON_SET_CONTROLLER = "system:serviceaccount:kube-system:daemon-set-controlle
 
 
 @dataclass(frozen=True)
+class Flannel(Message):
+    workload: Workload
+    # Such as 8472/udp, if its back end has one.
+    port: str = ""
+    # Its own flags choose its address.
+    told: bool = False
+
+
+@dataclass(frozen=True)
 class Manifest(Message):
     name: str
     text: str
     workloads: Sequence[Workload] = ()
+    flannel: Flannel | None = None
 
     def given_to(self, verb: str) -> Done:
         options = ("--server-side", "--field-manager=lockstep", "--force-conflicts", "-f", "-")

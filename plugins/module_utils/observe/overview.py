@@ -21,6 +21,7 @@ CORDONED = "lockstep.kubeadm/cordoned"
 EVICTED = "lockstep.kubeadm/evicted"
 # On a new node, until a run has tried the pod network from it.
 UNPROVED = "lockstep.kubeadm/network-unproved"
+FLANNEL = "flannel.alpha.coreos.com/"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Registered(Message):
     evicted: bool = False
     # Its kubelet's, when that last reported.
     version: str = ""
+    # Its annotations about addresses, without their prefix.
+    flannel: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,11 @@ def registered(node: Object) -> Registered:
         unproved=UNPROVED in notes,
         evicted=EVICTED in notes,
         version=node["status"].get("nodeInfo", {}).get("kubeletVersion", ""),
+        flannel={
+            key[len(FLANNEL) :]: text
+            for key, text in notes.items()
+            if key.startswith(FLANNEL) and "public-ip" in key
+        },
     )
 
 

@@ -4,42 +4,21 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from ..commands import Done, attempt
 from ..files import MARK, File, Tree
 from ..findings import WARNING, Finding, Refusal
 from ..outcome import Outcome
+from .manager import RENEW, Installed, Manager
 from .repository import Repository, expiry, fetch_key, is_due, renewed
 
 SOURCE = "/etc/apt/sources.list.d/lockstep-kubernetes.list"
 KEYRING = "/etc/apt/keyrings/lockstep-kubernetes.asc"
 LOGIN = "/etc/apt/auth.conf.d/lockstep-kubernetes.conf"
-_LOCKED = re.compile(
-    r"Could not get lock|Unable to acquire|Unable to lock|lock was locked|is locked by"
-)
 _SIGNATURE = re.compile(r"not signed|signature|NO_PUBKEY|sqv|GPG error", re.IGNORECASE)
 # In the words of gpgv and of sqv.
 _EXPIRED = re.compile(r"EXPKEYSIG|Expired on")
-_RENEW = "set lockstep_package_key to the URL of a current copy, such as a maintained minor's Release.key"
-
-
-class Installed(NamedTuple):
-    version: str
-    held: bool
-
-
-def installed(*names: str) -> dict[str, Installed]:
-    listing = attempt(
-        "dpkg-query", "-W", "-f", "${Package} ${db:Status-Abbrev} ${Version}\n", *names
-    )
-    rows = (line.split() for line in listing.out.splitlines())
-    return {
-        row[0]: Installed(row[2], row[1][0] == "h")
-        for row in rows
-        if len(row) == 3 and row[1][1:] == "i"
-    }
 
 
 def upstream(version: str) -> str:
@@ -74,7 +53,7 @@ def source_for(url: str, tree: Tree) -> str:
 def unreadable(url: str, update: Done, source: str = SOURCE) -> Refusal:
     """Why `apt-get update` has failed."""
     if _EXPIRED.search(update.err):
-        fix = _RENEW if source == SOURCE else f"renew the key that {source} names"
+        fix = RENEW if source == SOURCE else f"renew the key that {source} names"
         return Refusal(f"The key of {url} has expired (EXPKEYSIG): {update.text}", fix)
     if _SIGNATURE.search(update.err):
         fix = (
@@ -86,28 +65,24 @@ def unreadable(url: str, update: Done, source: str = SOURCE) -> Refusal:
     return Refusal(f"apt cannot read {url}: {update.text}", "correct lockstep_package_repository")
 
 
-class Apt:
-    def __init__(self, proxy: Mapping[str, str], patience: float) -> None:
-        self.proxy, self.patience = proxy, patience
+class Apt(Manager):
+    name = "apt"
+    package_of = {"conntrack": "conntrack", "ip": "iproute2"}  # noqa: RUF012
+    _locked = re.compile(
+        r"Could not get lock|Unable to acquire|Unable to lock|lock was locked|is locked by"
+    )
+    _environment = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}  # noqa: RUF012
 
-    def _attempt(self, *command: str) -> Done:
-        """A fresh host is often busy upgrading itself, so wait for its lock."""
-        deadline = time.monotonic() + self.patience
-        env = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", **self.proxy}
-        while True:
-            done = attempt(*command, env=env, timeout=3600)
-            if not done.code or not _LOCKED.search(done.err):
-                return done
-            if time.monotonic() > deadline:
-                cause = f"Another program held apt's lock for {self.patience:.0f} s: {done.text}"
-                raise Refusal(cause, "let it finish and run again, or raise lockstep_timeout")
-            time.sleep(1)
-
-    def _run(self, *command: str) -> None:
-        if (done := self._attempt(*command)).code:
-            raise Refusal(
-                f"`{' '.join(command)}` failed: {done.text}", "mend what apt names, and run again"
-            )
+    def installed(self, *names: str) -> dict[str, Installed]:
+        listing = attempt(
+            "dpkg-query", "-W", "-f", "${Package} ${db:Status-Abbrev} ${Version}\n", *names
+        )
+        rows = (line.split() for line in listing.out.splitlines())
+        return {
+            row[0]: Installed(row[2], upstream(row[2]), row[1][0] == "h")
+            for row in rows
+            if len(row) == 3 and row[1][1:] == "i"
+        }
 
     def keep_key(self, repository: Repository, outcome: Outcome) -> None:
         """With a key that has expired, every `apt update` on the host fails. The node itself runs on."""
@@ -126,7 +101,7 @@ class Apt:
                 f"The repository's key is valid only until {day}, and no later copy of it could be "
                 "fetched. After that day `apt update` can fail with EXPKEYSIG."
             )
-            fix = f"{_RENEW}. If the repository has changed its key, also delete {KEYRING}"
+            fix = f"{RENEW}. If the repository has changed its key, also delete {KEYRING}"
             outcome.findings.append(Finding("package-key", WARNING, "expiry", message, fix))
 
     def add_repository(self, repository: Repository, outcome: Outcome) -> None:
@@ -152,19 +127,13 @@ class Apt:
             tree.undo()
             raise unreadable(url, done, source)
 
-    def pin(self, name: str, version: str, url: str) -> str:
-        """`name=VERSION`, for the newest package of an upstream version."""
-        rows = (
-            line.split("|") for line in self._attempt("apt-cache", "madison", name).out.splitlines()
-        )
-        offered = [row[1].strip() for row in rows if len(row) == 3]
-        if matching := [found for found in offered if upstream(found) == version]:
-            return f"{name}={matching[0]}"
-        there = ", ".join(dict.fromkeys(map(upstream, offered))) or "none"
-        raise Refusal(
-            f"{url} has no {name} {version}. It has: {there}.",
-            "correct lockstep_kubernetes_version",
-        )
+    def _offers(self, name: str) -> dict[str, str]:
+        listing = self._attempt("apt-cache", "madison", name).out
+        found: dict[str, str] = {}
+        for row in (line.split("|") for line in listing.splitlines()):
+            if len(row) == 3:
+                found.setdefault(upstream(row[1].strip()), f"{name}={row[1].strip()}")
+        return found
 
     def install(self, packages: Sequence[str]) -> None:
         # Another repository's fault need not stop us: the install says if something is missing.

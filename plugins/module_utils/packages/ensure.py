@@ -14,7 +14,7 @@ from ..findings import ERROR, Finding, Refusal, refuse_errors
 from ..messages import Convergence, encode
 from ..observe.membership import KUBELET_CONF
 from ..outcome import Outcome
-from . import apt
+from . import family
 from .repository import Repository
 
 KUBERNETES = ("kubeadm", "kubelet", "kubectl")
@@ -55,10 +55,10 @@ def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> It
             yield Finding("host-unsupported", ERROR, program, f"{program} {there}.", fix)
 
 
-def helpers(version: str) -> dict[str, str]:
-    """Programs that this kubeadm insists on and its package does not pull in, with their packages."""
+def helpers(version: str) -> list[str]:
+    """Programs that this kubeadm insists on and its package does not pull in."""
     minor = tuple(map(int, version.split(".")[:2]))
-    return {"conntrack": "conntrack", "ip": "iproute2"} if minor < (1, 32) else {}
+    return ["conntrack", "ip"] if minor < (1, 32) else []
 
 
 @dataclass(frozen=True)
@@ -81,15 +81,9 @@ class Packages(Convergence):
 
 def _install(wanted: Packages, outcome: Outcome) -> None:
     version, repository = wanted.version, wanted.repository
-    if not which("apt-get"):
-        fix = "install containerd, kubeadm, kubelet and kubectl yourself, and set lockstep_packages: present"
-        raise Refusal("Lockstep installs packages on Debian and Ubuntu only.", fix)
-    client, there = apt.Apt(wanted.proxy, wanted.timeout), apt.installed(*KUBERNETES)
-    wrong = [
-        name
-        for name in KUBERNETES
-        if name not in there or apt.upstream(there[name].version) != version
-    ]
+    client = family.own().manager(wanted.proxy, wanted.timeout)
+    there = client.installed(*KUBERNETES)
+    wrong = [name for name in KUBERNETES if name not in there or there[name].upstream != version]
     if os.path.exists(KUBELET_CONF) and (
         fixed := [name for name in wrong if name in there or which(name)]
     ):
@@ -101,7 +95,9 @@ def _install(wanted: Packages, outcome: Outcome) -> None:
         )
     runtime = ["containerd"] if wanted.containerd and not which("containerd") else []
     if not os.path.exists(KUBELET_CONF):
-        runtime += [package for program, package in helpers(version).items() if not which(program)]
+        runtime += [
+            client.package_of[program] for program in helpers(version) if not which(program)
+        ]
     if wrong:
         client.add_repository(repository, outcome)
     else:

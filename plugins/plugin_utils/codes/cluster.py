@@ -21,6 +21,14 @@ CODES = {
         "A port that the cluster needs is blocked between two nodes, or another program holds it.",
         "Open the port in the firewall, or stop the program.",
     ),
+    "host-firewall": Code(
+        "firewalld runs, and its zone does not admit all that a node needs. Rich rules and policies are not read.",
+        "Run the commands that the finding gives, or accept it.",
+    ),
+    "host-selinux": Code(
+        "SELinux is enforcing, now or from the next boot. kubeadm does not label the files that its pods use.",
+        "Make it permissive, or accept it if you keep the labels and the policy yourself.",
+    ),
     "host-cgroup": Code(
         "The host's cgroup version does not suit the kubelet. From 1.35 it refuses cgroup v1 by default.",
         "Boot with systemd.unified_cgroup_hierarchy=1.",
@@ -32,8 +40,8 @@ CODES = {
         allowable=False,
     ),
     "host-unsupported": Code(
-        "The host lacks what Lockstep needs: systemd, apt for installing, or the binaries that should be present.",
-        "Install what the finding names, and set lockstep_packages: present outside Debian and Ubuntu.",
+        "The host lacks what Lockstep needs: systemd, apt or dnf, or the binaries that should be present.",
+        "Install what the finding names. With neither apt nor dnf, set lockstep_packages: present.",
         allowable=False,
     ),
     "host-runtime": Code(

@@ -12,6 +12,7 @@ from ...module_utils.observe.survey import Survey
 from ..inventory.model import Cluster
 from ..model.config import GATES, KUBELET, leaves, same
 from ..model.located import Path, listing
+from ..preflight import resolver
 from ..render import containerd as runtime
 from . import fixed, kubelet, settings
 from .model import Edit, Member, Texts
@@ -66,6 +67,8 @@ def _file(member: Member, component: str, survey: Survey, out: list[Finding]) ->
         for source in (survey.base, member.record.written, member.record.replaced)
     )
     stated = fixed.stated(config)
+    if component == KUBELET and resolver.is_outdated(member.host, member.facts):
+        stated.add(resolver.PATH)
     # Until Lockstep has written an adopted node's file, even what the inventory states is not its to put right.
     enforced = set() if member.record.adopted and written is None else stated
 

@@ -45,7 +45,8 @@ def _beaten(member: Member, difference: Difference, overrider: str) -> Finding:
         f"The kubelet does not run as its file says (running -> inventory): {process.described([difference])}. "
         f"It is overridden by {overrider or 'a flag or a drop-in'}."
     )
-    fix = "take that out of the kubelet's unit, /etc/default/kubelet or drop-ins, and restart it"
+    fix = "take that out of the kubelet's unit, drop-ins, "
+    fix += "/etc/default/kubelet or /etc/sysconfig/kubelet, and restart it"
     place = host.configs[member.mode].place(*path)
     return replace(
         place.error("drift", settings.name(path).lstrip("-"), message, fix), host=host.name

@@ -55,6 +55,8 @@ class Identity:
 
     name: str
     addresses: tuple[str, ...] = ()
+    # Its kubelet's resolvConf, where kubeadm could give it another.
+    resolver: str | None = None
 
     @property
     def address(self) -> str | None:

@@ -144,17 +144,18 @@ VARIABLES: Mapping[str, Variable] = {
     ),
     "packages": Variable(
         "install", values.choice("install", "present"),
-        "`install` (Debian and Ubuntu), or `present`: check the binaries that are there and install nothing.",
+        "`install` (with apt or dnf), or `present`: check the binaries that are there and install nothing.",
         per_host=True,
     ),
     "package_repository": Variable(
         OFFICIAL_REPOSITORY, values.secret_url,
-        "A flat apt repository with the official layout. `{minor}` stands for the version, as in `1.32`.",
+        "A repository with the official layout. `{minor}` stands for the version, as in `1.32`. For a host with "
+        "dnf, an ending `/deb/` is read as `/rpm/`.",
         per_host=True,
     ),
     "package_key": Variable(
         None, values.secret_url, "URL of the key that signs the repository.",
-        per_host=True, default_text="the repository's `Release.key`",
+        per_host=True, default_text="the repository's `Release.key`, or for dnf `repodata/repomd.xml.key`",
     ),
     "registry_mirrors": Variable(
         {}, values.mirrors, "Registry, such as `docker.io`, to the URLs that containerd tries first.",
@@ -163,7 +164,7 @@ VARIABLES: Mapping[str, Variable] = {
     "cni_bin_dir": Variable(
         "/opt/cni/bin", values.folder, "Where containerd looks for network plugins.", per_host=True,
     ),
-    "http_proxy": Variable(None, values.secret_url, "Proxy for apt and containerd.", per_host=True),
+    "http_proxy": Variable(None, values.secret_url, "Proxy for apt, dnf and containerd.", per_host=True),
     "https_proxy": Variable(
         None, values.secret_url, "The same, for HTTPS.", per_host=True, default_text="`lockstep_http_proxy`",
     ),
@@ -177,7 +178,7 @@ VARIABLES: Mapping[str, Variable] = {
         default_text="`~/.kube/lockstep/NAME-ADDRESS.conf`",
     ),
     "timeout": Variable(
-        300, values.seconds, "Seconds to wait for each of: the apt lock, the components, Ready nodes.",
+        300, values.seconds, "Seconds to wait for each of: the package manager's lock, the components, Ready nodes.",
     ),
     "batch_size": Variable(1, values.whole(1, 5000), "Workers that restart, reboot or are upgraded at one time."),
     "settle_seconds": Variable(

@@ -7,6 +7,7 @@ from ...module_utils.findings import Finding
 from ...module_utils.observe import membership
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.packages import ensure as packages
+from ...module_utils.packages import family
 from ..inventory import record as records
 from ..inventory.model import Cluster, Host, Identity
 from ..model.config import JOIN, KUBELET
@@ -55,10 +56,9 @@ def system(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
         yield Place().error(
             "host-unsupported", "systemd", "The host does not run systemd.", "use a host that does"
         )
-    if host["packages"] == "install" and not facts.system.apt:
-        message = f"{facts.system.distribution} is not Debian or Ubuntu, so Lockstep cannot install packages on it."
-        fix = "install containerd, kubeadm, kubelet and kubectl yourself, and set lockstep_packages: present"
-        yield place.error("host-unsupported", "packages", message, fix)
+    if host["packages"] == "install" and not facts.system.installs:
+        message = f"{facts.system.distribution} is not {family.SUPPORTED}, so Lockstep cannot install packages on it."
+        yield place.error("host-unsupported", "packages", message, family.BY_HAND)
     refuses_v1 = config.get(KUBELET, "failCgroupV1", default=cluster.version.minor >= (1, 35))
     if facts.system.cgroup is None or (facts.system.cgroup == 1 and refuses_v1):
         message = (

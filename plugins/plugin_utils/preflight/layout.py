@@ -13,8 +13,8 @@ from ..inventory import nodes, probes
 from ..inventory.model import Cluster, Host, Identity
 from ..model.config import INIT, JOIN
 from ..model.located import Place, listing
+from . import confinement, kubeconfig, manifests, resolver, runtime
 from . import hosts as host_checks
-from . import kubeconfig, manifests, runtime
 
 Facts = Mapping[str, NodeFacts]
 
@@ -168,11 +168,13 @@ def make(
         out += _no_second_cluster(cluster, hosts[layout.leader], facts, selected)
     ca, overview = (None, Overview()) if layout.creating else (leader.membership.ca, leader.cluster)
     layout.offline = bool(overview.error)
+    resolvers = resolver.Resolvers(leader, [facts[n] for n in cluster.control_plane if n in facts])
     for name, found in facts.items():
         host, has = hosts[name], found.membership
         identity, member = host_checks.identify(cluster, host, found), has.state == MEMBER
         first = has.record.mode == INIT if member else layout.creating and name == layout.leader
         mode = INIT if first and host.control_plane else JOIN
+        identity = replace(identity, resolver=resolvers.pinned(host, found))
         layout.nodes[name] = Seat(
             identity, mode, host.control_plane, member, probes.ports(host, mode)
         )
@@ -198,6 +200,16 @@ def make(
     has_plugin = layout.offline or any(node.ready for node in overview.nodes.values())
     if any_host["network_manifests"] or not has_plugin:
         layout.manifests = manifests.load(cluster, any_host, out)
+    ports = [m.flannel.port for m in layout.manifests if m.flannel and m.flannel.port]
+    for name in layout.selected:
+        seat = layout.nodes[name]
+        checks = [
+            confinement.selinux(facts[name]),
+            confinement.firewall(
+                cluster, hosts[name], seat.identity, seat.ports, facts[name], ports
+            ),
+        ]
+        out += [replace(finding, host=name) for check in checks for finding in check]
     if layout.leader in layout.nodes:
         address = layout.nodes[layout.leader].identity.address or ""
         layout.kubeconfig = kubeconfig.path_for(cluster, any_host, address)

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,13 +11,14 @@ from typing import Any
 import yaml
 
 from ...module_utils.findings import Finding
-from ...module_utils.observe.inspection import Manifest
+from ...module_utils.observe.inspection import Flannel, Manifest
 from ...module_utils.observe.workloads import KINDS, Workload
 from ..inventory.model import Cluster, Host
 from ..model.config import dig
 from ..rules import network
 
 LARGEST = 32 << 20
+_FLANNEL_PORTS = {"vxlan": 8472, "udp": 8285, "wireguard": 51820}
 
 
 def _read(source: str, folder: str) -> bytes:
@@ -30,11 +32,32 @@ def _read(source: str, folder: str) -> bytes:
         return file.read(LARGEST + 1)
 
 
+def _flannel_settings(objects: list[Any]) -> list[Any]:
+    texts = (dig(found, "data", "net-conf.json") for found in objects)
+    return [json.loads(text) for text in texts if text]
+
+
 def _flannel_networks(objects: list[Any]) -> Iterator[str]:
+    for settings in _flannel_settings(objects):
+        yield from filter(None, (dig(settings, "Network"), dig(settings, "IPv6Network")))
+
+
+def _flannel_port(objects: list[Any]) -> str:
+    for settings in _flannel_settings(objects):
+        if port := _FLANNEL_PORTS.get(str(dig(settings, "Backend", "Type"))):
+            own = dig(settings, "Backend", "Port") or dig(settings, "Backend", "ListenPort")
+            return f"{own or port}/udp"
+    return ""
+
+
+def _flannel(objects: list[Any]) -> Flannel | None:
     for found in objects:
-        if text := dig(found, "data", "net-conf.json"):
-            settings = json.loads(text)
-            yield from filter(None, (settings.get("Network"), settings.get("IPv6Network")))
+        # Flags and variables alike: --iface-regex is also FLANNELD_IFACE_REGEX.
+        text = str(dig(found, "spec", "template", "spec", "containers")).lower().replace("_", "-")
+        if "kube-subnet-mgr" in text and (workload := next(_workloads([found]), None)):
+            told = re.search(r"(--|flanneld-)(iface|public-ip|kube-annotation-prefix)", text)
+            return Flannel(workload, _flannel_port(objects), bool(told))
+    return None
 
 
 def _workloads(objects: list[Any]) -> Iterator[Workload]:
@@ -87,5 +110,5 @@ def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[Manifest]:
                 message = f"Flannel in {name} serves {served[0]}, which does not hold {pods}: its pods would exit."
                 fix = "save a copy, put the pod subnet into its net-conf.json, and list that file"
                 out.append(place.error("network-plugin", name, message, fix))
-        found.append(Manifest(name, text, list(_workloads(objects))))
+        found.append(Manifest(name, text, list(_workloads(objects)), _flannel(objects)))
     return found

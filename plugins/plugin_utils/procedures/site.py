@@ -13,7 +13,7 @@ from ..preflight import certificates
 from ..run import holder
 from ..run.plan import Plan, Procedure, Step
 from ..steps import cluster, jobs
-from . import backup, create, drafting, endpoint, join, pod_network, reconfigure, recover
+from . import backup, create, drafting, endpoint, flannel, join, pod_network, reconfigure, recover
 from .drafting import Draft
 
 PLAYBOOK = "site"
@@ -36,7 +36,7 @@ def _network(site: Site) -> Iterator[Step]:
         yield cluster.ApplyNetwork(site.layout.leader, manifests, differing)
 
 
-def _finish(site: Site) -> Iterator[Step]:
+def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
     members, marking = {name: site.as_member(name) for name in site.layout.selected}, {}
     for name, member in members.items():
         marks = Marks(member.host["node_labels"], [taint.as_json() for taint in member.host.taints])
@@ -46,6 +46,7 @@ def _finish(site: Site) -> Iterator[Step]:
             marking[name] = (member.identity.name, node, marks)
     if marking:
         yield cluster.MarkNodes(marking)
+    yield from flannel.steps(site, out)
     yield from backup.timers(site)
     yield from pod_network.steps(site)
     # After an API server's absence, a controller manager may be in the kubelet's back-off, and a
@@ -72,7 +73,7 @@ def _procedures(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iter
         yield from _changes(site, needs, out)
     yield Procedure(list(_network(site)))
     yield Procedure(list(join.steps(site)))
-    yield Procedure(list(_finish(site)))
+    yield Procedure(list(_finish(site, out)))
 
 
 def plan(site: Site, needs: comparison.Needs, out: list[Finding]) -> Plan:

@@ -27,6 +27,7 @@ from .templating import fill
 CONFIG_FILE = "/etc/kubernetes/kubeadm.yaml"
 PATCH_FOLDER = "/etc/kubernetes/patches"
 PATCH_NAME = "kubeletconfiguration-lockstep+merge.yaml"
+RESOLVER = "resolvConf"
 # Where each document describes the node's own control plane.
 _OWN_PLANE = {INIT: (), JOIN: ("controlPlane",)}
 
@@ -78,6 +79,11 @@ def kubelet_patch(cluster: Cluster, config: Config) -> dict[str, Any]:
     return patch
 
 
+def _node_patch(cluster: Cluster, config: Config, identity: Identity) -> dict[str, Any]:
+    own = {} if identity.resolver is None else {RESOLVER: identity.resolver}
+    return own | kubelet_patch(cluster, config)
+
+
 def documents(
     cluster: Cluster, host: Host, identity: Identity, mode: str
 ) -> dict[str, dict[str, Any]]:
@@ -95,7 +101,7 @@ def documents(
         plant(node, (*_OWN_PLANE[mode], "localAPIEndpoint", "advertiseAddress"), identity.address)
     elif mode == JOIN:
         node.setdefault("controlPlane", {})
-    if kubelet_patch(cluster, config) and not dig(node, "patches", "directory"):
+    if _node_patch(cluster, config, identity) and not dig(node, "patches", "directory"):
         plant(node, ("patches", "directory"), PATCH_FOLDER)
     if mode == JOIN:
         return {JOIN: node}
@@ -125,6 +131,6 @@ def render(
     text = "---\n".join(
         fill(f"{name}.yaml", api=api, document=body) for name, body in found.items()
     )
-    patch = kubelet_patch(cluster, host.configs[mode])
+    patch = _node_patch(cluster, host.configs[mode], identity)
     folder = str(dig(found[mode], "patches", "directory", default=PATCH_FOLDER))
     return Rendered(text, fill("kubelet-patch.yaml", document=patch) if patch else None, folder)

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...module_utils.apply import guards, objects
+from ...module_utils.apply import flannel, guards, objects
 from ...module_utils.files import digest
 from ...module_utils.observe.inspection import Manifest
-from ...module_utils.observe.overview import Registered
+from ...module_utils.observe.overview import FLANNEL, Registered
 from ..compare import shared
 from ..compare.model import Texts
 from ..inventory.model import Host
@@ -135,6 +135,25 @@ class MarkNodes(Step):
         run.ask_leader(
             objects.MarkNodes({name: marks for name, _node, marks in self.nodes.values()})
         )
+
+
+@dataclass
+class AddressFlannel(Step):
+    hosts: Sequence[str]
+    request: flannel.AddressFlannel
+
+    def describe(self) -> Summary:
+        found = [
+            Change(f"node/{node}", f"annotation {FLANNEL}{key}", None, address)
+            for node, addresses in self.request.nodes.items()
+            for key, address in addresses.items()
+        ]
+        title = f"Give Flannel the address of {listing(self.hosts)}"
+        notes = ["Its pod restarts on a node where it does not have that address."]
+        return Summary("flannel", title, self.hosts, changes=found, notes=notes)
+
+    def perform(self, run: Run) -> None:
+        run.ask_leader(self.request)
 
 
 @dataclass

@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..api import Sysctl
 from ..inventory import probes
 from ..inventory.model import Cluster, Identity, Inventory
 from ..model.config import JOIN, KUBELET
+from ..preflight import resolver
 from ..render import kubeadm
 
 # Runs on a node. The components' loopback ports take the admin's client certificate.
@@ -146,7 +148,16 @@ class Machine:
 
     def expected_files(self) -> dict[str, str]:
         """The kubeadm file and the patch that the inventory gives this node, by path."""
-        files = kubeadm.render(self._cluster, self.host, *self._joined).files()
+        identity, mode = self._joined
+        rendered = kubeadm.render(self._cluster, self.host, identity, mode)
+        if self.host.live:
+            # The host decides this one field, and not the inventory.
+            path = f"{rendered.patch_folder}/{kubeadm.PATCH_NAME}"
+            own = resolver.named_in(self.run("sh", "-c", 'cat "$0" 2>/dev/null; true', path))
+            rendered = kubeadm.render(
+                self._cluster, self.host, replace(identity, resolver=own), mode
+            )
+        files = rendered.files()
         return {path: text for path, text in files.items() if text is not None}
 
     def api(self, path: str) -> str:

@@ -26,7 +26,7 @@ argument_specs:
         default: []
       lockstep_http_proxy:
         description:
-          - "Proxy for apt and containerd."
+          - "Proxy for apt, dnf and containerd."
           - "May differ by host."
         type: str
       lockstep_https_proxy:

@@ -187,20 +187,20 @@ argument_specs:
         type: raw
       lockstep_packages:
         description:
-          - "C(install) (Debian and Ubuntu), or C(present): check the binaries that are there and install nothing."
+          - "C(install) (with apt or dnf), or C(present): check the binaries that are there and install nothing."
           - "May differ by host."
         type: raw
         default: install
       lockstep_package_repository:
         description:
-          - "A flat apt repository with the official layout. C({minor}) stands for the version, as in C(1.32)."
+          - "A repository with the official layout. C({minor}) stands for the version, as in C(1.32). For a host with dnf, an ending C(/deb/) is read as C(/rpm/)."
           - "May differ by host."
         type: str
         default: "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
       lockstep_package_key:
         description:
           - "URL of the key that signs the repository."
-          - "Default: the repository's C(Release.key)."
+          - "Default: the repository's C(Release.key), or for dnf C(repodata/repomd.xml.key)."
           - "May differ by host."
         type: str
       lockstep_registry_mirrors:
@@ -218,7 +218,7 @@ argument_specs:
         default: /opt/cni/bin
       lockstep_http_proxy:
         description:
-          - "Proxy for apt and containerd."
+          - "Proxy for apt, dnf and containerd."
           - "May differ by host."
         type: str
       lockstep_https_proxy:
@@ -241,7 +241,7 @@ argument_specs:
         type: str
       lockstep_timeout:
         description:
-          - "Seconds to wait for each of: the apt lock, the components, Ready nodes."
+          - "Seconds to wait for each of: the package manager's lock, the components, Ready nodes."
         type: raw
         default: 300
       lockstep_batch_size:

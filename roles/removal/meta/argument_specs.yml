@@ -24,7 +24,7 @@ argument_specs:
         default: 3
       lockstep_timeout:
         description:
-          - "Seconds to wait for each of: the apt lock, the components, Ready nodes."
+          - "Seconds to wait for each of: the package manager's lock, the components, Ready nodes."
         type: raw
         default: 300
       lockstep_kubeconfig:

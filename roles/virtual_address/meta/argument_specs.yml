@@ -9,7 +9,7 @@ argument_specs:
     options:
       lockstep_http_proxy:
         description:
-          - "Proxy for apt and containerd."
+          - "Proxy for apt, dnf and containerd."
           - "May differ by host."
         type: str
       lockstep_https_proxy:
@@ -41,7 +41,7 @@ argument_specs:
         type: str
       lockstep_packages:
         description:
-          - "C(install) (Debian and Ubuntu), or C(present): check the binaries that are there and install nothing."
+          - "C(install) (with apt or dnf), or C(present): check the binaries that are there and install nothing."
           - "May differ by host."
         type: raw
         default: install

@@ -14,7 +14,7 @@ from ...inventory.model import Cluster, Host
 from ...kubernetes.version import parse_version
 from ...model.config import INIT, JOIN, leaves
 from ...model.located import Place, listing
-from ...preflight import certificates, kubeconfig, runtime
+from ...preflight import certificates, kubeconfig, resolver, runtime
 from ...preflight import hosts as host_checks
 from ...preflight.backups import CODE, Opened
 from ...preflight.layout import Layout, Seat
@@ -94,11 +94,13 @@ def lay_out(
     )
     workers = [name for name in facts if name in whole and not hosts[name].control_plane]
     layout.selected = [*planes, *workers]
+    resolvers = resolver.Resolvers(facts[layout.leader], [facts[name] for name in planes])
     for name in layout.selected:
         host, found = hosts[name], facts[name]
         first = INIT if name == layout.leader else JOIN
         mode = found.membership.record.mode if name in whole else first
         identity = host_checks.identify(cluster, host, found)
+        identity = replace(identity, resolver=resolvers.pinned(host, found))
         layout.nodes[name] = Seat(
             identity, mode, host.control_plane, name in whole, probes.ports(host, mode)
         )

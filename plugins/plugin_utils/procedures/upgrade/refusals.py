@@ -166,7 +166,7 @@ def _of_other_sources(member: Member, before: Minor, after: Minor) -> Iterator[F
     foreign = set(member.process(KUBELET).flags or ()) - {path[2] for path in own}
     for flag in _dropped_flags(KUBELET, foreign, before, after):
         message = f"The kubelet runs with --{flag}, which {dotted(after)} drops."
-        fix = "take it out of the kubelet's unit or /etc/default/kubelet, and restart the kubelet"
+        fix = "take it out of the kubelet's unit or its file in /etc/default or /etc/sysconfig, and restart the kubelet"
         yield Place().error(CODE, flag, message, fix)
     for component, text in files.survey.wanted.items() if files.survey else ():
         made, fix = (

@@ -1,7 +1,4 @@
-"""One version's packages, fetched ahead into a folder of their own.
-
-apt has its own source, key and lists there, so the host's stay as they are until an install.
-"""
+"""Debian packages that are fetched ahead."""
 
 from __future__ import annotations
 
@@ -10,23 +7,13 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ..commands import Done, run
-from ..files import as_bytes, make_folder, write_atomically
-from ..findings import Refusal
-from ..observe.membership import CACHE_FOLDER
+from ..files import File, Tree, as_bytes, make_folder, write_atomically
 from . import apt
+from .manager import Stock
 from .repository import Repository, fetch_key
 
-FOLDER = f"{CACHE_FOLDER}/upgrade"
 
-
-class Stock(apt.Apt):
-    def __init__(
-        self, version: str, proxy: Mapping[str, str], patience: float, folder: str = FOLDER
-    ) -> None:
-        super().__init__(proxy, patience)
-        self.version, self._folder = version, f"{folder}/{version}"
-        self.keyring = f"{self._folder}/key.asc"
-
+class AptStock(Stock, apt.Apt):
     def _attempt(self, *command: str) -> Done:
         own = (
             f"-oDir::Etc::sourcelist={self._folder}/source.list",
@@ -41,26 +28,21 @@ class Stock(apt.Apt):
         for part in ("lists/partial", "archives/partial"):
             make_folder(f"{self._folder}/{part}")
         for path, text, mode in (
-            (self.keyring, fetch_key(repository, self.proxy), 0o644),
-            (f"{self._folder}/source.list", apt.source_text(repository.url, self.keyring), 0o644),
+            (self._key, fetch_key(repository, self.proxy), 0o644),
+            (f"{self._folder}/source.list", apt.source_text(repository.url, self._key), 0o644),
             (f"{self._folder}/login.conf", apt.login_text(repository) or "", 0o600),
         ):
             write_atomically(path, as_bytes(text), mode)
         if (done := self._attempt("apt-get", "update", "-oAPT::Update::Error-Mode=any")).code:
             raise apt.unreadable(repository.url, done)
 
-    def _pins(self, names: Sequence[str]) -> list[str]:
-        return [self.pin(name, self.version, "The repository") for name in names]
-
     def rehearse(self, names: Sequence[str]) -> None:
         self._install("--simulate", *self._pins(names))
 
     def download(self, names: Sequence[str]) -> None:
-        """With what they depend on."""
         self._install("--download-only", "--reinstall", *self._pins(names))
 
     def kubeadm(self) -> str:
-        """The path of this version's kubeadm, which is not installed by that."""
         unpacked = f"{self._folder}/unpacked"
         if not os.path.isdir(unpacked):
             self.download(["kubeadm"])
@@ -71,12 +53,21 @@ class Stock(apt.Apt):
 
     def put_in_place(self, names: Sequence[str]) -> None:
         if not os.path.isdir(f"{self._folder}/archives"):
-            raise Refusal(f"The packages of {self.version} could not be fetched beforehand.")
-        there = apt.installed(*names)
-        wrong = [
-            n for n in names if n not in there or apt.upstream(there[n].version) != self.version
-        ]
+            raise self._not_fetched()
+        there = self.installed(*names)
+        wrong = [n for n in names if n not in there or there[n].upstream != self.version]
         if wrong:
             self._finish_earlier()
             self._install("--no-download", "--reinstall", *self._pins(wrong))
         self.hold(names)
+
+    def host_source(self, repository: Repository, tree: Tree) -> Mapping[str, File | None]:
+        if not tree.exists(apt.SOURCE):
+            return {}
+        login = apt.login_text(repository)
+        files = {
+            apt.SOURCE: File(apt.source_text(repository.url)),
+            apt.KEYRING: File(tree.read(self._key) or ""),
+            apt.LOGIN: File(login, 0o600) if login else None,
+        }
+        return files if apt.source_for(repository.url, tree) == apt.SOURCE else dict.fromkeys(files)
