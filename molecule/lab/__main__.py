@@ -10,6 +10,8 @@ python -m lab ssh NAME [COMMAND]   run a command on a node
 python -m lab run COMMAND...       run a command on the nodes' network
 python -m lab reboot               reboot the virtual machine, and wait for it
 python -m lab down                 remove every node
+
+A name that ends in -bookworm, -resolved or -dnf gives another kind of host: see kinds.py.
 """
 
 import os

@@ -9,7 +9,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from . import debian, network, repository
+from . import debian, kinds, network, repository
 from .home import RUNNING, run, write
 
 NODES = RUNNING / "nodes"
@@ -54,6 +54,7 @@ def _furnish(root: Path, name: str, address: str) -> None:
     write(root / "etc/hosts", f"127.0.0.1 localhost\n{address} {name}\n")
     for unit in _MASKED:
         (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+    kinds.furnish(root, name)
 
 
 def _mounts(folder: Path) -> list[object]:
@@ -66,6 +67,8 @@ def _mounts(folder: Path) -> list[object]:
         "/sys/fs/cgroup": ("cgroup", "rw"),
         "/run": ("tmpfs", "mode=755"),
     }
+    if kinds.of(folder.name):
+        kernel["/tmp"] = ("tmpfs", "mode=1777", "noexec")
     for path, text in {**_PROC_FILES, "sys/kernel/random/boot_id": uuid.uuid4()}.items():
         write(folder / "proc" / path, f"{text}\n")
     # The first two are real folders because overlayfs cannot stack on overlayfs.
@@ -126,7 +129,7 @@ def start(name: str, address: str) -> None:
     folder = NODES / name
     for part in ("upper", "work", "root"):
         (folder / part).mkdir(parents=True)
-    layers = f"lowerdir={debian.root()},upperdir={folder}/upper,workdir={folder}/work"
+    layers = f"lowerdir={kinds.root(name)},upperdir={folder}/upper,workdir={folder}/work"
     run("mount", "-t", "overlay", "overlay", "-o", layers, folder / "root")
     _furnish(folder / "root", name, address)
     write(folder / "address", address)

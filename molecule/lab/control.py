@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import containers, debian, images, network, repository, vm
+from . import containers, debian, images, kinds, network, repository, rpms, vm
 from .home import RUNNING, WEB, remove, run, start_daemon, stop_daemons, wait_for
 
 
@@ -65,12 +65,16 @@ def build(versions: Sequence[str]) -> None:
 def serve(version: str) -> None:
     """Add a version's packages and images."""
     _publish(f"core:/stable:/v{version.rpartition('.')[0]}/deb", repository.kubernetes(version))
+    if (WEB / "rhel").exists():
+        _publish(f"core:/stable:/v{version.rpartition('.')[0]}/rpm", rpms.kubernetes(version))
     run("cp", "-rsn", f"{images.registry(version)}/.", WEB / "v2")
 
 
 def up(version: str, names: Sequence[str]) -> None:
     down()
     _publish("debian", repository.distribution())
+    if kinds.DNF in map(kinds.of, names):
+        _publish("rhel", rpms.distribution())
     serve(version)
     network.create()
     start_daemon(

@@ -16,13 +16,11 @@ DOWNLOADS = "containerd runc containernetworking-plugins etcd-server etcd-client
 BALANCER = "haproxy keepalived"
 
 
-def root(more_packages: str = "") -> Path:
+def root(more_packages: str = "", suite: str = "trixie") -> Path:
     """A root with sshd and a user who has sudo. Its only apt source is the lab's."""
     packages = ",".join(filter(None, [BASE, more_packages]))
-    folder = (
-        BUILT
-        / f"root-{hashlib.sha256(f'{packages} {DOWNLOADS} {BALANCER}'.encode()).hexdigest()[:8]}"
-    )
+    contents = f"{suite} {packages} {DOWNLOADS} {BALANCER}".removeprefix("trixie ")
+    folder = BUILT / f"root-{hashlib.sha256(contents.encode()).hexdigest()[:8]}"
     if folder.exists():
         return folder / "fs"
     with building(folder) as partial:
@@ -39,7 +37,7 @@ def root(more_packages: str = "") -> Path:
             "--variant=minbase",
             f"--include={packages}",
             f"--customize-hook={download}",
-            "trixie",
+            suite,
             system,
         )
         (system / "debs").rename(partial / "debs")
@@ -49,9 +47,22 @@ def root(more_packages: str = "") -> Path:
         write(system / f"home/{USER}/.ssh/authorized_keys", KEY.with_suffix(".pub").read_text())
         write(system / f"etc/sudoers.d/{USER}", f"{USER} ALL=(ALL) NOPASSWD: ALL\n", 0o440)
         write(system / "etc/machine-id", "")
+        (system / "etc/resolv.conf").unlink(missing_ok=True)
         write(system / "etc/resolv.conf", "nameserver 127.0.0.1\n")
         write(system / "etc/apt/sources.list", f"deb http://{GATEWAY}/debian/ /\n")
     return folder / "fs"
+
+
+def containerd_2() -> Path:
+    """The files of Debian testing's package."""
+    if not (folder := BUILT / "containerd-2").exists():
+        with building(folder) as partial:
+            # A mirror of testing may lag by more than the week that its lists are valid for.
+            lagging = "--aptopt=Acquire::Check-Valid-Until false"
+            run(
+                "mmdebstrap", "--variant=extract", lagging, "--include=containerd", "forky", partial
+            )
+    return folder
 
 
 def package(name: str) -> Path:

@@ -9,7 +9,8 @@ from ansible_collections.lockstep.kubeadm.tools import binaries
 from . import debian
 from .home import BUILT, building, remove, run, write
 
-_KUBELET_UNIT = """[Unit]
+KEYS = BUILT / "gnupg"
+KUBELET_UNIT = """[Unit]
 Wants=network-online.target
 After=network-online.target
 StartLimitIntervalSec=0
@@ -22,7 +23,7 @@ RestartSec=10
 [Install]
 WantedBy=multi-user.target
 """
-_KUBEADM_DROP_IN = """[Service]
+KUBEADM_DROP_IN = """[Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 EnvironmentFile=-/etc/default/kubelet
 ExecStart=
@@ -32,11 +33,10 @@ ExecStart=/usr/bin/kubelet --config=/var/lib/kubelet/config.yaml \\
 """
 
 
-def _gpg(*arguments: object) -> str:
-    keys = BUILT / "gnupg"
-    command = ("gpg", "--homedir", keys, "--batch")
-    if not keys.exists():
-        keys.mkdir(0o700, parents=True)
+def gpg(*arguments: object) -> str:
+    command = ("gpg", "--homedir", KEYS, "--batch")
+    if not KEYS.exists():
+        KEYS.mkdir(0o700, parents=True)
         run(
             *command,
             "--passphrase=",
@@ -49,11 +49,11 @@ def _gpg(*arguments: object) -> str:
     try:
         return run(*command, *arguments)
     finally:
-        run("gpgconf", "--homedir", keys, "--kill", "gpg-agent")
+        run("gpgconf", "--homedir", KEYS, "--kill", "gpg-agent")
 
 
 def public_key() -> str:
-    return _gpg("--armor", "--export")
+    return gpg("--armor", "--export")
 
 
 def _package(
@@ -81,7 +81,7 @@ def _package(
 def _sign(folder: Path) -> None:
     write(folder / "Packages", run("apt-ftparchive", "packages", ".", cwd=folder))
     write(folder / "Release", run("apt-ftparchive", "release", ".", cwd=folder))
-    _gpg("--clearsign", "--output", folder / "InRelease", folder / "Release")
+    gpg("--clearsign", "--output", folder / "InRelease", folder / "Release")
     write(folder / "Release.key", public_key())
 
 
@@ -103,8 +103,8 @@ def kubernetes(version: str) -> Path:
         with building(folder) as partial:
             programs, units = binaries.kubernetes(version), "usr/lib/systemd/system"
             more: dict[str, dict[str, Path | str]] = {
-                "kubeadm": {f"{units}/kubelet.service.d/10-kubeadm.conf": _KUBEADM_DROP_IN},
-                "kubelet": {f"{units}/kubelet.service": _KUBELET_UNIT},
+                "kubeadm": {f"{units}/kubelet.service.d/10-kubeadm.conf": KUBEADM_DROP_IN},
+                "kubelet": {f"{units}/kubelet.service": KUBELET_UNIT},
                 "kubectl": {},
             }
             for name, files in more.items():
