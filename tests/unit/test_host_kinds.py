@@ -177,12 +177,12 @@ def test_firewalld_goes_by_source_and_then_by_interface(with_flannel):
 
 def test_joining_hosts_pull_the_inventorys_images_and_get_no_other_setting():
     settings = {"imageRepository": "r.example.com", "etcd": {"local": {"imageTag": "3.5.16-0"}}}
-    never = {"join_configuration": {"nodeRegistration": {"imagePullPolicy": "Never"}}}
-    model = inventory(
-        {"cp1": {}, "w1": {}, "w2": never},
-        cluster_configuration=settings | {"clusterName": "own"},
-    )
-    (init,) = create.steps(site_of(model, {name: fresh(name) for name in model.hosts}))
+    facts = {name: fresh(name) for name in ("cp1", "w1")}
+    never = inventory(join_configuration={"nodeRegistration": {"imagePullPolicy": "Never"}})
+    assert [step.pulls for step in create.steps(site_of(never, facts))] == [{}]
+
+    model = inventory(cluster_configuration=settings | {"clusterName": "own"})
+    (init,) = create.steps(site_of(model, facts))
     assert list(init.pulls) == ["w1"]
     assert json.loads(init.pulls["w1"].order.releases[0].config) == settings | {
         "apiVersion": "kubeadm.k8s.io/v1beta4",
