@@ -237,12 +237,7 @@ def test_a_gate_brings_its_api_and_a_single_control_plane_is_warned(cluster):
         ({"pod_subnet": "10.200.0.0/16"}, "networking.podSubnet"),
         ({"service_subnet": "10.112.0.0/12"}, "networking.serviceSubnet"),
         ({"cluster_name": "other"}, "clusterName"),
-        ({"control_plane_endpoint": "lb"}, "controlPlaneEndpoint"),
         ({"kube_proxy": False}, "kube-proxy"),
-        (
-            {"cluster_configuration": {"apiServer": {"certSANs": ["api.example"]}}},
-            "apiServer.certSANs",
-        ),
         ({"extra_args": {API: {"etcd-prefix": "/new"}}}, "etcd-prefix"),
         ({"extra_args": {"kubelet": {"root-dir": "/data"}}}, "root-dir"),
         ({"hosts": {"cp1": {}, "w1": {"node_name": "other"}}}, "name"),
@@ -250,6 +245,19 @@ def test_a_gate_brings_its_api_and_a_single_control_plane_is_warned(cluster):
 )
 def test_what_cannot_change_in_place_is_refused(cluster, changes, subject):
     assert found(cluster().plan(**changes).findings) == {("change-refused", subject)}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"control_plane_endpoint": "api.example"},
+        {"cluster_configuration": {"apiServer": {"certSANs": ["api.example"]}}},
+    ],
+)
+def test_a_new_name_reaches_the_configmap(cluster, changes):
+    result = cluster().plan(**changes)
+    assert found(result.findings) == set()
+    assert "api.example" in result.configmaps["kubeadm-config"].after
 
 
 def test_a_hand_edit_stays_until_a_change_would_overwrite_it(cluster):
