@@ -160,6 +160,7 @@ def test_what_cannot_change_in_place_is_refused_together(play, state):
     assert state(*NODES) == before
 
 
+@pytest.mark.long
 def test_a_gate_that_was_switched_off_by_hand_is_never_ok(play, node, checks):
     w1 = node("w1")
     w1.check_output(

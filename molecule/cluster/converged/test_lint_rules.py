@@ -12,6 +12,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import pytest
 from lab import network
 from node_cases import CASES, settings
 
@@ -97,6 +98,7 @@ REHEARSALS = [
 ]
 
 
+@pytest.mark.long
 def test_the_rehearsal_starts_each_component_and_leaves_the_running_one_alone(node):
     server, plugins = node("cp1"), Path(__file__).parents[3] / "plugins"
     with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as bundle:

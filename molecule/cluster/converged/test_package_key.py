@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from lab.home import WEB, write
 
 KEYRING = "/etc/apt/keyrings/lockstep-kubernetes.asc"
@@ -9,6 +10,7 @@ KEYS = Path(__file__).parents[3] / "tests/cases/keys"
 MIRROR = {"lockstep_package_key": "http://192.0.2.1/keys/{minor}.asc"}
 
 
+@pytest.mark.long
 def test_it_is_a_warning_until_a_later_minor_has_a_copy_that_lasts(play, node):
     w1 = node("w1")
     expired, renewed = ((KEYS / f"{name}.asc").read_text() for name in ("expired", "renewed"))

@@ -78,6 +78,7 @@ def workload(kubectl):
     return read
 
 
+@pytest.mark.long
 def test_check_mode_prints_the_plan_and_changes_nothing(play, state, started):
     before = state(*NODES), started(*NODES)
     run = play("site", "--check", "--diff", **ON)

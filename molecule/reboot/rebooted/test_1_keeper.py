@@ -47,6 +47,7 @@ def test_the_keeper_is_silent_when_all_is_well(vm):
     assert "Starting" not in before
 
 
+@pytest.mark.long
 def test_the_keeper_brings_back_a_module_with_its_keys_and_turns_swap_off(vm, read, wanted):
     vm.check_output(
         "flock /run/lockstep-kernel.lock sh -c 'rmmod br_netfilter && swapon /swapunit'"
