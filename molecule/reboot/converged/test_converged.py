@@ -30,7 +30,6 @@ def test_a_bad_key_or_value_leaves_the_old_files_and_values(play, state, read, b
     assert (state("vm"), read(keys)) == before
 
 
-@pytest.mark.long
 def test_a_dropped_key_leaves_the_files_and_its_live_value_is_reported(play, vm):
     assert play("kernel", lockstep_sysctls__more={"fs.lease-break-time": 33}).changed == 1
     run = play("kernel")
