@@ -1,6 +1,6 @@
 # Each target sets up what it needs, inside this folder and ~/.cache.
 PYTHON ?= python3
-SCENARIOS ?= cluster library reboot ha upgrade upgrade-faults lifetime mixed vm-cluster
+SCENARIOS ?= cluster library reboot ha upgrade upgrade-faults lifetime mixed production vm-cluster
 TOOLS := ansible_collections.lockstep.kubeadm.tools
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 

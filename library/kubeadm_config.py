@@ -97,6 +97,7 @@ def main() -> None:
         "root": {"type": "path", "default": "/"},
         # What the action plugin has made of the options above.
         "files": {"type": "dict"},
+        "shipped": {"type": "dict"},
     }
     serve(AnsibleModule(options, supports_check_mode=True), configuration.write)
 

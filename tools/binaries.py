@@ -45,6 +45,10 @@ def coredns() -> Path:
     return _install("coredns", ["coredns"]) / "coredns"
 
 
+def helm() -> Path:
+    return _install("helm", ["kubernetes-helm"]) / "helm"
+
+
 def python(version: str) -> Path:
     return _install(f"python{version}", [f"python={version}"]) / "python"
 

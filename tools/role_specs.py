@@ -30,7 +30,16 @@ _READS = {
         "packages",
     ],
     "removal": ["remove", "confirm", "etcd_snapshots", "timeout", "kubeconfig"],
-    "containerd": [*_ANY_NODE, *_PROXY, "registry_mirrors", "cni_bin_dir", "cluster_configuration"],
+    "containerd": [
+        *_ANY_NODE,
+        *_PROXY,
+        "registry_mirrors",
+        "registry_logins",
+        "registry_cas",
+        "containerd_configuration",
+        "cni_bin_dir",
+        "cluster_configuration",
+    ],
 }
 
 

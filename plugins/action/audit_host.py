@@ -7,14 +7,13 @@ from ansible.errors import AnsibleError
 from ..module_utils.findings import Refusal
 from ..module_utils.messages import unpack
 from ..module_utils.serving import AuditHost
-from ..plugin_utils.audit.drift import config_of
 from ..plugin_utils.audit.hosts import Seen
-from ..plugin_utils.audit.processes import Processes
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.audit import AuditAction, in_brief
+from ..plugin_utils.inventory import sought
 from ..plugin_utils.inventory.probes import etcd_folder
 from ..plugin_utils.inventory.reader import plain
-from ..plugin_utils.model.config import CLUSTER
+from ..plugin_utils.render import pki
 
 
 class ActionModule(AuditAction):
@@ -27,14 +26,14 @@ class ActionModule(AuditAction):
             "node": host.in_cluster and host.live and self.has_cluster,
         }
         if options["node"]:
-            folder = config_of(host).text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki")
-            options |= {"certificates_folder": folder, "etcd_folder": etcd_folder(host)}
+            options |= {"certificates_folder": pki.folder(host), "etcd_folder": etcd_folder(host)}
             options["balancer"] = host.control_plane and host["virtual_address"]
+        request = AuditHost(options, sought.of(host) if options["node"] else None)
         try:
-            seen = Seen(host, plain(self.converge_to(AuditHost(options))))
+            seen = Seen(host, plain(self.converge_to(request)))
         except (Refusal, AnsibleError) as error:  # One host's silence must not end the audit.
             seen = Seen(host, error=in_brief(error))
         self.store.save(seen, host.name)
-        if "processes" in seen.facts:
-            self.store.save(Processes(unpack(seen.facts["processes"])), host.name)
+        if "inside" in seen.facts:
+            self.store.save(unpack(seen.facts["inside"]), host.name)
         return {"changed": False, "read": not seen.error}

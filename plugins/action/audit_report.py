@@ -7,10 +7,10 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
+from ..module_utils.observe.inside import Inside
 from ..module_utils.observe.observed import Observed
 from ..plugin_utils.audit import page, prometheus, result, text
 from ..plugin_utils.audit.hosts import Seen
-from ..plugin_utils.audit.processes import Processes
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.audit import AuditAction, ClusterReading
 from ..plugin_utils.inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP
@@ -56,10 +56,8 @@ class ActionModule(AuditAction):
             None, "no control-plane host answered"
         )
         observed = reading.observed or Observed("", unread={"the cluster": reading.error})
-        processes = {name: found for name in hosts if (found := self.store.load(Processes, name))}
-        return result.judge(
-            observed, nodes, [*allowed, *nodes[0]["allow"]], seen, on_hosts=processes
-        )
+        inside = {name: found for name in hosts if (found := self.store.load(Inside, name))}
+        return result.judge(observed, nodes, [*allowed, *nodes[0]["allow"]], seen, on_hosts=inside)
 
     def act(self, **_: Any) -> Result:
         audit = self._audit()

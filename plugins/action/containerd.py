@@ -1,5 +1,6 @@
 """Merge Lockstep's settings into containerd's file, and let containerd judge it before it is written."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 from ..module_utils.apply.containerd import ContainerdFiles
@@ -30,15 +31,23 @@ class ActionModule(SiteAction):
         observed = facts.containerd if facts and seen else self._observe()
         wanted = containerd.wanted(cluster, host, observed, record)
         files, old = containerd.files(wanted, observed), observed["files"][CONFIG]
-        if observed["version"] and files[CONFIG] == (old or ""):
-            containerd.judge(observed["effective"], wanted)
+        self.report(replace(f, host=host.name) for f in containerd.hand_edits(wanted, observed))
+        text = files[CONFIG] or ""
+        if observed["version"] and text == (old or ""):
+            containerd.judge(observed["effective"], wanted, text)
         elif observed["version"] and not self.checking:
-            containerd.judge(self._observe(files[CONFIG])["effective"], wanted)
+            containerd.judge(self._observe(text)["effective"], wanted, text)
         if record:  # What takes a restart waits for this node's turn in the rolling change.
             files = {path: text for path, text in files.items() if path not in READ_AT_START}
-        if seen and all(observed["files"].get(path) == text for path, text in files.items()):
+        private = containerd.has_login(host)
+        exposed = private and not observed.get("private")
+        if (
+            seen
+            and not exposed
+            and all(observed["files"].get(path) == text for path, text in files.items())
+        ):
             return {"changed": False, "changes": [], "findings": []}
         old_folders = containerd.cni_bin_dirs(containerd.parse(old or ""))
         return self.converge_to(
-            ContainerdFiles(host["root"], files, wanted.cni_bin_dir, old_folders)
+            ContainerdFiles(host["root"], files, wanted.cni_bin_dir, old_folders, private)
         )

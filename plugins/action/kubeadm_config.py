@@ -61,8 +61,8 @@ class ActionModule(SiteAction):
         if errors(findings):
             refuse_errors(conceal_finding(finding, self.secrets) for finding in findings)
 
-    def _write(self, root: str, files: Files) -> Result:
-        return self.call("kubeadm_config", {"root": root, "files": files})
+    def _write(self, root: str, files: Files, shipped: Files) -> Result:
+        return self.call("kubeadm_config", {"root": root, "files": files, "shipped": shipped})
 
     def _inventory_root(self) -> str:
         """A host with a scratch root is never changed live, unless the task itself says so."""
@@ -77,14 +77,17 @@ class ActionModule(SiteAction):
             own = {name: options[name] for name in ("node_name", "node_address") if name in options}
             settings = {**settings, **own}
         try:
-            text, found = kubeadm_file(settings, options.get("join", False), options.get("role"))
+            text, found, shipped = kubeadm_file(
+                settings, options.get("join", False), options.get("role")
+            )
         except Refusal as refusal:
             self._refuse_errors(refusal.findings)
             raise
         findings = [conceal_finding(finding, self.secrets) for finding in found]
-        self.show(findings)
         root = options.get("root") or plain(settings.get("root")) or self._inventory_root()
-        result = self._write(root, {dest: text})
+        result = self._write(root, {dest: text}, {} if self.delegated else shipped)
+        findings += [Finding(**finding) for finding in plain(result["findings"])]
+        self.show(findings)
         return result | {"content": text, "findings": [finding.as_json() for finding in findings]}
 
     def _from_inventory(self, options: Mapping[str, Any], dest: str) -> Result:
@@ -107,7 +110,11 @@ class ActionModule(SiteAction):
         if not ("root" in options or self._task.delegate_to) and self._is_current(files):
             result = {"changed": False, "changes": [], "findings": []}
         else:
-            result = self._write(options.get("root", self.host["root"]), files)
+            # Where there is a plan, that brings them.
+            planned = self.host.live and self.store.has(Layout) and "root" not in options
+            shipped = {} if planned or self.delegated else self.host.shipped
+            result = self._write(options.get("root", self.host["root"]), files, shipped)
+            self.show(Finding(**finding) for finding in plain(result["findings"]))
         # The roles run this task, and -v prints its result.
         if has_secret(rendered.config, self.secrets):
             return result

@@ -13,7 +13,7 @@ from ..module_utils.observe.facts import Gather, NodeFacts
 from ..module_utils.observe.inspection import Inspection
 from ..plugin_utils.glue.action import Result, Unreachable
 from ..plugin_utils.glue.site import SiteAction
-from ..plugin_utils.inventory import probes
+from ..plugin_utils.inventory import hardening, probes, sought
 from ..plugin_utils.inventory.model import Host
 from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.preflight.layout import Layout
@@ -49,6 +49,9 @@ class ActionModule(SiteAction):
             [CONFIG_FILE, f"{folder}/{PATCH_NAME}"],
             packages.wanted(self.cluster, host),
             pki.folder(host),
+            sought.of(host),
+            host["hardening"] == hardening.CIS,
+            keep=not self.checking,
         )
         asked = time.time()
         facts = self.ask_delegate(request) if self.delegated else self.ask(request)

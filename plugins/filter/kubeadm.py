@@ -19,7 +19,7 @@ def _text_of(context: Any, make: Callable[[], Text]) -> str:
         return conceal(str(message), all_vaulted_texts(template_variables(context).values()))
 
     try:
-        text, findings = make()
+        text, findings, _shipped = make()
     except Refusal as refusal:
         message = concealed(refusal)
     else:

@@ -99,3 +99,7 @@ def wait_for(faults: Callable[[], _T], seconds: float) -> _T:
 
 def enabled(unit: str) -> bool:
     return attempt("systemctl", "is-enabled", unit).out.strip() == "enabled"
+
+
+def active(unit: str) -> bool:
+    return not attempt("systemctl", "is-active", unit).code

@@ -220,10 +220,12 @@ class Tree:
         self._staged[path] = entry
         return True
 
-    def edit(self, path: str, text: str) -> bool:
-        """Plan new text for a file of the user's: its mode stays, and so does a link to it."""
+    def edit(self, path: str, text: str, mode: int = 0) -> bool:
+        """Plan new text for a file of the user's. A link to it stays, and without `mode` its own."""
         self._of_others.add(self.resolve(path))
-        return self.stage(self.resolve(path), File(text, stat.S_IMODE(self.mode(path)) or 0o644))
+        return self.stage(
+            self.resolve(path), File(text, mode or stat.S_IMODE(self.mode(path)) or 0o644)
+        )
 
     @property
     def changed(self) -> list[str]:

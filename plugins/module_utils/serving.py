@@ -11,26 +11,33 @@ from .apply import (
     backup,
     bootstrap,
     certificates,
+    charts,
     endpoint,
     flannel,
     guards,
     job,
+    modes,
     objects,
     probe_pods,
     reboot,
     rebuild,
     restore,
+    secrets,
+    shipped,
+    signing,
     supplies,
     upgrade,
 )
 from .files import Tree
 from .messages import Convergence, Object, Request, pack, unpack
-from .observe import facts, obstacles, pod_traffic, ports, running, usage
+from .observe import facts, obstacles, pod_traffic, ports, tokens, usage
+from .observe.named import Sought
 from .outcome import Outcome
 
 WITH_REQUESTS = (
-    addons, backup, bootstrap, certificates, endpoint, facts, flannel, guards, job, objects,
-    obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore, supplies, upgrade, usage,
+    addons, backup, bootstrap, certificates, charts, endpoint, facts, flannel, guards, job, modes,
+    objects, obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore, secrets, shipped,
+    signing, supplies, tokens, upgrade, usage,
 )  # fmt: skip
 Verdicts = dict[str, Optional[str]]
 
@@ -48,14 +55,17 @@ class Rehearse(Request[Verdicts]):
 @dataclass(frozen=True)
 class AuditHost(Convergence):
     options: Object
+    # Only for a node.
+    sought: Sought | None = None
 
     def converge(self, outcome: Outcome) -> None:
         # The model of boot is large, and no other request needs it.
-        from .observe import host
+        from .observe import host, inside
 
         host.report(self.options, outcome)
-        if self.options["node"]:
-            outcome.data["processes"] = pack(running.local(Tree(), ask_them=False))
+        if self.sought:
+            folders = self.options["certificates_folder"], self.options["etcd_folder"]
+            outcome.data["inside"] = pack(inside.observe(Tree(), self.sought, *folders))
 
 
 def answer(options: Mapping[str, str], outcome: Outcome) -> None:

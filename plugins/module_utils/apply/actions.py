@@ -83,6 +83,27 @@ class WriteFile(Action):
 
 
 @dataclass(frozen=True)
+class WritePrivate(WriteFile):
+    """It gets mode 0600, whichever it had."""
+
+    def apply(self, machine: Machine) -> None:
+        write_atomically(machine.tree.real(self.path), as_bytes(self.after or ""), 0o600)
+
+
+@dataclass(frozen=True)
+class Ship(Action):
+    """A file from the inventory. An earlier job of the run may have brought it already."""
+
+    path: str
+    text: str = field(repr=False)
+
+    def bound(self, tree: Tree) -> Iterator[Action]:
+        before = tree.read(self.path)
+        if (before, stat.S_IMODE(tree.mode(self.path))) != (self.text, 0o600):
+            yield WritePrivate(self.path, before, self.text)
+
+
+@dataclass(frozen=True)
 class Restart(Action):
     """A static pod needs none if its manifest changes."""
 

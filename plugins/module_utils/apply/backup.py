@@ -20,8 +20,10 @@ from ..kube import configmaps
 from ..kube.admin import Admin
 from ..kube.etcd import Etcd
 from ..messages import Request
+from ..observe import references
 from ..observe.certificates import AUTHORITIES, ISSUED, with_key
 from ..observe.membership import KUBELET_CONF, STATE_FOLDER
+from ..observe.references import on_host
 
 _FOLDER = f"{STATE_FOLDER}/backup"
 # What one execution of a module carries.
@@ -39,14 +41,6 @@ def _drop_leftovers(tree: Tree) -> None:
     for folder in (_own_folder(tree, name) for name in tree.names(_FOLDER)):
         if os.stat(folder).st_mtime < time.time() - _DAY:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def on_host(path: str, mounts: Mapping[str, str]) -> str | None:
-    """Where the host has a file of a static pod."""
-    for inside in sorted(mounts, key=len, reverse=True):
-        if f"{path}/".startswith(f"{inside.rstrip('/')}/"):
-            return os.path.normpath(mounts[inside] + "/" + path[len(inside) :])
-    return None
 
 
 @dataclass(frozen=True)
@@ -69,12 +63,12 @@ class Pack(Request[int]):
         """With those that they name in turn, as an admission file names its webhooks' kubeconfig."""
         waiting, seen = list(self.named), set()
         while waiting:
-            path = on_host(waiting.pop(), self.mounts)
+            path = on_host(inside := waiting.pop(), self.mounts)
             if path and path not in seen and tree.is_file(path):
                 seen.add(path)
                 yield path
                 if "-----BEGIN " not in (text := tree.read(path) or ""):
-                    waiting += _PATH.findall(text)
+                    waiting += [*_PATH.findall(text), *references.in_text(inside, text)]
 
     def _paths(self, tree: Tree) -> list[str]:
         """Without the certificates that each node gets for itself."""

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..commands import attempt, enabled, run, which
+from ..commands import active, attempt, enabled, run, which
 from ..files import File, Tree
 from ..findings import Refusal
 from ..messages import Convergence, Message
@@ -19,7 +19,7 @@ _JUDGES = {"haproxy": ("-c", "-f"), "keepalived": ("--config-test", "-f")}
 
 
 def _runs(program: str) -> bool:
-    return not attempt("systemctl", "is-active", f"lockstep-{program}").code
+    return active(f"lockstep-{program}")
 
 
 def stopped() -> list[str]:

@@ -11,8 +11,8 @@ import fcntl
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..commands import attempt
@@ -23,7 +23,7 @@ from ..kube.client import NODES
 from ..messages import Request
 from ..observe import diagnosis, installed, membership, running
 from ..observe.membership import CA, FOLDER, RECORD, STATE_FOLDER, Record
-from . import kubeadm, pod_range, removal, tokens
+from . import kubeadm, pod_range, removal, shipped, tokens
 from .removal import write_record
 
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
@@ -81,6 +81,8 @@ class Bootstrap(Request[None]):
     discovery: str | None = None
     discovery_path: str = ""
     private_config: str | None = None
+    # The files that its flags name, by path.
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def _take_back(self, mode: str, keep_data: bool) -> None:
         etcd = self.etcd_folder and f"{self.etcd_folder}/member"
@@ -93,6 +95,7 @@ class Bootstrap(Request[None]):
             shutil.copytree(etcd, f"{aside}/etcd/member")
         # A join needs the API to leave etcd.
         removal.reset(self.cri_socket, self.etcd_folder, alone=mode == "init")
+        shutil.rmtree(membership.SHIPPED, ignore_errors=True)
         if os.path.isdir(_BEFORE):
             attempt("cp", "-a", "-n", f"{_BEFORE}/kubernetes/.", FOLDER)
         os.unlink(RECORD)
@@ -116,6 +119,7 @@ class Bootstrap(Request[None]):
             _passing_file(self.discovery_path, self.discovery),
             _passing_file(_PRIVATE_CONFIG, self.private_config),
         ):
+            shipped.write(tree, self.files)
             quiet = ["--skip-token-print"] if mode == "init" else []
             kubeadm.run([mode, "--config", config, *quiet], since, lock)
         self._await_components(tree, since)

@@ -7,11 +7,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..commands import attempt, enabled, run, which
+from ..commands import active, attempt, enabled, run, which
 from ..files import File, Tree, write_atomically
 from ..findings import Refusal
 from ..messages import Convergence
-from ..observe.containerd import CONFIG, PROXY_VALUES, READ_AT_START
+from ..observe.containerd import CONFIG, PROXY_VALUES, READ_AT_START, is_private
 from ..outcome import Outcome
 
 # Exists from the write until the restart, so that a run that is cut off between them is finished.
@@ -55,10 +55,10 @@ def restart() -> str:
     return "\n".join([f"containerd {state} with the new settings:", *(causes or log)[-3:]])
 
 
-def _stage(tree: Tree, path: str, text: str | None) -> None:
+def _stage(tree: Tree, path: str, text: str | None, private: bool) -> None:
     """Plan one of containerd's files, with the mode that it needs."""
     if path == CONFIG and text is not None:
-        tree.edit(path, text)
+        tree.edit(path, text, 0o600 if private else 0)
     else:
         secret = path == PROXY_VALUES
         tree.stage(path, None if text is None else File(text, 0o600 if secret else 0o644, secret))
@@ -70,6 +70,8 @@ class ContainerdFiles(Convergence):
     files: Mapping[str, str | None]
     cni_bin_dir: str
     old_cni_bin_dirs: Sequence[str]
+    # Its own file holds a login.
+    private: bool = False
 
     def converge(self, outcome: Outcome) -> None:
         _configure(self, outcome)
@@ -78,7 +80,10 @@ class ContainerdFiles(Convergence):
 def _configure(wanted: ContainerdFiles, outcome: Outcome) -> None:
     tree = Tree(wanted.root)
     for path, text in wanted.files.items():
-        _stage(tree, path, text)
+        _stage(tree, path, text, wanted.private)
+    exposed = wanted.private and CONFIG not in wanted.files and not is_private(tree)
+    if exposed and outcome.will(f"let only root read {CONFIG}"):
+        os.chmod(tree.real(CONFIG), 0o600)
     if not tree.live:
         outcome.write(tree)
         return
@@ -90,7 +95,7 @@ def _configure(wanted: ContainerdFiles, outcome: Outcome) -> None:
     outcome.write(tree)
     if not enabled("containerd") and outcome.will("start containerd at boot"):
         run("systemctl", "enable", "containerd", fix="install containerd with its systemd unit")
-    stopped = attempt("systemctl", "is-active", "containerd").code
+    stopped = not active("containerd")
     if (stale or stopped or os.path.exists(_PENDING)) and outcome.will("restart containerd"):
         if fault := restart():
             tree.undo()

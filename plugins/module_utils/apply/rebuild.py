@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..archive import Index
 from ..commands import attempt, run, wait_for
@@ -20,7 +20,7 @@ from ..kube.etcd import Etcd
 from ..messages import Request
 from ..observe.membership import CONTROL_PLANE_LABEL, FOLDER, Record
 from ..observe.observed import ETCD, KUBELET
-from . import certificates, pod_range, restore
+from . import certificates, pod_range, restore, shipped
 from .etcd_data import NewMember
 from .removal import write_record
 
@@ -39,6 +39,8 @@ class Rebuild(Request[None]):
     etcd_folder: str
     member: NewMember
     kept: str
+    # The inventory's. The archive's keys then take the place of theirs.
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def _phase(self, *words: str) -> None:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/run") as file:
@@ -66,6 +68,7 @@ class Rebuild(Request[None]):
             data = self.etcd_folder.replace("/", "-")
             self._phase("preflight", f"--ignore-preflight-errors=DirAvailable-{data}")
             pod_range.forget()
+            shipped.write(tree, self.files)
             restore.put_files(tree, self.index, self.kept)
             self._phase("certs", "all")
             self._phase("kubeconfig", "all")

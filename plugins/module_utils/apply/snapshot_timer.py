@@ -10,7 +10,7 @@ import zipfile
 from dataclasses import dataclass
 
 from .. import files, findings, messages, outcome
-from ..commands import attempt, enabled, run
+from ..commands import active, attempt, enabled, run
 from ..files import MARK, Tree, write_atomically
 from ..findings import Refusal
 from ..kube import client, etcd, streams
@@ -92,6 +92,6 @@ def observe(tree: Tree) -> SnapshotTimer:
     keep = re.search(r"\.pyz (\d+)", tree.read(_SERVICE) or "")
     if not (seconds and keep):
         return SnapshotTimer()
-    active = not attempt("systemctl", "is-active", f"{_NAME}.timer").code
-    running = active and enabled(f"{_NAME}.timer") and tree.exists(_PROGRAM)
+    started = active(f"{_NAME}.timer")
+    running = started and enabled(f"{_NAME}.timer") and tree.exists(_PROGRAM)
     return SnapshotTimer(int(seconds[1]), int(keep[1]), running)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..commands import attempt, wait_for
+from ..commands import active, wait_for
 from ..files import Tree
 from ..findings import NOTE, WARNING, Finding, Refusal
 from . import keys, knowledge, own_files, script, statements, swap, verdicts
@@ -51,7 +51,7 @@ def has_systemd(tree: Tree) -> bool:
 
 
 def running() -> bool:
-    return attempt("systemctl", "is-active", "--quiet", own_files.TIMER).code == 0
+    return active(own_files.TIMER)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import IO
@@ -26,7 +26,7 @@ from .streams import tls_context
 
 SNAPSHOTS = f"{STATE_FOLDER}/snapshots"
 _SNAPSHOT_NAME = re.compile(r"etcd-\d{8}T\d{6}Z\.db")
-_DIGEST_SIZE = 32
+_DIGEST_SIZE, _PAGE = 32, 100
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,15 @@ def has_quorum(members: Sequence[EtcdMember]) -> bool:
     return 2 * sum(not member.fault for member in members) > len(members)
 
 
+def _encoded(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _after(start: bytes) -> bytes:
+    """What comes after all that begins so."""
+    return start[:-1] + bytes([start[-1] + 1])
+
+
 class Etcd:
     def __init__(self, tree: Tree, snapshots: str = SNAPSHOTS) -> None:
         text = tree.read(manifest("kube-apiserver")) or ""
@@ -49,6 +58,7 @@ class Etcd:
         if "servers" not in flags:
             raise Refusal(f"{manifest('kube-apiserver')} names no etcd.", "restore that file")
         self.servers: list[str] = flags["servers"].split(",")
+        self._top = f"/{flags.get('prefix', 'registry').strip('/')}/"
         self.stacked, self._folder = tree.exists(manifest("etcd")), tree.real(snapshots)
         own = re.search(
             r"""--advertise-client-urls=([^\s"',]+)""", tree.read(manifest("etcd")) or ""
@@ -70,7 +80,7 @@ class Etcd:
         url = next((url for url in self.servers[:-1] if not self._fault(url)), self.servers[-1])
         return Client(replace(self._access, server=url))
 
-    def _call(self, path: str, **body: str) -> Object:
+    def _call(self, path: str, **body: object) -> Object:
         with self._client() as client:
             return client.write("POST", f"/v3/{path}", body)
 
@@ -106,6 +116,27 @@ class Etcd:
 
     def revision(self) -> int:
         return int(self._call("maintenance/status")["header"]["revision"])
+
+    def values(self, folder: str) -> Iterator[tuple[str, bytes]]:
+        """Kubernetes' objects by their paths below a folder, with one page in memory at a time."""
+        start = top = (self._top + folder).encode()
+        while True:
+            span = {"key": _encoded(start), "range_end": _encoded(_after(top))}
+            page = self._call("kv/range", **span, limit=_PAGE)
+            for entry in page.get("kvs", ()):
+                key = base64.b64decode(entry["key"])
+                yield key[len(top) :].decode(), base64.b64decode(entry.get("value", ""))
+                start = key + b"\0"
+            if not page.get("more"):
+                return
+
+    def all_begin_with(self, folder: str, prefix: str) -> bool:
+        """False too if the folder is empty."""
+        top, start = (self._top + folder).encode(), prefix.encode()
+        span = {"key": _encoded(top), "range_end": _encoded(_after(top)), "target": "VALUE"}
+        bounds = {"GREATER": start, "LESS": _after(start)}
+        compare = [{**span, "result": how, "value": _encoded(b)} for how, b in bounds.items()]
+        return bool(self._call("kv/txn", compare=compare).get("succeeded"))
 
     def step_down(self) -> None:
         """If this node's member is the leader, make a healthy other one the leader."""

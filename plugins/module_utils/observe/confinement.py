@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..commands import attempt, which
+from ..commands import active, attempt, which
 from ..files import Tree
 from ..messages import Message
 
@@ -46,7 +46,7 @@ def _admitted(fields: dict[str, list[str]], seen: set[str]) -> Iterator[str]:
 
 
 def _zones() -> Iterator[Zone]:
-    if not which("firewall-cmd") or attempt("systemctl", "is-active", "firewalld").code:
+    if not which("firewall-cmd") or not active("firewalld"):
         return
     default = attempt("firewall-cmd", "--get-default-zone", timeout=30).out.strip()
     listing = attempt("firewall-cmd", "--list-all-zones", timeout=30).out

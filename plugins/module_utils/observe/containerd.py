@@ -18,6 +18,8 @@ CONFIG = "/etc/containerd/config.toml"
 HOSTS_FOLDER = "/etc/containerd/certs.d"
 PROXY_DROP_IN = "/etc/systemd/system/containerd.service.d/lockstep-proxy.conf"
 PROXY_VALUES = "/etc/containerd/lockstep-proxy.env"
+# Beside a registry's hosts.toml. containerd would take up any *.crt there by itself.
+REGISTRY_CA = "lockstep-ca.pem"
 # Changes to these take a restart. A registry's hosts.toml is read at each pull.
 READ_AT_START = (CONFIG, PROXY_DROP_IN, PROXY_VALUES)
 
@@ -30,6 +32,8 @@ class ContainerdFacts(TypedDict, total=False):
     files: dict[str, str | None]
     # What `containerd config dump` prints.
     effective: str
+    # Only root can read its file.
+    private: bool
 
 
 def release(version: str | None) -> tuple[int, ...]:
@@ -63,7 +67,14 @@ def files_of(tree: Tree) -> dict[str, str | None]:
             if (text := tree.read(path)) is not None:
                 # Only the ownership of a user's own file matters, and it may hold a password.
                 files[path] = text if MARK in text else "# another owner's\n"
+        for path in (f"{folder}/{name}/{REGISTRY_CA}" for name in tree.names(folder)):
+            if (text := tree.read(path)) is not None:
+                files[path] = text
     return files
+
+
+def is_private(tree: Tree) -> bool:
+    return not tree.mode(CONFIG) & 0o077
 
 
 def observe(tree: Tree, version: str, image_repository: str) -> ContainerdFacts:
@@ -72,6 +83,7 @@ def observe(tree: Tree, version: str, image_repository: str) -> ContainerdFacts:
         "version": version_of("containerd") if tree.live else None,
         "pause": pause_image(version, image_repository) if ask_kubeadm else None,
         "files": files_of(tree),
+        "private": is_private(tree),
     }
 
 

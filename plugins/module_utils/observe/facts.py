@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..apply import balancer, journal, snapshot_timer
-from ..commands import attempt, enabled
+from ..commands import active, attempt, enabled
 from ..files import Tree, digest
 from ..findings import Refusal
 from ..kernel.swap import active_swap
@@ -29,6 +29,8 @@ from . import (
     diagnosis,
     installed,
     membership,
+    modes,
+    named,
     overview,
     processes,
     running,
@@ -95,9 +97,7 @@ class System(Message):
 def _has_resolved(tree: Tree) -> bool:
     """Its file outlives it, until the next boot."""
     unit = "systemd-resolved"
-    return tree.exists(RESOLVED) and (
-        enabled(unit) or not attempt("systemctl", "is-active", unit).code
-    )
+    return tree.exists(RESOLVED) and (enabled(unit) or active(unit))
 
 
 def _system(tree: Tree) -> System:
@@ -165,6 +165,9 @@ class NodeFacts(Message):
     files: NodeFiles = field(default_factory=NodeFiles)
     processes: Mapping[str, Instance] = field(default_factory=dict)
     certificates: Certificates = field(default_factory=Certificates)
+    named: named.Named = field(default_factory=named.Named)
+    # Only of a cluster that is to be hardened.
+    modes: Mapping[str, Sequence[modes.FileMode]] = field(default_factory=dict)
     # The next three are a control-plane node's. `kubeconfig` is a digest of admin.conf.
     cluster: overview.Overview = field(default_factory=lambda: overview.Overview(_NO_ADMIN))
     api_fault: str = ""
@@ -201,11 +204,16 @@ class Gather(Request[NodeFacts]):
     rendered: Sequence[str]
     packages: packages.Packages
     certificates_folder: str = PKI
+    sought: named.Sought = field(default_factory=named.Sought)
+    hardened: bool = False
+    # False in check mode, which leaves nothing on the host.
+    keep: bool = False
 
     def _containerd(self, tree: Tree, facts: NodeFacts) -> containerd.ContainerdFacts:
         found = containerd.ContainerdFacts(
             version=facts.versions[CONTAINERD], pause=None, files=containerd.files_of(tree)
         )
+        found["private"] = containerd.is_private(tree)
         with contextlib.suppress(Refusal):
             if processes.find(CONTAINERD) and enabled(CONTAINERD):
                 found["effective"] = containerd.effective(None, found["version"])
@@ -234,7 +242,11 @@ class Gather(Request[NodeFacts]):
             interfaces=_interfaces() if self.endpoint or system.confinement.zones else {},
             packages=self._packages(facts),
             rendered={path: digest(tree.read(path)) for path in private},
+            named=self.sought.observe(tree, self.keep),
         )
+        if self.hardened:
+            found = modes.observe(tree, self.certificates_folder, self.etcd_folder)
+            facts = replace(facts, modes=found)
         if facts.membership.has_joined:
             files = node_files(tree, self.patch_folder)
             held = certificates.observe(tree, self.certificates_folder)
@@ -277,6 +289,7 @@ class Reread(Request[Rereading]):
 
     def serve(self, tree: Tree) -> Rereading:
         found = running.until_read(partial(running.local, tree), self.programs, self.patience)
+        named.remember_encryption(tree)
         silent = [name for name, instance in found.items() if instance.error]
         logs = diagnosis.explain(time.time() - 600, silent) if silent else ""
         return Rereading(node_files(tree, membership.FOLDER + "/patches"), found, logs)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from ..kube import configmaps
+from ..kube import configmaps, signing
 from ..kube.client import ApiError, Client
 from . import components, vitals, webhooks
 from .membership import CONTROL_PLANE_LABEL
@@ -91,6 +91,15 @@ def _ask_all(client: Client, observed: Observed, seconds: float, progress: Progr
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def _may_have_requests(observed: Observed) -> bool:
+    """A kubelet that waits for its first certificate fails every handshake."""
+    kubelets = (instance for instance in observed.instances if instance.component == KUBELET)
+    return any(
+        (kubelet.settings or {}).get("serverTLSBootstrap") or "tls: internal error" in kubelet.error
+        for kubelet in kubelets
+    )
+
+
 def observe(
     client: Client,
     seconds: float = SECONDS,
@@ -113,4 +122,7 @@ def observe(
         with _or_unread(observed, "the webhooks"):
             observed.webhooks = list(webhooks.listed(client))
     _ask_all(client, observed, seconds, progress)
+    if _may_have_requests(observed):
+        with _or_unread(observed, "the kubelets' signing requests"):
+            observed.signing_requests = {r.name: r.user for r in signing.pending(client)}
     return observed

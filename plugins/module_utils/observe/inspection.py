@@ -5,19 +5,21 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..commands import Done, attempt
 from ..files import Tree
 from ..findings import Refusal
-from ..kube import admin, configmaps
+from ..kube import admin, configmaps, signing
 from ..kube.client import SYSTEM, ApiError, Client
 from ..kube.etcd import Etcd
 from ..messages import Message, Request
-from . import gather, overview, running
+from . import gather, overview, running, tokens
+from .charts import Chart
 from .membership import ADMIN_CONF
 from .observed import Instance, Observed
+from .stored import ReadStored, Stored
 from .workloads import Unwell, Workload, unwell
 
 _DAEMON_SET_CONTROLLER = "system:serviceaccount:kube-system:daemon-set-controller"
@@ -38,10 +40,20 @@ class Manifest(Message):
     text: str
     workloads: Sequence[Workload] = ()
     flannel: Flannel | None = None
+    # Then the text is only its description.
+    chart: Chart | None = None
 
     def given_to(self, verb: str) -> Done:
         options = ("--server-side", "--field-manager=lockstep", "--force-conflicts", "-f", "-")
         return attempt("kubectl", verb, "--kubeconfig", ADMIN_CONF, *options, stdin=self.text)
+
+    def differences(self, api: Client) -> list[str] | None:
+        """The objects that differ, as far as they are known. None if the cluster has it as it is."""
+        if self.chart:
+            lost = [own.subject for own in self.workloads if not api.find(own.path)]
+            return None if self.chart.is_installed(api) and not lost else lost
+        done = self.given_to("diff")
+        return re.findall(r"(?m)^\+\+\+ \S*/(\S+)", done.out) if done.code else None
 
 
 def proxy_refusal(tree: Tree, others: Sequence[str] = ()) -> str:
@@ -72,6 +84,10 @@ class Inspection(Message):
     # The manifests that the cluster does not have as they are, with the objects that differ.
     manifests: Mapping[str, Sequence[str]] = field(default_factory=dict)
     workloads: Sequence[Unwell] = ()
+    # These three are read only if they are asked for.
+    stored: Stored = field(default_factory=lambda: Stored(error="it was not asked"))
+    token_keys: Mapping[str, tokens.TokenKeys] = field(default_factory=dict)
+    signing_requests: Sequence[signing.SigningRequest] = ()
 
 
 @dataclass(frozen=True)
@@ -79,20 +95,23 @@ class Inspect(Request[Inspection]):
     nodes: Sequence[str]
     manifests: Sequence[Manifest]
     workloads: Sequence[Workload] = ()
+    stored: ReadStored | None = None
+    # The API servers whose keys for tokens are wanted: their URLs, by node.
+    signers: Mapping[str, str] = field(default_factory=dict)
+    signing_requests: bool = False
 
     def serve(self, tree: Tree) -> Inspection:
-        differences = {manifest.name: manifest.given_to("diff") for manifest in self.manifests}
         api = admin.Admin(tree)
-        return Inspection(
+        differences = {manifest.name: manifest.differences(api) for manifest in self.manifests}
+        found = Inspection(
             running.kubelets(api, self.nodes),
             proxy_refusal(tree),
-            {
-                name: re.findall(r"(?m)^\+\+\+ \S*/(\S+)", done.out)
-                for name, done in differences.items()
-                if done.code
-            },
+            {name: objects for name, objects in differences.items() if objects is not None},
             list(unwell(api, self.workloads, set(self.nodes))),
+            token_keys=tokens.keys_of(tree, self.signers),
+            signing_requests=signing.pending(api) if self.signing_requests else (),
         )
+        return replace(found, stored=self.stored.serve(tree)) if self.stored else found
 
 
 @dataclass(frozen=True)

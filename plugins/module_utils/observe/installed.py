@@ -34,7 +34,7 @@ def servers(tree: Tree) -> dict[str, str]:
     return {path: match[2] for path, match in found.items() if match}
 
 
-def _unit_files(tree: Tree) -> list[str]:
+def unit_files(tree: Tree) -> list[str]:
     found: dict[str, str] = {}
     for folder in (f"{prefix}/systemd/system" for prefix in _UNIT_FOLDERS):
         drop_ins = [n for n in tree.names(f"{folder}/kubelet.service.d") if n.endswith(".conf")]
@@ -83,7 +83,7 @@ def kubelet_sources(tree: Tree) -> KubeletSources:
     def matches(pattern: str) -> list[str]:
         return list(dict.fromkeys(m for line in lines for m in re.findall(pattern, line.text)))
 
-    units = _unit_files(tree)
+    units = unit_files(tree)
     lines = _lines(tree, units)
     environments = matches(r"^\s*EnvironmentFile\s*=\s*-?(/\S+)")
     lines += _lines(tree, environments)

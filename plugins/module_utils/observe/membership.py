@@ -21,6 +21,8 @@ KUBELET_CONF, ADMIN_CONF, CA = (
     f"{FOLDER}/pki/ca.crt",
 )
 MANIFESTS = f"{FOLDER}/manifests"
+# The files that come from the inventory, on the host and in the pods.
+SHIPPED = f"{FOLDER}/lockstep"
 STATE_FOLDER = "/var/lib/lockstep"
 RECORD = f"{STATE_FOLDER}/node.json"
 CHANGE_FOLDER, CACHE_FOLDER = f"{STATE_FOLDER}/change", "/var/cache/lockstep"
@@ -30,7 +32,7 @@ SPARE_FOLDER = "/run/lockstep/change"
 RESTORE_FOLDER = f"{STATE_FOLDER}/restore"
 STOPPED = f"{RESTORE_FOLDER}/manifests"
 # What means nothing once the node has left its cluster.
-PASSING_FOLDERS = (CHANGE_FOLDER, CACHE_FOLDER, SPARE_FOLDER, RESTORE_FOLDER)
+PASSING_FOLDERS = (CHANGE_FOLDER, CACHE_FOLDER, SPARE_FOLDER, RESTORE_FOLDER, SHIPPED)
 FORMAT = 1
 # In a kubeconfig, of YAML or JSON.
 SERVER = re.compile(r"""(\bserver["']?: *["']?)(https://[^\s"',]+)""")

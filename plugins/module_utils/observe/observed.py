@@ -56,6 +56,8 @@ class Instance(Message):
     newer_files: list[str] = field(default_factory=list)
     # Whether anything at all that configures a kubelet has been touched since its start.
     touched: bool = False
+    # In seconds.
+    age: float = 0
     # The configuration file in kube-proxy's pod.
     mounted: str | None = None
 
@@ -112,3 +114,5 @@ class Observed(Message):
     etcd_members: dict[str, str] = field(default_factory=dict)
     # When the last backup was taken, or 0.
     backed_up: int = 0
+    # Kubelets' requests for a serving certificate that wait: each one's user, by its name.
+    signing_requests: dict[str, str] = field(default_factory=dict)

@@ -6,6 +6,9 @@ import os
 import time
 from typing import NamedTuple
 
+# A process's start is known to a hundredth of a second, and by another clock than a file's.
+SLACK = 0.05
+
 
 class Process(NamedTuple):
     pid: int
@@ -14,6 +17,10 @@ class Process(NamedTuple):
     argv: list[str]
     # By the host's clock.
     started: float
+
+    def is_older_than(self, at: float) -> bool:
+        """No restart would get ahead of a time in the future, so that does not count."""
+        return self.started + SLACK < at <= time.time()
 
 
 def _read(path: str) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..commands import Done, attempt, which
+from ..files import as_bytes, write_atomically
 from ..findings import Refusal
 from ..packages.ensure import version_of
 from . import containerd, processes, sandbox
@@ -54,20 +56,39 @@ def _run(binary: str | None, *arguments: str) -> Done | None:
     return None if done is None or done.code in (124, 127) else done
 
 
-def _on_start(component: str, binary: str, flags: Sequence[str]) -> str:
-    """A complaint about a file does not count: the pod may see another, or the change may bring it."""
-    done = sandbox.start(component, binary, flags)
+@contextlib.contextmanager
+def _staged(files: Mapping[str, str], flags: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """A folder with the files as the pod will see them, and the flags with their paths in there."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        paths = re.compile(rf"(?<![\w./-])({'|'.join(map(re.escape, files))})(?![\w./-])")
+
+        def moved(text: str) -> str:
+            return paths.sub(lambda match: folder + match[0], text) if files else text
+
+        for path, text in files.items():
+            write_atomically(folder + path, as_bytes(moved(text)), 0o600)
+        yield folder, list(map(moved, flags))
+
+
+def _on_start(component: str, binary: str, flags: Sequence[str], files: Mapping[str, str]) -> str:
+    """A complaint about another file than these does not count: the pod may see it otherwise."""
+    with _staged(files, flags) as (folder, own):
+        done = sandbox.start(component, binary, own)
     if done is None or done.code <= 0:
         return ""
-    complaint = _fatal_line(done.err)
-    paths = [path for flag in flags for path in re.findall(r"[=,](/[^,:]+)", flag)]
-    about_a_file = any(path in complaint for path in paths) or re.search(
-        r"(?i)\b(file|kubeconfig|configuration|x509|PEM)\b", re.sub(r"--[\w-]+", "", complaint)
+    complaint = _fatal_line(done.err.replace(folder, ""))
+    paths = {path for flag in flags for path in re.findall(r"[=,](/[^,:]+)", flag)}
+    words = "x509|PEM" if files else "file|kubeconfig|configuration|x509|PEM"
+    about_another = any(path in complaint for path in paths - files.keys()) or (
+        not any(path in complaint for path in files)
+        and re.search(rf"(?i)\b({words})\b", re.sub(r"--[\w-]+", "", complaint))
     )
-    return "" if about_a_file or _NOT_THE_SETTINGS.search(complaint) else complaint
+    return "" if about_another or _NOT_THE_SETTINGS.search(complaint) else complaint
 
 
-def static_pod(component: str, binary: str | None, flags: Sequence[str]) -> str | None:
+def static_pod(
+    component: str, binary: str | None, flags: Sequence[str], files: Mapping[str, str] | None = None
+) -> str | None:
     """The flag parser's complaint, or else that of a start in the sandbox."""
     # In front, where a flag that lacks its value cannot swallow it.
     parsed = _run(binary, "--version", *flags)
@@ -75,7 +96,9 @@ def static_pod(component: str, binary: str | None, flags: Sequence[str]) -> str 
         return None
     if parsed.code:
         return _complaint(parsed)
-    return _on_start(component, binary, flags) if sandbox.can_confine(component, flags) else ""
+    if not sandbox.can_confine(component, flags):
+        return ""
+    return _on_start(component, binary, flags, files or {})
 
 
 def _kubelet(config: str, flags: Sequence[str]) -> str | None:
@@ -97,7 +120,7 @@ def _judge(component: str, trial: Mapping[str, Any], path: str) -> str | None:
     if component == "kubelet":
         return _kubelet(path, trial["flags"])
     if component != "kube-proxy":
-        return static_pod(component, _binary(component), trial["flags"])
+        return static_pod(component, _binary(component), trial["flags"], trial.get("files"))
     ending = (f"--config={path}", "--write-config-to=/dev/null")
     done = _run(_binary(component), *ending, *trial["flags"])
     return done and (_complaint(done) if done.code else "")

@@ -18,7 +18,7 @@ from ..findings import Refusal
 from ..kube import admin
 from ..kube.client import ANONYMOUS, ApiError, Client, fetch
 from ..kube.streams import url_of
-from . import components, containerd, installed, processes
+from . import components, containerd, installed, named, processes
 from .membership import STATIC_PODS
 from .observed import (
     CONTAINERD,
@@ -32,37 +32,36 @@ from .observed import (
 )
 
 PROGRAMS = (*STATIC_PODS, KUBELET, KUBE_PROXY, CONTAINERD)
-# A process's start is known to a hundredth of a second, and by another clock than a file's.
-_SLACK = 0.05
 
 
-def _newer(paths: Iterable[str], started: float, tree: Tree) -> list[str]:
-    """No restart would get ahead of a time in the future, so that does not count."""
-    times = {path: os.stat(tree.real(path)).st_mtime for path in paths if tree.exists(path)}
-    return [path for path, at in times.items() if started + _SLACK < at <= time.time()]
+def _newer(paths: Iterable[str], process: processes.Process, tree: Tree) -> list[str]:
+    there = filter(tree.exists, paths)
+    return [path for path in there if process.is_older_than(os.stat(tree.real(path)).st_mtime)]
 
 
 def _touched(path: str, started: float, tree: Tree) -> bool:
     """Also by a copy that kept its old time, or by a deletion, which only its folder shows."""
     while not tree.exists(path):
         path = os.path.dirname(path)
-    return os.stat(tree.real(path)).st_ctime > started + _SLACK
+    return os.stat(tree.real(path)).st_ctime > started + processes.SLACK
 
 
 def _note_files(instance: Instance, process: processes.Process, tree: Tree) -> None:
     if instance.component == KUBELET:
         own = (installed.KUBELET_CONFIG, installed.KUBELET_FLAGS)
-        instance.newer_files = _newer(own, process.started, tree)
+        instance.newer_files = _newer(own, process, tree) + named.newer_files(KUBELET, process)
         sources = (*own, *installed.kubelet_sources(tree).paths)
         instance.touched = any(_touched(path, process.started, tree) for path in sources)
+    elif instance.component in SECURE_PORTS:
+        instance.newer_files = named.newer_files(instance.component, process)
     elif instance.component == CONTAINERD:
-        instance.newer_files = _newer(containerd.READ_AT_START, process.started, tree)
+        instance.newer_files = _newer(containerd.READ_AT_START, process, tree)
     elif instance.component == KUBE_PROXY:
         for path in (instance.flags or {}).get("config", ()):
             inside = f"/proc/{process.pid}/root{path}"
             with contextlib.suppress(OSError), open(inside, errors="replace") as file:
                 instance.mounted = file.read()
-                if os.fstat(file.fileno()).st_mtime > process.started + _SLACK:
+                if os.fstat(file.fileno()).st_mtime > process.started + processes.SLACK:
                     instance.newer_files = [path]
 
 
@@ -79,6 +78,7 @@ def metrics_url(instance: Instance) -> str | None:
 
 def of_process(component: str, process: processes.Process, tree: Tree) -> Instance:
     instance = Instance("", component, flags=parse_flags(process.argv[1:]))
+    instance.age = time.time() - process.started
     _note_files(instance, process, tree)
     return instance
 

@@ -27,6 +27,10 @@ class Workload(Message):
     def subject(self) -> str:
         return f"{self.namespace}/{self.name}"
 
+    @property
+    def path(self) -> str:
+        return f"/apis/apps/v1/namespaces/{self.namespace}/{self.kind.lower()}s/{self.name}"
+
 
 @dataclass(frozen=True)
 class Unwell(Message):
@@ -108,8 +112,7 @@ def _of_deployment(api: Client, workload: Workload, found: Object) -> Unwell | N
 def unwell(api: Client, workloads: Sequence[Workload], nodes: Collection[str]) -> Iterator[Unwell]:
     """Of a DaemonSet, only the pods on `nodes` count."""
     for workload in workloads:
-        collection = f"/apis/apps/v1/namespaces/{workload.namespace}/{workload.kind.lower()}s"
-        if not (found := api.find(f"{collection}/{workload.name}")):
+        if not (found := api.find(workload.path)):
             continue
         if found["status"].get("observedGeneration", 0) < found["metadata"]["generation"]:
             yield Unwell(workload, "the controller manager has not acted on it")

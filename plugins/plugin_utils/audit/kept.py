@@ -6,6 +6,7 @@ from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
 from ...module_utils.observe.observed import Instance, Observed
 from ..compare import process, settings
 from ..compare.process import Difference
+from ..compare.settings import Settings
 from ..files.loader import documents
 from ..kubernetes.version import parse_version
 from ..model.config import (
@@ -82,13 +83,18 @@ def _undone(
     )
 
 
-def check(instance: Instance, kept: Config, wanted: Config | None) -> Iterator[Spot]:
-    """hand-edit. What the inventory `wanted` of one kubelet is a patch, and lasts."""
+def check(
+    instance: Instance, kept: Config, wanted: Config | None, shared: Settings
+) -> Iterator[Spot]:
+    """hand-edit. Where the inventory `wanted` other settings of one kubelet than the `shared` ones,
+    that is a patch, and lasts."""
     if (component := instance.component) in kept.unseen:
         return
     patched = wanted if wanted and component == KUBELET else Config()
     for difference in process.against(instance, kept):
         path, (name, has, given) = difference.path, in_words(difference)
+        if wanted and component == KUBELET and path in shared and wanted.get(*path) is None:
+            continue
         if path[0] == GATES:
             if patched.gates(KUBELET).get(name, "") != instance.gates.get(name):
                 yield _undone(instance, name, name, has, given)

@@ -20,6 +20,7 @@ HELP = {
     "virtual_address_held": "1 if the host has the virtual address.",
     "certificate_expiry_timestamp_seconds": "When the certificate that the component serves expires.",
     "backup_timestamp_seconds": "When the last backup was taken; 0 if none is known.",
+    "cis_checks": "Automated checks of the CIS benchmark, by result.",
 }
 
 

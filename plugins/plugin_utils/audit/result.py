@@ -1,17 +1,21 @@
 """From what was read to one result, which every report shows."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
+from ...module_utils.observe.inside import Inside
 from ...module_utils.observe.observed import Instance, Observed
-from ..compare import process
+from ..compare import process, settings
+from ..compare.settings import Settings
+from ..inventory import kubelets
 from ..inventory.model import Host
-from ..model.config import Config
+from ..model.config import KUBELET, Config
 from ..webhooks.survey import Verdict, survey
-from . import agreement, drift, hosts, kept, matrix, processes, skew, unread, vitals
+from . import agreement, benchmark, drift, hosts, kept, matrix, processes, skew, unread, vitals
 from .spots import Spot
 from .vitals import Vital
 
@@ -28,6 +32,8 @@ class Audit:
     hosts: matrix.Matrix | None = None
     host_details: Sequence[Mapping[str, Any]] = field(default=())
     vitals: Sequence[Vital] = ()
+    # Only for an inventory that asks for hardening.
+    checks: Sequence[benchmark.Result] = ()
 
     def _instance(self, instance: Instance) -> dict[str, Any]:
         known = process.shown_gates(instance)
@@ -47,12 +53,17 @@ class Audit:
             "vitals": [{"name": v.name, "state": v.state, "text": v.text} for v in self.vitals],
             "instances": [self._instance(instance) for instance in self.observed.instances],
             "webhooks": [verdict.as_json() for verdict in self.webhooks],
+            **({"hardening": [check.as_json() for check in self.checks]} if self.checks else {}),
             **({"hosts": list(self.host_details)} if self.hosts else {}),
         }
 
 
 def _of_components(
-    observed: Observed, maps: Config, configs: Mapping[str, Config], gates: Sequence[str]
+    observed: Observed,
+    maps: Config,
+    configs: Mapping[str, Config],
+    gates: Sequence[str],
+    shared: Settings,
 ) -> Iterator[Spot]:
     instances = observed.instances
     drifted = [
@@ -68,7 +79,7 @@ def _of_components(
         if name not in meant or strangers:
             yield from agreement.check(name, instances, in_maps)
     for instance in instances:
-        yield from kept.check(instance, maps, configs.get(instance.node))
+        yield from kept.check(instance, maps, configs.get(instance.node), shared)
     yield from skew.check(instances)
     yield from skew.runtimes(instances, observed.nodes)
 
@@ -79,7 +90,7 @@ def judge(
     allowed: Collection[str] = (),
     seen: Sequence[hosts.Seen] | None = None,
     now: datetime | None = None,
-    on_hosts: Mapping[str, processes.Processes] | None = None,
+    on_hosts: Mapping[str, Inside] | None = None,
 ) -> Audit:
     """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
     now, findings = now or datetime.now(UTC), list(unread.unverified(observed))
@@ -87,21 +98,25 @@ def judge(
     on_hosts = on_hosts or {}
     hostnames = {one.host.name: one.node_name for one in seen or ()}
     paired = drift.pair(inventory, observed.nodes, hostnames)
-    findings += processes.merge(
-        observed, {n: on_hosts[h.name] for n, h in paired.items() if h.name in on_hosts}
-    )
+    inside = {node: on_hosts[host.name] for node, host in paired.items() if host.name in on_hosts}
+    findings += [*processes.merge(observed, inside), *processes.files(paired, inside)]
+    findings += processes.signing_requests(observed)
     configs = {node: drift.config_of(host) for node, host in paired.items()}
     if inventory and observed.instances:
         findings += drift.members(observed, inventory, paired)
         findings += drift.config_maps(maps, drift.config_of(inventory[0]))
     stated = (n for c in (maps, *configs.values()) for part in c.components for n in c.gates(part))
     gates = agreement.of_interest(observed.instances, stated)
-    spots = list(_of_components(observed, maps, configs, gates))
+    planes = [drift.config_of(host) for host in inventory if host.control_plane]
+    shared = settings.of_document(KUBELET, json.dumps(kubelets.shared(planes, planes)))
+    spots = list(_of_components(observed, maps, configs, gates, shared))
     of_hosts = hosts.judge(seen or (), observed, paired, now)
     spots = [Spot(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *of_hosts.spots)]
     marks = {cell for spot in spots if spot.finding.severity != NOTE for cell in spot.cells}
     verdicts, of_webhooks = survey(observed, now)
     signs = list(vitals.judge(observed, maps, inventory, seen or (), now))
+    if checks := benchmark.judge(observed, paired, inside):
+        signs.append(benchmark.vital(checks))
     findings += [finding for vital in signs for finding in vital.findings]
     findings = [*(spot.finding for spot in spots), *accept([*findings, *of_webhooks], allowed)]
     return Audit(
@@ -114,4 +129,5 @@ def judge(
         of_hosts.matrix(marks) if seen else None,
         [one.as_json() for one in seen or ()],
         signs,
+        checks,
     )

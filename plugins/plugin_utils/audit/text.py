@@ -69,6 +69,18 @@ def _vitals(audit: Audit) -> str:
     return "\n".join(f"{v.name:<{width}}  {v.text}{marks.get(v.state, '')}" for v in audit.vitals)
 
 
+def _checks(audit: Audit) -> str:
+    rows = [
+        [
+            check.number,
+            check.state + (f" on {listing(check.nodes, 3)}" if check.nodes else ""),
+            check.title,
+        ]
+        for check in audit.checks
+    ]
+    return table(("CIS", "RESULT", "CHECK"), rows) if rows else ""
+
+
 def tables(audit: Audit) -> str:
     matrices = [m for m in (audit.components, audit.hosts) if m and m.columns]
     states = {cell.state for m in matrices for column in m.columns for cell in column.cells}
@@ -81,6 +93,7 @@ def tables(audit: Audit) -> str:
         _vitals(audit),
         *map(_matrix, matrices),
         listing(marks),
+        _checks(audit),
         (webhooks(audit.webhooks) if audit.webhooks else ""),
     ]
     return "".join(f"{part}\n\n" for part in parts if part).removesuffix("\n")

@@ -8,6 +8,7 @@ from pathlib import Path
 from ...module_utils.files import write_atomically
 from ...module_utils.findings import Refusal, errors
 from ..inventory.build import build, with_offline_identities
+from ..inventory.model import Host
 from ..inventory.values import suggestion
 from ..output import report
 from ..output.terminal import as_text
@@ -15,13 +16,15 @@ from ..render.kubeadm import PATCH_NAME, Rendered, offline
 from .load import read
 
 
-def _write(folder: Path, rendered: Rendered) -> None:
+def _write(folder: Path, rendered: Rendered, host: Host) -> None:
     write_atomically(str(folder / "kubeadm.yaml"), rendered.config.encode(), 0o600)
     patch = folder / "patches" / PATCH_NAME
     if rendered.patch:
         write_atomically(str(patch), rendered.patch.encode(), 0o600)
     else:
         patch.unlink(missing_ok=True)
+    for path, text in host.shipped.items():
+        write_atomically(str(folder / "lockstep" / Path(path).name), text.encode(), 0o600)
 
 
 def run(options: Namespace) -> int:
@@ -43,7 +46,8 @@ def run(options: Namespace) -> int:
             raise Refusal(f"The host name {odd[0]!r} cannot be a folder's name.", "rename the host")
         # Most of a write is waiting for the disk.
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(_write, [Path(options.out, name) for name in files], files.values()))
+            folders = [Path(options.out, name) for name in files]
+            list(pool.map(_write, folders, files.values(), [inventory.hosts[n] for n in files]))
     if options.format == "json":
         print(
             report.as_json(findings, hosts={name: found.files() for name, found in files.items()})

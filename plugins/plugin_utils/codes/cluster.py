@@ -64,9 +64,9 @@ CODES = {
         "Set lockstep_package_key to the URL of a current copy.",
     ),
     "network-plugin": Code(
-        "There is no network plugin, or its manifest cannot be read or does not match the pod subnet. "
+        "There is no network plugin, or its manifest or chart cannot be read or does not match the pod subnet. "
         "Nodes stay NotReady without one.",
-        "Correct lockstep_network_manifests.",
+        "Correct lockstep_network_manifests or lockstep_network_charts.",
     ),
     "pod-network": Code(
         "The nodes are Ready, but a workload of the network plugin or CoreDNS does not run, or a new node's pod "
@@ -91,6 +91,37 @@ CODES = {
         "Nothing has restarted.",
         "Correct the setting that the error names.",
         allowable=False,
+    ),
+    "change-unsafe": Code(
+        "The change would leave stored data without its key, let one API server write what another cannot read, "
+        "or cut off running pods or nodes. As a warning, it is safe as far as Lockstep can see.",
+        "Take the step between that the finding gives. Accept it only for a loss that you can afford.",
+    ),
+    "file-missing": Code(
+        "A file that a flag names, or that such a file names, is not on the host; or the controller cannot read "
+        "one that the inventory gives. The component would not start, so nothing has restarted.",
+        "Put the file there, or give it to the flag as {src: PATH}.",
+    ),
+    "file-differs": Code(
+        "A file that a flag names has other content on one control-plane node than on another. For encryption "
+        "keys and the keys of tokens, that is an error.",
+        "Give every node the same file, or let Lockstep ship it.",
+    ),
+    "token-refused": Code(
+        "An API server refuses a service account's token from before the run, or the one that kube-proxy has. "
+        "Its issuer, audience or key is no longer accepted.",
+        "Accept the former one again beside the new, or restart every pod that calls the API.",
+    ),
+    "certificate-pending": Code(
+        "A kubelet with serverTLSBootstrap waits for its request to be approved. Without a certificate, logs, "
+        "exec and metrics fail on its node.",
+        "Run site or certificates. They approve a request that has only the node's own name and addresses; check "
+        "any other yourself.",
+    ),
+    "cis": Code(
+        "With lockstep_hardening: cis, an automated check of the benchmark fails. It is a warning if the "
+        "inventory itself states that value.",
+        "Run site, or accept the check by its number, as in cis:1.2.15. site then also leaves that file's mode alone.",
     ),
     "plan-changed": Code(
         "The run would not do just what the plan in lockstep_expect_plan says: the inventory or the cluster has "
@@ -122,11 +153,12 @@ CODES = {
         allowable=False,
     ),
     "hand-edit": Code(
-        "A static pod's manifest, the kubelet's files or one of kubeadm's ConfigMaps hold a setting that no "
-        "inventory gave them. It is a warning while the setting stays, and an error when site would overwrite it. "
+        "A static pod's manifest, the kubelet's files, a registry's hosts.toml or one of kubeadm's ConfigMaps hold "
+        "a setting that no inventory gave them. "
+        "It is a warning while the setting stays, and an error when site would overwrite it. "
         "An audit reports each difference from the ConfigMaps, which the next join or upgrade undoes.",
-        "Put the setting into the inventory. To let site overwrite it, accept hand-edit:HOST/COMPONENT or "
-        "hand-edit:CONFIGMAP.",
+        "Put the setting into the inventory. To let site overwrite it, accept hand-edit:HOST/COMPONENT, "
+        "hand-edit:CONFIGMAP or hand-edit:PATH.",
     ),
     "node-unlisted": Code(
         "The cluster has a node that the inventory lacks, so a change for the whole cluster would pass it by.",

@@ -1,14 +1,16 @@
 """A running cluster against the inventory: what each node and ConfigMap needs, or why it cannot have it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.findings import Finding
 from ...module_utils.kube import configmaps
 from ...module_utils.observe.survey import Generate
+from ..model import keyring
 from ..model.config import KUBE_PROXY, KUBELET, leaves
 from ..model.located import Place, listing
-from . import certificates, edits, fixed, settings, shared, stale
+from . import certificates, edits, encryption, fixed, settings, shared, shipped, stale
+from .encryption import Rewrite, Staging
 from .model import Edit, Texts
 from .site import Site
 from .surveys import Surveys
@@ -19,6 +21,11 @@ class Needs:
     # By host.
     edits: Mapping[str, list[Edit]] = field(default_factory=dict)
     configmaps: Mapping[str, Texts] = field(default_factory=dict)
+    # kube-proxy's configuration after the run.
+    proxy: str | None = None
+    staging: Staging = field(default_factory=Staging)
+    # By host, the files that the inventory has dropped.
+    dropped: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def refusals(site: Site) -> Iterator[Finding]:
@@ -81,23 +88,50 @@ def _configmaps(
     return {name: texts for name, (texts, _paths) in changes.items()}
 
 
+def _files_left_out(site: Site, staging: Staging) -> Iterator[Finding]:
+    """All of the control plane must have the same files, also a node that joins it."""
+    reached = {site.layout.nodes[name].identity.name for name in site.layout.selected}
+    missing = [
+        n for n, node in site.overview.nodes.items() if node.control_plane and n not in reached
+    ]
+    paths: dict[str, object] = {}
+    for name in site.control_plane if missing else ():
+        own = shipped.with_files(site.members[name], [], staging.along.get(name))
+        paths |= {path: True for edit in own if edit.component != KUBELET for path in edit.ships}
+    if staging.before or any(isinstance(stage, Rewrite) for stage in staging.after):
+        paths[keyring.PATH] = True
+    if missing and paths:
+        yield from shared.left_out(((shipped.FILE, path) for path in paths), missing, site.everyone)
+
+
 def needs(site: Site, out: list[Finding]) -> Needs:
     """Once there are no more `questions`. With no API, only the nodes' files are compared."""
     if rejected := list(_rejected(site)):
         out += rejected
         return Needs()
     members = {name: site.members[name] for name in site.layout.selected if name in site.members}
-    found = {name: edits.of_node(site.cluster, member, out) for name, member in members.items()}
+    central = any(site.hosts[name].control_plane for name in site.layout.selected)
+    staging, found = encryption.staging(site, out) if central else Staging(), {}
+    for name, member in members.items():
+        own = edits.of_node(site.cluster, member, out)
+        found[name] = shipped.with_files(member, own, staging.along.get(name))
     if site.layout.offline:
         return Needs(found)
+    out += _files_left_out(site, staging) if central else ()
     maps = _configmaps(site, found, out)
-    proxy = [
-        settings.of_document(KUBE_PROXY, text or "") for text in maps.get(configmaps.PROXY, ())
-    ]
+    texts = maps.get(configmaps.PROXY)
+    proxy = [settings.of_document(KUBE_PROXY, text or "") for text in texts or ()]
     for name, member in members.items():
         if proxy and stale.should_have_proxy(member):
             found[name].append(Edit(KUBE_PROXY, proxy[0], proxy[1]))
         edited = [edit.component for edit in found[name]]
         found[name] += stale.restarts(member, site.overview.configmaps, out, edited)
         found[name] = certificates.with_new_names(site, member, found[name], out)
-    return Needs(found, maps)
+    dropped = {name: list(shipped.dropped(member, found[name])) for name, member in members.items()}
+    return Needs(
+        found,
+        maps,
+        texts.after if texts else site.overview.configmaps.texts.get(configmaps.PROXY),
+        staging,
+        {name: paths for name, paths in dropped.items() if paths},
+    )

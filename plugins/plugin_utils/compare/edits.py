@@ -26,12 +26,16 @@ _ZEROS = ("", "0", "0s", 0)
 
 
 def real_differences(before: Settings, after: Settings, stated: set[Path]) -> list[Path]:
-    """Without the empty fields that a newer kubeadm writes."""
+    """Without the empty fields that a newer kubeadm writes, or that a patch takes out."""
     return [
         path
         for path in settings.differing(before, after)
         if path in stated
-        or not (path in _FROM_THE_HOST or (path not in before and after[path] in _ZEROS))
+        or not (
+            path in _FROM_THE_HOST
+            or (path not in before and after[path] in _ZEROS)
+            or (path[0] == KUBELET and path not in after and before[path] == "0s")
+        )
     ]
 
 

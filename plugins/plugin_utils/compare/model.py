@@ -60,6 +60,21 @@ class Texts(NamedTuple):
     after: str | None
 
 
+class Shipment(NamedTuple):
+    """One of the inventory's own files."""
+
+    before: str | None
+    after: str
+    # It holds no secret, so --diff may show it.
+    public: bool = False
+
+    @property
+    def shown(self) -> Texts:
+        if self.public:
+            return Texts(self.before, self.after)
+        return Texts(self.before and "(old secret)\n", "(new secret)\n")
+
+
 @dataclass(frozen=True)
 class Edit:
     """Why and how one component restarts on one node."""
@@ -78,6 +93,8 @@ class Edit:
     actions: Sequence[Action] = ()
     listeners: Sequence[Listener] = ()
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # By path.
+    ships: Mapping[str, Shipment] = field(default_factory=dict, repr=False)
 
 
 # The edits of the hosts that restart together.

@@ -24,7 +24,7 @@ _NOT_OF_THE_PROXY = (
 _OF_THE_MODE = ("masqueradeAll", "syncPeriod", "minSyncPeriod")
 
 
-def _any_case(tree: Any, *path: str) -> Any:
+def any_case(tree: Any, *path: str) -> Any:
     for key in path:
         names = {name.lower(): name for name in tree} if isinstance(tree, dict) else {}
         if key.lower() not in names:
@@ -38,16 +38,16 @@ def _of_proxy(shown: Any, path: Path, wanted: Any) -> Any:
     if path[0] in _NOT_OF_THE_PROXY or wanted == ["primary"]:
         return UNKNOWN
     places = [path, ("Linux", *path)]
-    mode = _any_case(shown, "mode") or "iptables"
+    mode = any_case(shown, "mode") or "iptables"
     # ipvs takes masqueradeAll from the section iptables.
     section = "iptables" if (mode, path[-1]) == ("ipvs", "masqueradeAll") else mode
     if path[0] == section and path[-1] in _OF_THE_MODE:
         places += [path[1:], ("Linux", *path[1:])]
     if path == ("clusterCIDR",) and isinstance(
-        ranges := _any_case(shown, "DetectLocal", "ClusterCIDRs"), list
+        ranges := any_case(shown, "DetectLocal", "ClusterCIDRs"), list
     ):
         return ",".join(ranges)
-    return next((v for place in places if (v := _any_case(shown, *place)) is not UNKNOWN), UNKNOWN)
+    return next((v for place in places if (v := any_case(shown, *place)) is not UNKNOWN), UNKNOWN)
 
 
 def field(instance: Instance, path: Path, wanted: Settings) -> Any:

@@ -14,7 +14,7 @@ import yaml
 from ...module_utils.commands import parse_flags
 from ...module_utils.files import hide_secrets
 from ..model.config import ARGS, ARGS_FIELDS, CLUSTER, GATES, dig, leaves, same
-from ..model.flags import GO_BOOLEANS
+from ..model.flags import GO_BOOLEANS, ISSUER
 from ..model.located import Path
 from ..model.secrets import ENVIRONMENT, HIDDEN, conceal
 
@@ -53,7 +53,7 @@ def of_flags(component: str, words: Iterable[str]) -> Settings:
         if name == "feature-gates" and component != "etcd":
             found |= {(GATES, component, g): on for g, on in gates_in(",".join(values)).items()}
         else:
-            found[ARGS, component, name] = sorted(values)
+            found[ARGS, component, name] = values if name == ISSUER else sorted(values)
     return found
 
 

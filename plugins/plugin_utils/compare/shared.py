@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ...module_utils.findings import Finding
 from ...module_utils.kube import configmaps
 from ..inventory.model import Cluster, Host
-from ..model.config import GATES, KUBE_PROXY, KUBELET, dig, leaves
+from ..model.config import GATES, KUBE_PROXY, KUBELET, leaves
 from ..model.located import Path, Place, listing
 from ..render.kubeadm import kubelet_patch
 from . import fixed, settings
@@ -54,16 +54,17 @@ def differences(
     return found
 
 
+def _is_patched(path: Path, patched: set[Path]) -> bool:
+    return any(path[:length] in patched for length in range(1, len(path) + 1))
+
+
 def can_wait(
     cluster: Cluster,
     paths: Sequence[Path],
     hosts: Mapping[str, tuple[Host, str, Edit | None]],
     new: set[str],
 ) -> bool:
-    """Whether these hosts get what they need from their own patches, whatever kubelet-config has.
-
-    What all kubelets have in common shrinks when a host comes that differs. That is no change to the others.
-    """
+    """Whether these hosts get what they need from their own patches, whatever kubelet-config has."""
     for name, (host, mode, edit) in hosts.items():
         patch = kubelet_patch(cluster, host.configs[mode])
         needed = (
@@ -71,7 +72,8 @@ def can_wait(
             if name in new
             else set(paths) & set(settings.differing(edit.before, edit.after) if edit else ())
         )
-        if any(path[0] == GATES or dig(patch, *path[1:]) is None for path in needed):
+        own = {path for path, _value in leaves(patch)}
+        if any(path[0] == GATES or not _is_patched(path[1:], own) for path in needed):
             return False
     return True
 

@@ -1,19 +1,20 @@
 """Read a whole inventory once, and find all of its faults."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils.findings import Finding, accept
 from .. import rules
-from ..model.config import GATES, INIT, JOIN, KUBELET, Config, leaves, plant, same
+from ..model.config import INIT, JOIN, KUBELET, Config
 from ..model.located import Place
 from ..model.secrets import conceal_finding, environment_values
 from ..rules import network
-from . import foreign, layers, nodes
+from . import foreign, kubelets, layers, nodes
 from .compose import Adjust, compose
 from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost
 from .settings import PER_CONFIG, SettingsReader
+from .sources import Sources
 from .variables import PREFIX, VARIABLES
 
 
@@ -42,21 +43,6 @@ def _conflicts(members: Sequence[Host], skip: set[str]) -> Iterator[Finding]:
                     "variable-conflict", PREFIX + name, message, "set it once, in group_vars/all"
                 )
                 break
-
-
-def kubelet_document(config: Config) -> dict[str, Any]:
-    gates = config.get(GATES, KUBELET)
-    return {**config.get(KUBELET, default={}), **({"featureGates": gates} if gates else {})}
-
-
-def _common(documents: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """What all documents agree on. A patch then only adds, and never removes a kubeadm default."""
-    others = [dict(leaves(document)) for document in documents[1:]]
-    common: dict[str, Any] = {}
-    for path, value in leaves(documents[0]):
-        if all(path in other and same(other[path], value) for other in others):
-            plant(common, path, value)
-    return common
 
 
 def cluster_of(
@@ -105,8 +91,9 @@ def cluster_of(
     out += nodes.identities(stated, config)
     if not (config.version and control_plane):
         return None
-    kubelet = _common([kubelet_document(config) for config in configs.values()])
+    out += nodes.serving_certificates([hosts[host.name] for host in members])
     names = tuple(host.name for host in control_plane)
+    kubelet = kubelets.shared([hosts[name].configs[JOIN] for name in names], list(configs.values()))
     return Cluster(config.version, config, kubelet, names, first.raw.inventory_dir)
 
 
@@ -118,7 +105,9 @@ def build(
     With `run`, the names of the hosts to work on, any other host's faults count only if they
     would change what those get.
     """
-    reader = SettingsReader(kernel_only)
+    first = min(raw_hosts, key=lambda raw: not raw.control_plane, default=RawHost(""))
+    decrypted = {path: data for raw in raw_hosts for path, data in raw.decrypted.items()}
+    reader = SettingsReader(kernel_only, Sources(first.inventory_dir, decrypted))
     hosts = {raw.name: reader.host(raw, run is None or raw.name in run) for raw in raw_hosts}
     found = list(reader.findings())
     if run is None or not kernel_only:
@@ -127,12 +116,20 @@ def build(
     allowed = {
         entry for h in hosts.values() if h.in_run or h.in_cluster for entry in h["allow"] or ()
     }
-    secrets = frozenset(text for raw in raw_hosts for text in raw.secrets)
+    secrets = frozenset(text for raw in raw_hosts for text in raw.secrets) | _always_secret(hosts)
     environment = _environment(raw_hosts) if found else frozenset()
     findings = (conceal_finding(f, secrets, environment) for f in accept(found, allowed))
     if cluster:
         cluster = replace(cluster, secrets=secrets)
     return Inventory(hosts, cluster, tuple(dict.fromkeys(findings)), secrets)
+
+
+def _always_secret(hosts: Mapping[str, Host]) -> set[str]:
+    """With a vault or without."""
+    keys = {key.secret for host in hosts.values() for key in host["encryption_keys"]}
+    return keys | {
+        login.password for h in hosts.values() for login in h["registry_logins"].values()
+    }
 
 
 def _environment(raw_hosts: Sequence[RawHost]) -> frozenset[str]:

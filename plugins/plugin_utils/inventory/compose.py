@@ -27,11 +27,12 @@ from ..model.config import (
     dig,
     leaves,
 )
-from ..model.flags import put_document, put_flags, put_gates
+from ..model.flags import ISSUER, put_document, put_gates
 from ..model.located import Located, Path, Place
 from ..rules import fields
 from ..rules import gates as gate_rules
 from ..rules.network import as_address
+from . import hardening, shipping
 
 CONTAINERD_SOCKET = "unix:///var/run/containerd/containerd.sock"
 DISCOVERY_FILE = "/etc/kubernetes/discovery.conf"
@@ -157,7 +158,8 @@ def _refusals(config: Config, settings: Settings) -> Iterator[Finding]:
             fix = "remove it: site makes a short-lived token and key for each join"
             yield place.error("variable-invalid", path[-1], message, fix)
     for (component, flag), given in leaves(config.get(ARGS) or {"": {"": []}}):
-        if len(given) > 1 and config.version and config.version.kubeadm_api == V1BETA3:
+        most = 2 if flag == ISSUER else 1
+        if len(given) > most and config.version and config.version.kubeadm_api == V1BETA3:
             place = config.place(ARGS, component, flag)
             message = f"{place.label} repeats --{flag}, which kubeadm cannot do before 1.31."
             yield place.error(
@@ -179,7 +181,8 @@ def compose(settings: Settings, mode: str, out: list[Finding], adjust: Adjust = 
         out += config.put(path, settings[variable].holding(value or None))
     out += _gates(config, settings)
     for component, flags in settings["extra_args"].value.items():
-        out += put_flags(config, component, flags)
+        out += shipping.put_arguments(config, component, flags)
+    out += shipping.put_named(config, settings["control_plane_files"])
     if settings["swap"].value == "keep":
         out += config.put((KUBELET, "failSwapOn"), settings["swap"].holding(False))
 
@@ -190,6 +193,9 @@ def compose(settings: Settings, mode: str, out: list[Finding], adjust: Adjust = 
     out += _passthrough(config, KUBELET, settings["kubelet_configuration"])
     out += _passthrough(config, mode, settings[f"{mode}_configuration"])
     out += _kube_proxy(config, settings)
+    out += shipping.put_keys(config, settings["encryption_keys"])
+    out += hardening.put(config, settings["hardening"])
+    out += shipping.finish(config)
     if adjust:
         adjust(config)
 

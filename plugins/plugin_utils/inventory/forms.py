@@ -72,9 +72,12 @@ BOOLEAN = typed(
     minimum=0,
     maximum=1,
 )
+FILE = mapping({}, ("src", "content"))
 FLAGS = typed(
     "object",
     "array",
-    additionalProperties={"anyOf": [SCALAR, {"type": "array", "items": SCALAR}]},
+    additionalProperties={
+        "anyOf": [SCALAR, FILE, {"type": "array", "items": {"anyOf": [SCALAR, FILE]}}]
+    },
     items=typed("object", required=["name"]),
 )

@@ -13,6 +13,8 @@ from ..model.located import Located
 _KEYS: Mapping[str, Callable[[Any], object]] = {
     "node_taints": lambda taint: (taint.key, taint.effect),
     "node_address": lambda address: ":" in address,
+    "encryption_keys": lambda key: key.name,
+    "network_charts": lambda chart: chart.name,
 }
 
 
@@ -46,7 +48,7 @@ def _children(layers: Sequence[Located], key: Any) -> list[Located]:
 
 
 def _conflict(one: Located, other: Located, subject: object) -> Finding:
-    ours, theirs = (json.dumps(side.value, default=str) for side in (other, one))
+    ours, theirs = (json.dumps(side.value, default=repr) for side in (other, one))
     message = f"{other.place} is {ours}, but {one.place} is {theirs}."
     fix = "keep one of the two: a layer adds to the others, and cannot override them"
     return other.place.error("variable-conflict", str(subject), message, fix)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils.findings import Finding
 from ..kubernetes.version import Version
-from ..model.config import CLUSTER, INIT, JOIN, Config
+from ..model.config import CLUSTER, INIT, JOIN, KUBELET, Config
 from ..model.located import Located, Place
 from ..rules.network import as_address
 from .kernel import Kernel
@@ -39,6 +39,8 @@ class RawHost:
     connection: str = field(default="", compare=False)
     # Kubespray's variables that the host has, and that none of ours is made from.
     foreign: tuple[Place, ...] = field(default=(), compare=False)
+    # The vault-encrypted files that its variables name, by path.
+    decrypted: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def in_cluster(self) -> bool:
@@ -107,6 +109,22 @@ class Host:
         reserved = [CONTROL_PLANE_TAINT] if self.control_plane and not self.raw.worker else []
         return tuple(dict.fromkeys((*reserved, *self["node_taints"])))
 
+    @property
+    def has_network_plugin(self) -> bool:
+        return bool(self["network_manifests"] or self["network_charts"])
+
+    @property
+    def reads(self) -> dict[str, tuple[str, ...]]:
+        """By each of the node's components, the paths of the inventory's files that it reads."""
+        found = self.configs[JOIN].reads
+        return {name: own for name, own in found.items() if self.control_plane or name == KUBELET}
+
+    @property
+    def shipped(self) -> dict[str, str]:
+        """Their texts."""
+        files = self.configs[JOIN].files
+        return {path: files[path].text for paths in self.reads.values() for path in paths}
+
     def cri_socket(self, mode: str = JOIN) -> str:
         return self.configs[mode].text(mode, "nodeRegistration", "criSocket")
 
@@ -115,7 +133,7 @@ class Host:
 class Cluster:
     version: Version
     config: Config
-    # The kubelet settings that every node has; a node's others become its patch.
+    # The kubelet settings of the ConfigMap. Where a node's differ, it has a patch.
     kubelet: Mapping[str, Any]
     control_plane: tuple[str, ...]
     # What relative paths begin at: the folder of the inventory that has the first of these.

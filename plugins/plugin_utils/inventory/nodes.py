@@ -8,6 +8,7 @@ from ...module_utils.findings import Finding
 from ..model.config import API_SERVER, ARGS, CLUSTER, INIT, JOIN, KUBELET, Config
 from ..model.located import Path, listing
 from ..rules import network
+from . import hardening
 from .model import Host, Identity
 from .values import is_node_name
 
@@ -53,6 +54,23 @@ def snapshot_timer(host: Host) -> Iterator[Finding]:
         yield place.error(
             "variable-conflict", "lockstep_backup_seconds", message, "drop one of them"
         )
+
+
+def serving_certificates(members: Sequence[Host]) -> Iterator[Finding]:
+    """variable-conflict: hardening has the API servers verify every kubelet, or none."""
+    first = members[0]
+    if first["hardening"] != hardening.CIS or not first.configs[JOIN].arg(
+        API_SERVER, hardening.KUBELET_CA
+    ):
+        return
+    for host in members:
+        config = host.configs[JOIN]
+        if not (hardening.is_served_signed(config) or config.get(KUBELET, "tlsCertFile")):
+            message = f"The API servers would not accept the certificate that the kubelet of {host.name} signs itself."
+            fix = f'turn {hardening.SERVING} on there, or set {hardening.KUBELET_CA}: "" in lockstep_extra_args'
+            place = config.place(KUBELET, hardening.SERVING)
+            yield place.error("variable-conflict", hardening.SERVING, message, fix)
+            return
 
 
 def virtual_address(control_plane: Sequence[Host], config: Config) -> Iterator[Finding]:

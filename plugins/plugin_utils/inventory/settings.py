@@ -14,6 +14,7 @@ from ..model.located import Located, listing, nearest
 from . import kernel, layers, owners
 from .compose import Settings
 from .model import Host, RawHost, Unreadable
+from .sources import Sources
 from .variables import PREFIX, VARIABLES, lookup
 
 # A node's own variables from which, with those of the other nodes, the shared documents are made.
@@ -53,8 +54,8 @@ def _concerns_the_run(name: str, host: RawHost, in_run: bool) -> bool:
 class SettingsReader:
     """Reads hosts one by one, and collects the faults that concern the run."""
 
-    def __init__(self, kernel_only: bool) -> None:
-        self._kernel_only = kernel_only
+    def __init__(self, kernel_only: bool, sources: Sources) -> None:
+        self._kernel_only, self._sources = kernel_only, sources
         self._parsed: dict[int, tuple[Located | None, list[Finding]]] = {}
         self._merged: dict[tuple[int, ...], tuple[Located, list[Finding]]] = {}
         self._kernels: dict[tuple[object, ...], tuple[kernel.Kernel, list[Finding]]] = {}
@@ -84,7 +85,12 @@ class SettingsReader:
             )
             return None, [source.place.error("variable-invalid", name, message, fix)]
         faults: list[Finding] = []
-        value = variable.parse(source, faults)
+        given = (
+            self._sources.inlined(source, variable.files_at, faults)
+            if variable.files_at
+            else source
+        )
+        value = variable.parse(given, faults) if given else None
         return None if value is None else source.holding(value), faults
 
     def _report(

@@ -186,7 +186,7 @@ def _is_url(text: str, *schemes: str) -> bool:
         return False
 
 
-def _is_endpoint(text: str) -> bool:
+def is_endpoint(text: str) -> bool:
     host, port = split_endpoint(text)
     good_port = re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536
     return bool(
@@ -213,7 +213,7 @@ def secret_url(source: Located, out: Out) -> str | None:
 
 text = matching(bool, "text", "write it on one line")
 endpoint = matching(
-    _is_endpoint, "host or host:port", "leave out https:// and any path; use lower case"
+    is_endpoint, "host or host:port", "leave out https:// and any path; use lower case"
 )
 cluster_name = matching(
     re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}").fullmatch,
@@ -353,7 +353,7 @@ def _mirror(source: Located, out: Out) -> str | None:
 def mirrors(source: Located, out: Out) -> dict[str, tuple[str, ...]]:
     found = {}
     for registry, child in entries(source, out):
-        if registry == "_default" or _is_endpoint(registry):
+        if registry == "_default" or is_endpoint(registry):
             found[registry] = list_of(_mirror)(child, out)
         else:
             out.append(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import CONTAINERD, KUBE_PROXY, KUBELET
-from . import kernel, values
+from . import kernel, structures, values
 
 PREFIX = "lockstep_"
 OFFICIAL_REPOSITORY = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
@@ -22,6 +22,8 @@ class Variable(NamedTuple):
     kernel: bool = False
     # The default in words, where it is not one value.
     default_text: str = ""
+    # How many levels down in it a `{src}` or `{content}` can stand. 0 for nowhere.
+    files_at: int = 0
 
     @property
     def additive(self) -> bool:
@@ -79,7 +81,12 @@ VARIABLES: Mapping[str, Variable] = {
     "network_manifests": Variable(
         [], values.list_of(values.text),
         "The network plugin: URLs, or paths on the controller, relative to the inventory's folder. "
-        "With none, `site` says so and does not wait for Ready.",
+        "With none, and no chart, `site` says so and does not wait for Ready.",
+    ),
+    "network_charts": Variable(
+        [], structures.charts,
+        "The network plugin as Helm charts, each `{name, chart, version, repository, namespace, values}`. "
+        "The controller needs `helm`.",
     ),
     "kube_proxy": Variable(
         True, values.boolean, "`false` where the network plugin replaces kube-proxy.", kernel=True,
@@ -87,8 +94,24 @@ VARIABLES: Mapping[str, Variable] = {
     "extra_args": Variable(
         {}, values.extra_args,
         "Component (the three of the control plane, `kubelet`, `etcd`) to flag to value. A list repeats the "
-        "flag, which needs 1.31. Only the kubelet's may differ by host.",
-        per_host=True,
+        "flag, which needs 1.31. For a flag that names a file, `{src: PATH}` or `{content: ...}` is the file "
+        "itself. Only the kubelet's may differ by host.",
+        per_host=True, files_at=2,
+    ),
+    "control_plane_files": Variable(
+        {}, structures.named_files,
+        "Name to `{src}` or `{content}`, for files that other files name. Each is at "
+        "`/etc/kubernetes/lockstep/NAME`, on the host and in the pods.",
+        files_at=1,
+    ),
+    "encryption_keys": Variable(
+        [], structures.encryption_keys,
+        "Keys that encrypt Secrets in etcd, as `{name, secret}` with 32 bytes in base64. "
+        "The first writes, and all read.",
+    ),
+    "hardening": Variable(
+        "none", values.choice("none", "cis"),
+        "`cis` sets what the CIS benchmark's automated checks want, where the inventory has nothing else.",
     ),
     "cluster_configuration": _passthrough("ClusterConfiguration"),
     "init_configuration": _passthrough("InitConfiguration"),
@@ -159,6 +182,18 @@ VARIABLES: Mapping[str, Variable] = {
     ),
     "registry_mirrors": Variable(
         {}, values.mirrors, "Registry, such as `docker.io`, to the URLs that containerd tries first.",
+        per_host=True,
+    ),
+    "registry_logins": Variable(
+        {}, structures.registry_logins, "A registry's or a mirror's host to `{username, password}`.", per_host=True,
+    ),
+    "registry_cas": Variable(
+        {}, structures.registry_cas, "A registry's or a mirror's host to its CA, as `{src}` or `{content}`.",
+        per_host=True, files_at=1,
+    ),
+    "containerd_configuration": Variable(
+        {}, structures.containerd_settings,
+        "Any setting of containerd, deep-merged into its file. One that you drop gets its earlier value back.",
         per_host=True,
     ),
     "cni_bin_dir": Variable(

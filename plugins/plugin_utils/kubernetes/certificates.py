@@ -47,6 +47,11 @@ def _date(certificate: x509.Certificate, name: str) -> datetime:
     return found.replace(tzinfo=UTC)
 
 
+def blocks(pem: str) -> set[str]:
+    """Each certificate, in a form that is the same however its lines end."""
+    return {"".join(block.split()) for block in _BLOCK.findall(pem)}
+
+
 def read(pem: str) -> list[Certificate]:
     """Those that can be read."""
     found = []

@@ -15,6 +15,7 @@ from typing import Any
 
 from ...module_utils.findings import Finding
 from ..kubernetes.version import Version
+from .content import Content
 from .located import Located, Path, Place
 
 API_SERVER, CONTROLLER_MANAGER = "kube-apiserver", "kube-controller-manager"
@@ -101,6 +102,9 @@ class Config:
     unknown: frozenset[Path] = frozenset()
     # The source of each list, which has the lines of its elements.
     lists: dict[Path, Located] = field(default_factory=dict)
+    # The inventory's own files by their path on a node, and the paths that each component reads.
+    files: dict[str, Content] = field(default_factory=dict)
+    reads: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def copy(self) -> "Config":
         return replace(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
 from .config import ARGS, ARGS_FIELDS, COMPONENTS, GATES, GATES_FIELDS, Config
+from .content import Content
 from .located import Located, Path, describe
 
 # Go's strconv.ParseBool, which is how the components read a gate in a flag.
@@ -13,6 +14,9 @@ GO_BOOLEANS = {
     **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
 }
 _WORDS = {"yes": True, "on": True, "no": False, "off": False, **GO_BOOLEANS}
+# The first issuer signs, and kubeadm before 1.35 sorts a flag's values. The API server reads _ as -,
+# so the others get a name that sorts later.
+ISSUER, OTHER_ISSUER = "service-account-issuer", "service-account_issuer"
 _FLAG = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
@@ -63,8 +67,10 @@ def invalid(source: Located, wanted: str, fix: str) -> Finding:
     return source.place.error("variable-invalid", "".join(map(str, source.path[:1])), message, fix)
 
 
-def _flag_text(flag: str, source: Located, out: list[Finding]) -> list[str]:
+def _flag_text(flag: str, source: Located, out: list[Finding]) -> list[str | Content]:
     value = source.value
+    if isinstance(value, Content):
+        return [value]
     if isinstance(value, float) and "version" in flag:
         out.append(
             invalid(source, "text", 'quote it: YAML reads 1.30 as the number 1.3, "1.30" not')
@@ -97,6 +103,7 @@ def read_flags(source: Located, out: list[Finding], as_written: bool = False) ->
     flags: dict[str, Located] = {}
     for name, entry in pairs:
         flag = name if as_written else name.removeprefix("--")
+        flag = ISSUER if flag == OTHER_ISSUER else flag
         if not _FLAG.fullmatch(flag):
             message = f"{name!r} in {source.label} is not the name of a flag."
             fix = "write `flag: value`, with no leading dashes, spaces or = in the name"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from ...module_utils.files import hide_secrets
 from ...module_utils.findings import Finding
 
 HIDDEN = "(hidden)"
@@ -106,4 +107,4 @@ def source_line(rows: Sequence[str], finding: Finding) -> str | None:
             if ENVIRONMENT in row:
                 return None
             depth = indent
-    return conceal(rows[finding.line - 1], ())
+    return hide_secrets(conceal(rows[finding.line - 1], ()))

@@ -54,6 +54,8 @@ def cluster(
         ]
     elif gates:
         verified.append("with " + listing((f"{name}={word(on)}" for name, on in gates.items()), 8))
+    if found.token_accepted:
+        verified.append(f"a token from before works on {found.token_accepted} of the API servers")
     yield from _row("Endpoint", [endpoint])
     yield from _row("Kubeconfig", [kubeconfig])
     yield from _row("Nodes", [nodes])

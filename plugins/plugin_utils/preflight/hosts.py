@@ -130,7 +130,7 @@ def history(cluster: Cluster, host: Host, facts: NodeFacts, ca: str | None) -> I
         yield Place().error("host-remains", host.name, message, fix)
     elif state == membership.FOREIGN or (state == membership.MEMBER and has.ca != ca):
         yield _remains(host, has, ca)
-    elif state == membership.FRESH and facts.system.cni_configs and host["network_manifests"]:
+    elif state == membership.FRESH and facts.system.cni_configs and host.has_network_plugin:
         message = (
             f"/etc/cni/net.d already holds {listing(facts.system.cni_configs)}, and containerd uses "
             "the first file there."

@@ -198,7 +198,7 @@ def make(
     any_host = hosts[layout.selected[0]]
     # Nodes are Ready only with a network plugin, so such a cluster has one from elsewhere.
     has_plugin = layout.offline or any(node.ready for node in overview.nodes.values())
-    if any_host["network_manifests"] or not has_plugin:
+    if any_host.has_network_plugin or not has_plugin:
         layout.manifests = manifests.load(cluster, any_host, out)
     ports = [m.flannel.port for m in layout.manifests if m.flannel and m.flannel.port]
     for name in layout.selected:

@@ -5,6 +5,7 @@ import json
 import re
 import urllib.request
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from ...module_utils.observe.inspection import Flannel, Manifest
 from ...module_utils.observe.workloads import KINDS, Workload
 from ..inventory.model import Cluster, Host
 from ..model.config import dig
+from ..model.located import Place
 from ..rules import network
+from . import charts
 
-LARGEST = 32 << 20
+CODE, LARGEST = "network-plugin", 32 << 20
 _FLANNEL_PORTS = {"vxlan": 8472, "udp": 8285, "wireguard": 51820}
 
 
@@ -32,83 +35,109 @@ def _read(source: str, folder: str) -> bytes:
         return file.read(LARGEST + 1)
 
 
-def _flannel_settings(objects: list[Any]) -> list[Any]:
-    texts = (dig(found, "data", "net-conf.json") for found in objects)
-    return [json.loads(text) for text in texts if text]
+def _flannel_networks(settings: list[Any]) -> Iterator[network.Network]:
+    for own in settings:
+        given = filter(None, (dig(own, "Network"), dig(own, "IPv6Network")))
+        yield from filter(None, map(network.as_network, given))
 
 
-def _flannel_networks(objects: list[Any]) -> Iterator[str]:
-    for settings in _flannel_settings(objects):
-        yield from filter(None, (dig(settings, "Network"), dig(settings, "IPv6Network")))
-
-
-def _flannel_port(objects: list[Any]) -> str:
-    for settings in _flannel_settings(objects):
-        if port := _FLANNEL_PORTS.get(str(dig(settings, "Backend", "Type"))):
-            own = dig(settings, "Backend", "Port") or dig(settings, "Backend", "ListenPort")
-            return f"{own or port}/udp"
+def _flannel_port(settings: list[Any]) -> str:
+    for backend in (dig(own, "Backend") for own in settings):
+        if port := _FLANNEL_PORTS.get(str(dig(backend, "Type"))):
+            return f"{dig(backend, 'Port') or dig(backend, 'ListenPort') or port}/udp"
     return ""
 
 
-def _flannel(objects: list[Any]) -> Flannel | None:
+def _flannel(objects: list[Any], settings: list[Any], namespace: str) -> Flannel | None:
     for found in objects:
         # Flags and variables alike: --iface-regex is also FLANNELD_IFACE_REGEX.
         text = str(dig(found, "spec", "template", "spec", "containers")).lower().replace("_", "-")
-        if "kube-subnet-mgr" in text and (workload := next(_workloads([found]), None)):
+        if "kube-subnet-mgr" in text and (workload := next(_workloads([found], namespace), None)):
             told = re.search(r"(--|flanneld-)(iface|public-ip|kube-annotation-prefix)", text)
-            return Flannel(workload, _flannel_port(objects), bool(told))
+            return Flannel(workload, _flannel_port(settings), bool(told))
     return None
 
 
-def _workloads(objects: list[Any]) -> Iterator[Workload]:
+def _workloads(objects: list[Any], namespace: str) -> Iterator[Workload]:
     for found in objects:
         kind, name = dig(found, "kind"), dig(found, "metadata", "name")
         if kind in KINDS and name and dig(found, "apiVersion") == "apps/v1":
-            yield Workload(kind, dig(found, "metadata", "namespace") or "default", name)
+            yield Workload(kind, dig(found, "metadata", "namespace") or namespace, name)
         elif kind == "List":
-            yield from _workloads(dig(found, "items") or [])
+            yield from _workloads(dig(found, "items") or [], namespace)
 
 
-def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[Manifest]:
-    place, found = host.place("network_manifests"), []
-    if not host["network_manifests"]:
-        message = "There is no network plugin, so nodes stay NotReady until you apply one. site does not wait for them."
-        out.append(
-            place.warning(
-                "network-plugin",
-                "none",
-                message,
-                "list its manifests in lockstep_network_manifests",
-            )
+def _against_subnets(
+    cluster: Cluster, name: str, settings: list[Any], place: Place
+) -> Iterator[Finding]:
+    served, subnets = (
+        list(_flannel_networks(settings)),
+        network.subnets(cluster.config, network.POD),
+    )
+    if served and not subnets:
+        message = (
+            f"With no pod subnet, nodes get no range of their own, and Flannel in {name} exits."
         )
+        yield place.warning(CODE, name, message, f"set lockstep_pod_subnet to {served[0]}")
+    for pods in subnets if served else ():
+        if not any(pods.network[0] in net and pods.network[-1] in net for net in served):
+            message = f"Flannel in {name} serves {served[0]}, which does not hold {pods}: its pods would exit."
+            fix = "put the pod subnet into the chart's podCidr, or into net-conf.json in a copy of the manifest"
+            yield place.error(CODE, name, message, fix)
+
+
+def _examined(cluster: Cluster, manifest: Manifest, place: Place, out: list[Finding]) -> Manifest:
+    """With the workloads among its objects. Only the shape matters here, so every scalar stays text."""
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    objects = [found for found in yaml.load_all(manifest.text, loader) if found]
+    if not objects or not all(dig(found, "kind") for found in objects):
+        raise ValueError("it is not a set of Kubernetes objects")
+    settings = [
+        json.loads(text) for found in objects if (text := dig(found, "data", "net-conf.json"))
+    ]
+    out += _against_subnets(cluster, manifest.name, settings, place)
+    namespace = manifest.chart.namespace if manifest.chart else "default"
+    workloads = list(_workloads(objects, namespace))
+    return replace(manifest, workloads=workloads, flannel=_flannel(objects, settings, namespace))
+
+
+def _of_files(cluster: Cluster, host: Host, out: list[Finding]) -> Iterator[Manifest]:
+    place = host.place("network_manifests")
     for source in host["network_manifests"]:
         name = source.rpartition("@")[2].partition("?")[0]
         try:
             if len(data := _read(source, cluster.folder)) > LARGEST:
                 raise ValueError(f"it is larger than {LARGEST >> 20} MiB")
             text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-            # Only the shape matters here, so every scalar stays text.
-            objects = [
-                o for o in yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if o
-            ]
-            if not objects or not all(dig(o, "kind") for o in objects):
-                raise ValueError("it is not a set of Kubernetes objects")
-            served = list(filter(None, map(network.as_network, _flannel_networks(objects))))
+            yield _examined(cluster, Manifest(name, text), place, out)
         except (OSError, ValueError, yaml.YAMLError, http.client.HTTPException) as error:
             fix = "correct it; a path is read on the controller, relative to the inventory's folder"
-            out.append(place.error("network-plugin", name, f"{name} cannot be read: {error}", fix))
-            continue
-        subnets = network.subnets(cluster.config, network.POD)
-        if served and not subnets:
-            message = (
-                f"With no pod subnet, nodes get no range of their own, and Flannel in {name} exits."
+            out.append(place.error(CODE, name, f"{name} cannot be read: {error}", fix))
+
+
+def _of_charts(cluster: Cluster, host: Host, out: list[Finding]) -> Iterator[Manifest]:
+    """What helm renders can differ each time, as with certificates, so only the inputs are kept."""
+    place = host.place("network_charts")
+    for wanted in host["network_charts"]:
+        try:
+            chart, text = charts.load(cluster, wanted)
+            found = _examined(
+                cluster, Manifest(f"chart {wanted.name}", text, chart=chart), place, out
             )
-            fix = f"set lockstep_pod_subnet to {served[0]}"
-            out.append(place.warning("network-plugin", name, message, fix))
-        for pods in subnets if served else ():
-            if not any(pods.network[0] in net and pods.network[-1] in net for net in served):
-                message = f"Flannel in {name} serves {served[0]}, which does not hold {pods}: its pods would exit."
-                fix = "save a copy, put the pod subnet into its net-conf.json, and list that file"
-                out.append(place.error("network-plugin", name, message, fix))
-        found.append(Manifest(name, text, list(_workloads(objects)), _flannel(objects)))
-    return found
+            yield replace(found, text=chart.description)
+        except (OSError, ValueError, yaml.YAMLError) as error:
+            fix = "correct it, until `helm template` passes on the controller"
+            out.append(
+                place.error(
+                    CODE, wanted.name, f"The chart {wanted.name} cannot be used: {error}", fix
+                )
+            )
+
+
+def load(cluster: Cluster, host: Host, out: list[Finding]) -> list[Manifest]:
+    if not host.has_network_plugin:
+        message = "There is no network plugin, so nodes stay NotReady until you apply one. site does not wait for them."
+        fix = "list its manifests in lockstep_network_manifests, or its chart in lockstep_network_charts"
+        out.append(host.place("network_manifests").warning(CODE, "none", message, fix))
+    # A manifest may have objects of a kind that a chart brings.
+    return [*_of_charts(cluster, host, out), *_of_files(cluster, host, out)]

@@ -62,6 +62,8 @@ def check(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
         yield from _version(cluster, host, observed["version"])
     record = facts.membership.record if facts.membership.state == MEMBER else None
     try:
-        containerd.files(containerd.wanted(cluster, host, observed, record), observed)
+        yield from containerd.hand_edits(
+            containerd.wanted(cluster, host, observed, record), observed
+        )
     except Refusal as refusal:
         yield Place(file=CONFIG).error("host-runtime", "containerd", refusal.cause, refusal.fix)

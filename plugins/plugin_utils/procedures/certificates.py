@@ -23,7 +23,7 @@ from ..steps import jobs
 from ..steps.certificates import RenewFiles, ShowServed, SignKubelets
 from ..steps.cluster import snapshot
 from ..steps.kubeconfig import FetchKubeconfig
-from . import drafting, order, reconfigure, safety
+from . import drafting, order, reconfigure, safety, signing
 from .drafting import Draft
 
 PLAYBOOK = "certificates"
@@ -190,8 +190,8 @@ class _Steps:
             for host, edits in batch.items()
             if self._renewals[host].needs_pair and any(e.component == KUBELET for e in edits)
         ]
-        if hosts and (signing := _signing_host(site)):
-            yield SignKubelets(signing, signer(site.cluster, site.members[signing]), hosts, step)
+        if hosts and (host := _signing_host(site)):
+            yield SignKubelets(host, signer(site.cluster, site.members[host]), hosts, step)
         yield step
 
     def files(self) -> Iterator[Step]:
@@ -269,6 +269,6 @@ def draft(site: Site) -> Draft:
         Procedure(list(steps.revival()), _ADVICE),
         Procedure(list(reconfigure.after_earlier_drains(site, steps.down, wait=bool(drained)))),
         Procedure(list(steps.roll(rest)), _ADVICE),
-        Procedure([_proof(site), drafting.last_check(site)]),
+        Procedure([*signing.steps(site, out), _proof(site), drafting.last_check(site)]),
     ]
     return Draft(drafting.plan(PLAYBOOK, site, procedures, out))

@@ -25,7 +25,7 @@ from ..run.plan import Plan, Procedure, Step
 from ..run.state import Verification
 from ..steps import membership
 from ..steps.kubeconfig import FetchKubeconfig
-from ..steps.verify import Verify, judge
+from ..steps.verify import TakeToken, Verify, judge
 from . import pod_network
 
 Questions = Mapping[str, Sequence[Request[Any]]]
@@ -119,6 +119,15 @@ def verification(site: Site, made: Plan, version: str = "") -> Verification | No
     return found
 
 
+def _with_token(site: Site, procedures: Iterable[Procedure]) -> list[Procedure]:
+    """Any restart of an API server may put an edit into effect that cuts pods off."""
+    found = [procedure for procedure in procedures if procedure.steps]
+    steps = [step for procedure in found for step in procedure.steps]
+    restarts = any(API_SERVER in own.restarts for step in steps if (own := step.describe()))
+    proved = any(isinstance(step, Verify) for step in steps) and not site.layout.offline
+    return [Procedure([TakeToken()]), *found] if restarts and proved else found
+
+
 def plan(playbook: str, site: Site, procedures: Iterable[Procedure], out: list[Finding]) -> Plan:
     layout, own = site.layout, site.leader.host
     timeout, settle, command = own["timeout"], own["settle_seconds"], own["health_check"]
@@ -126,7 +135,7 @@ def plan(playbook: str, site: Site, procedures: Iterable[Procedure], out: list[F
     claim = Claim(holder.name(), site.overview.lock.version, 2 * timeout + settle + 60)
     return Plan(
         playbook,
-        [procedure for procedure in procedures if procedure.steps],
+        _with_token(site, procedures),
         out,
         layout.leader,
         Leader(site.leader.identity.name, servers(site), claim, timeout, settle, own["allow"]),

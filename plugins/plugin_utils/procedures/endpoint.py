@@ -6,8 +6,7 @@ from dataclasses import replace
 from ...module_utils.apply.balancer import VirtualAddress
 from ...module_utils.apply.endpoint import Point, PointFiles, SetBalancer
 from ...module_utils.findings import Finding
-from ...module_utils.kube.configmaps import PROXY
-from ...module_utils.observe.installed import KUBECONFIGS, PATHS
+from ...module_utils.observe.installed import KUBECONFIGS
 from ..compare import shared, stale
 from ..compare.cluster import Needs
 from ..compare.endpoint import Move
@@ -22,20 +21,6 @@ from ..steps.kubeconfig import FetchKubeconfig
 from . import drafting, order, reconfigure, safety
 
 _SETTING = (CLUSTER, "controlPlaneEndpoint")
-
-
-def _after(site: Site, needs: Needs) -> Site:
-    """With the files that the same run's other restarts will have written."""
-    facts = dict(site.facts)
-    for host, edits in needs.edits.items():
-        written = {
-            edit.component: texts.after or ""
-            for edit in edits
-            if (texts := edit.files.get(PATHS.get(edit.component, "")))
-        }
-        files = replace(facts[host].files, texts={**facts[host].files.texts, **written})
-        facts[host] = replace(facts[host], files=files)
-    return replace(site, facts=facts)
 
 
 def _edits(site: Site, member: Member, move: Move, proxy: str | None) -> Iterator[Edit]:
@@ -95,12 +80,7 @@ def begin(move: Move) -> Procedure:
 
 
 def finish(site: Site, needs: Needs, move: Move, out: list[Finding]) -> Procedure:
-    site, layout = _after(site, needs), site.layout
-    proxy = (
-        needs.configmaps[PROXY].after
-        if PROXY in needs.configmaps
-        else site.overview.configmaps.texts.get(PROXY)
-    )
+    site, layout, proxy = reconfigure.afterwards(site, needs.edits), site.layout, needs.proxy
     members = {host: site.members[host] for host in layout.selected if host in site.members}
     reached = {member.identity.name for member in members.values()}
     if missing := [name for name in site.overview.nodes if name not in reached]:

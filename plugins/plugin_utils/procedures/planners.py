@@ -7,11 +7,14 @@ from typing import NamedTuple
 from ...module_utils.findings import refuse_errors
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.membership import MEMBER
+from ..compare import before_restart
 from ..compare.site import Site
 from ..inventory.model import Cluster, Host
+from ..model.config import CONTROL_PLANE
 from ..model.located import Place, listing
 from ..preflight import layout
 from ..preflight.backups import Opened
+from ..steps import jobs
 from . import backup, certificates, prepare, reboot, restart, restore, site, upgrade
 from .drafting import Draft
 
@@ -24,12 +27,31 @@ class Planner(NamedTuple):
     inspects: bool = True
 
 
+def _with_files_checked(draft: Callable[[Site], Draft]) -> Callable[[Site], Draft]:
+    """For a playbook that restarts components with the files that they have, whoever has edited those."""
+
+    def checked(site: Site) -> Draft:
+        made = draft(site)
+        hosts = {host: None for step in made.plan.summaries if step.major for host in step.hosts}
+        members = {host: site.members[host] for host in hosts if host in site.members}
+        rehearsals = dict(made.rehearsals)
+        for host, member in members.items():
+            edited = [c for c in CONTROL_PLANE if member.process(c).newer_files]
+            if edited and host not in rehearsals:
+                edits = [jobs.unchanged(member, component, None) for component in edited]
+                rehearsals[host] = jobs.rehearsal(member, edits, None)
+        findings = [*made.plan.findings, *before_restart.as_they_are(site, members)]
+        return replace(made, plan=replace(made.plan, findings=findings), rehearsals=rehearsals)
+
+    return checked
+
+
 BY_PLAYBOOK = {
     site.PLAYBOOK: Planner(site.draft, tuple(prepare.KINDS)),
-    upgrade.PLAYBOOK: Planner(upgrade.draft, ("kubeadm_config",)),
-    restart.PLAYBOOK: Planner(restart.draft),
-    reboot.PLAYBOOK: Planner(reboot.draft, ("kernel",)),
-    certificates.PLAYBOOK: Planner(certificates.draft),
+    upgrade.PLAYBOOK: Planner(_with_files_checked(upgrade.draft), ("kubeadm_config",)),
+    restart.PLAYBOOK: Planner(_with_files_checked(restart.draft)),
+    reboot.PLAYBOOK: Planner(_with_files_checked(reboot.draft), ("kernel",)),
+    certificates.PLAYBOOK: Planner(_with_files_checked(certificates.draft)),
     backup.PLAYBOOK: Planner(backup.draft, inspects=False),
     restore.PLAYBOOK: Planner(restore.draft, tuple(prepare.KINDS), inspects=False),
 }

@@ -7,9 +7,10 @@ from dataclasses import replace
 from ...module_utils.apply.watch import AwaitSettled
 from ...module_utils.findings import Finding
 from ...module_utils.kube.configmaps import PROXY
+from ...module_utils.observe.installed import PATHS
 from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import CONTAINERD
-from ..compare import stale
+from ..compare import signing, stale
 from ..compare.cluster import Needs
 from ..compare.model import Batch, Edit, Member, Texts
 from ..compare.site import Site
@@ -62,10 +63,31 @@ class Restarts:
                 if (node := site.overview.nodes.get(nodes[host])) and node.ready
             ],
             careful=not {"pod-refused", f"pod-refused:{KUBE_PROXY}"} & set(settings["allow"]),
+            signed=signing.nodes(site, _restarts(batch, KUBELET)),
         )
         if any(order.renews_static_pods(minor, edit) for edit in central):
             step.notes.append(RENEWS_STATIC_PODS)
         return step
+
+
+def afterwards(site: Site, edits: Mapping[str, list[Edit]]) -> Site:
+    """With the files that these restarts will have written."""
+    facts = dict(site.facts)
+    for host, own in edits.items():
+        written = {
+            edit.component: texts.after or ""
+            for edit in own
+            if (texts := edit.files.get(PATHS.get(edit.component, "")))
+        }
+        ships = {path: one.after for edit in own for path, one in edit.ships.items()}
+        files, named = facts[host].files, facts[host].named
+        loose = [path for path in named.loose if path not in ships]
+        facts[host] = replace(
+            facts[host],
+            files=replace(files, texts={**files.texts, **written}),
+            named=replace(named, shipped={**named.shipped, **ships}, loose=loose),
+        )
+    return replace(site, facts=facts)
 
 
 def uncordon(site: Site, hosts: Iterable[str]) -> Iterator[Step]:
@@ -117,7 +139,7 @@ def _roll(
     )
     for number, batch in enumerate([*first, *rest]):
         # Not before the nodes that are down are mended: one of them may be why it would fail.
-        if risky and number == len(first):
+        if risky and number == len(first) and not needs.staging.before:
             yield from snapshot(site.leader.host)
         if proxy and _restarts(batch, KUBE_PROXY):
             yield _proxy_config(site, proxy, needs.edits)

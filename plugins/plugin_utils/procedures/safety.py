@@ -71,8 +71,12 @@ def _can_stop_etcd(site: Site, edits: Edits) -> set[str]:
 
 def can_wait(site: Site, name: str, own: list[Edit], others: Edits) -> bool:
     """Whether a node that only a restart could mend comes last, so that it cannot block a revert."""
-    rest = [edit for edits in others.values() for edit in edits if edit.files]
-    if any(edit.files for edit in own) or not rest or not all(edit.takes_back for edit in rest):
+    rest = [edit for edits in others.values() for edit in edits if edit.files or edit.ships]
+    if (
+        any(edit.files or edit.ships for edit in own)
+        or not rest
+        or not all(edit.takes_back for edit in rest)
+    ):
         return False
     if name not in site.control_plane:
         return True

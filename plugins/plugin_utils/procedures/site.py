@@ -1,19 +1,36 @@
 """The plan of `site`: adopt, reconfigure or create, join, and prove it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...module_utils.apply.objects import Marks
 from ...module_utils.findings import Finding, errors
-from ...module_utils.kube.configmaps import PROXY
 from ...module_utils.observe.inspection import Inspect
 from ...module_utils.observe.overview import Registered
+from ..compare import before_restart, credentials
 from ..compare import cluster as comparison
+from ..compare import encryption as keys
+from ..compare import signing as requests
 from ..compare.site import Site
 from ..preflight import certificates
 from ..run import holder
 from ..run.plan import Plan, Procedure, Step
 from ..steps import cluster, jobs
-from . import backup, create, drafting, endpoint, flannel, join, pod_network, reconfigure, recover
+from ..steps.shipped import RemoveFiles
+from . import (
+    backup,
+    create,
+    drafting,
+    encryption,
+    endpoint,
+    flannel,
+    hardening,
+    join,
+    pod_network,
+    reconfigure,
+    recover,
+    signing,
+)
 from .drafting import Draft
 
 PLAYBOOK = "site"
@@ -25,7 +42,18 @@ def inspection(site: Site) -> Inspect | None:
     if layout.creating or layout.offline or not layout.leader:
         return None
     members = [layout.nodes[name].identity.name for name in layout.selected if name in site.members]
-    return Inspect(members, layout.manifests, pod_network.workloads(site))
+    manifests = [
+        replace(m, chart=m.chart and replace(m.chart, archive="", values=""))
+        for m in layout.manifests
+    ]
+    return Inspect(
+        members,
+        manifests,
+        pod_network.workloads(site),
+        keys.question(site),
+        drafting.servers(site) if credentials.keys_may_change(site) else {},
+        bool(requests.nodes(site, layout.selected)),
+    )
 
 
 def _network(site: Site) -> Iterator[Step]:
@@ -33,7 +61,7 @@ def _network(site: Site) -> Iterator[Step]:
     if manifests := [
         m for m in site.layout.manifests if site.layout.creating or m.name in differing
     ]:
-        yield cluster.ApplyNetwork(site.layout.leader, manifests, differing)
+        yield cluster.ApplyNetwork(site.layout.leader, manifests, differing, site.layout.kubeconfig)
 
 
 def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
@@ -46,6 +74,8 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
             marking[name] = (member.identity.name, node, marks)
     if marking:
         yield cluster.MarkNodes(marking)
+    yield from signing.steps(site, out)
+    yield from hardening.steps(site, site.layout.new)
     yield from flannel.steps(site, out)
     yield from backup.timers(site)
     yield from pod_network.steps(site)
@@ -57,7 +87,10 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
 def _changes(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
     if site.move:
         yield endpoint.begin(site.move)
+    yield encryption.before(site, needs, out)
     yield from reconfigure.procedures(site, needs, out)
+    yield encryption.after(site, needs, out)
+    yield Procedure([RemoveFiles(needs.dropped)] if needs.dropped else [])
     if site.move:
         yield endpoint.finish(site, needs, site.move, out)
 
@@ -83,7 +116,8 @@ def plan(site: Site, needs: comparison.Needs, out: list[Finding]) -> Plan:
 def draft(site: Site) -> Draft:
     layout, out = site.layout, list(site.layout.findings)
     if layout.creating or layout.leader not in layout.nodes:
-        usable = layout.leader in layout.nodes
+        if usable := layout.leader in layout.nodes:
+            out += before_restart.with_inventory(site, {})
         return Draft(
             plan(site, comparison.Needs(), out) if usable else Plan(PLAYBOOK, findings=out)
         )
@@ -98,13 +132,9 @@ def draft(site: Site) -> Draft:
     if surveys := comparison.questions(site):
         return Draft(Plan(PLAYBOOK, findings=out), surveys)
     needs = comparison.needs(site, out)
-    proxy = (
-        needs.configmaps[PROXY].after
-        if PROXY in needs.configmaps
-        else site.overview.configmaps.texts.get(PROXY)
-    )
+    out += before_restart.with_inventory(site, needs.edits)
     rehearsals = {
-        name: jobs.rehearsal(site.members[name], edits, proxy)
+        name: jobs.rehearsal(site.members[name], edits, needs.proxy)
         for name, edits in needs.edits.items()
         if edits
     }

@@ -2,12 +2,10 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
-from ...module_utils.files import MARK
-from ...module_utils.findings import Refusal
+from ...module_utils.findings import ERROR, WARNING, Finding, Refusal
 from ...module_utils.observe.containerd import (
     CONFIG,
     HOSTS_FOLDER,
@@ -18,10 +16,14 @@ from ...module_utils.observe.containerd import (
 )
 from ...module_utils.observe.membership import Record
 from ..inventory.model import Cluster, Host
+from ..inventory.structures import Login
 from ..inventory.variables import VARIABLES
-from ..model.config import CLUSTER, dig, plant, same
-from ..model.located import Path
+from ..kubernetes import go
+from ..model.config import CLUSTER, dig, leaves, same
+from ..model.located import Path, listing
 from ..rules import network
+from . import registries, toml_edits
+from .registries import Registries
 from .templating import fill
 
 _RUNC = "io.containerd.runc.v2"
@@ -45,17 +47,27 @@ class Wanted(NamedTuple):
     # None on a running node: a newer pause image is not worth a restart.
     pause: str | None
     cni_bin_dir: str
-    mirrors: Mapping[str, tuple[str, ...]]
+    registries: Registries
     proxy: Mapping[str, str]
     # The node works as someone else set it up, and gets only what the inventory asks for.
     adopted: bool = False
     # That of the installed containerd.
     version: tuple[int, ...] = ()
+    logins: Mapping[str, Login] = {}
+    # lockstep_containerd_configuration.
+    settings: Mapping[str, Any] = {}
+    allowed: Collection[str] = ()
 
 
 def is_managed(host: Host) -> bool:
     """False where the user's criSocket names another runtime."""
     return all(host.cri_socket(mode).endswith("/containerd.sock") for mode in host.configs)
+
+
+def has_login(host: Host) -> bool:
+    """Then only root may read containerd's file."""
+    stated = leaves(dict(host["containerd_configuration"]))
+    return bool(host["registry_logins"]) or any("auth" in path for path, _value in stated)
 
 
 def image_repository(cluster: Cluster) -> str:
@@ -98,10 +110,15 @@ def wanted(
     return Wanted(
         None if record else pause,
         host["cni_bin_dir"],
-        host["registry_mirrors"],
+        Registries(
+            host["registry_mirrors"], {n: ca.text for n, ca in host["registry_cas"].items()}
+        ),
         proxy_environment(cluster, host),
         bool(record and record.adopted),
         release(observed["version"]),
+        host["registry_logins"],
+        host["containerd_configuration"],
+        host["allow"],
     )
 
 
@@ -131,7 +148,7 @@ def cni_bin_dirs(config: Mapping[str, Any]) -> list[str]:
 def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path, Any]]:
     """The values that a kubelet depends on."""
     layout = _layout(config)
-    if want.pause:
+    if want.pause and dig(want.settings, *layout.images, *layout.pause) is None:
         yield (*layout.images, *layout.pause), want.pause
     engine = (*layout.runtime, "containerd")
     runtimes = _table(config, *engine, "runtimes")
@@ -150,11 +167,11 @@ def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path,
         yield (*layout.runtime, "cni", key), value
     registry = _table(config, *layout.images, "registry")
     # Set even with no mirror, so that adding one later takes no restart.
-    needed = want.mirrors or not want.adopted
+    needed = want.registries.names or not want.adopted
     if needed and not registry.get("config_path") and not _old_registry_settings(registry):
         yield (*layout.images, "registry", "config_path"), HOSTS_FOLDER
     # From 2.1, images come through the transfer service, which takes a list of folders for one name.
-    if want.mirrors and want.version >= (2, 1) and ":" in registry.get("config_path", ""):
+    if want.registries.names and want.version >= (2, 1) and ":" in registry.get("config_path", ""):
         yield (*_V3.images, "use_local_image_pull"), True
 
 
@@ -184,7 +201,10 @@ def _edits(config: dict[str, Any], want: Wanted) -> dict[Path, Any]:
             raise Refusal(
                 cause, "set `version = 2` and give plugins their full names, or delete the file"
             )
-        fresh = not config.get("plugins") and want.version >= (2,)
+        # The names in the inventory's own settings may ask for either format.
+        named = _table(want.settings, "plugins").keys()
+        newer = _CRI not in named and (want.version >= (2,) or {_CRI_RUNTIME, _CRI_IMAGES} & named)
+        fresh = newer and _table(config, "plugins").keys() <= named
         edits["version",] = 3 if fresh else 2
         config = {**config, "version": edits["version",]}
     edits.update(
@@ -199,80 +219,118 @@ def _edits(config: dict[str, Any], want: Wanted) -> dict[Path, Any]:
     return edits
 
 
-def _rewrite(text: str, edits: Mapping[Path, Any]) -> str:
-    """Keeps the file's comments and order where it can, and always all of its values."""
-    try:
-        import tomlkit
-    except ImportError:
-        raise Refusal(
-            "Editing containerd's file needs tomlkit on the controller.", "pip install tomlkit"
-        ) from None
-    expected = parse(text)
-    document: Any = tomlkit.parse(text.removeprefix("\ufeff").replace("\r\n", "\n"))
-    for path, value in edits.items():
-        plant(expected, path, value)
-    try:
-        for path, value in edits.items():
-            table = document
-            for depth, key in enumerate(path[:-1], start=2):
-                if key not in table:
-                    table[key] = tomlkit.table(is_super_table=depth < len(path))
-                table = table[key]
-            table[path[-1]] = value
-        if tomllib.loads(edited := str(tomlkit.dumps(document))) == expected:
-            return edited
-    except (ValueError, tomlkit.exceptions.TOMLKitError):
-        pass
-    return str(tomlkit.dumps(expected))
+def _stated(config: Mapping[str, Any], want: Wanted) -> dict[Path, Any]:
+    """The inventory's own settings, and its logins."""
+    found = {path: value for path, value in leaves(dict(want.settings)) if path and value != {}}
+    for name, login in want.logins.items():
+        table = (*_layout(config).images, "registry", "configs", registries.server_of(name), "auth")
+        found |= {(*table, "username"): login.username, (*table, "password"): login.password}
+    return found
 
 
-def _mirror_files(
-    config: Mapping[str, Any], want: Wanted, present: Mapping[str, str | None]
-) -> dict[str, str | None]:
-    files: dict[str, str | None] = {
-        path: None
-        for path, text in present.items()
-        if path.endswith("/hosts.toml") and MARK in (text or "")
-    }
+def _refuse_conflicts(config: Mapping[str, Any], want: Wanted, stated: Mapping[Path, Any]) -> None:
+    variable = "lockstep_containerd_configuration"
+    if lost := [path for path, value in stated.items() if not same(dig(config, *path), value)]:
+        cause = f"{variable} has another {lost[0][-1]} than the kubelet or Lockstep's own variables need."
+        raise Refusal(cause, f"take {lost[0][-1]} out of it")
+    others = (_CRI_RUNTIME, _CRI_IMAGES) if _layout(config) is _V2 else ()
+    if named := [name for name in others if dig(want.settings, "plugins", name)]:
+        cause = f"{variable} has {named[0]}, but {CONFIG} has version 2, which calls it {_CRI}."
+        raise Refusal(cause, "use that name, or move the file on with `containerd config migrate`")
+
+
+def _changed(config: Mapping[str, Any], values: Mapping[Path, Any]) -> dict[Path, Any]:
+    return {path: value for path, value in values.items() if not same(dig(config, *path), value)}
+
+
+def _merged(text: str, want: Wanted) -> str:
+    """First what the inventory has dropped is put back, then its settings come, then the kubelet's."""
+    before, known = parse(text), toml_edits.noted(text)
+    if before.get("plugins") and want.settings.get("version") not in (None, before.get("version")):
+        cause = f"lockstep_containerd_configuration has another version than {CONFIG}."
+        raise Refusal(cause, "take version out of it")
+    base = toml_edits.apply(parse(text), {**known, **_stated({}, want._replace(logins={}))})
+    # The logins' place depends on the format, which an empty file gets only now.
+    config = toml_edits.apply(base, essential := _edits(base, want))
+    stated = _stated(config, want)
+    edits = _changed(before, {**known, **stated, **essential})
+    _refuse_conflicts(toml_edits.apply(parse(text), edits), want, stated)
+    edited = toml_edits.rewrite(text, edits) if edits else text
+    kept = [path for path in stated if path != ("version",)]
+    return toml_edits.with_note(edited, toml_edits.earlier(before, known, kept))
+
+
+def _registry_files(text: str, want: Wanted, observed: ContainerdFacts) -> dict[str, str | None]:
+    config = parse(text)
     folder = dig(config, *_layout(config).images, "registry", "config_path", default="").split(":")[
         0
     ]
-    if want.mirrors and not folder:
+    if want.registries.names and not folder:
         cause = f"{CONFIG} has registry settings of the old kind, which containerd refuses beside hosts.toml files."
         raise Refusal(
             cause,
             "move its registry.mirrors to lockstep_registry_mirrors, and delete them and any tls there",
         )
-    for registry, urls in want.mirrors.items():
-        path = f"{folder}/{registry}/hosts.toml"
-        if present.get(path) is not None and path not in files:
-            raise Refusal(
-                f"{path} is not Lockstep's.",
-                f"delete it, or take {registry} out of lockstep_registry_mirrors",
-            )
-        # A path with /v2 in it is the whole API root, as for a project in Harbor.
-        mirrors = [{"url": url, "has_path": "/v2/" in urlsplit(url).path} for url in urls]
-        files[path] = fill("registry-hosts.toml", mirrors=mirrors)
-    return files
+    return registries.files(want.registries, folder, observed["files"])
+
+
+def _is_accepted(edit: registries.HandEdit, want: Wanted) -> bool:
+    return bool({"hand-edit", f"hand-edit:{edit.path}"} & set(want.allowed))
+
+
+def hand_edits(want: Wanted, observed: ContainerdFacts) -> Iterator[Finding]:
+    made = _registry_files(_merged(observed["files"][CONFIG] or "", want), want, observed)
+    for edit in registries.hand_edits(made, observed["files"]):
+        fate = "It stays for now." if edit.stays else "This change would erase that."
+        message = f"This file of Lockstep's was edited by hand: {listing(edit.settings)}. {fate}"
+        fix = (
+            "put a CA into lockstep_registry_cas and a login into lockstep_registry_logins; or, to let "
+            f"Lockstep drop it, add hand-edit:{edit.path} to lockstep_allow"
+        )
+        severity = WARNING if edit.stays else ERROR
+        yield Finding("hand-edit", severity, edit.path, message, fix, edit.path)
 
 
 def files(want: Wanted, observed: ContainerdFacts) -> dict[str, str | None]:
     """Each path with its text, or with None where no file must be."""
-    text = observed["files"][CONFIG] or ""
-    if edits := _edits(parse(text), want):
-        text = _rewrite(text, edits)
+    text = _merged(observed["files"][CONFIG] or "", want)
+    found = _registry_files(text, want, observed)
+    for edit in list(registries.hand_edits(found, observed["files"])):
+        if not _is_accepted(edit, want):
+            found[edit.path] = observed["files"][edit.path]
     quoted = {name: re.sub(r'([\\"$`])', r"\\\1", value) for name, value in want.proxy.items()}
     return {
         CONFIG: text,
         PROXY_VALUES: "".join(f'{name}="{value}"\n' for name, value in quoted.items()) or None,
         PROXY_DROP_IN: fill("containerd-proxy.conf", path=PROXY_VALUES) if quoted else None,
-        **_mirror_files(parse(text), want, observed["files"]),
+        **found,
     }
 
 
-def judge(dump: str, want: Wanted) -> None:
+def _holds(found: object, wanted: object) -> bool:
+    """The dump leaves some empty values out, and spells durations in full."""
+    if isinstance(found, str) and isinstance(wanted, str) and go.duration(wanted) is not None:
+        return go.duration(found) == go.duration(wanted)
+    return same(found, wanted) or (found is None and not wanted)
+
+
+def _ignored(config: Mapping[str, Any], want: Wanted, text: str) -> Iterator[Path]:
+    """containerd 2 shows a file of version 2 under its own names, which are not all known here."""
+    migrated = _layout(config) is not _layout(parse(text))
+    for path, value in _stated(config, want).items():
+        renamed = migrated and path[:2] == _V2.runtime
+        if not (renamed or path[0] in ("version", "imports") or _holds(dig(config, *path), value)):
+            yield path
+
+
+def judge(dump: str, want: Wanted, text: str) -> None:
     """Refuse if containerd's own reading lacks a setting, as when an imported file overrides it."""
     config = parse(dump)
+    if ignored := [".".join(path) for path in _ignored(config, want, text)]:
+        fix = (
+            "spell it as `containerd config dump` does, and see that no imported file overrides it"
+        )
+        raise Refusal(f"containerd would not use {listing(ignored)}.", fix)
     lost = [
         path for path, value in _essentials(config, want) if not same(dig(config, *path), value)
     ]

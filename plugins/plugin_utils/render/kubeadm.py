@@ -3,7 +3,7 @@
 import copy
 from typing import Any, NamedTuple
 
-from ..inventory.build import kubelet_document
+from ..inventory import kubelets
 from ..inventory.model import Cluster, Host, Identity
 from ..kubernetes.version import V1BETA3
 from ..model.config import (
@@ -17,10 +17,9 @@ from ..model.config import (
     KUBELET,
     Config,
     dig,
-    leaves,
     plant,
-    same,
 )
+from ..model.flags import ISSUER, OTHER_ISSUER
 from ..rules.gates import word
 from .templating import fill
 
@@ -51,6 +50,9 @@ def flags(config: Config, component: str) -> dict[str, list[str]]:
 
 
 def _extra_args(given: dict[str, list[str]], api: str) -> Any:
+    first, *others = given.get(ISSUER, [""])
+    if others and (api == V1BETA3 or first > min(others)):
+        given = {**given, ISSUER: [first], OTHER_ISSUER: others}
     if api == V1BETA3:
         return {flag: values[-1] for flag, values in given.items()}
     return [{"name": flag, "value": value} for flag in sorted(given) for value in given[flag]]
@@ -71,12 +73,8 @@ def _document(
 
 
 def kubelet_patch(cluster: Cluster, config: Config) -> dict[str, Any]:
-    """What a node's kubelet has beyond the cluster's. A join ignores a local KubeletConfiguration."""
-    patch: dict[str, Any] = {}
-    for path, value in leaves(kubelet_document(config)):
-        if not same(dig(cluster.kubelet, *path), value):
-            plant(patch, path, value)
-    return patch
+    """Where a node's kubelet differs from the cluster's. A join ignores a local KubeletConfiguration."""
+    return kubelets.patch(cluster.kubelet, kubelets.document(config))
 
 
 def _node_patch(cluster: Cluster, config: Config, identity: Identity) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Text from settings alone, for the functions, the filters and the module."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ class Text(NamedTuple):
     text: str
     # Warnings and notes. An error is a refusal.
     findings: list[Finding]
+    # The files that it names, by their path on the node.
+    shipped: Mapping[str, str] = {}
 
 
 def kubeadm_file(settings: object, join: bool = False, role: str | None = None) -> Text:
@@ -28,7 +31,9 @@ def kubeadm_file(settings: object, join: bool = False, role: str | None = None) 
         raise single.refusal("settings", "The settings make no cluster.", "give kubernetes_version")
     host = inventory.hosts[single.NODE]
     return Text(
-        kubeadm.render(inventory.cluster, host, host.offline_identity, mode).config, findings
+        kubeadm.render(inventory.cluster, host, host.offline_identity, mode).config,
+        findings,
+        host.shipped,
     )
 
 

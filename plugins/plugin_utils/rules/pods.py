@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ...module_utils.findings import Finding
+from ...module_utils.observe import references
 from ..kubernetes import go
 from ..model.config import (
     API_SERVER,
@@ -20,7 +21,7 @@ from ..model.config import (
 from .checks import Check, one_of, text
 from .setting import Setting, judge_fields, patched, settings
 
-_SECTIONS = {
+SECTIONS = {
     component: path[1] for path, component in ARGS_FIELDS.items() if component in CONTROL_PLANE
 }
 _DROPPED = "the kubelet does not start the pod"
@@ -43,7 +44,7 @@ _VOLUME: Mapping[str, Check] = {
 }
 _FIELDS = {
     f"{section}.extraVolumes.*.{name}": check
-    for section in _SECTIONS.values()
+    for section in SECTIONS.values()
     for name, check in _VOLUME.items()
 }
 _AUTHORITIES = (
@@ -57,15 +58,12 @@ _OWN_FILES = {
     CONTROLLER_MANAGER: "/etc/kubernetes/controller-manager.conf",
     SCHEDULER: "/etc/kubernetes/scheduler.conf",
 }
-_READS_A_FILE = re.compile(
-    r"(file|config|certificate-authority|client-certificate|client-key|sni-cert-key)$"
-)
 
 
 def volumes(config: Config) -> Iterator[Finding]:
     yield from judge_fields(config, CLUSTER, _FIELDS, _DROPPED)
     certificates = config.text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki")
-    for component, section in _SECTIONS.items():
+    for component, section in SECTIONS.items():
         # A volume with the name of one of kubeadm's own takes its place.
         own = {"k8s-certs": certificates, "ca-certs": "/etc/ssl/certs"}
         for volume in settings(config, CLUSTER, f"{section}.extraVolumes.*.name"):
@@ -97,11 +95,11 @@ def volumes(config: Config) -> Iterator[Finding]:
             mounted[title] = path
 
 
-def _mounts(config: Config, component: str) -> list[str]:
-    volumes = config.items(CLUSTER, _SECTIONS[component], "extraVolumes")
-    found = [str(dig(volume, "mountPath")) for volume in volumes] + [_OWN_FILES.get(component, "")]
+def mounts(config: Config, component: str) -> dict[str, str]:
+    """The host's path for each of the pod's."""
+    own = [_OWN_FILES.get(component, "")]
     if component != SCHEDULER:
-        found += [
+        own += [
             config.text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki"),
             *_AUTHORITIES,
         ]
@@ -110,8 +108,11 @@ def _mounts(config: Config, component: str) -> list[str]:
             config.text(CLUSTER, "etcd", "external", name)
             for name in ("caFile", "certFile", "keyFile")
         )
-        found += map(posixpath.dirname, external)
-    return [posixpath.normpath(path) for path in found if path]
+        own += map(posixpath.dirname, external)
+    found = {path: path for path in own if path}
+    for volume in config.items(CLUSTER, SECTIONS[component], "extraVolumes"):
+        found[str(dig(volume, "mountPath"))] = str(dig(volume, "hostPath"))
+    return {posixpath.normpath(inside): outside for inside, outside in found.items() if inside}
 
 
 def _inside(path: str, folder: str) -> bool:
@@ -126,7 +127,7 @@ def _missing(config: Config, component: str, flag: str, path: str) -> Finding:
         message += " A patch may mount it."
     kind = "FileOrCreate" if log else "File\n      readOnly: true"
     fix = (
-        f"add to {_SECTIONS[component]}:\n  extraVolumes:\n    - name: {flag[:63]}\n"
+        f"add to {SECTIONS[component]}:\n  extraVolumes:\n    - name: {flag[:63]}\n"
         f"      hostPath: {path}\n      mountPath: {path}\n      pathType: {kind}"
     )
     place = config.place(ARGS, component, flag)
@@ -137,7 +138,7 @@ def _missing(config: Config, component: str, flag: str, path: str) -> Finding:
 
 def _mounts_are_hidden(config: Config, component: str) -> bool:
     """Whether a placeholder may stand for a folder that is mounted."""
-    volumes = (CLUSTER, _SECTIONS[component], "extraVolumes")
+    volumes = (CLUSTER, SECTIONS[component], "extraVolumes")
     entries = range(len(config.items(*volumes)) + 1)
     return config.hidden(CLUSTER, "certificatesDir") or any(
         config.hidden(*volumes, index, "mountPath") for index in entries
@@ -148,13 +149,15 @@ def files(config: Config) -> Iterator[Finding]:
     """volume-missing. A static pod sees only what is mounted into it."""
     for component in CONTROL_PLANE:
         for flag, values in config.args(component).items():
-            if flag != "audit-log-path" and not _READS_A_FILE.search(flag):
+            if flag != "audit-log-path" and not references.reads_a_file(component, flag):
                 continue
             for path in (posixpath.normpath(re.split("[,:]", value)[0]) for value in values):
-                mounts = (*_mounts(config, component), "/dev", "/proc")
-                if not path.startswith("/") or any(_inside(path, mount) for mount in mounts):
+                there = (*mounts(config, component), "/dev", "/proc")
+                if not path.startswith("/") or any(_inside(path, mount) for mount in there):
                     continue
-                if not _mounts_are_hidden(config, component):
+                # An inventory says of Lockstep's own folder which file it lacks.
+                ours = references.is_shipped(path) and not config.from_file
+                if not (ours or _mounts_are_hidden(config, component)):
                     yield _missing(config, component, flag, path)
 
 
@@ -164,7 +167,7 @@ def audit_log(config: Config) -> Iterator[Finding]:
     if not path.startswith("/") or _mounts_are_hidden(config, API_SERVER):
         return
     # kubeadm's own mounts are all read-only.
-    read_only = dict.fromkeys(_mounts(config, API_SERVER), True)
+    read_only = dict.fromkeys(mounts(config, API_SERVER), True)
     for volume in config.items(CLUSTER, "apiServer", "extraVolumes"):
         read_only[posixpath.normpath(str(dig(volume, "mountPath")))] = (
             dig(volume, "readOnly") is True

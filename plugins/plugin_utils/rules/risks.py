@@ -143,7 +143,10 @@ def node(kubelet: Kubelet, server: Flags) -> Iterator[Finding]:
         message = f"{stated} is {stated.value}, but the cluster's DNS serves {domain}, so short names fail."
         yield stated.risky(message, "delete it, and set networking.dnsDomain")
     authority = server.get("kubelet-certificate-authority")
-    if authority and kubelet.absent("serverTLSBootstrap") and kubelet.absent("tlsCertFile"):
+    unsigned = (
+        kubelet.absent("serverTLSBootstrap") or kubelet.value("serverTLSBootstrap", True) is False
+    )
+    if authority and authority.value and unsigned and kubelet.absent("tlsCertFile"):
         message = f"{authority} is set, but the kubelets sign their own certificates, so logs and exec fail."
         yield authority.risky(
             message, "set serverTLSBootstrap: true, and approve the kubelets' requests"

@@ -32,6 +32,8 @@ class Verification:
     processes: int
     # Whether each of the run's nodes is Ready.
     ready: Mapping[str, bool]
+    # How many API servers have accepted a token from before the run.
+    token_accepted: int = 0
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Progress:
     returns: dict[str, AwaitResidents] = field(default_factory=dict)
     snapshot: str = ""
     backup: str = ""
+    # A service account's, from before any API server restarted.
+    token: str = field(default="", repr=False)
     # The kubeconfig that nodes join with.
     discovery: str = field(default="", repr=False)
     # What is wrong with the pod network, and what its pods were seen to reach.
@@ -102,7 +106,11 @@ class Run:
                 faults[host] = refusal
         return answers, faults
 
-    def on_each(self, job: Callable[[str], object], hosts: list[str], at_once: int = 0) -> None:
+    def on_each(
+        self, job: Callable[[str], _Answer], hosts: list[str], at_once: int = 0
+    ) -> dict[str, _Answer]:
         """Refuses with the faults of all hosts."""
-        if faults := self.side_by_side(job, hosts, at_once)[1]:
+        answers, faults = self.side_by_side(job, hosts, at_once)
+        if faults:
             raise Refusal("\n".join(f"On {host}: {fault}" for host, fault in faults.items()))
+        return answers

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from ...module_utils.apply import certificates
 from ...module_utils.apply.job import RunJob
-from ...module_utils.findings import Refusal
 from ...module_utils.observe.certificates import ISSUED, Listener
 from ..kubernetes.certificates import read
 from ..model.located import listing
@@ -70,12 +69,10 @@ class ShowServed(Step):
     listeners: Mapping[str, Sequence[Listener]]
 
     def perform(self, run: Run) -> None:
-        served, faults = run.side_by_side(
+        served = run.on_each(
             lambda host: run.ask(host, certificates.ReadServed(self.listeners[host])),
             list(self.listeners),
         )
-        if faults:
-            raise Refusal("\n".join(f"On {host}: {fault}" for host, fault in faults.items()))
         hosts: dict[str, list[str]] = {}
         for host, pems in served.items():
             ports = listing(

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...module_utils.apply import flannel, guards, objects
-from ...module_utils.files import digest
+from ...module_utils.apply.charts import InstallChart
+from ...module_utils.files import Tree, digest
 from ...module_utils.observe.inspection import Manifest
 from ...module_utils.observe.overview import FLANNEL, Registered
 from ..compare import shared
@@ -94,6 +95,8 @@ class ApplyNetwork(Step):
     manifests: Sequence[Manifest]
     # The objects of each manifest that differ, where the cluster can say.
     objects: Mapping[str, Sequence[str]]
+    # The controller's, for helm.
+    kubeconfig: str
 
     def describe(self) -> Summary:
         found = [
@@ -104,7 +107,13 @@ class ApplyNetwork(Step):
         return Summary("network", title, [self.host], reversible=False, changes=found, notes=notes)
 
     def perform(self, run: Run) -> None:
-        run.ask_leader(objects.ApplyManifests(self.manifests))
+        for chart in (manifest.chart for manifest in self.manifests if manifest.chart):
+            request = InstallChart(chart, run.leader().timeout)
+            # A node with a helm of its own spares the controller from reaching the API.
+            if not run.ask_leader(request):
+                replace(request, kubeconfig=self.kubeconfig).serve(Tree())
+        if plain := [manifest for manifest in self.manifests if not manifest.chart]:
+            run.ask_leader(objects.ApplyManifests(plain))
 
 
 def _mark_changes(name: str, before: Registered, after: Registered) -> Iterator[Change]:

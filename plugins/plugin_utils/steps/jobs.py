@@ -12,7 +12,9 @@ from ...module_utils.apply.actions import (
     RecordUpdate,
     Restart,
     RestartProcess,
+    Ship,
     WriteFile,
+    WritePrivate,
 )
 from ...module_utils.apply.job import RunJob
 from ...module_utils.apply.watch import Watch
@@ -25,9 +27,10 @@ from ...module_utils.observe.installed import KUBELET_CONFIG, KUBELET_FLAGS, PAT
 from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import CONTAINERD, ETCD, NOT_RUNNING, SECURE_PORTS
 from ...module_utils.serving import Rehearse, Verdicts
-from ..compare import settings, shared
+from ..compare import reading, settings, shared
 from ..compare.edits import read
 from ..compare.model import Edit, Member
+from ..compare.reading import Reading
 from ..compare.settings import Settings
 from ..inventory import record
 from ..inventory.model import Cluster
@@ -148,6 +151,9 @@ def _followers(member: Member, watches: Sequence[Watch]) -> list[str]:
 
 def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
     yield from (action for edit in edits for action in edit.actions)
+    # Before a manifest that names them.
+    ships = {path: one.after for edit in edits for path, one in edit.ships.items()}
+    yield from (Ship(path, text) for path, text in ships.items())
     for path, (before, after) in (entry for edit in edits for entry in edit.files.items()):
         if path == CONFIG:
             old, new = (
@@ -155,7 +161,12 @@ def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
             )
             if old != new:
                 yield CarryPlugins(old, member.host["cni_bin_dir"])
-        yield WriteFile(path, before, after, 0o644 if path in (CONFIG, PROXY_DROP_IN) else 0o600)
+        if path == CONFIG and containerd.has_login(member.host):
+            yield WritePrivate(path, before, after)
+        else:
+            yield WriteFile(
+                path, before, after, 0o644 if path in (CONFIG, PROXY_DROP_IN) else 0o600
+            )
     # The kubelet itself restarts a pod whose manifest changes, and the API replaces kube-proxy.
     for edit in (e for e in edits if e.component in STATIC_PODS and not e.files):
         alone = edit.on_request and member.process(edit.component).error != NOT_RUNNING
@@ -197,8 +208,21 @@ def _expanded(manifest: str) -> list[str]:
     ]
 
 
+def _to_stage(view: Reading, component: str) -> dict[str, str]:
+    """The sandbox finds certificates that the pod has at the host's own path."""
+    files = (read.file for read in view.of(component))
+    return {
+        file.path: file.text
+        for file in files
+        if file.text is not None
+        and (
+            file.path in view.shipped or file.source != file.path or "-----BEGIN " not in file.text
+        )
+    }
+
+
 def rehearsal(member: Member, edits: Sequence[Edit], proxy_config: str | None) -> Rehearse:
-    trials, files = {}, member.facts.files
+    trials, files, view = {}, member.facts.files, reading.after(member, edits)
     for edit in edits:
         component, texts = (
             edit.component,
@@ -214,7 +238,11 @@ def rehearsal(member: Member, edits: Sequence[Edit], proxy_config: str | None) -
             flags = _expanded(texts.get(PATHS[component]) or files.texts[component])
         # The rest of the flags might not go without one whose value only the kubelet knows.
         if not any("$(" in flag for flag in flags):
-            trials[component] = {"config": config, "flags": flags}
+            trials[component] = {
+                "config": config,
+                "flags": flags,
+                "files": _to_stage(view, component),
+            }
     return Rehearse(trials)
 
 

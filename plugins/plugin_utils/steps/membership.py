@@ -47,6 +47,7 @@ def request(site: Site, name: str, certificate_key: str = "") -> bootstrap.Boots
         keep_tokens=bool(config.get(INIT, "bootstrapTokens")),
         discovery_path=config.text(JOIN, "discovery", "file", "kubeConfigPath"),
         private_config=private,
+        files=host.shipped,
     )
 
 

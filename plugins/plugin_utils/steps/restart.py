@@ -11,13 +11,14 @@ from ...module_utils.findings import Refusal
 from ...module_utils.kube.configmaps import PROXY
 from ..compare import settings
 from ..compare.model import Batch, Edit, Texts
+from ..compare.signing import Nodes
 from ..kubernetes.version import Minor
 from ..model.config import KUBE_PROXY, KUBELET
 from ..model.located import listing
 from ..run import runner
 from ..run.plan import Change, FileChange, Guard, NodeState, Step, Summary
 from ..run.state import Run
-from . import jobs
+from . import jobs, signing
 
 _UNKNOWN = "unknown"
 _WORDS = {
@@ -58,6 +59,8 @@ class RestartBatch(Step):
     checked: bool = True
     # That the kubelets must report.
     version: str = ""
+    # The nodes whose new kubelets ask for a certificate to serve with.
+    signed: Nodes = field(default_factory=dict)
 
     def describe(self) -> Summary:
         edits = [(host, edit) for host, own in self.edits.items() for edit in own]
@@ -75,7 +78,7 @@ class RestartBatch(Step):
             files=[
                 FileChange(path, *texts, host)
                 for host, e in edits
-                for path, texts in e.files.items()
+                for path, texts in {**{p: s.shown for p, s in e.ships.items()}, **e.files}.items()
             ],
             major=True,
         )
@@ -159,6 +162,8 @@ class RestartBatch(Step):
             run.ask_leader(guards.Uncordon(run.leader(), [run.plan.hosts[host] for host in well]))
 
     def confirm(self, run: Run) -> None:
+        if self.signed and self.guard is not Guard.OFFLINE:
+            signing.approve(run, self.signed)
         self._confirm_kubelets(run, DONE)
         self._uncordon(run)
         if self.drain:
@@ -204,7 +209,7 @@ class RestartBatch(Step):
         for host, edits in self.edits.items():
             result = self._result(run, host)
             for edit in edits:
-                words = _WORDS if edit.files or edit.actions else _WORDS_WITHOUT_FILES
+                words = _WORDS if edit.files or edit.actions or edit.ships else _WORDS_WITHOUT_FILES
                 state = words.get(result.state, _UNKNOWN) if result else None
                 if edit.component == KUBE_PROXY:
                     state = run.progress.proxies.get(host)

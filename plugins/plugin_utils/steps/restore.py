@@ -101,11 +101,6 @@ def _confirm_kubelets(run: Run, started: Mapping[str, float]) -> None:
     run.ask_leader(guards.ConfirmKubelets(run.leader(), kubelets))
 
 
-def _raise_faults(faults: Mapping[str, Refusal]) -> None:
-    if faults:
-        raise Refusal("\n".join(f"On {host}: {fault}" for host, fault in faults.items()))
-
-
 @dataclass
 class StartControlPlane(Step):
     hosts: Sequence[str]
@@ -124,10 +119,7 @@ class StartControlPlane(Step):
 
     def perform(self, run: Run) -> None:
         hosts = list(self.hosts)
-        started, faults = run.side_by_side(
-            lambda host: run.ask(host, self.start), hosts, len(hosts)
-        )
-        _raise_faults(faults)
+        started = run.on_each(lambda host: run.ask(host, self.start), hosts, len(hosts))
         if gone := run.ask_leader(self.confirmation):
             run.say(f"Deleted the node {listing(gone)}, which etcd has no member of.")
         _confirm_kubelets(run, started)
@@ -142,8 +134,7 @@ class RestartKubelets(Step):
         return Summary("reconfigure", title, self.hosts, [KUBELET], major=True)
 
     def perform(self, run: Run) -> None:
-        started, faults = run.side_by_side(
+        started = run.on_each(
             lambda host: run.ask(host, restore.RestartKubelet()), list(self.hosts)
         )
-        _raise_faults(faults)
         _confirm_kubelets(run, started)

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils.apply.watch import disagreement
-from ...module_utils.findings import ERROR, Finding
+from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe import tokens
 from ...module_utils.observe.facts import Reread
 from ...module_utils.observe.inspection import Reinspect
 from ...module_utils.observe.overview import Overview
 from ..compare import stale
 from ..compare.model import Member
 from ..model.config import COMPONENTS
+from ..model.located import listing
 from ..run.plan import Step
 from ..run.state import Run, Verification
 
@@ -41,6 +43,29 @@ def judge(
     return Verification(findings, logs, sum(len(member.components) for member in members), ready)
 
 
+class TakeToken(Step):
+    """Before the first API server restarts."""
+
+    def perform(self, run: Run) -> None:
+        run.progress.token = run.ask_leader(tokens.TakeToken())
+
+
+def _with_token(run: Run, found: Verification) -> Verification:
+    statuses = run.ask_leader(tokens.TryToken(run.progress.token, run.leader().servers))
+    if refusing := [node for node, status in statuses.items() if status == 401]:
+        message = (
+            f"The API server on {listing(refusing)} refuses a service account's token from before this run. "
+            "Running pods have such tokens."
+        )
+        fix = "accept the former issuer, audience and key again; or restart every pod that calls the API"
+        found.findings.append(Finding("token-refused", ERROR, "token", message, fix))
+    accepted = [node for node, status in statuses.items() if status in (200, 403)]
+    if untried := [node for node in run.leader().servers if node not in (*accepted, *refusing)]:
+        message = f"A token from before this run could not be tried on {listing(untried)}."
+        found.findings.append(Finding("unverified", WARNING, "token", message, "run the audit"))
+    return replace(found, token_accepted=len(accepted))
+
+
 @dataclass
 class Verify(Step):
     """It does not stop the run: the report fails on what it has found."""
@@ -65,7 +90,10 @@ class Verify(Step):
                 member._replace(facts=facts, kubelet=seen.kubelets[member.identity.name])
             )
         logs = "\n".join(reading.logs for reading in readings.values() if reading.logs)
-        run.progress.verification = verification = judge(members, seen.cluster, logs, self.version)
+        verification = judge(members, seen.cluster, logs, self.version)
+        if run.progress.token:
+            verification = _with_token(run, verification)
+        run.progress.verification = verification
         verification.findings.extend(run.progress.network)
         for host, fault in faults.items():
             message = f"The host cannot be read: {fault.cause}"

@@ -9,10 +9,11 @@ from ansible.inventory.group import Group
 from ansible.vars.plugins import get_vars_from_path
 
 from ...model.located import Located, Path, Place, Position
+from .. import sources
 from ..data import plain, walk
 from ..foreign import COUNTERPARTS, KUBESPRAY_GROUP
 from ..model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost, Unreadable
-from ..variables import PREFIX
+from ..variables import PREFIX, lookup
 from .origins import is_template, position, template_words, vaulted_texts
 
 __all__ = ["Reader", "plain"]
@@ -35,6 +36,7 @@ class Reader:
         self._loader = loader
         self._unread: dict[str, Mapping[str, Any]] = {}
         self._templar = templar
+        self._decrypted: dict[tuple[int, str], dict[str, bytes]] = {}
         # The raw value is kept so that its id stays its own.
         self._scanned: dict[tuple[str, int], tuple[Any, dict[Path, Position], bool]] = {}
         self._read: dict[tuple[object, ...], tuple[Located, frozenset[str]]] = {}
@@ -122,23 +124,38 @@ class Reader:
             used.update(word for raw in ours for word in template_words(raw))
         return tuple(Place(name, *at) for name, at in given.items() if name not in used)
 
+    def _vaulted_files(self, source: Located, folder: str) -> dict[str, bytes]:
+        """One that does not open is reported when the variable is parsed."""
+        known = lookup(source.path[0])
+        if not (self._loader and known and known[1].files_at):
+            return {}
+        if (key := (id(source), folder)) not in self._decrypted:
+            self._decrypted[key] = {}
+            for path in sources.paths(source, known[1].files_at, folder):
+                with contextlib.suppress(OSError, ValueError, AnsibleError):
+                    if (data := sources.start_of(path)).startswith(sources.VAULT_MARK):
+                        self._decrypted[key][path] = bytes(self._loader._vault.decrypt(data))
+        return self._decrypted[key]
+
     def host(self, variables: Mapping[str, Any]) -> RawHost:
         ours = {
             plain(key): self._variable(key, variables)
             for key in variables
             if key.startswith(PREFIX)
         }
-        groups = variables["group_names"]
+        groups, folder = variables["group_names"], plain(variables.get("inventory_dir") or "")
+        opened = (self._vaulted_files(source, folder) for source, _ in ours.values())
         return RawHost(
             plain(variables["inventory_hostname"]),
             CONTROL_PLANE_GROUP in groups,
             NODE_GROUP in groups,
             {name: source for name, (source, _) in ours.items()},
             self._text("ansible_host", variables),
-            plain(variables.get("inventory_dir") or ""),
+            folder,
             frozenset(text for _, secrets in ours.values() for text in secrets),
             self._text("ansible_connection", variables),
             self._foreign(variables) if {CONTROL_PLANE_GROUP, NODE_GROUP} & set(groups) else (),
+            {path: data for files in opened for path, data in files.items()},
         )
 
     def hosts(

@@ -21,7 +21,7 @@ from ...run.plan import Plan, Procedure, Step
 from ...steps import cluster
 from ...steps import restore as steps
 from ...steps.kubeconfig import FetchKubeconfig
-from .. import backup, drafting
+from .. import backup, drafting, hardening, signing
 from ..drafting import Draft
 from . import refusals
 
@@ -85,7 +85,7 @@ def _procedures(site: Site, opened: Opened) -> Iterator[Procedure]:
         if not seat.member:
             new = record.of_new_node(site.cluster, host, seat.identity, seat.mode)
             config = render(site.cluster, host, seat.identity, INIT).config
-            rebuilds[name] = rebuild.Rebuild(index, new, config, folder, member, kept)
+            rebuilds[name] = rebuild.Rebuild(index, new, config, folder, member, kept, host.shipped)
     timeout = site.leader.host["timeout"]
     members, start = [host for host in planes if host in site.members], restore.Start(timeout)
     cut_off = any(site.facts[host].membership.restoring for host in members)
@@ -104,9 +104,10 @@ def _procedures(site: Site, opened: Opened) -> Iterator[Procedure]:
         [FetchKubeconfig(layout.leader, layout.kubeconfig), *_marks(site), *backup.timers(site)],
         _BACK,
     )
+    yield Procedure([*signing.steps(site, []), *hardening.steps(site, layout.new)], _BACK)
     if workers := [host for host in layout.selected if host not in planes]:
         yield Procedure([steps.RestartKubelets(workers)], _BACK)
-    if site.leader.host["network_manifests"]:
+    if site.leader.host.has_network_plugin:
         nodes = [seat.identity.name for seat in layout.nodes.values()]
         yield Procedure([cluster.AwaitReady(nodes, timeout)], _BACK)
 

@@ -21,9 +21,9 @@ from ...steps import upgrade
 from ...steps.cluster import snapshot
 from ...steps.kubeconfig import FetchKubeconfig
 from ...steps.verify import Verify
-from .. import drafting, pod_network, reconfigure, safety
+from .. import drafting, hardening, pod_network, reconfigure, safety
 from ..drafting import Draft
-from . import node_jobs, refusals, steps
+from . import node_jobs, refusals, staged, steps
 from .route import Route
 
 PLAYBOOK = "upgrade"
@@ -82,6 +82,7 @@ def _refusals(route: Route) -> Iterator[Finding]:
     yield from holder.refusals(site.overview.lock)
     yield from route.refusals()
     yield from refusals.of_inventory(route)
+    yield from staged.refusals(route)
     yield from refusals.of_nodes(route)
     yield from safety.refusals(site, edits, _down(route))
     if set(edits) <= set(site.layout.selected):
@@ -133,6 +134,7 @@ def _procedures(route: Route) -> Iterator[Procedure]:
     yield Procedure(list(steps.of_proxy(route)), _ADVICE)
     # kubeadm has renewed the certificate in it.
     yield Procedure([FetchKubeconfig(site.layout.leader, site.layout.kubeconfig)] if planes else [])
+    yield Procedure(list(hardening.steps(site, pending)))
     yield Procedure(
         [upgrade.DropFetched(pending), *pod_network.steps(site, pending), _last_check(site)]
     )

@@ -1,0 +1,20 @@
+---
+# A hardened cluster with its files, keys, registry and chart, all from the inventory. Needs root.
+prerun: false
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
+  playbooks:
+    create: ../shared/create.yml
+    destroy: ../shared/destroy.yml
+verifier:
+  name: testinfra
+scenario:
+  test_sequence:
+    # Molecule skips create if its state says that a run, since cut off, has made the nodes.
+    - destroy
+    - create
+    - verify
+    - destroy

@@ -1,0 +1,41 @@
+"""The inventory's own files."""
+
+API = "kube-apiserver"
+PRIVILEGED = ("run", "trial", "--image=lab.test/busybox:1", "--privileged", "--dry-run=server")
+POLICY = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy"}
+
+
+def policy(rule):
+    return {
+        "lockstep_extra_args__audit": {
+            API: {"audit-policy-file": {"content": POLICY | {"rules": [rule]}}}
+        }
+    }
+
+
+def test_an_edited_admission_file_is_in_force_on_every_api_server(site, through, probe):
+    assert all("created" in answer for answer in through(*PRIVILEGED))
+    site(enforced="baseline")
+    assert all("violates PodSecurity" in answer for answer in through(*PRIVILEGED))
+
+
+def test_a_broken_file_is_refused_before_any_restart(refused, probe):
+    assert "has a rule with the level Metadta" in refused(**policy({"level": "Metadta"}))
+    # Only the API server's own binary knows these two.
+    text = refused(**policy({"level": "Metadata", "omitStages": ["Nope"]}))
+    assert "error[change-rejected]" in text
+    assert "omitStages" in text
+    assert "defaults.enforce" in refused(enforced="basline")
+
+
+def test_a_bad_file_that_no_rehearsal_finds_is_rolled_back(play, node, through, probe):
+    """The rehearsal leaves the egress selector out."""
+    bad = {"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration"}
+    flag = {
+        "egress-selector-config-file": {"content": bad | {"egressSelections": [{"name": "nope"}]}}
+    }
+    before = node("cp1").check_output("sha256sum /etc/kubernetes/lockstep/*")
+    done = play("site", enforced="privileged", lockstep_extra_args__egress={API: flag})
+    assert (done.ok, "cp1: rolled back" in done.text) == (False, True), str(done)
+    assert node("cp1").check_output("sha256sum /etc/kubernetes/lockstep/*") == before
+    assert all("violates PodSecurity" in answer for answer in through(*PRIVILEGED))

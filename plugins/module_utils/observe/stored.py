@@ -1,0 +1,57 @@
+"""Which key each object in etcd is encrypted with. Its value begins with the key's name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..files import Tree
+from ..findings import Refusal
+from ..kube.etcd import Etcd
+from ..messages import Message, Request
+
+SECRETS = "secrets"
+_PREFIX = re.compile(rb"k8s:enc:[^:]+:v\d+:[^:]*:")
+
+
+def prefixes(etcd: Etcd, folder: str) -> Iterator[tuple[str, str]]:
+    """Each object's path below the folder, with a prefix that is empty if it is in the clear."""
+    for path, value in etcd.values(folder):
+        match = _PREFIX.match(value)
+        yield path, match[0].decode("utf-8", "replace") if match else ""
+
+
+@dataclass(frozen=True)
+class Stored(Message):
+    # By the resource's plural name.
+    prefixes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class ReadStored(Request[Stored]):
+    # Or else Secrets alone.
+    everything: bool
+    # That all Secrets probably have. etcd can confirm that without sending them.
+    expected: str = ""
+
+    def _found(self, etcd: Etcd) -> dict[str, set[str]]:
+        if self.everything:
+            found: dict[str, set[str]] = {}
+            for path, prefix in prefixes(etcd, ""):
+                # A custom resource has its group first.
+                first, _slash, rest = path.partition("/")
+                found.setdefault(rest.partition("/")[0] if "." in first else first, set()).add(
+                    prefix
+                )
+            return found
+        if self.expected and etcd.all_begin_with(f"{SECRETS}/", self.expected):
+            return {SECRETS: {self.expected}}
+        return {SECRETS: {prefix for _path, prefix in prefixes(etcd, f"{SECRETS}/")}}
+
+    def serve(self, tree: Tree) -> Stored:
+        try:
+            return Stored({name: sorted(own) for name, own in self._found(Etcd(tree)).items()})
+        except Refusal as refusal:
+            return Stored(error=refusal.cause)

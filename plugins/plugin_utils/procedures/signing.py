@@ -1,0 +1,23 @@
+"""Approve the requests for a serving certificate that the run's own kubelets have sent, or will."""
+
+from collections.abc import Iterator
+
+from ...module_utils.findings import Finding
+from ..compare import signing
+from ..compare.site import Site
+from ..run.plan import Step
+from ..steps.signing import ApproveServing
+
+
+def steps(site: Site, out: list[Finding]) -> Iterator[Step]:
+    layout = site.layout
+    nodes = signing.nodes(site, layout.selected)
+    sound, doubtful = signing.sort(site.inspection.signing_requests, nodes)
+    out += doubtful
+    waiting = {signing.node_of(request) for request in sound}
+    names = {host: layout.nodes[host].identity.name for host in layout.selected}
+    hosts = [
+        h for h, name in names.items() if name in nodes and (name in waiting or h in layout.new)
+    ]
+    if hosts:
+        yield ApproveServing(hosts, signing.nodes(site, hosts))
