@@ -30,7 +30,7 @@ from .apply import (
 )
 from .files import Tree
 from .messages import Convergence, Object, Request, pack, unpack
-from .observe import facts, obstacles, pod_traffic, ports, tokens, usage
+from .observe import facts, inside, obstacles, pod_traffic, ports, tokens, usage
 from .observe.named import Sought
 from .outcome import Outcome
 
@@ -60,7 +60,7 @@ class AuditHost(Convergence):
 
     def converge(self, outcome: Outcome) -> None:
         # The model of boot is large, and no other request needs it.
-        from .observe import host, inside
+        from .observe import host
 
         host.report(self.options, outcome)
         if self.sought:

@@ -1,199 +1,24 @@
 """Plans for a cluster whose files real kubeadm has written. The scenario `ha` carries plans out."""
 
 import json
-import os
 import subprocess
-from dataclasses import replace
-from typing import NamedTuple
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import installed, survey
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import node_files
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inspection import Inspection
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import installed
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
     RECORD,
-    read_record,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     NOT_RUNNING,
     Instance,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
-    EtcdState,
-    Overview,
-    Registered,
-)
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as views
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import site as procedure
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.kubeadm import (
-    PATCH_FOLDER,
-    render,
-)
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Plan
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import UpdateConfigMaps
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.restart import RestartBatch
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from facts import fresh, member, site_of
-from support import PROJECT, found, inventory, write_tree
-
-API, GATE = "kube-apiserver", "InPlacePodVerticalScaling"
-MANIFEST, FLAGS = installed.PATHS[API], installed.KUBELET_FLAGS
-UNIT = f"[Service]\nEnvironmentFile=-{FLAGS}\nEnvironmentFile=-/etc/default/kubelet\n"
-
-
-class Result(NamedTuple):
-    plan: Plan
-    secrets: frozenset
-
-    @property
-    def findings(self):
-        return self.plan.findings
-
-    @property
-    def restarts(self):
-        return [step for step in self.plan.steps if isinstance(step, RestartBatch)]
-
-    @property
-    def steps(self):
-        return [step.describe().title.removeprefix("Restart ") for step in self.restarts]
-
-    @property
-    def configmaps(self):
-        return next((s.texts for s in self.plan.steps if isinstance(s, UpdateConfigMaps)), {})
-
-    @property
-    def changing(self):
-        return bool(self.restarts or self.configmaps)
-
-    @property
-    def shown(self):
-        return json.dumps(
-            [views.as_json(self.plan, self.secrets), views.as_diff(self.plan, self.secrets)]
-        )
-
-
-class Scratch(Machine):
-    """Its files are real, and nothing runs."""
-
-    fault = ""
-
-    def identities(self, component):
-        return []
-
-    def restart(self, component):
-        pass
-
-    def settle(self, *_):
-        if self.fault:
-            raise Refusal(self.fault)
-
-
-class Cluster:
-    """Scratch roots with what `kubeadm init` makes of the rendered file, and the ConfigMaps to match."""
-
-    def __init__(self, folder, hosts=None, adopted=False, **variables):
-        self.folder, self.hosts, self.variables = folder, hosts or {"cp1": {}, "w1": {}}, variables
-        model, self.facts, self.kubelets = inventory(self.hosts, **variables), {}, {}
-        configs = {}
-        for name, host in model.hosts.items():
-            self.facts[name] = facts = member(model, name)
-            as_first = host if host.control_plane else model.hosts["cp1"]
-            configs[name] = render(
-                model.cluster, as_first, Identity(name, tuple(facts.addresses)), "init"
-            ).config
-            files = survey.generate(
-                configs[name], {}, list(installed.PATHS) if host.control_plane else ["kubelet"]
-            )
-            record = replace(
-                facts.membership.record, adopted=adopted, written={} if adopted else files
-            )
-            flags = "".join(
-                f" --{k}={v[0]}" for k, v in host.configs["join"].args("kubelet").items()
-            )
-            self.write(name, {
-                **{installed.PATHS[component]: text for component, text in files.items()},
-                FLAGS: f'KUBELET_KUBEADM_ARGS="--node-ip={facts.addresses[0]}{flags}"\n',
-                "/usr/lib/systemd/system/kubelet.service": UNIT,
-                RECORD: record.text(),
-            })  # fmt: skip
-        self.maps = survey.generate_shared(configs["cp1"], proxy=True)
-        self.view = Overview(
-            nodes={n: Registered(f.addresses, n.startswith("cp")) for n, f in self.facts.items()},
-            configmaps=ConfigMaps(self.maps),
-            etcd=EtcdState(True, [EtcdMember(name) for name in model.cluster.control_plane]),
-        )
-
-    def tree(self, name):
-        return Tree(str(self.folder / name))
-
-    def write(self, name, files):
-        write_tree(self.folder / name, files)
-
-    def edit(self, name, path, old, new):
-        text = self.tree(name).read(path)
-        assert old in text
-        self.write(name, {path: text.replace(old, new, 1)})
-
-    def runs(self, name, component, **process):
-        self.facts[name].processes[component] = Instance("", component, **process)
-
-    def _facts(self, name, down, offline):
-        if name not in self.facts:
-            return fresh(name)
-        tree, facts = self.tree(name), self.facts[name]
-        return replace(
-            facts,
-            membership=replace(facts.membership, record=read_record(tree)),
-            files=node_files(tree, PATCH_FOLDER),
-            cluster=Overview("refused") if offline else self.view,
-            api_fault="down" if name in down else "",
-        )
-
-    def plan(
-        self, hosts=None, limit=None, down=(), offline=False, refusal="", vaulted=(), **changes
-    ):
-        model = inventory(hosts or self.hosts, **self.variables | changes)
-        model = replace(model, cluster=replace(model.cluster, secrets=frozenset(vaulted)))
-        assert not found(model.findings)
-        for _round in ("ask", "decide"):
-            facts = {name: self._facts(name, down, offline) for name in model.hosts}
-            site = site_of(model, facts, limit, inspection=Inspection(self.kubelets, refusal))
-            draft = procedure.draft(site)
-            for name, request in draft.surveys.items():
-                assert not request.serve(self.tree(name)).error
-        assert not draft.surveys
-        return Result(draft.plan, site.secrets())
-
-    def carry_out(self, result, steps=None, fault=""):
-        """The nodes' own jobs. The ConfigMaps follow only the whole."""
-        for step in result.restarts[:steps]:
-            for name, request in step.jobs.items():
-                node = Scratch(str(self.folder / name))
-                node.fault = fault
-                job.start(request.job, request.record, node)
-                assert job.finish(node).state == ("stuck" if fault else "done")
-        if steps is None:
-            self.maps.update({name: texts.after for name, texts in result.configmaps.items()})
-
-
-@pytest.fixture
-def cluster(tmp_path, monkeypatch):
-    def make(hosts=None, version="1.32.3", **options):
-        monkeypatch.setenv("HOME", str(tmp_path))
-        monkeypatch.setenv("PATH", f"{binaries.kubernetes(version)}:{os.environ['PATH']}")
-        return Cluster(tmp_path, hosts, kubernetes_version=version, **options)
-
-    return make
+from scratch_cluster import API, FLAGS, GATE, MANIFEST
+from support import PROJECT, found
 
 
 @pytest.mark.parametrize("version", binaries.VERSIONS)

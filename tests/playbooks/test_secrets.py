@@ -103,3 +103,15 @@ print(*sorted(build(load.read(main.parser().parse_args())).cluster.secrets))
         "python", "-c", script, "lint", "-i", "i", "--vault-pass-file=password", cwd=tmp_path
     )
     assert done.stdout.split() == ["SeCr", "id-SeCr"], done.stderr
+
+
+def test_a_vaulted_file_is_opened_written_for_root_alone_and_never_shown(tmp_path):
+    flags = "lockstep_extra_args: {kube-apiserver: {token-auth-file: {src: ../tokens.csv}}}\n"
+    files = {"own/hosts": HOSTS, "own/group_vars/all.yml": VERSION + flags, "password": "p"}
+    write_tree(tmp_path, {**files, "tokens.csv": encrypted("SeCr,admin,1\n")})
+    assert "no vault password" in lockstep("lint", "-i", tmp_path / "own").stdout
+    options = ("--diff", "-vvv", "--vault-password-file", tmp_path / "password")
+    done = playbook("render", tmp_path / "own", *options, lockstep_root=str(tmp_path / "root"))
+    assert (done.returncode, "SeCr" in done.stdout + done.stderr) == (0, False), done.stdout[-2000:]
+    (shipped,) = (tmp_path / "root/etc/kubernetes/lockstep").iterdir()
+    assert (shipped.read_text(), shipped.stat().st_mode & 0o777) == ("SeCr,admin,1\n", 0o600)

@@ -10,10 +10,11 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.container
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import leaves
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.registries import Registries
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-WANTED = runtime.Wanted("r/pause:9", "/opt/cni/bin", {}, {})
+WANTED = runtime.Wanted("r/pause:9", "/opt/cni/bin", Registries(), {})
 CRI, IMAGES = "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.images"
 MIRRORS = {"quay.io": ("https://m",)}
 PIECES = [
@@ -81,18 +82,22 @@ def test_a_list_of_plugin_folders_gains_ours():
 )
 def test_what_cannot_be_merged_is_refused(text, says):
     with pytest.raises(Refusal, match=says):
-        files(text, wanted=WANTED._replace(mirrors=MIRRORS))
+        files(text, wanted=WANTED._replace(registries=Registries(MIRRORS)))
 
 
 def test_only_our_own_mirror_files_are_replaced_or_removed():
     ours, theirs = (f"/etc/containerd/certs.d/{name}/hosts.toml" for name in ("a.io", "b.io"))
-    text = files("", wanted=WANTED._replace(mirrors={"a.io": ("https://m/v2/project",)}))[ours]
+    text = files(
+        "", wanted=WANTED._replace(registries=Registries({"a.io": ("https://m/v2/project",)}))
+    )[ours]
     assert tomllib.loads(text)["host"]["https://m/v2/project"]["override_path"] is True
     dropped = files("", **{ours: text, theirs: "server = 'x'"})
     assert (dropped[ours], theirs in dropped) == (None, False)
     with pytest.raises(Refusal, match="not Lockstep's"):
         files(
-            "", wanted=WANTED._replace(mirrors={"b.io": ("https://m",)}), **{theirs: "server = 'x'"}
+            "",
+            wanted=WANTED._replace(registries=Registries({"b.io": ("https://m",)})),
+            **{theirs: "server = 'x'"},
         )
 
 
@@ -100,7 +105,7 @@ def test_only_our_own_mirror_files_are_replaced_or_removed():
 @example("\U0001f600\x7f")
 def test_a_mirrors_url_stays_text(path):
     url = f"https://m/{path}"
-    written = files("", wanted=WANTED._replace(mirrors={"a.io": (url,)}))
+    written = files("", wanted=WANTED._replace(registries=Registries({"a.io": (url,)})))
     assert list(tomllib.loads(written["/etc/containerd/certs.d/a.io/hosts.toml"])["host"]) == [url]
 
 
@@ -113,9 +118,11 @@ def test_a_proxys_password_stays_text():
 
 def test_a_setting_that_an_import_overrides_is_refused():
     edited = files("")[CONFIG]
-    runtime.judge(edited, WANTED)
+    runtime.judge(edited, WANTED, edited)
     with pytest.raises(Refusal, match=r"(?s)SystemdCgroup.*nvidia"):
-        runtime.judge('imports = ["/nvidia.toml"]\n' + edited.replace("= true", "= false"), WANTED)
+        runtime.judge(
+            'imports = ["/nvidia.toml"]\n' + edited.replace("= true", "= false"), WANTED, edited
+        )
 
 
 @pytest.mark.parametrize(("form", "table"), [(2, CRI), (3, IMAGES)])
@@ -133,7 +140,7 @@ def test_mirrors_in_one_of_several_folders_are_not_left_to_the_transfer_service(
     form, table, version, folders, mirrors, local
 ):
     text = f'version = {form}\n[plugins."{table}".registry]\nconfig_path = "{folders}"\n'
-    wanted = WANTED._replace(mirrors=mirrors)
+    wanted = WANTED._replace(registries=Registries(mirrors))
     edited = files(text, version, wanted)[CONFIG]
     plugins = tomllib.loads(edited)["plugins"]
     assert plugins[table]["registry"]["config_path"] == folders

@@ -207,6 +207,7 @@ def test_a_flag_that_crashes_the_api_server_is_rolled_back_on_the_first_node(
     run = play(
         "site",
         lockstep_extra_args={API: {"token-auth-file": "/etc/kubernetes/pki/absent.csv"}},
+        lockstep_allow=["file-missing"],
         **ON,
     )
     assert not run.ok

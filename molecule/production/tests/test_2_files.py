@@ -25,7 +25,7 @@ def test_a_broken_file_is_refused_before_any_restart(refused, probe):
     text = refused(**policy({"level": "Metadata", "omitStages": ["Nope"]}))
     assert "error[change-rejected]" in text
     assert "omitStages" in text
-    assert "defaults.enforce" in refused(enforced="basline")
+    assert "enforce: must be one of" in refused(enforced="basline")
 
 
 def test_a_bad_file_that_no_rehearsal_finds_is_rolled_back(play, node, through, probe):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from ..commands import wait_for
 from ..files import Tree
+from ..findings import Refusal
 from ..kube import admin
 from ..kube.client import SYSTEM, Access, ApiError, Client, fetch
 from ..messages import Message, Object, Request
@@ -67,7 +68,7 @@ class TakeToken(Request[str]):
     """Empty if the cluster gives none: that must not stop the run that mends it."""
 
     def serve(self, tree: Tree) -> str:
-        with contextlib.suppress(ApiError):
+        with contextlib.suppress(Refusal):
             return _issue(admin.Admin(tree), _DAY)
         return ""
 

@@ -49,6 +49,27 @@ argument_specs:
           - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
+      lockstep_registry_logins:
+        description:
+          - "A registry's or a mirror's host to C({username, password})."
+          - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: {}
+      lockstep_registry_cas:
+        description:
+          - "A registry's or a mirror's host to its CA, as C({src}) or C({content})."
+          - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: {}
+      lockstep_containerd_configuration:
+        description:
+          - "Any setting of containerd, deep-merged into its file. One that you drop gets its earlier value back."
+          - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: {}
       lockstep_cni_bin_dir:
         description:
           - "Where containerd looks for network plugins."

@@ -65,7 +65,13 @@ argument_specs:
         default: 10.96.0.0/12
       lockstep_network_manifests:
         description:
-          - "The network plugin: URLs, or paths on the controller, relative to the inventory's folder. With none, C(site) says so and does not wait for Ready."
+          - "The network plugin: URLs, or paths on the controller, relative to the inventory's folder. With none, and no chart, C(site) says so and does not wait for Ready."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: []
+      lockstep_network_charts:
+        description:
+          - "The network plugin as Helm charts, each C({name, chart, version, repository, namespace, values}). The controller needs C(helm)."
           - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: []
@@ -76,11 +82,28 @@ argument_specs:
         default: true
       lockstep_extra_args:
         description:
-          - "Component (the three of the control plane, C(kubelet), C(etcd)) to flag to value. A list repeats the flag, which needs 1.31. Only the kubelet's may differ by host."
+          - "Component (the three of the control plane, C(kubelet), C(etcd)) to flag to value. A list repeats the flag, which needs 1.31. For a flag that names a file, C({src: PATH}) or C({content: ...}) is the file itself. Only the kubelet's may differ by host."
           - "May differ by host."
           - "The same name with C(__) and any suffix adds to it."
         type: raw
         default: {}
+      lockstep_control_plane_files:
+        description:
+          - "Name to C({src}) or C({content}), for files that other files name. Each is at C(/etc/kubernetes/lockstep/NAME), on the host and in the pods."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: {}
+      lockstep_encryption_keys:
+        description:
+          - "Keys that encrypt Secrets in etcd, as C({name, secret}) with 32 bytes in base64. The first writes, and all read."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: []
+      lockstep_hardening:
+        description:
+          - "C(cis) sets what the CIS benchmark's automated checks want, where the inventory has nothing else."
+        type: raw
+        default: none
       lockstep_cluster_configuration:
         description:
           - "Any field of ClusterConfiguration, deep-merged. Contradicting another variable is an error."
@@ -206,6 +229,27 @@ argument_specs:
       lockstep_registry_mirrors:
         description:
           - "Registry, such as C(docker.io), to the URLs that containerd tries first."
+          - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: {}
+      lockstep_registry_logins:
+        description:
+          - "A registry's or a mirror's host to C({username, password})."
+          - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: {}
+      lockstep_registry_cas:
+        description:
+          - "A registry's or a mirror's host to its CA, as C({src}) or C({content})."
+          - "May differ by host."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: {}
+      lockstep_containerd_configuration:
+        description:
+          - "Any setting of containerd, deep-merged into its file. One that you drop gets its earlier value back."
           - "May differ by host."
           - "The same name with C(__) and any suffix adds to it."
         type: raw
