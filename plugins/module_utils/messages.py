@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import importlib
 import json
 import zlib
 from collections.abc import Mapping
@@ -59,9 +60,24 @@ def decode(text: str) -> Any:
 
 
 def pack(value: object) -> str:
-    """Small, and nothing that Ansible could take for a template or refuse for its bytes."""
-    return base64.b64encode(zlib.compress(encode(value).encode())).decode()
+    """Small, and nothing that Ansible could take for a template or refuse for its bytes.
+
+    Its first line names the modules of its classes. A node compiles each module anew for every
+    request, so it imports only those.
+    """
+    modules: set[str] = set()
+
+    def fields(message: Message) -> dict[str, object]:
+        modules.add(type(message).__module__)
+        return _fields(message)
+
+    text = json.dumps(value, default=fields)
+    return base64.b64encode(zlib.compress(f"{' '.join(sorted(modules))}\n{text}".encode())).decode()
 
 
 def unpack(packed: str) -> Any:
-    return decode(zlib.decompress(base64.b64decode(packed)).decode())
+    modules, _newline, text = zlib.decompress(base64.b64decode(packed)).decode().partition("\n")
+    for name in modules.split():
+        if name.startswith(f"{__package__}."):
+            importlib.import_module(name)
+    return decode(text)

@@ -1,44 +1,48 @@
-"""The node's end of a request. Importing a file is what lets its requests be decoded."""
+"""The node's end of a request."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Optional
+from typing import TYPE_CHECKING, Optional
 
-from .apply import (
-    addons,
-    backup,
-    bootstrap,
-    certificates,
-    charts,
-    endpoint,
-    flannel,
-    guards,
-    job,
-    modes,
-    objects,
-    probe_pods,
-    reboot,
-    rebuild,
-    restore,
-    secrets,
-    shipped,
-    signing,
-    supplies,
-    upgrade,
-)
 from .files import Tree
 from .messages import Convergence, Object, Request, pack, unpack
-from .observe import facts, inside, obstacles, pod_traffic, ports, tokens, usage
-from .observe.named import Sought
 from .outcome import Outcome
 
-WITH_REQUESTS = (
-    addons, backup, bootstrap, certificates, charts, endpoint, facts, flannel, guards, job, modes,
-    objects, obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore, secrets, shipped,
-    signing, supplies, tokens, upgrade, usage,
-)  # fmt: skip
+# Ansible sends a node the files that it sees imported. A request then imports its own.
+if TYPE_CHECKING:
+    from .apply import (
+        addons,
+        backup,
+        bootstrap,
+        certificates,
+        charts,
+        endpoint,
+        flannel,
+        guards,
+        job,
+        modes,
+        objects,
+        probe_pods,
+        reboot,
+        rebuild,
+        restore,
+        secrets,
+        shipped,
+        signing,
+        supplies,
+        upgrade,
+    )
+    from .observe import facts, obstacles, pod_traffic, ports, tokens, usage
+    from .observe.named import Sought
+
+    WITH_REQUESTS = (
+        addons, backup, bootstrap, certificates, charts, endpoint, facts, flannel, guards, job, modes,
+        objects, obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore, secrets, shipped,
+        signing, supplies, tokens, upgrade, usage,
+    )  # fmt: skip
+
 Verdicts = dict[str, Optional[str]]
 
 
@@ -60,7 +64,7 @@ class AuditHost(Convergence):
 
     def converge(self, outcome: Outcome) -> None:
         # The model of boot is large, and no other request needs it.
-        from .observe import host
+        from .observe import host, inside
 
         host.report(self.options, outcome)
         if self.sought:

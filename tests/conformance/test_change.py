@@ -17,7 +17,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd as runtime
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from scratch_cluster import API, FLAGS, GATE, MANIFEST
+from scratch_cluster import API, FLAGS, GATE, MANIFEST, PKI
 from support import PROJECT, found
 
 
@@ -182,15 +182,9 @@ def test_a_limit_allows_a_nodes_own_settings_and_none_of_the_clusters(cluster):
     assert not found(running.plan({"cp1": {}, "w1": {}, "w3": own}, limit={"w3"}).findings)
     refused = {("change-refused", "limit")}
     assert found(running.plan(limit={"w1"}, **own).findings) == refused
-    # It would inherit the 50.
-    assert (
-        found(
-            running.plan(
-                {"cp1": {}, "w1": {}, "w3": {"kubelet_configuration": {}}}, limit={"w3"}
-            ).findings
-        )
-        == refused
-    )
+    # Its patch takes the 50 out again.
+    bare = {"cp1": {}, "w1": {}, "w3": {"kubelet_configuration": {}}}
+    assert not found(running.plan(bare, limit={"w3"}).findings)
     assert found(running.plan({"cp1": {}}, **own).findings) == {("node-unlisted", "w1")}
 
 
@@ -392,6 +386,7 @@ def test_with_an_external_ca_only_the_signing_flags_differ_and_no_kubeconfig_is_
     certs = ["kubeadm", "init", "phase", "certs", "ca", f"--cert-dir={pki}"]
     subprocess.run([*certs, f"--kubernetes-version={version}"], check=True, capture_output=True)
     (pki / "ca.key").unlink()
+    running.write("cp1", {f"{pki}/{name}": text for name, text in PKI.items()})
     for flag, file in (("cert", "ca.crt"), ("key", "ca.key")):
         option = f"--cluster-signing-{flag}-file="
         running.edit(

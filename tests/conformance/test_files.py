@@ -81,7 +81,7 @@ def test_a_users_file_that_is_missing_differs_or_is_broken_is_found(cluster):
     running.write("cp2", {path: "kind: Policy\nrules: [\n"})
     said = running.plan(**flags).findings
     assert {(f.code, f.severity, f.host) for f in said} == {
-        ("yaml-syntax", "error", "cp2"),
+        ("value-invalid", "error", "cp2"),
         ("file-missing", "error", "cp3"),
         ("file-differs", "warning", None),
     }

@@ -1,6 +1,7 @@
 """No finding shows a vaulted value, a URL's login or an environment value."""
 
 import json
+import sys
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
@@ -111,7 +112,13 @@ def test_a_vaulted_file_is_opened_written_for_root_alone_and_never_shown(tmp_pat
     write_tree(tmp_path, {**files, "tokens.csv": encrypted("SeCr,admin,1\n")})
     assert "no vault password" in lockstep("lint", "-i", tmp_path / "own").stdout
     options = ("--diff", "-vvv", "--vault-password-file", tmp_path / "password")
-    done = playbook("render", tmp_path / "own", *options, lockstep_root=str(tmp_path / "root"))
+    done = playbook(
+        "render",
+        tmp_path / "own",
+        *options,
+        lockstep_root=str(tmp_path / "root"),
+        ansible_python_interpreter=sys.executable,
+    )
     assert (done.returncode, "SeCr" in done.stdout + done.stderr) == (0, False), done.stdout[-2000:]
     (shipped,) = (tmp_path / "root/etc/kubernetes/lockstep").iterdir()
     assert (shipped.read_text(), shipped.stat().st_mode & 0o777) == ("SeCr,admin,1\n", 0o600)

@@ -111,7 +111,7 @@ def test_one_of_two_members_of_etcd_does_not_restart():
     overview = Overview(etcd=EtcdState(True, [EtcdMember("cp1"), EtcdMember("cp2")]))
     plan = certificates.draft(cluster(overview=overview, hosts=("cp1", "cp2"))).plan
     assert not any("etcd" in components for _, components in restarts(plan))
-    assert {"etcd-server", "etcd-peer"} <= set(plan.steps[0].requests["cp2"].names)
+    assert {"etcd-server", "etcd-peer"} <= set(plan.steps[1].requests["cp2"].names)
 
 
 def test_a_revival_begins_with_the_workers_and_needs_no_api():
@@ -224,8 +224,7 @@ def test_kube_proxy_moves_only_after_every_kubelet():
     for name, facts in known.facts.items():
         files = replace(facts.files, servers={KUBELET_CONF: "https://lb:6443"})
         known.facts[name] = replace(facts, files=files)
-    known.overview.configmaps.texts["kube-proxy"] = "{}"
-    steps = endpoint.finish(known, Needs(), known.move, []).steps
+    steps = endpoint.finish(known, Needs(proxy="{}"), known.move, []).steps
     summaries = filter(None, (step.describe() for step in steps))
     assert [(*s.hosts, *s.restarts) for s in summaries if s.restarts] == [
         (host, component) for component in ("kubelet", "kube-proxy") for host in ("cp1", "w1")

@@ -3,13 +3,13 @@
 import json
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import Inside
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Instance,
     Node,
     Observed,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import Inside
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import live, process
 from support import PROJECT, found, inventory
 

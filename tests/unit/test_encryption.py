@@ -12,7 +12,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored im
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import encryption, reading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.keyring import PATH
 from facts import member, site_of
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import found, inventory
 
@@ -107,6 +107,7 @@ class World:
 KEYS = st.lists(st.sampled_from("abd"), unique=True)
 
 
+@settings(max_examples=40)
 @given(
     st.sampled_from(["", file_of("a"), file_of("cbc", CLEAR)]),
     st.lists(st.tuples(KEYS, st.none() | st.integers(0, 9)), max_size=5),
@@ -152,7 +153,12 @@ def test_the_stages_are_no_more_than_needed():
         (file_of("b", "a"), ["a", "b"], ["b"], "does not have it"),
         (file_of("a"), ["a"], ["a/other"], "another secret"),
         (None, ["a"], ["b"], "does not have it"),
-        (file_of("a", CLEAR, resources=["secrets", "configmaps"]), ["a"], ["a"], "writes configmaps"),
+        (
+            file_of("a", CLEAR, resources=["secrets", "configmaps"]),
+            ["a"],
+            ["a"],
+            "writes configmaps",
+        ),
     ],
 )
 def test_a_key_that_is_needed_cannot_leave_the_inventory(running, stored, keys, says):

@@ -1,14 +1,28 @@
 """What travels between the controller and a node, and how a process's flags are read."""
 
+import importlib
+import re
+import sys
+
 import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import serving
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import Job, WriteFile
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import (
+    Action,
+    Job,
+    WriteFile,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import Message, pack, unpack
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import (
+    Message,
+    Request,
+    pack,
+    unpack,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import diff
 from hypothesis import given
 from hypothesis import strategies as st
+from support import PROJECT, run
 
 TEXTS = st.binary().map(lambda data: data.decode("utf-8", "surrogateescape"))
 
@@ -19,13 +33,47 @@ def test_any_file_arrives_as_it_was(before, after):
     assert (unpack(pack(job)), "{" in pack(job)) == (job, False)
 
 
-def test_no_two_messages_share_a_name():
-    def below(kind):
-        return [each for child in kind.__subclasses__() for each in (child, *below(child))]
+def below(kind):
+    return [each for child in kind.__subclasses__() for each in (child, *below(child))]
 
-    names = [kind.__name__ for kind in below(Message)]
+
+def every(kind):
+    for path in (PROJECT / "plugins/module_utils").glob("*/*.py"):
+        importlib.import_module(f"{serving.__package__}.{path.parent.name}.{path.stem}")
+    return below(kind)
+
+
+def test_no_two_messages_share_a_name():
+    names = [kind.__name__ for kind in every(Message)]
     assert serving.Rehearse.__name__ in names
     assert len(names) == len(set(names))
+
+
+def loaded_by(script):
+    done = run(sys.executable, "-c", f"import sys\n{script}\nprint(*sys.modules)")
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.split())
+
+
+def test_a_node_imports_only_what_a_request_needs_and_is_sent_what_any_needs():
+    node = serving.__package__
+    request = pack(Job("id", [], [], [], 1, 0))
+    loaded = loaded_by(f"from {node} import messages, serving\nmessages.unpack({request!r})")
+    assert (Job.__module__ in loaded, f"{node}.apply.restore" in loaded) == (True, False)
+    text = (PROJECT / "plugins/module_utils/serving.py").read_text()
+    seen = re.sub(r"\bif TYPE_CHECKING:", "if True:", text)
+    sent = loaded_by(f"import {node}.serving as s\nexec({seen!r}, vars(s))")
+    assert {kind.__module__ for kind in every(Request) if node in kind.__module__} <= sent
+
+
+def test_a_journal_can_have_any_action():
+    script = f"""from {serving.__package__}.apply import journal
+try:
+    journal._decoded('{{"lockstep:type": "unknown"}}')
+except KeyError:
+    pass"""
+    ours = {kind.__module__ for kind in every(Action) if serving.__package__ in kind.__module__}
+    assert ours <= loaded_by(script)
 
 
 @pytest.mark.parametrize(

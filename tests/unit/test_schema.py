@@ -16,7 +16,7 @@ VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 SPEC = yaml.safe_load((PROJECT / "roles/preflight/meta/argument_specs.yml").read_text())
 SCALARS = [
     *(True, False, 0, 1, 30, "", "30", "yes", " Off ", "F", "word", "a,b", "/path", "disabled", "install"),
-    *("if-needed", "kubelet,etcd"),
+    *("if-needed", "kubelet,etcd", "cis"),
     *("v1.32.3", "1.33.0-rc.1", "A=true", "A=true,B=0", "10.0.0.1", "10.0.0.0/8", "host:6443", "HTTP://p:1"),
     *("a=b:NoSchedule", "elasticsearch", "elasticsearch, many-pods", "gate-gap:A", f"sha256:{'0' * 64}"),
 ]  # fmt: skip
@@ -25,6 +25,9 @@ VALUES = [
     *SCALARS,
     *NESTED,
     {"key": "a", "effect": "NoSchedule"},
+    [{"name": 1, "secret": "A" * 43 + "="}],
+    [{"name": "a", "chart": "b", "values": {"c": 1}}],
+    {"r.example": {"username": "a", "password": "b"}},
     [{"key": "a", "value": None, "effect": "NoSchedule"}],
     *([value] for value in SCALARS + NESTED),
     *({key: value} for key in ("kubelet", "vm.swappiness") for value in (None, *SCALARS, *NESTED)),

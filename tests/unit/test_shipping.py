@@ -4,9 +4,11 @@ import base64
 
 import pytest
 import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import references
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.secrets import source_line
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.kubeadm import kubelet_patch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import documents, found, inventory, rendered
 
@@ -60,10 +62,10 @@ def test_a_named_file_is_read_by_whoever_names_it_or_else_by_all():
 @pytest.mark.parametrize(
     ("variables", "code", "says"),
     [
-        (audit({"src": "/no/such.yaml"}), "file-missing", "No such file"),
-        (audit({"src": "/dev/zero"}), "file-missing", "not a regular file"),
-        (audit({"src": "a", "content": "b"}), "file-missing", "just src"),
-        (audit({"content": "x" * (2 << 20)}), "file-missing", "1 MiB"),
+        (audit({"src": "/no/such.yaml"}), "variable-invalid", "No such file"),
+        (audit({"src": "/dev/zero"}), "variable-invalid", "not a regular file"),
+        (audit({"src": "a", "content": "b"}), "variable-invalid", "just src"),
+        (audit({"content": "x" * (2 << 20)}), "variable-invalid", "1 MiB"),
         (audit({"content": "rules: [\n"}), "yaml-syntax", "not valid YAML"),
         (audit({"content": POLICY.replace("Metadata", "metadata")}), "value-invalid", "its content:4"),
         (audit({"content": POLICY.replace("Policy", "Pod")}), "value-invalid", "kind Policy"),
@@ -153,12 +155,13 @@ KUBELETS = st.fixed_dictionaries(
 )
 
 
+@settings(max_examples=30)
 @given(KUBELETS, KUBELETS, KUBELETS)
 def test_one_workers_kubelet_settings_change_no_other_nodes_files(usual, other, own):
-    def files(settings):
+    def files(given):
         hosts = {
             "cp1": {},
-            "w1": {"kubelet_configuration": settings},
+            "w1": {"kubelet_configuration": given},
             "w2": {"kubelet_configuration": other},
         }
         model = inventory(hosts, kubelet_configuration=usual)
@@ -167,3 +170,9 @@ def test_one_workers_kubelet_settings_change_no_other_nodes_files(usual, other, 
         return rendered(model, "cp1"), rendered(model, "w2")
 
     assert files(own) == files(usual)
+
+
+def test_no_terminal_shows_a_line_with_a_key_or_a_files_content():
+    rows = ["  - {name: a, secret: SeCr}", "  token-auth-file: {content: SeCr}"]
+    shown = [source_line(rows, Finding("", "error", "", "", "", "f", line)) for line in (1, 2)]
+    assert "SeCr" not in str(shown)

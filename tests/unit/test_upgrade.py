@@ -401,3 +401,11 @@ def test_a_gate_from_a_patch_that_the_new_version_drops_is_refused():
     facts["cp2"].files.survey.wanted["kube-scheduler"] = pod
     errors = [f for f in planned(facts, "1.33.4").findings if f.severity == "error"]
     assert [(f.host, f.code, f.subject) for f in errors] == [("cp2", BLOCKED, GONE)]
+
+
+def test_a_new_file_waits_for_site_and_hardened_modes_are_put_back():
+    files = {"control_plane_files": {"a": {"content": "a"}}}
+    assert found(planned(running("1.32.3"), "1.33.4", **files).findings) == {(BLOCKED, "files")}
+    hardened = {"hardening": "cis", "allow": ["cis:1.1.12"]}
+    last = planned(running("1.32.3", **hardened), "1.33.4", **hardened).summaries[-1]
+    assert (last.kind, last.hosts, len(last.changes)) == ("harden", list(HOSTS), 2)

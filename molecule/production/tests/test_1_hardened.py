@@ -54,6 +54,17 @@ def test_an_image_comes_from_a_registry_with_its_own_ca_and_a_login(name, pod, k
     assert "authorized request" in (RUNNING / "registry.log").read_text()
 
 
+def test_a_setting_of_containerd_is_in_force_until_it_is_dropped(site, node):
+    assert node("w1").socket("tcp://127.0.0.1:1338").is_listening
+    own = {"ansible_host": "lab-w1", "lockstep_containerd_configuration": {}}
+    done = site("--limit=w1", "--diff", workers={"w1": own})
+    assert not node("w1").socket("tcp://127.0.0.1:1338").is_listening
+    assert (node("w1").file("/etc/containerd/config.toml").mode, "w0rd" in done.text) == (
+        0o600,
+        False,
+    )
+
+
 def test_it_passes_the_audit(audit, node):
     report = audit()
     assert report["found"] == set()

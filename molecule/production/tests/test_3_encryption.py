@@ -37,3 +37,10 @@ def test_a_rotation_that_is_killed_half_way_is_finished_by_the_next_run(
     assert stored() == {"new"}
     assert through("get", "secret/untouched", "-ojsonpath={.data.a}") == ["Yg=="] * 3
     converged()
+
+
+def test_it_is_turned_off(site, stored, through, node, secrets_probe):
+    assert site(lockstep_encryption_keys=[]).warnings == {"change-unsafe"}
+    assert stored() == {"clear"}
+    assert through("get", "secret/untouched", "-ojsonpath={.data.a}") == ["Yg=="] * 3
+    assert not node("cp3").file("/etc/kubernetes/lockstep/encryption.yaml").exists

@@ -5,12 +5,11 @@ import json
 
 import pytest
 
-API, PLANES = "kube-apiserver", ("cp1", "cp2", "cp3")
+API, CLEAR, PLANES = "kube-apiserver", "identity", ("cp1", "cp2", "cp3")
 PRIVILEGED = ("run", "trial", "--image=lab.test/busybox:1", "--privileged", "--dry-run=server")
 ISSUER, OTHER = "https://kubernetes.default.svc.cluster.local", "https://issuer.example"
 OWN = {
     "lockstep_hardening": "none",
-    "lockstep_encryption_keys": [],
     "lockstep_control_plane_files": {},
     "lockstep_extra_args": {
         API: {
@@ -33,11 +32,11 @@ OWN = {
 
 
 def keys(*names, filler=b"!"):
-    listed = [
-        {"name": n, "secret": base64.b64encode(n.encode().ljust(32, filler)).decode()}
-        for n in names
-    ]
-    resources = [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": listed}}]}]
+    def provider(name):
+        key = {"name": name, "secret": base64.b64encode(name.encode().ljust(32, filler)).decode()}
+        return {name: {}} if name == CLEAR else {"secretbox": {"keys": [key]}}
+
+    resources = [{"resources": ["secrets"], "providers": list(map(provider, names))}]
     return {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",
@@ -90,30 +89,30 @@ def test_a_key_file_that_one_node_lacks_is_refused_before_any_restart(put, refus
     )
     put("pods.yaml", pod_security("baseline"))
     put("audit.yaml", audit_policy())
-    put("keys.yaml", keys("new"), PLANES[:2])
+    put("keys.yaml", keys(CLEAR, "new"), PLANES[:2])
     assert "/srv/own/keys.yaml: error[file-missing] on cp3" in refused(**OWN)
 
 
 def test_the_users_own_files_take_over_and_the_inventorys_go(put, site, node, probe):
-    put("keys.yaml", keys("new"))
+    put("keys.yaml", keys(CLEAR, "new"))
     site(**OWN)
     assert [node(name).file("/etc/kubernetes/lockstep").listdir() for name in PLANES] == [[]] * 3
 
 
 def test_three_different_keys_are_found(put, refused, audit):
-    put("keys.yaml", keys("new", filler=b"2"), ["cp2"])
-    put("keys.yaml", keys("new", filler=b"3"), ["cp3"])
+    put("keys.yaml", keys(CLEAR, "new", filler=b"2"), ["cp2"])
+    put("keys.yaml", keys(CLEAR, "new", filler=b"3"), ["cp3"])
     assert "has 3 contents: one on cp1; one on cp2; one on cp3" in refused()
     assert ("file-differs", "encryption-provider-config", None) in audit()["found"]
 
 
 def test_a_new_key_in_first_place_is_refused_with_the_step_between(put, refused):
-    put("keys.yaml", keys("newer", "new"))
+    put("keys.yaml", keys("newer", CLEAR, "new"))
     assert "put newer in second place and run site" in refused()
 
 
 def test_a_typo_in_the_audit_policy_stops_any_restart(put, refused):
-    put("keys.yaml", keys("new", "newer"))
+    put("keys.yaml", keys(CLEAR, "new", "newer"))
     put("audit.yaml", audit_policy(omitStages=["RequestRecieved"]), ["cp2"])
     assert "RequestRecieved" in refused(lockstep_extra_args__other={API: {"event-ttl": "2h"}})
     assert "RequestRecieved" in refused("certificates")

@@ -61,11 +61,21 @@ def _from_format_1(stored: dict[str, Any], tree: Tree) -> Journal:
     return Journal(job, stored["old"], stored["state"], stored["error"], stored.get("since", 0))
 
 
+def _decoded(text: str) -> Any:
+    try:
+        return decode(text)
+    except KeyError:
+        # These have the other actions, which most jobs lack.
+        from . import certificates, endpoint, upgrade  # noqa: F401
+
+        return decode(text)
+
+
 def read(tree: Tree) -> Journal | None:
     if not (text := tree.read(_SPARE) or tree.read(JOURNAL)):
         return None
     try:
-        stored = decode(text)
+        stored = _decoded(text)
         if stored["format"] == 1:
             return _from_format_1(stored, tree)
         if stored["format"] == FORMAT:

@@ -11,7 +11,7 @@ from ..inventory import probes
 from ..inventory.hardening import CIS
 from ..inventory.model import Host
 from ..kubernetes import cis
-from ..model.config import ARGS, KUBE_PROXY, KUBELET
+from ..model.config import KUBE_PROXY, KUBELET, Config
 from ..model.located import listing
 from .drift import config_of
 from .matrix import ODD, OK, UNVERIFIED
@@ -55,16 +55,18 @@ def _value(instance: Instance, name: str) -> str | None:
     return _text(found)
 
 
+def _is_asked_for(check: cis.OfSettings, name: str, config: Config) -> bool:
+    """Whether the inventory's own value fails."""
+    value = config.get(check.component, *name.split("."), default=config.arg(check.component, name))
+    return value is not None and not check.demand.is_met(_text(value))
+
+
 def _of_instance(check: cis.OfSettings, node: str, instance: Instance, host: Host | None) -> _Seen:
     values = {name: _value(instance, name) for name in check.names}
     if None in values.values():
         return node, None, False
     wrong = [name for name, value in values.items() if not check.demand.is_met(value or "")]
-    stated = host and any(
-        config_of(host).get(ARGS, check.component, name) is not None
-        or config_of(host).get(check.component, *name.split(".")) is not None
-        for name in wrong
-    )
+    stated = host and all(_is_asked_for(check, name, config_of(host)) for name in wrong)
     return node, [f"{name} is {values[name] or 'not set'}" for name in wrong], bool(stated)
 
 

@@ -98,8 +98,8 @@ CODES = {
         "Take the step between that the finding gives. Accept it only for a loss that you can afford.",
     ),
     "file-missing": Code(
-        "A file that a flag names, or that such a file names, is not on the host; or the controller cannot read "
-        "one that the inventory gives. The component would not start, so nothing has restarted.",
+        "A file that a flag names, or that such a file names, is not on the host or in the inventory. "
+        "The component would not start, so nothing has restarted.",
         "Put the file there, or give it to the flag as {src: PATH}.",
     ),
     "file-differs": Code(

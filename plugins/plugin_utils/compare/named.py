@@ -47,7 +47,11 @@ def of_node(host: str, reading: Reading, coming: Collection[str] = ()) -> Iterat
         if file.digest is None and file.path not in coming:
             found = [_missing(read)]
         elif file.pending and file.text and file.path not in reading.shipped:
-            found = list(contents.check("" if read.nested else read.flag, read.where, file.text))
+            faults = contents.check("" if read.nested else read.flag, read.where, file.text)
+            # The component has the last word on a user's file, so this must be one that can be accepted.
+            found = [
+                replace(f, code="value-invalid") if f.code == "yaml-syntax" else f for f in faults
+            ]
         yield from (replace(finding, host=host) for finding in found)
 
 

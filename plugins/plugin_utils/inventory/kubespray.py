@@ -54,7 +54,7 @@ _CONNECTION = tuple(
 )  # fmt: skip
 # What makes another cluster: the value that would not, and what there is in its place.
 _DIFFERENT: Mapping[str, tuple[object, str]] = {
-    "kube_network_plugin": (None, "set lockstep_network_manifests to the plugin's manifest"),
+    "kube_network_plugin": (None, "set lockstep_network_manifests or lockstep_network_charts"),
     "etcd_deployment_type": (
         "kubeadm",
         "let kubeadm run etcd as pods, or set etcd.external in lockstep_cluster_configuration",
@@ -64,7 +64,7 @@ _DIFFERENT: Mapping[str, tuple[object, str]] = {
         False,
         "let pods ask CoreDNS, or add the cache to lockstep_network_manifests",
     ),
-    "kube_encrypt_secret_data": (False, "give the API server an encryption-provider-config"),
+    "kube_encrypt_secret_data": (False, "set lockstep_encryption_keys"),
     "kubernetes_audit": (False, "give the API server an audit-policy-file"),
     "kube_vip_enabled": (False, "use lockstep_virtual_address"),
 }

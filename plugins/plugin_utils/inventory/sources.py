@@ -92,8 +92,9 @@ class Sources:
                 return self._content(value)
             except Refusal as refusal:
                 message = f"{source.label} cannot be read: {refusal.cause}."
-                subject = str(source.path[-1])
-                out.append(source.place.error("file-missing", subject, message, refusal.fix))
+                # It cannot be accepted, since the whole variable would be lost.
+                subject = str(source.path[0])
+                out.append(source.place.error("variable-invalid", subject, message, refusal.fix))
                 return None
         if isinstance(value, dict):
             return {key: self._inlined(child, depth - 1, out) for key, child in source.items()}

@@ -18,6 +18,7 @@ _LOGIN = re.compile(
     r"""|(?<=://):[^\s"]{1,2000}(?=@)"""
     r"""|(?<![\w%+-])[\w%+-]{1,200}:(?!//)[^\s"]{1,2000}(?=@(?!sha256:))"""
 )
+_CONTENT = re.compile(r"""(^|[\s{"'])content["']?:""")
 # A shorter secret is hidden only where it stands alone: hiding each "a" would give it away.
 _LONG = 6
 
@@ -104,7 +105,7 @@ def source_line(rows: Sequence[str], finding: Finding) -> str | None:
         body = row.lstrip(" \t-")
         indent = len(row) - len(body)
         if depth is None or (body.strip() and not body.startswith("#") and indent < depth):
-            if ENVIRONMENT in row:
+            if ENVIRONMENT in row or _CONTENT.search(row):
                 return None
             depth = indent
     return hide_secrets(conceal(rows[finding.line - 1], ()))

@@ -33,8 +33,10 @@ def _is_chosen(node: Registered) -> bool:
 
 def _cannot_work(site: Site) -> set[str]:
     counts = Counter(a for node in site.overview.nodes.values() for a in _announced(node))
-    virtual = [split_endpoint(site.cluster.endpoint)[0]] * site.leader.host["virtual_address"]
-    return {*virtual, *(address for address, count in counts.items() if count > 1)}
+    found = {address for address, count in counts.items() if count > 1}
+    if site.leader.host["virtual_address"]:
+        found.add(split_endpoint(site.cluster.endpoint)[0])
+    return found
 
 
 def _elsewhere(nodes: Mapping[str, Registered], broken: set[str]) -> list[str]:

@@ -14,7 +14,8 @@ def steps(site: Site, out: list[Finding]) -> Iterator[Step]:
     nodes = signing.nodes(site, layout.selected)
     sound, doubtful = signing.sort(site.inspection.signing_requests, nodes)
     out += doubtful
-    waiting = {signing.node_of(request) for request in sound}
+    # A cluster that is being revived cannot say yet which have expired.
+    waiting = set(nodes) if layout.offline else {signing.node_of(request) for request in sound}
     names = {host: layout.nodes[host].identity.name for host in layout.selected}
     hosts = [
         h for h, name in names.items() if name in nodes and (name in waiting or h in layout.new)

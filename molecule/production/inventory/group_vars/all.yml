@@ -23,6 +23,8 @@ lockstep_registry_cas:
   192.0.2.1:5000: {src: /var/tmp/lockstep-lab/running/registry/ca.crt}
 lockstep_registry_logins:
   192.0.2.1:5000: {username: deploy, password: 'p"a$s#w0rd'}
+lockstep_containerd_configuration:
+  metrics: {address: "127.0.0.1:1338"}
 lockstep_network_manifests: []
 lockstep_network_charts:
   - name: network
