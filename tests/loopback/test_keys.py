@@ -24,6 +24,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
     ADMIN_CONF,
     manifest,
 )
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import ReadStored
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import credentials
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import manifests
@@ -121,6 +122,9 @@ def test_what_a_server_has_loaded_is_known_after_its_file_has_changed(
     first = file.read_text()
     assert parse_flags(process.argv)["service-account-issuer"] == ["test", "other"]
     assert (named.newer_files(API, process), sought.observe(tree, keep=True).loaded) == ([], first)
+    write_tree(tree.root, {"elsewhere/keys.yaml": "other"})
+    moved = named.Sought({API: {}}, {API: {str(file): "/elsewhere/keys.yaml"}}).observe(tree, False)
+    assert moved.told_to({API: Instance("", API)})[API].newer_files == [str(file)]
     # As a copy that keeps its old time.
     file.write_text("changed")
     os.utime(file, (0, 0))

@@ -195,3 +195,15 @@ def test_a_users_own_file_may_change_only_by_safe_steps(running, stored, new, sa
     fixes = [f.fix for f in encryption.of_own_file(own, views) if f.severity == "error"]
     assert any(says in fix for fix in fixes) if says else fixes == []
     assert encryption.question(own)
+
+
+def test_an_etcd_that_cannot_be_read_stops_no_run_that_leaves_the_keys_alone():
+    out, known = [], site(dict.fromkeys(PLANES, file_of("a", CLEAR)), ["a"], ["a"])
+    encryption.staging(replace(known, inspection=Inspection(stored=Stored(error="down"))), out)
+    assert [finding.severity for finding in out] == ["warning"]
+
+
+def test_a_file_that_was_touched_still_has_the_secret_that_must_stay():
+    out, touched = [], site(dict.fromkeys(PLANES), ["a"], ["a/other"], on_disk=file_of("a"))
+    encryption.staging(touched, out)
+    assert found(out) == {("change-unsafe", "a")}

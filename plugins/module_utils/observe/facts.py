@@ -250,7 +250,8 @@ class Gather(Request[NodeFacts]):
         if facts.membership.has_joined:
             files = node_files(tree, self.patch_folder)
             held = certificates.observe(tree, self.certificates_folder)
-            facts = replace(facts, files=files, processes=running.local(tree), certificates=held)
+            local = facts.named.told_to(running.local(tree))
+            facts = replace(facts, files=files, processes=local, certificates=held)
         if facts.membership.has_joined and tree.exists(membership.ADMIN_CONF):
             facts = replace(
                 facts,

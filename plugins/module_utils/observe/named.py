@@ -13,7 +13,7 @@ from ..files import Tree, as_bytes, digest, write_atomically
 from ..messages import Message
 from . import processes, references
 from .membership import SHIPPED
-from .observed import API_SERVER
+from .observed import API_SERVER, Instance
 from .references import ENCRYPTION, SIGNING_KEY, TOKEN_KEYS
 
 LARGEST = 1 << 20
@@ -36,6 +36,8 @@ class NamedFile(Message):
     names: Sequence[str] = ()
     # The component does not run with this content, or does not run.
     pending: bool = True
+    # The pod has another than the host, as when the folder that it has mounted was moved away.
+    moved: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,13 @@ class Named(Message):
     # The encryption file as the API server has loaded it. None if that is not known.
     loaded: str | None = field(default=None, repr=False)
 
+    def told_to(self, running: Mapping[str, Instance]) -> Mapping[str, Instance]:
+        """The processes, with the files that only the host's side shows to be newer."""
+        for component in self.files.keys() & running.keys():
+            own = running[component].newer_files
+            own += [p for p, file in self.files[component].items() if file.moved and p not in own]
+        return running
+
 
 class _View:
     """The files as one process sees them."""
@@ -56,6 +65,9 @@ class _View:
         self.process, self.flags = process, parse_flags(process.argv[1:])
         roots = references.of_flags(component, self.flags)
         self.paths = references.follow(roots, lambda p: references.in_text(p, self.read(p) or ""))
+        self.read_once = [
+            path for path, flag in self.paths.items() if not references.is_reread(flag, self.flags)
+        ]
 
     def _real(self, path: str) -> str:
         return f"/proc/{self.process.pid}/root{path}"
@@ -77,8 +89,7 @@ class _View:
         return not about.st_nlink or any(self.process.is_older_than(at) for at in times)
 
     def newer(self) -> list[str]:
-        once = (p for p, flag in self.paths.items() if not references.is_reread(flag, self.flags))
-        return list(filter(self._is_newer, once))
+        return list(filter(self._is_newer, self.read_once))
 
 
 def _read(real: str) -> str | None:
@@ -133,9 +144,9 @@ class Sought(Message):
             else:  # A patch may mount it.
                 return ()
             names = references.in_text(path, text or "")
-            moved = bool(view) and text != (view and view.read(path))
+            moved = bool(view and path in view.read_once and text not in (None, view.read(path)))
             pending = path not in running or path in newer or moved
-            found[path] = NamedFile(path, source or "", digest(text), text, names, pending)
+            found[path] = NamedFile(path, source or "", digest(text), text, names, pending, moved)
             return names
 
         flags = references.follow({**running, **self.roots[component]}, look)

@@ -5,10 +5,10 @@ The inventory's keys get there in stages. A file of the user's own is only judge
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ...module_utils.findings import Finding
+from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.observed import NOT_RUNNING
 from ...module_utils.observe.references import ENCRYPTION
 from ...module_utils.observe.stored import SECRETS, ReadStored, Stored
@@ -152,7 +152,9 @@ def staging(site: Site, out: list[Finding]) -> Staging:
         return Staging()
     rings, stored = loaded(site), site.inspection.stored
     have = {host: ring.keys() if ring else None for host, ring in rings.items()}
-    known, stated = [keys for keys in have.values() if keys], site.leader.host["encryption_keys"]
+    # Where it is not known what a server has loaded, its file has the keys that must not be lost.
+    likely = (ring or _to_be_read(reading.as_it_is(site.members[h])) for h, ring in rings.items())
+    known, stated = [ring.keys() for ring in likely if ring], site.leader.host["encryption_keys"]
     prefixes, wanted = stored.prefixes.get(SECRETS, ()), (*stated, IDENTITY)
     # What the inventory cannot state stays until the Secrets are rewritten.
     carried = [key for keys in known for key in keys if not stated or key.provider != SECRETBOX]
@@ -163,7 +165,9 @@ def staging(site: Site, out: list[Finding]) -> Staging:
             along={h: encryption_text((*(keys or ()), *full)) for h, keys in have.items() if stated}
         )
     if stored.error:
-        out.append(_unread(site, stored))
+        # With no key to change, this may be the run that mends etcd.
+        same = set(known) == {wanted}
+        out.append(replace(_unread(site, stored), severity=WARNING if same else ERROR))
     out += _dropped(site, known, full, prefixes)
     out += _of_other_resources(site, rings)
     stages = list(_stages(have, full, prefixes))
