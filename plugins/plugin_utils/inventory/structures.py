@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..kubernetes import certificates, go
+from ...module_utils.observe.membership import fingerprint
+from ..kubernetes import go
 from ..model.config import leaves
 from ..model.content import Content
 from ..model.flags import invalid
@@ -91,7 +92,7 @@ def _is_registry(name: str, child: Located, out: Out) -> bool:
 def registry_cas(source: Located, out: Out) -> dict[str, Content]:
     found = {}
     for name, child in _contents(source, out):
-        if "PRIVATE KEY" in child.value.text or not certificates.read(child.value.text):
+        if "PRIVATE KEY" in child.value.text or not fingerprint(child.value.text):
             _refuse(
                 child, out, "certificates in PEM, with no key", "give the CA's certificate alone"
             )
