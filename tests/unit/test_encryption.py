@@ -124,6 +124,14 @@ def test_no_sequence_of_inventories_and_kills_makes_a_secret_unreadable(first, r
     assert [names_in(text) for text in world.running.values()] == [[*last, CLEAR]] * 3
 
 
+def test_a_run_that_is_killed_just_before_the_rewrite_is_finished():
+    world = World("")
+    world.run(["a"], killed_after=6)
+    assert world.stored == {"a", CLEAR}
+    world.run(["a"])
+    assert world.stored == {"a"}
+
+
 def test_the_stages_are_no_more_than_needed():
     def stages(running, stored, keys):
         made = encryption.staging(site(running, stored, keys), [])

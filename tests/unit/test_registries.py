@@ -62,6 +62,8 @@ def test_a_former_password_is_not_kept_and_a_new_file_has_its_releases_format():
 
     first = made({CONFIG: None}, "2.1.4", **login("first-secret"))[CONFIG]
     assert "r.example" in tomllib.loads(first)["plugins"][IMAGES]["registry"]["configs"]
+    by_hand = first.partition("\n")[2]
+    assert "first-secret" not in made({CONFIG: by_hand}, "2.1.4", **login("second"))[CONFIG]
     assert "first-secret" not in made({CONFIG: first}, "2.1.4", **login("second"))[CONFIG]
 
 
