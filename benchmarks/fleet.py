@@ -1,5 +1,6 @@
-"""100 hosts against 1,000: python -m benchmarks.fleet [commands] [host-vars] [playbook]"""
+"""100 hosts against 1,000: python -m benchmarks.fleet [commands] [host-vars] [playbook] [site]"""
 
+import json
 import shutil
 import sys
 import tempfile
@@ -94,8 +95,21 @@ def playbook(inventories: dict[int, Path]) -> None:
     ratio("the render playbook, 1,000 hosts / 100 hosts", large, small, 12)
 
 
+def site(inventories: dict[int, Path]) -> None:
+    whole, own = {}, {}
+    for size, path in inventories.items():
+        whole[size] = run("python", "-m", "benchmarks.simulated_site", path)
+        if whole[size].output.count("changed=0") != size:
+            sys.exit(f"{whole[size].output[-2000:]}\nthe run changed something")
+        actions = json.loads(whole[size].output.splitlines()[-1])
+        print(f"{size} hosts:", ", ".join(f"{name} {s:.1f} s" for name, s in actions.items()))
+        own[size] = Cost(sum(actions.values()), 0)
+    ratio("a converged site, CPU of Lockstep's actions, 1,000 / 100", own[1000], own[100], 12)
+    ratio("a converged site, the whole run, 1,000 / 100", whole[1000], whole[100], 12)
+
+
 def main() -> None:
-    parts = {"commands": commands, "host-vars": host_vars, "playbook": playbook}
+    parts = {"commands": commands, "host-vars": host_vars, "playbook": playbook, "site": site}
     if not set(chosen := sys.argv[1:] or parts) <= set(parts):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

@@ -155,12 +155,19 @@ def play(request, tmp_path):
 
 @pytest.fixture
 def kill():
-    """Ends a run as a power cut would: the playbook, and on the node kubeadm with its module."""
+    """Ends a run as a power cut would, once kubeadm has made a file. Gives kubeadm's arguments.
 
-    def call(running, host):
+    A join can be over a second later, so the node itself watches, and holds kubeadm still.
+    """
+
+    def call(running, host, once):
+        hold = f"until test -e {once}; do sleep 0.02; done; pkill -STOP -x kubeadm"
+        host.check_output("timeout 240 sh -c %s", hold)
+        arguments = host.check_output("ps -C kubeadm -o args=")
         os.killpg(running.pid, signal.SIGKILL)
         host.check_output("kill -9 $(ps -C kubeadm -o ppid=,pid=)")
         running.communicate()
+        return arguments
 
     return call
 

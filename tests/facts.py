@@ -35,7 +35,7 @@ def member(model, name, ca="ours", **changes):
     facts, host, mode = fresh(name), model.hosts[name], "init" if name == "cp1" else "join"
     own = record.of_new_node(model.cluster, host, Identity(name, tuple(facts.addresses)), mode)
     wanted = containerd.wanted(model.cluster, host, facts.containerd)
-    facts.containerd["files"] = containerd.files(wanted, facts.containerd)
+    facts.containerd["files"] = containerd.files(wanted, facts.containerd).texts
     has = Membership(
         "member",
         [KUBELET_CONF],

@@ -19,8 +19,9 @@ class ActionModule(RunAction):
     _requires_connection = False
 
     def _gaps(self) -> Iterator[Finding]:
+        answering = set(self.selected)
         for name in self.variables["ansible_play_hosts_all"]:
-            if name not in self.selected:
+            if name not in answering:
                 message = "The host did not answer, so the plan leaves it out."
                 yield Finding(
                     "unverified", WARNING, "host", message, "make it reachable", host=str(name)

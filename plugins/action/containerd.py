@@ -30,8 +30,9 @@ class ActionModule(SiteAction):
         seen = facts and "effective" in facts.containerd and (record or facts.containerd["pause"])
         observed = facts.containerd if facts and seen else self._observe()
         wanted = containerd.wanted(cluster, host, observed, record)
-        files, old = containerd.files(wanted, observed), observed["files"][CONFIG]
-        self.report(replace(f, host=host.name) for f in containerd.hand_edits(wanted, observed))
+        files, hand_edits = containerd.files(wanted, observed)
+        self.report(replace(finding, host=host.name) for finding in hand_edits)
+        old = observed["files"][CONFIG]
         text = files[CONFIG] or ""
         if observed["version"] and text == (old or ""):
             containerd.judge(observed["effective"], wanted, text)

@@ -19,7 +19,7 @@ from ..plugin_utils.model.located import Located
 from ..plugin_utils.model.secrets import conceal_finding
 from ..plugin_utils.output.diff import has_secret
 from ..plugin_utils.preflight import hosts
-from ..plugin_utils.preflight.layout import Layout
+from ..plugin_utils.preflight.layout import Layout, Seat
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, render
 from ..plugin_utils.render.settings import kubeadm_file
 
@@ -43,8 +43,8 @@ class ActionModule(SiteAction):
 
     def _found(self, ask: bool) -> tuple[Identity, str]:
         host, cluster = self.host, self.cluster
-        if (layout := self.store.load(Layout)) and host.name in layout.nodes:
-            return layout.nodes[host.name].identity, layout.nodes[host.name].mode
+        if self.store.has(Layout) and (seat := self.store.load(Seat, host.name)):
+            return seat.identity, seat.mode
         if not (ask and host.live):
             return host.offline_identity, cluster.offline_mode(host)
         facts = self.ask(Identify())

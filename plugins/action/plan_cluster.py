@@ -50,6 +50,11 @@ class ActionModule(RunAction):
             self.playbook, self.cluster, hosts, facts, set(self.selected), self._archive(facts)
         )
         self.store.save(layout)
+        # For the tasks of one host, whose work must not grow with the cluster.
+        for name in hosts:
+            self.store.forget(layouts.Seat, name)
+        for name, seat in layout.nodes.items():
+            self.store.save(seat, name)
         workers = (
             str(name) for name in self.variables["groups"].get(NODE_GROUP, ()) if name not in hosts
         )

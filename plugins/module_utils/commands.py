@@ -16,6 +16,7 @@ from .findings import Refusal
 _FOLDERS = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
 # It takes its script on standard input, so that a password in that is in no list of processes.
 SHELL = ("sh", "-c", 'script=$(cat); eval "$script" </dev/null')
+_CHATTER = re.compile(r"\s*(\[WARNING|[IW]\d{4} |To see the stack|$)")
 _T = TypeVar("_T")
 
 
@@ -70,6 +71,11 @@ def run(*command: str, fix: str = "") -> str:
     if done.code:
         raise Refusal(f"`{' '.join(command)}` failed: {done.text}", fix)
     return done.out
+
+
+def kubeadm_errors(printed: str) -> list[str]:
+    """The lines that say why it has failed."""
+    return [line.rstrip() for line in printed.splitlines() if not _CHATTER.match(line)]
 
 
 def _is_flag(word: str) -> bool:

@@ -38,12 +38,15 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == ERROR]
 
 
+def is_allowed(code: str, subject: str, allowed: Collection[str]) -> bool:
+    return code in allowed or f"{code}:{subject}" in allowed
+
+
 def accept(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
     """Turn the findings that the user accepts into notes: they stay visible and stop nothing."""
     return [
         replace(finding, severity=NOTE, message=finding.message + ACCEPTED)
-        if finding.severity != NOTE
-        and (finding.code in allowed or f"{finding.code}:{finding.subject}" in allowed)
+        if finding.severity != NOTE and is_allowed(finding.code, finding.subject, allowed)
         else finding
         for finding in findings
     ]

@@ -124,7 +124,7 @@ def test_what_a_server_has_loaded_is_known_after_its_file_has_changed(
     assert (named.newer_files(API, process), sought.observe(tree, keep=True).loaded) == ([], first)
     write_tree(tree.root, {"elsewhere/keys.yaml": "other"})
     moved = named.Sought({API: {}}, {API: {str(file): "/elsewhere/keys.yaml"}}).observe(tree, False)
-    assert moved.told_to({API: Instance("", API)})[API].newer_files == [str(file)]
+    assert moved.with_moved({API: Instance("", API)})[API].newer_files == [str(file)]
     # As a copy that keeps its old time.
     file.write_text("changed")
     os.utime(file, (0, 0))

@@ -30,7 +30,7 @@ def wanted(files, version="1.7.24", **variables):
 
 
 def made(files, version="1.7.24", **variables):
-    return runtime.files(*wanted(files, version, **variables))
+    return runtime.files(*wanted(files, version, **variables)).texts
 
 
 @given(
@@ -82,7 +82,7 @@ def test_a_setting_that_cannot_work_is_refused(settings, says):
 
 def test_a_setting_that_containerd_does_not_show_is_refused():
     want, observed = wanted({CONFIG: OWN}, containerd_configuration={"debug": {"levle": "debug"}})
-    text = runtime.files(want, observed)[CONFIG]
+    text = runtime.files(want, observed).texts[CONFIG]
     runtime.judge(text, want, text)
     with pytest.raises(Refusal, match=r"would not use debug\.levle"):
         runtime.judge(text.replace('levle = "debug"', ""), want, text)
@@ -108,8 +108,8 @@ def test_a_ca_by_hand_stays_until_the_inventory_has_one_or_lets_it_go():
 
     def fate(**variables):
         want, observed = wanted(files, **variables)
-        kept = "own.pem" in (runtime.files(want, observed)[path] or "")
-        return [finding.severity for finding in runtime.hand_edits(want, observed)], kept
+        texts, hand_edits = runtime.files(want, observed)
+        return [finding.severity for finding in hand_edits], "own.pem" in (texts[path] or "")
 
     assert fate(registry_mirrors=mirrors) == (["warning"], True)
     assert fate(registry_mirrors={"a.io": ["https://n.example"]}) == (["error"], True)

@@ -30,7 +30,7 @@ PIECES = [
 
 def files(text, version="1.7.24", wanted=WANTED, **present):
     observed = {"version": version, "files": {CONFIG: text, **present}}
-    return runtime.files(wanted._replace(version=release(version)), observed)
+    return runtime.files(wanted._replace(version=release(version)), observed).texts
 
 
 @given(

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from lab.home import WEB, wait_for, write
+from lab.home import WEB, write
 
 NODES = ("cp1", "w1")
 
@@ -118,6 +118,5 @@ def test_a_killed_init_is_left_for_the_next_run(play, node, kill):
     cp1 = node("cp1")
     cp1.check_output(USERS_OWN)
     running = play("site", "--limit=cp1", wait=False)
-    wait_for(lambda: cp1.file("/var/lib/etcd/member/wal").exists, "etcd to start", 240)
-    kill(running, cp1)
+    kill(running, cp1, once="/var/lib/etcd/member/wal")
     assert '"joined": false' in cp1.file("/var/lib/lockstep/node.json").content_string

@@ -5,7 +5,6 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 from lab import control
-from lab.home import wait_for
 
 
 def with_w2(**variables):
@@ -47,9 +46,7 @@ def test_a_failed_join_names_the_kubelets_complaint(play, kubectl):
 def test_a_killed_join_is_finished_by_the_next_run_and_shows_no_secret(play, node, kubectl, kill):
     w2 = node("w2")
     running = play("site", "--limit=w2", more=with_w2(), wait=False)
-    wait_for(lambda: w2.file("/var/lib/kubelet/config.yaml").exists, "the join to begin", 120)
-    assert "token" not in w2.check_output("ps -C kubeadm -o args=; true")
-    kill(running, w2)
+    assert "token" not in kill(running, w2, once="/var/lib/kubelet/config.yaml")
 
     run = play("site", "--limit=w2", "-vvv", "--diff", more=with_w2())
     assert run.ok, str(run)

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..commands import attempt
+from ..commands import attempt, kubeadm_errors
 from ..files import Tree, as_bytes, write_atomically
 from ..findings import Refusal
 from ..messages import Message, Request
@@ -33,9 +33,7 @@ _PAIR = ("client-certificate", "client-key")
 def _kubeadm(root: str, *words: str) -> str:
     done = attempt("kubeadm", *words, "--rootfs", root, "--config", _CONFIG, timeout=120)
     if done.code:
-        lines = [
-            line for line in done.text.splitlines() if not re.match(r"[IW]\d{4} |To see", line)
-        ]
+        lines = kubeadm_errors(done.text)
         raise Refusal(f"`kubeadm {' '.join(words)}` failed: {' '.join(lines[-3:])}")
     return done.out
 

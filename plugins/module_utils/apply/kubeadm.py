@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import subprocess
 import tempfile
 from collections.abc import Collection, Sequence
 
-from ..commands import environment
+from ..commands import environment, kubeadm_errors
 from ..findings import Refusal
 from ..observe import diagnosis
-
-_CHATTER = re.compile(r"\s*(\[WARNING|[IW]\d{4} |To see the stack|$)")
 
 
 def run(
@@ -38,5 +35,5 @@ def run(
                 raise Refusal(f"{component} keeps exiting.")
         if process.returncode:
             log.seek(0)
-            lines = [line.rstrip() for line in log if not _CHATTER.match(line)]
+            lines = kubeadm_errors(log.read())
             raise Refusal("\n".join(lines[-12:]) or f"It ended with status {process.returncode}.")

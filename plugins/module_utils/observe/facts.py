@@ -250,7 +250,7 @@ class Gather(Request[NodeFacts]):
         if facts.membership.has_joined:
             files = node_files(tree, self.patch_folder)
             held = certificates.observe(tree, self.certificates_folder)
-            local = facts.named.told_to(running.local(tree))
+            local = facts.named.with_moved(running.local(tree))
             facts = replace(facts, files=files, processes=local, certificates=held)
         if facts.membership.has_joined and tree.exists(membership.ADMIN_CONF):
             facts = replace(

@@ -26,7 +26,7 @@ class Inside(Message):
 def observe(tree: Tree, sought: Sought, pki: str, etcd_folder: str | None) -> Inside:
     named = sought.audit(tree)
     return Inside(
-        named.told_to(running.local(tree, ask_them=False)),
+        named.with_moved(running.local(tree, ask_them=False)),
         named,
         modes.observe(tree, pki, etcd_folder),
         tokens.proxy_is_refused(tree),

@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..commands import parse_flags
 from ..files import Tree, as_bytes, digest, write_atomically
@@ -50,12 +51,14 @@ class Named(Message):
     # The encryption file as the API server has loaded it. None if that is not known.
     loaded: str | None = field(default=None, repr=False)
 
-    def told_to(self, running: Mapping[str, Instance]) -> Mapping[str, Instance]:
+    def with_moved(self, running: Mapping[str, Instance]) -> Mapping[str, Instance]:
         """The processes, with the files that only the host's side shows to be newer."""
-        for component in self.files.keys() & running.keys():
-            own = running[component].newer_files
-            own += [p for p, file in self.files[component].items() if file.moved and p not in own]
-        return running
+        found = {}
+        for component, process in running.items():
+            moved = (path for path, file in self.files.get(component, {}).items() if file.moved)
+            newer = list(dict.fromkeys([*process.newer_files, *moved]))
+            found[component] = replace(process, newer_files=newer)
+        return found
 
 
 class _View:
@@ -88,6 +91,7 @@ class _View:
         # A file that is mounted by itself stays in the pod when the host gets a new one.
         return not about.st_nlink or any(self.process.is_older_than(at) for at in times)
 
+    @cached_property
     def newer(self) -> list[str]:
         return list(filter(self._is_newer, self.read_once))
 
@@ -104,7 +108,7 @@ def _read(real: str) -> str | None:
 
 
 def newer_files(component: str, process: processes.Process) -> list[str]:
-    return _View(component, process).newer()
+    return _View(component, process).newer
 
 
 def _loaded(view: _View, tree: Tree, keep: bool) -> str | None:
@@ -112,7 +116,7 @@ def _loaded(view: _View, tree: Tree, keep: bool) -> str | None:
     if not (paths := [p for p, flag in view.paths.items() if flag == ENCRYPTION]):
         return ""
     heading, kept = f"{view.process.identity}\n", tree.read(_LOADED) or ""
-    if paths[0] in view.newer() or (text := view.read(paths[0])) is None:
+    if paths[0] in view.newer or (text := view.read(paths[0])) is None:
         return kept[len(heading) :] if kept.startswith(heading) else None
     if keep and kept != heading + text:
         with contextlib.suppress(OSError):
@@ -134,7 +138,7 @@ class Sought(Message):
 
     def _files(self, component: str, view: _View | None, tree: Tree) -> dict[str, NamedFile]:
         running, found = view.paths if view else {}, {}
-        newer = view.newer() if view else []
+        newer = view.newer if view else []
 
         def look(path: str) -> Sequence[str]:
             if source := references.on_host(path, self.mounts[component]):

@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..commands import Done, attempt
+from ..commands import Done, attempt, kubeadm_errors
 from ..files import Tree, digest, write_atomically
 from ..findings import Refusal
 from ..kube import configmaps
@@ -77,10 +77,7 @@ class _Kubeadm:
 
     def run(self, *words: str) -> str:
         if (done := self.attempt(*words)).code:
-            lines = [
-                line for line in done.text.splitlines() if not re.match(r"[IW]\d{4} |To see", line)
-            ]
-            raise Refusal("\n".join(lines[-5:]))
+            raise Refusal("\n".join(kubeadm_errors(done.text)[-5:]))
         return done.out
 
     def files(self, components: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from ...module_utils.files import digest
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.inside import Inside
 from ...module_utils.observe.observed import Observed
-from ..compare import named, signing
+from ..compare import credentials, named, signing
 from ..compare.reading import Reading
 from ..inventory.model import Host
 from ..model.config import CONTROL_PLANE, KUBE_PROXY, KUBELET
@@ -29,8 +29,7 @@ def merge(observed: Observed, nodes: Mapping[str, Inside]) -> Iterator[Finding]:
                 yield Finding("restart-pending", WARNING, component, message, fix, host=node)
         if inside.token_refused:
             message = "The API refuses kube-proxy's token, so the node no longer learns of changes to Services."
-            fix = "accept the former issuer, audience and key again; or restart every pod that calls the API"
-            yield Finding("token-refused", ERROR, KUBE_PROXY, message, fix, host=node)
+            yield replace(credentials.token_refused(KUBE_PROXY, message), host=node)
 
 
 def _reading(host: Host, inside: Inside) -> Reading:

@@ -108,7 +108,8 @@ def judge(
     stated = (n for c in (maps, *configs.values()) for part in c.components for n in c.gates(part))
     gates = agreement.of_interest(observed.instances, stated)
     planes = [drift.config_of(host) for host in inventory if host.control_plane]
-    shared = settings.of_document(KUBELET, json.dumps(kubelets.shared(planes, planes)))
+    in_config_map = kubelets.shared(planes, [drift.config_of(host) for host in inventory])
+    shared = settings.of_document(KUBELET, json.dumps(in_config_map))
     spots = list(_of_components(observed, maps, configs, gates, shared))
     of_hosts = hosts.judge(seen or (), observed, paired, now)
     spots = [Spot(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *of_hosts.spots)]

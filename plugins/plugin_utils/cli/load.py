@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..inventory.reader import Reader
 
 
-def _start_ansible() -> None:
+def start_ansible() -> None:
     # Ansible would only warn of an inventory that it cannot read, and go on with the rest.
     os.environ["ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"] = "true"
     os.environ["ANSIBLE_INVENTORY_UNPARSED_FAILED"] = "true"
@@ -98,7 +98,7 @@ def opened(options: Namespace, more_groups: Mapping[str, Sequence[str]]) -> Iter
     for source in options.inventory:
         if "," not in source and not os.path.exists(os.path.expanduser(source)):
             raise Refusal(f"There is no inventory at {source}.", "`lockstep new DIR` writes one")
-    _start_ansible()
+    start_ansible()
     from ansible.errors import AnsibleError
 
     try:

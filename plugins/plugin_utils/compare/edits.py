@@ -128,7 +128,7 @@ def _containerd(cluster: Cluster, member: Member) -> Edit | None:
     try:
         wanted = runtime.files(
             runtime.wanted(cluster, member.host, observed, member.record), observed
-        )
+        ).texts
     except Refusal:  # The host's checks report it.
         return None
     files = {path: Texts(observed["files"][path], wanted[path] or None) for path in READ_AT_START}

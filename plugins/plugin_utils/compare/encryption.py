@@ -202,6 +202,34 @@ def _lost(place: Place, name: str, resource: str, why: str) -> Finding:
     return place.error(UNSAFE, name, message, fix)
 
 
+def _unreadable(place: Place, resource: str, prefix: str) -> Finding:
+    return _lost(place, keyring.name_in(prefix), resource, f"etcd has {resource} that are stored")
+
+
+def _of_new_keys(
+    place: Place, resource: str, have: Rings, keys: Keys, stored: Sequence[str]
+) -> Iterator[Finding]:
+    """One resource, were an API server to get `keys` for it."""
+    had = [ring.keys(resource) for ring in have.values() if ring]
+    writers = {own[0] for own in had}
+    for key in writers.difference(keys):
+        yield _lost(place, str(key), resource, f"An API server writes {resource}")
+    # A key that is dropped may have left its name to one with another secret.
+    kept = {*keys, *writers}
+    dropped = {key.prefix for own in had for key in own if key not in kept}
+    readable = {key.prefix for key in kept} - dropped
+    yield from (_unreadable(place, resource, prefix) for prefix in stored if prefix not in readable)
+    writer = keys[0]
+    proved = len(had) == len(have) or writer.prefix in stored
+    all_read_it = proved and all(writer in own for own in had)
+    if len(have) > 1 and not all_read_it and writer not in writers:
+        message = (
+            f"One API server would write {resource} with {writer} while another may not read that."
+        )
+        fix = f"put {writer} in second place and run site; then move it to the first, and run site again"
+        yield place.error(UNSAFE, str(writer), message, fix)
+
+
 def _unsafe(
     place: Place,
     have: Rings,
@@ -209,40 +237,18 @@ def _unsafe(
     resources: Sequence[str],
     stored: Mapping[str, Sequence[str]],
 ) -> Iterator[Finding]:
-    known, new = ([ring for ring in side.values() if ring] for side in (have, wanted))
+    new = [ring for ring in wanted.values() if ring]
     for resource in resources:
-        had, data = (
-            [ring.keys(resource) for ring in known],
-            stored.get(resource.partition(".")[0], ()),
-        )
-        writers = {keys[0] for keys in had}
+        prefixes = stored.get(resource.partition(".")[0], ())
         for keys in dict.fromkeys(ring.keys(resource) for ring in new):
-            for key in (key for key in writers if key not in keys):
-                yield _lost(place, str(key), resource, f"An API server writes {resource}")
-            lost = {
-                key.prefix for own in had for key in own if key not in keys and key not in writers
-            }
-            for prefix in (
-                p for p in data if p in lost or p not in {k.prefix for k in (*keys, *writers)}
-            ):
-                yield _lost(
-                    place, keyring.name_in(prefix), resource, f"etcd has {resource} that are stored"
-                )
-            unproved = len(known) < len(have) and keys[0].prefix not in data
-            unreadable = unproved or any(keys[0] not in own for own in had)
-            if len(have) > 1 and unreadable and keys[0] not in writers:
-                message = f"One API server would write {resource} with {keys[0]} while another may not read that."
-                fix = f"put {keys[0]} in second place and run site; then move it to the first, and run site again"
-                yield place.error(UNSAFE, str(keys[0]), message, fix)
+            yield from _of_new_keys(place, resource, have, keys, prefixes)
     # Those under a wildcard have no name of their own in the file.
-    named = {resource.partition(".")[0] for resource in resources}
+    unnamed = stored.keys() - {resource.partition(".")[0] for resource in resources}
     for ring in new:
         readable = {"", *(key.prefix for _pattern, keys in ring.entries for key in keys)}
-        for resource in stored.keys() - named:
+        for resource in unnamed:
             for prefix in set(stored[resource]) - readable:
-                yield _lost(
-                    place, keyring.name_in(prefix), resource, f"etcd has {resource} that are stored"
-                )
+                yield _unreadable(place, resource, prefix)
 
 
 def of_own_file(site: Site, readings: Mapping[str, Reading]) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...module_utils.apply.actions import Action
 from ...module_utils.observe.certificates import Listener
 from ...module_utils.observe.facts import NodeFacts
+from ...module_utils.observe.installed import PATHS
 from ...module_utils.observe.membership import STATIC_PODS, Record
 from ...module_utils.observe.observed import CONTAINERD, ETCD, NOT_RUNNING, Instance
 from ..inventory import probes
@@ -99,3 +100,17 @@ class Edit:
 
 # The edits of the hosts that restart together.
 Batch = Mapping[str, list[Edit]]
+
+
+def files_after(edits: Sequence[Edit]) -> dict[str, str]:
+    """The manifests and the kubelet's file that these edits write, by component."""
+    return {
+        edit.component: texts.after or ""
+        for edit in edits
+        if (texts := edit.files.get(PATHS.get(edit.component, "")))
+    }
+
+
+def ships_after(edits: Sequence[Edit]) -> dict[str, str]:
+    """The inventory's own files that they bring, by path."""
+    return {path: one.after for edit in edits for path, one in edit.ships.items()}

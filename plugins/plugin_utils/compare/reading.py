@@ -7,11 +7,10 @@ from typing import NamedTuple
 from ...module_utils.commands import parse_flags
 from ...module_utils.files import digest
 from ...module_utils.observe import references
-from ...module_utils.observe.installed import PATHS
 from ...module_utils.observe.named import Named, NamedFile
 from ..model.config import CONTROL_PLANE, KUBELET
 from . import settings
-from .model import Edit, Member
+from .model import Edit, Member, files_after, ships_after
 
 Flags = Mapping[str, Sequence[str]]
 
@@ -81,12 +80,9 @@ def as_it_is(member: Member) -> Reading:
 
 
 def after(member: Member, edits: Sequence[Edit]) -> Reading:
-    manifests = dict(member.facts.files.texts)
-    for edit in edits:
-        if texts := edit.files.get(PATHS.get(edit.component, "")):
-            manifests[edit.component] = texts.after or ""
+    manifests = {**member.facts.files.texts, **files_after(edits)}
     found = with_manifests(member, manifests, member.host.configs[member.mode].args(KUBELET))
-    return replace(found, shipped={p: s.after for edit in edits for p, s in edit.ships.items()})
+    return replace(found, shipped=ships_after(edits))
 
 
 def of_new_node(member: Member) -> Reading:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...module_utils.files import digest
 from ...module_utils.observe.membership import SHIPPED
+from ..inventory.shipping import VOLUME
 from ..model import keyring
 from ..model.config import CLUSTER, JOIN, dig
 from ..model.located import listing
@@ -18,9 +19,7 @@ from .settings import Settings
 FILE = "file"
 
 
-def _in_brief(path: str, text: str | None) -> str | None:
-    if text is None:
-        return None
+def _in_brief(path: str, text: str) -> str:
     if path == keyring.PATH:
         try:
             first, *others = map(str, keyring.read(text).keys())
@@ -30,9 +29,8 @@ def _in_brief(path: str, text: str | None) -> str | None:
     return f"sha256:{digest(text)}"[:19]
 
 
-def _settings(ships: Mapping[str, Shipment], side: int) -> Settings:
-    found = {(FILE, path): _in_brief(path, (s.before, s.after)[side]) for path, s in ships.items()}
-    return {path: text for path, text in found.items() if text}
+def _settings(texts: Mapping[str, str | None]) -> Settings:
+    return {(FILE, path): _in_brief(path, text) for path, text in texts.items() if text is not None}
 
 
 def shipments(member: Member, texts: Mapping[str, str]) -> dict[str, Shipment]:
@@ -57,8 +55,8 @@ def with_ships(
     loose = [path for path, one in ships.items() if one.before == one.after]
     return replace(
         edit,
-        before=edit.before | _settings(ships, 0),
-        after=edit.after | _settings(ships, 1),
+        before=edit.before | _settings({path: one.before for path, one in ships.items()}),
+        after=edit.after | _settings({path: one.after for path, one in ships.items()}),
         ships=ships,
         # Lockstep alone writes them, so this may be what mends the component.
         takes_back=True,
@@ -82,7 +80,7 @@ def _has_own_volume(member: Member) -> bool:
     config = member.host.configs[JOIN]
     volumes = (v for s in pods.SECTIONS.values() for v in config.items(CLUSTER, s, "extraVolumes"))
     return any(
-        str(dig(volume, "hostPath")).startswith(SHIPPED) and dig(volume, "name") != "lockstep-files"
+        str(dig(volume, "hostPath")).startswith(SHIPPED) and dig(volume, "name") != VOLUME
         for volume in volumes
     )
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.findings import ERROR, WARNING, Finding, is_allowed
 from ...module_utils.kube.configmaps import PROXY, ConfigMaps
 from ...module_utils.observe.observed import CONTAINERD, NOT_RUNNING, Instance
 from ..model.config import ARGS, GATES, KUBE_PROXY, KUBELET, same
@@ -126,7 +126,7 @@ def _of_containerd(member: Member, out: list[Finding]) -> Edit | None:
 
 def should_have_proxy(member: Member) -> bool:
     """False for a node that has none, where the user accepts that."""
-    accepted = {"unverified", f"unverified:{KUBE_PROXY}"} & set(member.host["allow"])
+    accepted = is_allowed("unverified", KUBE_PROXY, member.host["allow"])
     return not accepted or member.process(KUBE_PROXY).error != NOT_RUNNING
 
 

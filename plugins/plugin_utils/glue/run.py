@@ -7,6 +7,7 @@ whole plan. All items of a loop run in one process.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ...module_utils.findings import Refusal
@@ -61,7 +62,7 @@ class Outside:
 
 
 class RunAction(SiteAction):
-    @property
+    @cached_property
     def selected(self) -> list[str]:
         return list(map(str, self.variables["ansible_play_hosts"]))
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ...module_utils.findings import Finding
-from ...module_utils.observe.certificates import PKI
-from ..model.config import API_SERVER, CLUSTER, CONTROLLER_MANAGER, KUBELET, SCHEDULER, Config
+from ..model.config import API_SERVER, CONTROLLER_MANAGER, KUBELET, SCHEDULER, Config
 from ..model.content import Content
 from ..model.located import Located
 from ..render import yaml_out
@@ -53,7 +52,7 @@ def put(config: Config, choice: Located) -> Iterator[Finding]:
     for component, defaults in _FLAGS.items():
         flags = dict(defaults)
         if component == API_SERVER and is_served_signed(config):
-            flags[KUBELET_CA] = config.text(CLUSTER, "certificatesDir", default=PKI) + "/ca.crt"
+            flags[KUBELET_CA] = f"{config.certificates_folder}/ca.crt"
         unset = (flag for flag in flags if flag not in config.args(component))
         yield from shipping.put_arguments(
             config, component, {flag: choice.holding([flags[flag]]) for flag in unset}

@@ -16,6 +16,8 @@ from ..render import yaml_out
 from ..rules import contents, pods
 from ..rules.setting import patched
 
+# The name under which the pods mount Lockstep's folder.
+VOLUME = "lockstep-files"
 # Mounting one of these would hide the image's own files, or show the pod the admin's.
 _NO_LOG_FOLDERS = ("/", "/etc", "/usr", "/var", "/var/lib", FOLDER)
 
@@ -122,7 +124,7 @@ def finish(config: Config) -> Iterator[Finding]:
             ):
                 yield _unshipped(config, component, path, paths[path])
         if config.reads[component] and mounted != SHIPPED:
-            _volume(config, component, "lockstep-files", SHIPPED, read_only=True)
+            _volume(config, component, VOLUME, SHIPPED, read_only=True)
     _mount_log(config)
     rootless = "RootlessControlPlane"
     if config.gates(KUBEADM).get(rootless) and any(map(config.reads.get, CONTROL_PLANE)):

@@ -1,9 +1,8 @@
 """Which files a host is asked about: those that the inventory's flags lead to."""
 
-from ...module_utils.observe.certificates import PKI
 from ...module_utils.observe.named import Sought
 from ...module_utils.observe.references import SIGNING_KEY, TOKEN_KEYS
-from ..model.config import API_SERVER, CLUSTER, CONTROL_PLANE, CONTROLLER_MANAGER, JOIN, KUBELET
+from ..model.config import API_SERVER, CONTROL_PLANE, CONTROLLER_MANAGER, JOIN, KUBELET
 from ..rules import pods
 from . import shipping
 from .model import Host
@@ -23,7 +22,7 @@ _KUBEADMS = {
 def of(host: Host) -> Sought:
     config = host.configs[JOIN]
     roots, mounts = {KUBELET: shipping.named_by(config, KUBELET)}, {KUBELET: {"/": "/"}}
-    pki = config.text(CLUSTER, "certificatesDir", default=PKI)
+    pki = config.certificates_folder
     for component in CONTROL_PLANE if host.control_plane else ():
         own = _KUBEADMS.get(component, {})
         usual = {f"{pki}/{own[flag]}": flag for flag in own if flag not in config.args(component)}

@@ -178,6 +178,10 @@ class Config:
         return list(value) if isinstance(value, list) else []
 
     @property
+    def certificates_folder(self) -> str:
+        return self.text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki").rstrip("/")
+
+    @property
     def components(self) -> tuple[str, ...]:
         """The five components, or four where the network plugin replaces kube-proxy."""
         skipped = {SKIP_KUBE_PROXY, "addon"} & set(map(str, self.items(INIT, "skipPhases")))

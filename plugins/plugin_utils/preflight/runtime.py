@@ -62,8 +62,7 @@ def check(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
         yield from _version(cluster, host, observed["version"])
     record = facts.membership.record if facts.membership.state == MEMBER else None
     try:
-        yield from containerd.hand_edits(
-            containerd.wanted(cluster, host, observed, record), observed
-        )
+        wanted = containerd.wanted(cluster, host, observed, record)
+        yield from containerd.files(wanted, observed).hand_edits
     except Refusal as refusal:
         yield Place(file=CONFIG).error("host-runtime", "containerd", refusal.cause, refusal.fix)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from ...module_utils.apply.modes import Restrict
+from ...module_utils.findings import is_allowed
 from ...module_utils.observe.modes import ETCD_DATA, KUBELET_FILE, UNITS
 from ..compare.site import Site
 from ..inventory import hardening, probes
@@ -38,7 +39,7 @@ def _kinds(site: Site, name: str, renewed: bool) -> Iterator[str]:
         "RootlessControlPlane"
     )
     for kind, number in _CHECKS.items():
-        accepted = {hardening.CIS, f"{hardening.CIS}:{number}"} & set(host["allow"])
+        accepted = is_allowed(hardening.CIS, number, host["allow"])
         wrong = any(cis.OF_FILES[number].faults(site.facts[name].modes.get(kind, ())))
         if (renewed or wrong) and not accepted and (has_data or kind != ETCD_DATA):
             yield kind

@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.apply.watch import AwaitSettled
-from ...module_utils.findings import Finding
+from ...module_utils.findings import Finding, is_allowed
 from ...module_utils.kube.configmaps import PROXY
-from ...module_utils.observe.installed import PATHS
 from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import CONTAINERD
 from ..compare import signing, stale
 from ..compare.cluster import Needs
-from ..compare.model import Batch, Edit, Member, Texts
+from ..compare.model import Batch, Edit, Member, Texts, files_after, ships_after
 from ..compare.site import Site
 from ..model.config import KUBE_PROXY, KUBELET
 from ..run.plan import Guard, Procedure, Step
@@ -62,7 +61,7 @@ class Restarts:
                 for host in batch
                 if (node := site.overview.nodes.get(nodes[host])) and node.ready
             ],
-            careful=not {"pod-refused", f"pod-refused:{KUBE_PROXY}"} & set(settings["allow"]),
+            careful=not is_allowed("pod-refused", KUBE_PROXY, settings["allow"]),
             signed=signing.nodes(site, _restarts(batch, KUBELET)),
         )
         if any(order.renews_static_pods(minor, edit) for edit in central):
@@ -74,12 +73,7 @@ def afterwards(site: Site, edits: Mapping[str, list[Edit]]) -> Site:
     """With the files that these restarts will have written."""
     facts = dict(site.facts)
     for host, own in edits.items():
-        written = {
-            edit.component: texts.after or ""
-            for edit in own
-            if (texts := edit.files.get(PATHS.get(edit.component, "")))
-        }
-        ships = {path: one.after for edit in own for path, one in edit.ships.items()}
+        written, ships = files_after(own), ships_after(own)
         files, named = facts[host].files, facts[host].named
         loose = [path for path in named.loose if path not in ships]
         facts[host] = replace(

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ...module_utils.findings import ERROR, WARNING, Finding, Refusal
+from ...module_utils.findings import ERROR, WARNING, Finding, Refusal, is_allowed
 from ...module_utils.observe.containerd import (
     CONFIG,
     HOSTS_FOLDER,
@@ -274,37 +274,38 @@ def _registry_files(text: str, want: Wanted, observed: ContainerdFacts) -> dict[
     return registries.files(want.registries, folder, observed["files"])
 
 
-def _is_accepted(edit: registries.HandEdit, want: Wanted) -> bool:
-    return bool({"hand-edit", f"hand-edit:{edit.path}"} & set(want.allowed))
+def _finding(edit: registries.HandEdit) -> Finding:
+    fate = "It stays for now." if edit.stays else "This change would erase that."
+    message = f"This file of Lockstep's was edited by hand: {listing(edit.settings)}. {fate}"
+    fix = (
+        "put a CA into lockstep_registry_cas and a login into lockstep_registry_logins; or, to let "
+        f"Lockstep drop it, add hand-edit:{edit.path} to lockstep_allow"
+    )
+    severity = WARNING if edit.stays else ERROR
+    return Finding("hand-edit", severity, edit.path, message, fix, edit.path)
 
 
-def hand_edits(want: Wanted, observed: ContainerdFacts) -> Iterator[Finding]:
-    made = _registry_files(_merged(observed["files"][CONFIG] or "", want), want, observed)
-    for edit in registries.hand_edits(made, observed["files"]):
-        fate = "It stays for now." if edit.stays else "This change would erase that."
-        message = f"This file of Lockstep's was edited by hand: {listing(edit.settings)}. {fate}"
-        fix = (
-            "put a CA into lockstep_registry_cas and a login into lockstep_registry_logins; or, to let "
-            f"Lockstep drop it, add hand-edit:{edit.path} to lockstep_allow"
-        )
-        severity = WARNING if edit.stays else ERROR
-        yield Finding("hand-edit", severity, edit.path, message, fix, edit.path)
+class Files(NamedTuple):
+    # Each path with its text, or with None where no file must be.
+    texts: dict[str, str | None]
+    hand_edits: list[Finding]
 
 
-def files(want: Wanted, observed: ContainerdFacts) -> dict[str, str | None]:
-    """Each path with its text, or with None where no file must be."""
+def files(want: Wanted, observed: ContainerdFacts) -> Files:
     text = _merged(observed["files"][CONFIG] or "", want)
     found = _registry_files(text, want, observed)
-    for edit in list(registries.hand_edits(found, observed["files"])):
-        if not _is_accepted(edit, want):
+    edits = list(registries.hand_edits(found, observed["files"]))
+    for edit in edits:
+        if not is_allowed("hand-edit", edit.path, want.allowed):
             found[edit.path] = observed["files"][edit.path]
     quoted = {name: re.sub(r'([\\"$`])', r"\\\1", value) for name, value in want.proxy.items()}
-    return {
+    texts = {
         CONFIG: text,
         PROXY_VALUES: "".join(f'{name}="{value}"\n' for name, value in quoted.items()) or None,
         PROXY_DROP_IN: fill("containerd-proxy.conf", path=PROXY_VALUES) if quoted else None,
         **found,
     }
+    return Files(texts, list(map(_finding, edits)))
 
 
 def _holds(found: object, wanted: object) -> bool:

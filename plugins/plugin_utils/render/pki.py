@@ -9,7 +9,6 @@ import json
 from collections.abc import Mapping, Sequence
 
 from ...module_utils.apply.certificates import Signer
-from ...module_utils.observe.certificates import PKI
 from ..inventory.model import Cluster, Host, Identity
 from ..kubernetes.version import V1BETA3, Version
 from ..model.config import CLUSTER, GATES, INIT, KINDS, KUBEADM, plant
@@ -21,7 +20,7 @@ _FIELDS_OF_V1BETA4 = ("encryptionAlgorithm", "certificateValidityPeriod")
 
 def folder(host: Host) -> str:
     config = host.configs.get(INIT) or next(iter(host.configs.values()))
-    return config.text(CLUSTER, "certificatesDir", default=PKI).rstrip("/")
+    return config.certificates_folder
 
 
 def signer(

@@ -99,10 +99,7 @@ def mounts(config: Config, component: str) -> dict[str, str]:
     """The host's path for each of the pod's."""
     own = [_OWN_FILES.get(component, "")]
     if component != SCHEDULER:
-        own += [
-            config.text(CLUSTER, "certificatesDir", default="/etc/kubernetes/pki"),
-            *_AUTHORITIES,
-        ]
+        own += [config.certificates_folder, *_AUTHORITIES]
     if component == API_SERVER:
         external = (
             config.text(CLUSTER, "etcd", "external", name)

@@ -29,7 +29,7 @@ from ...module_utils.observe.observed import CONTAINERD, ETCD, NOT_RUNNING, SECU
 from ...module_utils.serving import Rehearse, Verdicts
 from ..compare import reading, settings, shared
 from ..compare.edits import read
-from ..compare.model import Edit, Member
+from ..compare.model import Edit, Member, files_after, ships_after
 from ..compare.reading import Reading
 from ..compare.settings import Settings
 from ..inventory import record
@@ -152,8 +152,7 @@ def _followers(member: Member, watches: Sequence[Watch]) -> list[str]:
 def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
     yield from (action for edit in edits for action in edit.actions)
     # Before a manifest that names them.
-    ships = {path: one.after for edit in edits for path, one in edit.ships.items()}
-    yield from (Ship(path, text) for path, text in ships.items())
+    yield from (Ship(path, text) for path, text in ships_after(edits).items())
     for path, (before, after) in (entry for edit in edits for entry in edit.files.items()):
         if path == CONFIG:
             old, new = (
@@ -180,11 +179,7 @@ def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> R
     vaulted = record.vaulted(host, mode, cluster.secrets) | set(map(tuple, member.record.vaulted))
     has_kubelet = any(edit.component == KUBELET and not edit.on_request for edit in edits)
     update = RecordUpdate(
-        written={
-            e.component: e.files[path].after or ""
-            for e in edits
-            if (path := PATHS.get(e.component, "")) in e.files
-        },
+        written=files_after(edits),
         stated=sorted(shared.ever_stated([member]) | set(record.paths(host, mode)), key=str),
         vaulted=sorted(vaulted, key=str),
         settings=record.settings(host, member.identity, mode) if has_kubelet else None,
