@@ -2,6 +2,8 @@
 PYTHON ?= python3
 SCENARIOS ?= cluster library reboot ha upgrade upgrade-faults lifetime mixed production vm-cluster
 TOOLS := ansible_collections.lockstep.kubeadm.tools
+# Molecule ends with its clean-up, so the tests that have failed are shown again after it.
+FAILURES := build/e2e-failures.txt
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 .PHONY: demo test lint unit e2e generated sanity
@@ -25,7 +27,10 @@ unit: .venv/synced
 
 e2e: .venv/synced
 	@test "$$(id -u)" = 0 || { echo "make e2e needs root, and the packages in docs/testing.md"; exit 1; }
-	set -e; for scenario in $(SCENARIOS); do $(RUN) molecule test -s $$scenario; done
+	@rm -f $(FAILURES)
+	for scenario in $(SCENARIOS); do \
+	  $(RUN) molecule test -s $$scenario || { cat $(FAILURES) 2>/dev/null; exit 1; }; \
+	done
 
 sanity: .venv/synced
 	$(RUN) python -m $(TOOLS).sanity

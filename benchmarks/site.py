@@ -5,8 +5,10 @@ import json
 import re
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -37,30 +39,38 @@ def _prepared() -> Iterator[list[str]]:
         yield inventory
 
 
+def _until_ready(began: float) -> Cost:
+    """By the time that the last node's kubelet has noted."""
+    nodes.as_root("cp1", f"{_KUBECTL} wait --for=condition=Ready nodes --all --timeout=300s")
+    query = """'{..conditions[?(@.type=="Ready")].lastTransitionTime}'"""
+    times = nodes.as_root("cp1", f"{_KUBECTL} get nodes -o jsonpath={query}").output.split()
+    return Cost(datetime.fromisoformat(max(times)).timestamp() - began, 0)
+
+
 def bare() -> Cost:
-    """kubeadm's own commands, one after the other, until all nodes are Ready."""
+    """kubeadm's own commands, one after the other."""
     with _prepared():
-        steps = [
-            nodes.as_root(
-                "cp1", "kubeadm init --config /etc/kubernetes/kubeadm.yaml --upload-certs"
-            ),
-            nodes.as_root("cp1", f"{_KUBECTL} apply -f - <<'YAML'\n{NETWORK.read_text()}YAML"),
-        ]
+        began = time.time()
+        init = nodes.as_root(
+            "cp1", "kubeadm init --config /etc/kubernetes/kubeadm.yaml --upload-certs"
+        )
+        nodes.as_root("cp1", f"{_KUBECTL} apply -f - <<'YAML'\n{NETWORK.read_text()}YAML")
         # What init printed: the command for a control-plane node, then that for a worker.
-        joins = re.findall(r"kubeadm join .*", steps[0].output.replace("\\\n", ""))
+        joins = re.findall(r"kubeadm join .*", init.output.replace("\\\n", ""))
         for names, join in zip(GROUPS.values(), joins, strict=True):
             command = f"{join} --ignore-preflight-errors=SystemVerification"
-            steps += [nodes.as_root(name, command) for name in names if name != "cp1"]
-        ready = f"{_KUBECTL} wait --for=condition=Ready nodes --all --timeout=300s"
-        steps.append(nodes.as_root("cp1", ready))
-    return Cost(sum(step.seconds for step in steps), 0)
+            for name in (name for name in names if name != "cp1"):
+                nodes.as_root(name, command)
+        return _until_ready(began)
 
 
 def site() -> Cost:
     """Prints the figures of the converged cluster, and gives the cost of making it."""
     with _prepared() as inventory:
         play = partial(run, "ansible-playbook", *inventory, "lockstep.kubeadm.site")
-        new = play()
+        began = time.time()
+        print(f"new cluster, the whole of site: {play().seconds:.0f} s")
+        new = _until_ready(began)
         log = play("-vvv").output
         if log.count("changed=0") != sum(map(len, GROUPS.values())):
             sys.exit(f"{log[-2000:]}\nthe second run changed something")
@@ -79,7 +89,7 @@ def site() -> Cost:
 
 def main() -> None:
     ours, theirs = site(), bare()
-    ratio("new cluster, site / bare kubeadm", ours, theirs, 1.3)
+    ratio("new cluster up to Ready nodes, site / bare kubeadm", ours, theirs, 1.3)
 
 
 if __name__ == "__main__":

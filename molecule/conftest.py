@@ -32,6 +32,16 @@ CONTROL_PLANE = {"kube-apiserver": 6443, "kube-controller-manager": 10257, "kube
 PROGRAMS = (*CONTROL_PLANE, "etcd", "kubelet", "kube-proxy", "containerd")
 
 
+def pytest_runtest_logreport(report):
+    """For the end of `make e2e`."""
+    if report.failed:
+        path = Path(__file__).parents[1] / "build/e2e-failures.txt"
+        path.parent.mkdir(exist_ok=True)
+        causes = [line[:600] for line in report.longreprtext.splitlines() if line.startswith("E ")]
+        with path.open("a") as file:
+            print(*causes[:30], f"ERROR: {report.nodeid} has failed", sep="\n", file=file)
+
+
 @pytest.fixture(scope="session")
 def node():
     """A testinfra host, as root, by its name."""

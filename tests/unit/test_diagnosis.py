@@ -1,4 +1,7 @@
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import watch
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import diagnosis
 from support import write_tree
 
@@ -11,10 +14,35 @@ def test_a_component_that_only_waits_for_a_slow_api_server_is_no_crash_loop(
 ):
     log = f"2030-01-01T00:00:00.1Z stderr F starting\n2030-01-01T00:00:{last_second}.1Z stderr F Error: ending\n"
     folder = "kube-system_kube-controller-manager-a_1/kube-controller-manager"
-    monkeypatch.setattr(
-        diagnosis,
-        "PODS",
-        str(write_tree(tmp_path, {f"{folder}/3.log": log})),
-    )
+    monkeypatch.setattr(diagnosis, "PODS", str(tmp_path))
     monkeypatch.setattr(diagnosis, "_kubelet_log", lambda since: [])
-    assert diagnosis.crash_looping(0) == verdict
+    exits = diagnosis.Exits(0)
+    write_tree(tmp_path, {f"{folder}/3.log": log})
+    assert exits.looping() == verdict
+
+
+def test_restarts_from_before_a_step_do_not_make_one_exit_a_crash_loop(tmp_path, monkeypatch):
+    class Clock:
+        """Each pause is one back-off, after which the scheduler starts and fails again."""
+
+        now = 0
+
+        def monotonic(self):
+            return self.now
+
+        def sleep(self, _seconds):
+            self.now += 1
+            fail(7 + self.now)
+
+    def fail(restarts):
+        log = '2030-01-01T00:00:00.1Z stderr F "command failed" err="forbidden"\n'
+        write_tree(tmp_path, {f"kube-system_kube-scheduler-a_1/kube-scheduler/{restarts}.log": log})
+
+    monkeypatch.setattr(diagnosis, "PODS", str(tmp_path))
+    monkeypatch.setattr(diagnosis, "_kubelet_log", lambda since: [])
+    monkeypatch.setattr(watch.processes, "find", lambda program: [])
+    monkeypatch.setattr(watch, "time", clock := Clock())
+    fail(7)
+    with pytest.raises(Refusal, match="kube-scheduler keeps exiting"):
+        watch.until_settled(Tree(), [watch.Watch("kube-scheduler")], (), 0, timeout=60, settle=0)
+    assert clock.now == 2

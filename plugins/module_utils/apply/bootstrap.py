@@ -100,13 +100,13 @@ class Bootstrap(Request[None]):
             attempt("cp", "-a", "-n", f"{_BEFORE}/kubernetes/.", FOLDER)
         os.unlink(RECORD)
 
-    def _await_components(self, tree: Tree, since: float) -> None:
+    def _await_components(self, tree: Tree, exits: diagnosis.Exits) -> None:
         """kubeadm may end well before the scheduler or kube-proxy has shown that it can run."""
         found = running.until_read(
             partial(running.local, tree),
             self.components,
             self.timeout,
-            partial(diagnosis.crash_looping, since),
+            exits.looping,
         )
         if silent := [
             f"{name} does not answer: {i.error}." for name, i in found.items() if i.error
@@ -115,14 +115,15 @@ class Bootstrap(Request[None]):
 
     def _attempt(self, tree: Tree, since: float, lock: int) -> None:
         mode, config = self.record.mode, _PRIVATE_CONFIG if self.private_config else self.config
+        exits = diagnosis.Exits(since)
         with (
             _passing_file(self.discovery_path, self.discovery),
             _passing_file(_PRIVATE_CONFIG, self.private_config),
         ):
             shipped.write(tree, self.files)
             quiet = ["--skip-token-print"] if mode == "init" else []
-            kubeadm.run([mode, "--config", config, *quiet], since, lock)
-        self._await_components(tree, since)
+            kubeadm.run([mode, "--config", config, *quiet], exits, lock)
+        self._await_components(tree, exits)
         if mode == "init" and not self.keep_tokens:
             tokens.remove_all(Admin(tree))
         ca, written = digest(tree.read(CA)), installed.files(tree)

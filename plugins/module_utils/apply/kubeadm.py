@@ -5,17 +5,15 @@ from __future__ import annotations
 import contextlib
 import subprocess
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from ..commands import environment, kubeadm_errors
 from ..findings import Refusal
 from ..observe import diagnosis
 
 
-def run(
-    words: Sequence[str], since: float, lock: int, among: Collection[str] = diagnosis.EVERY
-) -> None:
-    """It is ended early if one of `among` keeps exiting. It holds `lock` too, in case it outlives us."""
+def run(words: Sequence[str], exits: diagnosis.Exits, lock: int) -> None:
+    """It is ended early if a component keeps exiting. It holds `lock` too, in case it outlives us."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         process = subprocess.Popen(
             ["kubeadm", *words],
@@ -29,7 +27,7 @@ def run(
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(3)
                 break
-            if component := diagnosis.crash_looping(since, among):
+            if component := exits.looping():
                 process.kill()
                 process.wait()
                 raise Refusal(f"{component} keeps exiting.")

@@ -138,7 +138,7 @@ class KubeadmUpgrade(Action):
             since = time.time()
             try:
                 # Never ended for etcd's sake: only kubeadm can put its data back.
-                kubeadm.run(words, since, lock.fileno(), among=SECURE_PORTS)
+                kubeadm.run(words, diagnosis.Exits(since, SECURE_PORTS), lock.fileno())
             except Refusal as refusal:
                 lines = ("kubeadm upgrade failed.", refusal.cause, diagnosis.explain(since))
                 raise Refusal("\n".join(filter(None, lines))) from None

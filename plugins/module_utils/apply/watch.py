@@ -84,6 +84,7 @@ def until_settled(
 ) -> None:
     """Return once all have been well for `settle` seconds on end. Refuse with the reason if not."""
     names, judge = [watch.component for watch in watches], _Judge(tree)
+    exits = diagnosis.Exits(since, names)
     deadline, well_since = time.monotonic() + timeout, None
     well: dict[str, str | None] = {}
     while True:
@@ -108,7 +109,7 @@ def until_settled(
             well, well_since = identities, well_since or now
             if now - well_since >= settle:
                 return
-        elif looping := diagnosis.crash_looping(since, names, exits=2):
+        elif looping := exits.looping(2):
             cause = f"{looping} keeps exiting."
             break
         elif now > deadline:

@@ -79,16 +79,30 @@ def _failed_at_once(path: str) -> bool:
     return fatal and (times[-1] - times[0]).total_seconds() < _AT_ONCE
 
 
-def crash_looping(since: float, among: Collection[str] = EVERY, exits: int = 3) -> str | None:
-    """The component that keeps exiting, which kubeadm would wait four minutes for."""
-    for component in (name for name in _PODS if name in among):
-        logs = _logs(component, since)
-        restarts = max(logs, default=0)
-        # Only the last log is sure to be there: the kubelet soon removes the others.
-        if restarts >= exits and _failed_at_once(logs[restarts]):
-            return component
-    looping = "kubelet" in among and len(_kubelet_exits(_kubelet_log(since))) >= exits
-    return "kubelet" if looping else None
+def _last_start(component: str, since: float) -> tuple[int, str] | None:
+    """Its number and its log. Only the last is sure to be there: the kubelet soon removes the others."""
+    return max(_logs(component, since).items(), default=None)
+
+
+class Exits:
+    """Counts a pod's restarts from now on. One that keeps its manifest may have had many before."""
+
+    def __init__(self, since: float, among: Collection[str] = EVERY) -> None:
+        self._since, self._among = since, among
+        starts = filter(None, (_last_start(component, 0) for component in _PODS))
+        self._before = {os.path.dirname(log): number for number, log in starts}
+
+    def looping(self, exits: int = 3) -> str | None:
+        """The component that keeps exiting, which kubeadm would wait four minutes for."""
+        for component in (name for name in _PODS if name in self._among):
+            if start := _last_start(component, self._since):
+                number, log = start
+                restarts = number - self._before.get(os.path.dirname(log), 0)
+                if restarts >= exits and _failed_at_once(log):
+                    return component
+        if "kubelet" in self._among and len(_kubelet_exits(_kubelet_log(self._since))) >= exits:
+            return "kubelet"
+        return None
 
 
 def explain(since: float, among: Collection[str] = EVERY) -> str:
