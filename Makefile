@@ -23,7 +23,7 @@ lint: .venv/synced
 	$(RUN) ansible-lint
 
 unit: .venv/synced
-	$(RUN) pytest -q -n auto
+	$(RUN) pytest -q -n auto --dist worksteal
 
 e2e: .venv/synced
 	@test "$$(id -u)" = 0 || { echo "make e2e needs root, and the packages in docs/testing.md"; exit 1; }

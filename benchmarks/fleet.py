@@ -98,14 +98,17 @@ def playbook(inventories: dict[int, Path]) -> None:
 def site(inventories: dict[int, Path]) -> None:
     whole, own = {}, {}
     for size, path in inventories.items():
-        whole[size] = run("python", "-m", "benchmarks.simulated_site", path)
-        if whole[size].output.count("changed=0") != size:
-            sys.exit(f"{whole[size].output[-2000:]}\nthe run changed something")
-        actions = json.loads(whole[size].output.splitlines()[-1])
-        print(f"{size} hosts:", ", ".join(f"{name} {s:.1f} s" for name, s in actions.items()))
-        own[size] = Cost(sum(actions.values()), 0)
+        log = run("python", "-m", "benchmarks.simulated_site", path).output
+        if log.count("changed=0") != size:
+            sys.exit(f"{log[-2000:]}\nthe run changed something")
+        seconds = json.loads(log.splitlines()[-1])
+        print(size, "hosts:", ", ".join(f"{a} {s:.1f} s" for a, s in seconds["actions"].items()))
+        whole[size], own[size] = (
+            Cost(seconds["whole"], 0),
+            Cost(sum(seconds["actions"].values()), 0),
+        )
     ratio("a converged site, CPU of Lockstep's actions, 1,000 / 100", own[1000], own[100], 12)
-    ratio("a converged site, the whole run, 1,000 / 100", whole[1000], whole[100], 12)
+    ratio("a converged site, CPU with Ansible's own, 1,000 / 100", whole[1000], whole[100], 12)
 
 
 def main() -> None:

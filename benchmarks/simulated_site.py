@@ -1,6 +1,6 @@
 """A converged `site` in real Ansible, on simulated hosts: python -m benchmarks.simulated_site INVENTORY
 
-The last line has the CPU seconds of each of Lockstep's actions, without those of the simulation.
+The last line has CPU seconds: of the whole run, and of each of Lockstep's actions without the simulation.
 """
 
 import json
@@ -60,6 +60,11 @@ def _simulate(hosts: Hosts, log: Path) -> None:
     Action.execute, Action.run = execute, timed  # type: ignore[method-assign]
 
 
+def _cpu_seconds() -> float:
+    spent = os.times()
+    return spent.user + spent.system + spent.children_user + spent.children_system
+
+
 def main(inventory: str) -> int:
     with tempfile.TemporaryDirectory() as folder:
         kubeconfig, log = Path(folder, "admin.conf"), Path(folder, "seconds")
@@ -78,11 +83,12 @@ def main(inventory: str) -> int:
             _simulate(pool.submit(_hosts, inventory, variables).result(), log)
         load.start_ansible()
         words = ["ansible-playbook", "-i", inventory, "-e", variables, "lockstep.kubeadm.site"]
+        began = _cpu_seconds()
         status: int = PlaybookCLI(words).run()
         seconds: dict[str, float] = defaultdict(float)
         for action, spent in map(str.split, log.read_text().splitlines()):
             seconds[action] += float(spent)
-    print(json.dumps(seconds))
+    print(json.dumps({"whole": _cpu_seconds() - began, "actions": seconds}))
     return status
 
 

@@ -7,19 +7,19 @@ from .home import BUILT, KEY, USER, building, run, write
 from .network import GATEWAY
 
 BASE = (
-    "systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,iptables,nftables,conntrack,ethtool,"
+    "systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,iptables,nftables,ethtool,"
     "openssh-server,sudo,python3,ca-certificates"
 )
 # Not installed on any node: for the lab's repositories, its images and its SSH hop.
 DOWNLOADS = "containerd runc containernetworking-plugins etcd-server etcd-client busybox-static"
-# With all that they depend on.
-BALANCER = "haproxy keepalived"
+# The lab's repository also has these, with all that they depend on.
+EXTRAS = "haproxy keepalived conntrack"
 
 
 def root(more_packages: str = "", suite: str = "trixie") -> Path:
     """A root with sshd and a user who has sudo. Its only apt source is the lab's."""
     packages = ",".join(filter(None, [BASE, more_packages]))
-    contents = f"{suite} {packages} {DOWNLOADS} {BALANCER}".removeprefix("trixie ")
+    contents = f"{suite} {packages} {DOWNLOADS} {EXTRAS}".removeprefix("trixie ")
     folder = BUILT / f"root-{hashlib.sha256(contents.encode()).hexdigest()[:8]}"
     if folder.exists():
         return folder / "fs"
@@ -29,8 +29,8 @@ def root(more_packages: str = "", suite: str = "trixie") -> Path:
         system = partial / "fs"
         download = (
             f'chroot "$1" sh -c "mkdir /debs && cd /debs && apt-get download {DOWNLOADS} && '
-            f"mkdir -p balancer/partial && apt-get install -y --download-only --no-install-recommends "
-            f'-oDir::Cache::archives=/debs/balancer {BALANCER}"'
+            f"mkdir -p extras/partial && apt-get install -y --download-only --no-install-recommends "
+            f'-oDir::Cache::archives=/debs/extras {EXTRAS}"'
         )
         run(
             "mmdebstrap",

@@ -90,7 +90,7 @@ def distribution() -> Path:
         with building(folder) as partial:
             for name in ("containerd", "runc"):
                 shutil.copy(debian.package(name), partial)
-            for package in (debian.package("runc").parent / "balancer").glob("*.deb"):
+            for package in (debian.package("runc").parent / "extras").glob("*.deb"):
                 # apt writes a version's epoch as %3a, which a URL would take for a colon.
                 shutil.copy(package, partial / package.name.replace("%3a", "-"))
             _sign(partial)

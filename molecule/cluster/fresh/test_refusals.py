@@ -1,11 +1,14 @@
 """Before the cluster exists. These run in order, and leave the hosts fit to converge."""
 
 import re
+from pathlib import Path
 
 import pytest
+from lab import control
 from lab.home import WEB, write
 
 NODES = ("cp1", "w1")
+KEYS = Path(__file__).parents[3] / "tests/cases/keys"
 
 USERS_OWN = "mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.txt"
 
@@ -90,6 +93,39 @@ def test_a_repository_with_another_signature_is_refused_and_leaves_apt_as_it_was
     )
     assert node("cp1").file("/etc/apt/sources.list.d").listdir() == []
     assert not node("cp1").exists("kubeadm")
+
+
+@pytest.mark.long
+def test_a_repository_whose_key_has_expired_is_refused_with_the_remedy(play, node):
+    write(WEB / "expired/Release.key", (KEYS / "expired.asc").read_text())
+    write(WEB / "expired/InRelease", (KEYS / "InRelease").read_text())
+    write(WEB / "expired/Packages", "")
+    run = play("site", "--limit=cp1", lockstep_package_repository="http://192.0.2.1/expired/")
+    assert "The key of http://192.0.2.1/expired/ has expired (EXPKEYSIG)" in run.text, str(run)
+    assert "lockstep_package_key" in run.text
+    assert node("cp1").file("/etc/apt/sources.list.d").listdir() == []
+
+
+@pytest.mark.long
+def test_a_kubeadm_before_1_32_gets_the_conntrack_that_it_insists_on(play, node, tmp_path):
+    def complaints():
+        return re.findall(
+            r"ERROR FileExisting-(\w+)",
+            w1.run("kubeadm init --kubernetes-version=1.31.4 --dry-run").stderr,
+        )
+
+    w1, playbook = node("w1"), tmp_path / "packages.yml"
+    playbook.write_text("[{hosts: w1, become: true, roles: [lockstep.kubeadm.packages]}]")
+    control.serve("1.31.4")
+    assert not w1.exists("conntrack")
+    try:
+        run = play(playbook, lockstep_kubernetes_version="1.31.4")
+        assert run.ok, str(run)
+        assert complaints() == []
+        w1.check_output("dpkg --remove conntrack")
+        assert complaints() == ["conntrack"]
+    finally:
+        control.replace(["w1"])
 
 
 @pytest.mark.long

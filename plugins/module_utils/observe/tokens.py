@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from ..commands import wait_for
 from ..files import Tree
-from ..findings import Refusal
+from ..findings import ERROR, Finding, Refusal
 from ..kube import admin
 from ..kube.client import SYSTEM, Access, ApiError, Client, fetch
 from ..messages import Message, Object, Request
@@ -21,6 +21,13 @@ from .observed import KUBE_PROXY
 
 _MOUNTED = "run/secrets/kubernetes.io/serviceaccount/token"
 _DAY, _PATIENCE = 86400, 20
+
+
+def refusal(subject: str, message: str) -> Finding:
+    fix = (
+        "accept the former issuer, audience and key again; or restart every pod that calls the API"
+    )
+    return Finding("token-refused", ERROR, subject, message, fix)
 
 
 def _issue(api: Client, seconds: int) -> str:

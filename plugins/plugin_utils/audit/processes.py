@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from ...module_utils.files import digest
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.observe import tokens
 from ...module_utils.observe.inside import Inside
 from ...module_utils.observe.observed import Observed
-from ..compare import credentials, named, signing
+from ..compare import named, signing
 from ..compare.reading import Reading
 from ..inventory.model import Host
 from ..model.config import CONTROL_PLANE, KUBE_PROXY, KUBELET
@@ -29,7 +30,7 @@ def merge(observed: Observed, nodes: Mapping[str, Inside]) -> Iterator[Finding]:
                 yield Finding("restart-pending", WARNING, component, message, fix, host=node)
         if inside.token_refused:
             message = "The API refuses kube-proxy's token, so the node no longer learns of changes to Services."
-            yield replace(credentials.token_refused(KUBE_PROXY, message), host=node)
+            yield replace(tokens.refusal(KUBE_PROXY, message), host=node)
 
 
 def _reading(host: Host, inside: Inside) -> Reading:

@@ -192,10 +192,3 @@ def refusals(site: Site, readings: Mapping[str, Reading]) -> Iterator[Finding]:
         found += [*_of_flags(site, view.flags[API_SERVER]), *_of_keys(site, view)]
         found += _of_authorities(site, host, view)
     return iter(dict.fromkeys(found))
-
-
-def token_refused(subject: str, message: str) -> Finding:
-    fix = (
-        "accept the former issuer, audience and key again; or restart every pod that calls the API"
-    )
-    return Place().error("token-refused", subject, message, fix)

@@ -9,7 +9,7 @@ from ...module_utils.observe import tokens
 from ...module_utils.observe.facts import Reread
 from ...module_utils.observe.inspection import Reinspect
 from ...module_utils.observe.overview import Overview
-from ..compare import credentials, stale
+from ..compare import stale
 from ..compare.model import Member
 from ..model.config import COMPONENTS
 from ..model.located import listing
@@ -57,7 +57,7 @@ def _with_token(run: Run, found: Verification) -> Verification:
             f"The API server on {listing(refusing)} refuses a service account's token from before this run. "
             "Running pods have such tokens."
         )
-        found.findings.append(credentials.token_refused("token", message))
+        found.findings.append(tokens.refusal("token", message))
     accepted = [node for node, status in statuses.items() if status in (200, 403)]
     if untried := [node for node in run.leader().servers if node not in (*accepted, *refusing)]:
         message = f"A token from before this run could not be tried on {listing(untried)}."
