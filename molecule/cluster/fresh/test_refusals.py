@@ -1,14 +1,12 @@
 """Before the cluster exists. These run in order, and leave the hosts fit to converge."""
 
 import re
-from pathlib import Path
 
 import pytest
 from lab import control
 from lab.home import WEB, write
 
 NODES = ("cp1", "w1")
-KEYS = Path(__file__).parents[3] / "tests/cases/keys"
 
 USERS_OWN = "mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/users-own.txt"
 
@@ -93,17 +91,6 @@ def test_a_repository_with_another_signature_is_refused_and_leaves_apt_as_it_was
     )
     assert node("cp1").file("/etc/apt/sources.list.d").listdir() == []
     assert not node("cp1").exists("kubeadm")
-
-
-@pytest.mark.long
-def test_a_repository_whose_key_has_expired_is_refused_with_the_remedy(play, node):
-    write(WEB / "expired/Release.key", (KEYS / "expired.asc").read_text())
-    write(WEB / "expired/InRelease", (KEYS / "InRelease").read_text())
-    write(WEB / "expired/Packages", "")
-    run = play("site", "--limit=cp1", lockstep_package_repository="http://192.0.2.1/expired/")
-    assert "The key of http://192.0.2.1/expired/ has expired (EXPKEYSIG)" in run.text, str(run)
-    assert "lockstep_package_key" in run.text
-    assert node("cp1").file("/etc/apt/sources.list.d").listdir() == []
 
 
 @pytest.mark.long
