@@ -24,19 +24,29 @@ _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 # A bad setting ends a component at once. On a slow host, one that waits for etcd or the API server
 # also exits several times, but only after ten seconds or more.
 _AT_ONCE = 5
-PODS = "/var/log/pods"
+PODS, _LOG = "/var/log/pods", "[0-9]*.log"
 
 
 def redact(text: str) -> str:
     return _TOKEN.sub("(token)", text)
 
 
+def _folders(component: str) -> str:
+    """A pattern for the logs' folders of its pods."""
+    return f"{PODS}/kube-system_{component}-*/{component}"
+
+
+def _number(log: str) -> int:
+    """Of the restarts before it."""
+    return int(re.split(r"\D", os.path.basename(log))[0])
+
+
 def _logs(component: str, since: float) -> dict[int, str]:
     """The log files of a component's newest pod, by the number of restarts before each."""
     try:
-        folders = glob.glob(f"{PODS}/kube-system_{component}-*/{component}")
-        paths = glob.glob(f"{max(folders, key=os.path.getmtime)}/*.log")
-        return {int(os.path.basename(p)[:-4]): p for p in paths if os.path.getmtime(p) >= since}
+        folders = glob.glob(_folders(component))
+        paths = glob.glob(f"{max(folders, key=os.path.getmtime)}/{_LOG}")
+        return {_number(p): p for p in paths if os.path.getmtime(p) >= since}
     except (OSError, ValueError):  # There is none, or the kubelet is just removing one.
         return {}
 
@@ -79,24 +89,23 @@ def _failed_at_once(path: str) -> bool:
     return fatal and (times[-1] - times[0]).total_seconds() < _AT_ONCE
 
 
-def _last_start(component: str, since: float) -> tuple[int, str] | None:
-    """Its number and its log. Only the last is sure to be there: the kubelet soon removes the others."""
-    return max(_logs(component, since).items(), default=None)
-
-
 class Exits:
     """Counts a pod's restarts from now on. One that keeps its manifest may have had many before."""
 
     def __init__(self, since: float, among: Collection[str] = EVERY) -> None:
         self._since, self._among = since, among
-        starts = filter(None, (_last_start(component, 0) for component in _PODS))
-        self._before = {os.path.dirname(log): number for number, log in starts}
+        # By a container's folder of logs. A rollback can return to the folder of a former pod.
+        self._before: dict[str, int] = {}
+        for component in _PODS:
+            for log in glob.glob(f"{_folders(component)}/{_LOG}"):
+                folder = os.path.dirname(log)
+                self._before[folder] = max(_number(log), self._before.get(folder, 0))
 
     def looping(self, exits: int = 3) -> str | None:
         """The component that keeps exiting, which kubeadm would wait four minutes for."""
         for component in (name for name in _PODS if name in self._among):
-            if start := _last_start(component, self._since):
-                number, log = start
+            # Only the last log is sure to be there: the kubelet soon removes the others.
+            for number, log in sorted(_logs(component, self._since).items())[-1:]:
                 restarts = number - self._before.get(os.path.dirname(log), 0)
                 if restarts >= exits and _failed_at_once(log):
                     return component
