@@ -149,8 +149,9 @@ def check_scenario(machine):
         ("scratch/cp1/etc/kubernetes/kubeadm.yaml", "v1.35.9", "v1.35.8"),
     ):
         (folder / path).write_text((folder / path).read_text().replace(good, bad))
-    machine("molecule", "verify", code=1, cwd=folder)
-    assert "2 failed" in machine.stderr
+    # Which stream has pytest's lines depends on the terminal.
+    printed = machine("molecule", "verify", code=1, cwd=folder)
+    assert "2 failed" in printed + machine.stderr
 
 
 def check_types(machine):
