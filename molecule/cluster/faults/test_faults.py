@@ -151,7 +151,11 @@ def test_with_a_full_disk_a_node_rolls_back_and_says_why(site, play, node):
         " && cp -a /root/state/node.json /var/lib/lockstep/"
     )
     try:
-        running = site(wait=False, lockstep_extra_args={MANAGER: {"client-ca-file": "/etc/kubernetes/pki/absent.crt"}})  # fmt: skip
+        running = site(
+            wait=False,
+            lockstep_extra_args={MANAGER: {"client-ca-file": "/etc/kubernetes/pki/absent.crt"}},
+            lockstep_allow=["file-missing"],
+        )
         wait_for(
             lambda: "absent" in cp1.file(manifest).content_string or running.poll(),
             "the job",

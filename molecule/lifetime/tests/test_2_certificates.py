@@ -79,6 +79,7 @@ def test_a_name_is_rolled_back_with_an_api_server_that_will_not_start(
         lockstep_extra_args__bad={
             "kube-apiserver": {"token-auth-file": "/etc/kubernetes/pki/absent"}
         },
+        lockstep_allow=["file-missing"],
     )
     assert "cp1: rolled back (kube-apiserver)" in run.text, str(run)
     assert "a.example.com" not in names(served("cp1", 6443))

@@ -58,7 +58,12 @@ def test_an_api_server_that_will_not_start_is_rolled_back(play, node, versions, 
         "shutdown-watch-termination-grace-period": "2s",
         "token-auth-file": "/etc/kubernetes/pki/absent",
     }
-    run = play("upgrade", **NEXT, lockstep_extra_args={"kube-apiserver": flags})
+    run = play(
+        "upgrade",
+        **NEXT,
+        lockstep_extra_args={"kube-apiserver": flags},
+        lockstep_allow=["file-missing"],
+    )
     assert "absent: no such file" in run.text, str(run)
     assert "cp1: rolled back to 1.32.3" in run.text, str(run)
     assert (node("cp1").check_output(FILES), configmaps()) == before
