@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import owners
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import drain, owners
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import obstacles, usage
@@ -15,6 +15,7 @@ from control_plane import until
 from support import found
 
 BETA = "admissionregistration.k8s.io/v1beta1"
+MANAGER = "kube-controller-manager"
 CONTAINERS = {"containers": [{"name": "main", "image": "none"}]}
 
 
@@ -87,12 +88,7 @@ def own(server, request):
 def budgets_are_counted(plane, server):
     """By the real controller."""
     flags = ("--controllers=disruption", "--leader-elect=false", "--secure-port=0")
-    plane.start(
-        "controllers",
-        plane.programs / "kube-controller-manager",
-        f"--kubeconfig={server.admin}",
-        *flags,
-    )
+    plane.start("controllers", plane.programs / MANAGER, f"--kubeconfig={server.admin}", *flags)
 
 
 @pytest.mark.usefixtures("budgets_are_counted")
@@ -130,6 +126,27 @@ def test_two_budgets_and_a_pod_with_no_controller_are_refused(own):
 def test_a_stateful_set_that_lacks_a_member_is_refused(own):
     own.stateful_set(3, ready=2)
     assert own.obstacles() == {("workload-unwell", f"{own.name}/db")}
+
+
+def test_nothing_is_evicted_with_no_controller_manager_unless_the_user_has_cordoned(own):
+    with pytest.raises(Refusal, match="no controller manager has answered"):
+        drain.drain(own.api, [own.name], 0)
+    drain.uncordon(own.api, [own.name])
+    own.api.write("PATCH", f"/api/v1/nodes/{own.name}", {"spec": {"unschedulable": True}})
+    drain.cordon(own.api, [own.name], 0)
+
+
+def test_a_drain_waits_for_the_successor_of_a_controller_manager_that_led(own, plane, server):
+    leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+    held = {"holderIdentity": "gone", "leaseDurationSeconds": 3}
+    own.api.write("POST", leases, {"metadata": {"name": MANAGER}, "spec": held})
+    flags = (f"--kubeconfig={server.admin}", "--controllers=nodelifecycle", "--secure-port=0")
+    successor = plane.start("successor", plane.programs / MANAGER, *flags)
+    try:
+        drain.cordon(own.api, [own.name], 120)
+        assert own.api.get(f"{leases}/{MANAGER}")["spec"]["holderIdentity"] != "gone"
+    finally:
+        successor.kill()
 
 
 def test_an_owner_that_is_not_whole_again_stops_this_run_and_the_next(own):
