@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from ..commands import wait_for
 from ..files import Tree
 from ..findings import ERROR, Finding, Refusal
-from ..kube import configmaps, lock
+from ..kube import configmaps, lock, storage
 from ..kube.admin import Admin, epoch
-from ..kube.client import NODES, SYSTEM, ApiError, fault_of
+from ..kube.client import NODES, SYSTEM, Access, ApiError, fault_of
 from ..kube.etcd import Etcd
 from ..messages import Message, Request
 from ..observe import inspection, running
@@ -69,6 +69,10 @@ class ReleaseLock(Request[None]):
         lock.release(self.leader.api(tree), self.leader.claim)
 
 
+def _unready(server: str, access: Access) -> str:
+    return fault_of(f"{server}/readyz", access) or storage.fault_of(server, access)
+
+
 @dataclass(frozen=True)
 class InsistOnWhole(Request[None]):
     """Every API server must be ready and etcd whole, but on the nodes that are `excused`."""
@@ -82,7 +86,7 @@ class InsistOnWhole(Request[None]):
         found = [
             (name, f"The API server on {name} is not ready: {fault}")
             for name, url in self.leader.servers.items()
-            if name not in self.excused and (fault := fault_of(f"{url}/readyz", access))
+            if name not in self.excused and (fault := _unready(url, access))
         ]
         try:
             unwell = [m for m in Etcd(tree).members() if m.fault and m.name not in self.excused]
