@@ -135,6 +135,13 @@ def through(kubectl):
 
 
 @pytest.fixture(scope="session")
+def try_privileged(through):
+    """What each API server says to a privileged pod."""
+    pod = ("trial", "--image=lab.test/busybox:1", "--privileged")
+    return lambda: through("run", *pod, "--dry-run=server")
+
+
+@pytest.fixture(scope="session")
 def stored(node):
     """How each Secret begins in etcd, by etcd's own client."""
 

@@ -1,7 +1,6 @@
 """The inventory's own files."""
 
 API = "kube-apiserver"
-PRIVILEGED = ("run", "trial", "--image=lab.test/busybox:1", "--privileged", "--dry-run=server")
 POLICY = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy"}
 
 
@@ -13,10 +12,10 @@ def policy(rule):
     }
 
 
-def test_an_edited_admission_file_is_in_force_on_every_api_server(site, through, probe):
-    assert all("created" in answer for answer in through(*PRIVILEGED))
+def test_an_edited_admission_file_is_in_force_on_every_api_server(site, try_privileged, probe):
+    assert all("created" in answer for answer in try_privileged())
     site(enforced="baseline")
-    assert all("violates PodSecurity" in answer for answer in through(*PRIVILEGED))
+    assert all("violates PodSecurity" in answer for answer in try_privileged())
 
 
 def test_a_broken_file_is_refused_before_any_restart(refused, probe):
@@ -28,7 +27,7 @@ def test_a_broken_file_is_refused_before_any_restart(refused, probe):
     assert "enforce: must be one of" in refused(enforced="basline")
 
 
-def test_a_bad_file_that_no_rehearsal_finds_is_rolled_back(play, node, through, probe):
+def test_a_bad_file_that_no_rehearsal_finds_is_rolled_back(play, node, try_privileged, probe):
     """The rehearsal leaves the egress selector out."""
     bad = {"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration"}
     flag = {
@@ -38,4 +37,4 @@ def test_a_bad_file_that_no_rehearsal_finds_is_rolled_back(play, node, through, 
     done = play("site", enforced="privileged", lockstep_extra_args__egress={API: flag})
     assert (done.ok, "cp1: rolled back" in done.text) == (False, True), str(done)
     assert node("cp1").check_output("sha256sum /etc/kubernetes/lockstep/*") == before
-    assert all("violates PodSecurity" in answer for answer in through(*PRIVILEGED))
+    assert all("violates PodSecurity" in answer for answer in try_privileged())

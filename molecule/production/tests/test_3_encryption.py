@@ -6,8 +6,6 @@ import signal
 
 from lab import control
 
-PLANES = ("cp1", "cp2", "cp3")
-PRIVILEGED = ("run", "trial", "--image=lab.test/busybox:1", "--privileged", "--dry-run=server")
 OLD, NEW = (
     {"name": n, "secret": base64.b64encode(n.encode().ljust(32, b"!")).decode()}
     for n in ("old", "new")
@@ -44,17 +42,17 @@ def test_a_rotation_that_is_killed_half_way_is_finished_by_the_next_run(
 
 
 def test_an_upgrade_keeps_the_key_the_other_files_and_the_hardening(
-    play, versions, stored, through, kubectl, audit, converged, probe
+    play, versions, stored, through, try_privileged, kubectl, audit, converged, probe
 ):
     control.serve("1.33.4")
     done = play("upgrade", keep=True, lockstep_kubernetes_version="1.33.4")
     assert done.ok, str(done)
-    assert set(versions(*PLANES, "w1", "w2-resolved").values()) == {"1.33.4"}
+    assert set(versions("cp1", "cp2", "cp3", "w1", "w2-resolved").values()) == {"1.33.4"}
 
     assert through("get", "secret/untouched", "-ojsonpath={.data.a}") == ["Yg=="] * 3
     kubectl("create", "secret", "generic", "upgraded", "--from-literal=a=b")
     assert stored() == {"new"}
-    assert all("violates PodSecurity" in answer for answer in through(*PRIVILEGED))
+    assert all("violates PodSecurity" in answer for answer in try_privileged())
     report = audit()
     assert report["found"] == set()
     assert {check["result"] for check in report["hardening"]} == {"pass"}

@@ -6,7 +6,6 @@ import json
 import pytest
 
 API, CLEAR, PLANES = "kube-apiserver", "identity", ("cp1", "cp2", "cp3")
-PRIVILEGED = ("run", "trial", "--image=lab.test/busybox:1", "--privileged", "--dry-run=server")
 ISSUER, OTHER = "https://kubernetes.default.svc.cluster.local", "https://issuer.example"
 OWN = {
     "lockstep_hardening": "none",
@@ -120,13 +119,13 @@ def test_a_typo_in_the_audit_policy_stops_any_restart(put, refused):
 
 
 def test_an_edited_file_is_a_pending_restart_that_site_makes(
-    put, audit, site, through, kubectl, converged, probe
+    put, audit, site, try_privileged, kubectl, converged, probe
 ):
     """The new issuer begins to sign in the same run."""
     put("pods.yaml", pod_security("privileged"))
     assert audit()["found"] >= {("restart-pending", API, name) for name in PLANES}
     site(lockstep_extra_args__issuers={API: {"service-account-issuer": [OTHER, ISSUER]}})
-    assert all("created" in answer for answer in through(*PRIVILEGED))
+    assert all("created" in answer for answer in try_privileged())
     claims = base64.urlsafe_b64decode(kubectl("create", "token", "default").split(".")[1] + "==")
     assert json.loads(claims)["iss"] == OTHER
     converged()
