@@ -251,14 +251,14 @@ def test_a_check_that_passes_once_stops_the_roll_and_the_old_inventory_undoes_it
 @pytest.mark.long
 def test_a_node_that_is_not_well_after_its_rollback_does_not_block_the_revert(play, node, started):
     """cp2's API server cannot start again without its key, whichever manifest it has."""
-    cp2 = node("cp2")
+    cp2, accepted = node("cp2"), {"lockstep_allow": ["file-missing"]}
     cp2.check_output("mv /etc/kubernetes/pki/apiserver.key /root/")
     try:
-        run = play("site", lockstep_extra_args={API: {"event-ttl": "2h"}})
+        run = play("site", lockstep_extra_args={API: {"event-ttl": "2h"}}, **accepted)
         assert f"cp2: rolled back, and not well ({API})" in run.text, str(run)
         assert f"cp1: new ({API})" in run.text
 
-        run = play("site")
+        run = play("site", **accepted)
         assert f"cp2: restarted, and not well ({API}" in run.text, str(run)
         assert "event-ttl" not in node("cp1").check_output(f"ps -ww -C {API} -o args=")
     finally:
