@@ -94,6 +94,15 @@ class ApiServer:
         path.write_text(yaml.dump(kubeconfig(self.url, {"token": f"{user}-token"}, **authority)))
         return path
 
+    def admin_conf(self):
+        """The text of a node's, with a client certificate."""
+        user = {
+            "client-certificate-data": encoded(self.plane.admin.pem),
+            "client-key-data": encoded(self.plane.admin.key),
+        }
+        authority = {"certificate-authority-data": encoded(self.plane.ca.pem)}
+        return yaml.dump(kubeconfig(self.url, user, **authority))
+
     def wait(self):
         def ready():
             assert self.process.poll() is None, (self.plane.folder / f"{self.name}.log").read_text()

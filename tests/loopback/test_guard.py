@@ -3,7 +3,6 @@
 import signal
 
 import pytest
-import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
@@ -13,8 +12,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
     manifest,
 )
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
-from control_plane import encoded, free_port
+from control_plane import free_port
 from support import write_tree
 
 
@@ -38,13 +36,8 @@ def server(plane, second_etcd):
 
 @pytest.fixture
 def guard(server, plane, tmp_path):
-    user = {
-        "client-certificate-data": encoded(plane.admin.pem),
-        "client-key-data": encoded(plane.admin.key),
-    }
-    config = kubeconfig(server.url, user, **{"certificate-authority-data": encoded(plane.ca.pem)})
     files = {
-        ADMIN_CONF: yaml.dump(config),
+        ADMIN_CONF: server.admin_conf(),
         manifest("kube-apiserver"): f"- --etcd-servers={plane.etcd}\n",
     }
     tree = Tree(str(write_tree(tmp_path, files)))

@@ -6,7 +6,6 @@ import os
 from dataclasses import replace
 
 import pytest
-import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.charts import InstallChart
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.secrets import RewriteSecrets
@@ -29,8 +28,6 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored im
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import credentials
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import manifests
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
-from control_plane import encoded
 from support import found, inventory, run, write_tree
 
 API, PREFIX = "kube-apiserver", "k8s:enc:secretbox:v1:a:"
@@ -59,14 +56,7 @@ def servers(plane):
 
 @pytest.fixture
 def tree(servers, plane, tmp_path):
-    user = {
-        "client-certificate-data": encoded(plane.admin.pem),
-        "client-key-data": encoded(plane.admin.key),
-    }
-    config = kubeconfig(
-        servers[1].url, user, **{"certificate-authority-data": encoded(plane.ca.pem)}
-    )
-    files = {ADMIN_CONF: yaml.dump(config), manifest(API): f"- --etcd-servers={plane.etcd}\n"}
+    files = {ADMIN_CONF: servers[1].admin_conf(), manifest(API): f"- --etcd-servers={plane.etcd}\n"}
     return Tree(str(write_tree(tmp_path, files)))
 
 

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 import webhook
-import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
     guards,
     snapshot_timer,
@@ -22,8 +21,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
     ADMIN_CONF,
     manifest,
 )
-from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
-from control_plane import encoded, free_port, until
+from control_plane import free_port, until
 from support import PROJECT, run, write_tree
 
 LABELS = {"k8s-app": "kube-proxy"}
@@ -42,15 +40,12 @@ def server(plane):
 @pytest.fixture
 def tree(server, plane, tmp_path):
     """A control-plane node whose own API server is down."""
-    user = {
-        "client-certificate-data": encoded(plane.admin.pem),
-        "client-key-data": encoded(plane.admin.key),
-    }
-    config = kubeconfig(server.url, user, **{"certificate-authority-data": encoded(plane.ca.pem)})
     flags = f"- --advertise-address=127.0.0.1\n- --secure-port={free_port()}\n- --etcd-servers={plane.etcd}\n"
     return Tree(
         str(
-            write_tree(tmp_path, {ADMIN_CONF: yaml.dump(config), manifest("kube-apiserver"): flags})
+            write_tree(
+                tmp_path, {ADMIN_CONF: server.admin_conf(), manifest("kube-apiserver"): flags}
+            )
         )
     )
 
