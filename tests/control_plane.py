@@ -51,12 +51,16 @@ class ControlPlane(contextlib.ExitStack):
         }
         for name, text in files.items():
             (folder / name).write_text(text)
-        self.etcd, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-        self.start(
-            "etcd", binaries.etcd(), f"--data-dir={folder}/etcd", f"--listen-peer-urls={peers}",
-            f"--listen-client-urls={self.etcd}", f"--advertise-client-urls={self.etcd}",
-            "--unsafe-no-fsync",
+        self.etcd, _process = self.start_etcd("etcd")
+
+    def start_etcd(self, name):
+        """Its URL and its process."""
+        url, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        process = self.start(
+            name, binaries.etcd(), f"--data-dir={self.folder}/{name}", f"--listen-peer-urls={peers}",
+            f"--listen-client-urls={url}", f"--advertise-client-urls={url}", "--unsafe-no-fsync",
         )  # fmt: skip
+        return url, process
 
     def start(self, name, *command, env=None):
         log = self.enter_context((self.folder / f"{name}.log").open("w"))

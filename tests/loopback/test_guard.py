@@ -11,20 +11,13 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
     ADMIN_CONF,
     manifest,
 )
-from ansible_collections.lockstep.kubeadm.tools import binaries
-from control_plane import free_port
 from support import write_tree
 
 
 @pytest.fixture(scope="module")
 def second_etcd(plane):
     """Pausing it is to one resource what the back-off after a restart of etcd is, without chance."""
-    url, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-    process = plane.start(
-        "second", binaries.etcd(), f"--data-dir={plane.folder}/second", "--unsafe-no-fsync",
-        f"--listen-peer-urls={peers}", f"--listen-client-urls={url}", f"--advertise-client-urls={url}",
-    )  # fmt: skip
-    return url, process
+    return plane.start_etcd("second")
 
 
 @pytest.fixture(scope="module")
