@@ -103,7 +103,10 @@ def scenario_of(request):
 def environment():
     """A user's, without what molecule sets for Ansible, or the options of this pytest."""
     ours = ("ANSIBLE_", "PYTEST_ADDOPTS")
-    return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    # A shared connection to a destroyed node hangs for a quarter of an hour. Its socket goes with
+    # the lab, or the next scenario's node of that name would be unreachable.
+    return kept | {"ANSIBLE_SSH_CONTROL_PATH_DIR": str(RUNNING / "connections")}
 
 
 class Run:
