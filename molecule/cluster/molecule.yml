@@ -22,6 +22,7 @@ scenario:
     - idempotence
     - verify converged
     - verify audit
+    - verify safety
     - verify faults
     - verify growth
     - verify upgrade

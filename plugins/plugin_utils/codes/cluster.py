@@ -1,4 +1,4 @@
-"""Findings about hosts, running clusters and changes to them."""
+"""Findings about hosts and running clusters."""
 
 from .code import Code
 
@@ -80,33 +80,6 @@ CODES = {
         "Move that file away, or set lockstep_kubeconfig.",
         allowable=False,
     ),
-    "change-refused": Code(
-        "The change cannot be made safely: the setting is fixed once a cluster is made, the run leaves out nodes "
-        "that the change must reach, or it could make a second cluster beside the first.",
-        "Put the old value back, or run on the whole cluster. The finding says which.",
-        allowable=False,
-    ),
-    "change-rejected": Code(
-        "In the rehearsal, the node's own kubeadm or the component's own binary refused the new settings. "
-        "Nothing has restarted.",
-        "Correct the setting that the error names.",
-        allowable=False,
-    ),
-    "change-unsafe": Code(
-        "The change would leave stored data without its key, let one API server write what another cannot read, "
-        "or cut off running pods or nodes. As a warning, it is safe as far as Lockstep can see.",
-        "Take the step between that the finding gives. Accept it only for a loss that you can afford.",
-    ),
-    "file-missing": Code(
-        "A file that a flag names, or that such a file names, is not on the host or in the inventory. "
-        "The component would not start, so nothing has restarted.",
-        "Put the file there, or give it to the flag as {src: PATH}.",
-    ),
-    "file-differs": Code(
-        "A file that a flag names has other content on one control-plane node than on another. For encryption "
-        "keys and the keys of tokens, that is an error.",
-        "Give every node the same file, or let Lockstep ship it.",
-    ),
     "token-refused": Code(
         "An API server refuses a service account's token from before the run, or the one that kube-proxy has. "
         "Its issuer, audience or key is no longer accepted.",
@@ -152,14 +125,6 @@ CODES = {
         "over at once.",
         allowable=False,
     ),
-    "hand-edit": Code(
-        "A static pod's manifest, the kubelet's files, a registry's hosts.toml or one of kubeadm's ConfigMaps hold "
-        "a setting that no inventory gave them. "
-        "It is a warning while the setting stays, and an error when site would overwrite it. "
-        "An audit reports each difference from the ConfigMaps, which the next join or upgrade undoes.",
-        "Put the setting into the inventory. To let site overwrite it, accept hand-edit:HOST/COMPONENT, "
-        "hand-edit:CONFIGMAP or hand-edit:PATH.",
-    ),
     "node-unlisted": Code(
         "The cluster has a node that the inventory lacks, so a change for the whole cluster would pass it by.",
         "Add it to the inventory, or take it out with the remove_node playbook. Accept a node that is not "
@@ -181,15 +146,6 @@ CODES = {
         "Do what the finding says. Where you know better, as with an API whose last client is gone, accept its "
         "subject.",
     ),
-    "drain-blocked": Code(
-        "A node cannot be drained: a disruption budget can never be met, or a pod has two budgets or no controller.",
-        "Add a replica or loosen the budget. Delete a pod that has no controller.",
-    ),
-    "workload-unwell": Code(
-        "A StatefulSet lacks pods already, or the owner of evicted pods has not got them back for the settling "
-        "time. Another drain could take the last that serve.",
-        "Mend the workload, or raise lockstep_timeout. To go on without it, accept workload-unwell:NAMESPACE/NAME.",
-    ),
     "node-not-ready": Code(
         "A node is not Ready, so it gets no new pods. What it runs may still have been read.",
         "See `kubectl describe node`, and `journalctl -u kubelet` on the node.",
@@ -205,27 +161,9 @@ CODES = {
         "Have that CA sign what the finding lists, and put the files in place. Accept the finding to go on "
         "without them.",
     ),
-    "backup-old": Code(
-        "The last backup is older than lockstep_backup_max_days, or a host's timer has missed two snapshots.",
-        "Run the playbook lockstep.kubeadm.backup on a schedule. For a timer, see its journal.",
-    ),
     "etcd-full": Code(
         "A member of etcd has used 80% of its quota. At the quota, the cluster takes no more writes.",
         "Defragment each member, or raise --quota-backend-bytes.",
-    ),
-    "backup-partial": Code(
-        "The archive lacks something that a restore needs: etcd's data, or the key of an external CA.",
-        "See that their owner keeps them safe, and accept the finding.",
-    ),
-    "restore-refused": Code(
-        "The archive is damaged or another cluster's, or the hosts cannot take it. Nothing has been stopped.",
-        "Do what the finding says.",
-        allowable=False,
-    ),
-    "restore-unfinished": Code(
-        "A restore was cut off after it had stopped this host's control plane.",
-        "Run the playbook lockstep.kubeadm.restore again.",
-        allowable=False,
     ),
     "file-permissions": Code(
         "A key or a kubeconfig can be read by others than its owner, or a file of the cluster can be changed by "

@@ -229,6 +229,11 @@ fingerprint = matching(
     "sha256: and 64 hexadecimal digits",
     "copy it from `lockstep import --kubeconfig`",
 )
+budget = matching(
+    re.compile(r"[a-z0-9-]+/[a-z0-9.-]+").fullmatch,
+    "a disruption budget, as NAMESPACE/NAME",
+    "take both from `kubectl get poddisruptionbudgets --all-namespaces`",
+)
 no_proxy = matching(
     re.compile(r"[\w.*:/\[\]-]+").fullmatch, "a host, domain or subnet", "give one an item"
 )

@@ -225,6 +225,11 @@ VARIABLES: Mapping[str, Variable] = {
         False, values.boolean,
         "Drain a node before its kubelet or containerd restarts. `upgrade` and `reboot` always drain.",
     ),
+    "drain_may_stop": Variable(
+        [], values.list_of(values.budget),
+        "Disruption budgets, as `NAMESPACE/NAME`, whose pods a drain may stop gracefully although the budget "
+        "forbids it.",
+    ),
     "health_check": Variable(
         None, values.command,
         "A shell command, run on the controller, that must keep passing before a change and after each step.",
@@ -238,8 +243,8 @@ VARIABLES: Mapping[str, Variable] = {
     ),
     "reboot": Variable(
         "always", values.choice("always", "if-needed"),
-        "For `reboot`: `always`, or `if-needed`, which is when the host has `/run/reboot-required` or "
-        "`needs-restarting` says so.",
+        "For `reboot`: `always`, or `if-needed`, which passes over a host only if it can tell that no "
+        "reboot is needed.",
         per_host=True,
     ),
     "maintenance_command": Variable(

@@ -303,6 +303,12 @@ argument_specs:
           - "Drain a node before its kubelet or containerd restarts. C(upgrade) and C(reboot) always drain."
         type: raw
         default: false
+      lockstep_drain_may_stop:
+        description:
+          - "Disruption budgets, as C(NAMESPACE/NAME), whose pods a drain may stop gracefully although the budget forbids it."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: []
       lockstep_health_check:
         description:
           - "A shell command, run on the controller, that must keep passing before a change and after each step."
@@ -321,7 +327,7 @@ argument_specs:
         default: []
       lockstep_reboot:
         description:
-          - "For C(reboot): C(always), or C(if-needed), which is when the host has C(/run/reboot-required) or C(needs-restarting) says so."
+          - "For C(reboot): C(always), or C(if-needed), which passes over a host only if it can tell that no reboot is needed."
           - "May differ by host."
         type: raw
         default: always

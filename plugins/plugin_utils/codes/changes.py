@@ -1,0 +1,41 @@
+"""Findings that refuse or question a change to a running cluster."""
+
+from .code import Code
+
+CODES = {
+    "change-refused": Code(
+        "The change cannot be made safely: the setting is fixed once a cluster is made, the run leaves out nodes "
+        "that the change must reach, or it could make a second cluster beside the first.",
+        "Put the old value back, or run on the whole cluster. The finding says which.",
+        allowable=False,
+    ),
+    "change-rejected": Code(
+        "In the rehearsal, the node's own kubeadm or the component's own binary refused the new settings. "
+        "Nothing has restarted.",
+        "Correct the setting that the error names.",
+        allowable=False,
+    ),
+    "change-unsafe": Code(
+        "The change would leave stored data without its key, let one API server write what another cannot read, "
+        "or cut off running pods or nodes. As a warning, it is safe as far as Lockstep can see.",
+        "Take the step between that the finding gives. Accept it only for a loss that you can afford.",
+    ),
+    "file-missing": Code(
+        "A file that a flag names, or that such a file names, is not on the host or in the inventory. "
+        "The component would not start, so nothing has restarted.",
+        "Put the file there, or give it to the flag as {src: PATH}.",
+    ),
+    "file-differs": Code(
+        "A file that a flag names has other content on one control-plane node than on another. For encryption "
+        "keys and the keys of tokens, that is an error.",
+        "Give every node the same file, or let Lockstep ship it.",
+    ),
+    "hand-edit": Code(
+        "A static pod's manifest, the kubelet's files, a registry's hosts.toml or one of kubeadm's ConfigMaps hold "
+        "a setting that no inventory gave them. "
+        "It is a warning while the setting stays, and an error when site would overwrite it. "
+        "An audit reports each difference from the ConfigMaps, which the next join or upgrade undoes.",
+        "Put the setting into the inventory. To let site overwrite it, accept hand-edit:HOST/COMPONENT, "
+        "hand-edit:CONFIGMAP or hand-edit:PATH.",
+    ),
+}
