@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..commands import attempt
+from ..commands import attempt, run
 from ..files import Tree, as_bytes, digest, make_folder, write_atomically
 from ..findings import Refusal, explained
 from ..kube.admin import Admin
@@ -29,6 +29,8 @@ from .removal import write_record
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
 _BEFORE = f"{STATE_FOLDER}/before-attempt"
 _PRIVATE_CONFIG = "/run/lockstep/join.yaml"
+# systemctl's exit code.
+_NO_SUCH_UNIT = 5
 
 
 @contextlib.contextmanager
@@ -66,6 +68,44 @@ def _in_use(tree: Tree) -> bool:
         return False
 
 
+def _remove(folder: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(folder)
+
+
+def _save_own_files() -> None:
+    """Copy what /etc/kubernetes holds. Without that copy no attempt begins."""
+    _remove(_BEFORE)
+    os.makedirs(_BEFORE, 0o700)
+    fix = f"make room for a copy of {FOLDER} in {STATE_FOLDER}, and run again; kubeadm has not run"
+    saved = f"{_BEFORE}/kubernetes"
+    if os.path.isdir(FOLDER):
+        run("cp", "-a", f"{FOLDER}/.", saved, fix=fix)
+    # kubeadm reset follows this link, and empties the folder behind it.
+    if os.path.islink(f"{saved}/pki") and os.path.isdir(f"{FOLDER}/pki"):
+        os.unlink(f"{saved}/pki")
+        run("cp", "-a", f"{FOLDER}/pki/.", f"{saved}/pki", fix=fix)
+
+
+def _put_back(saved: str, path: str) -> None:
+    """Restore what is missing at `path`. A file that is there may be newer, and stays."""
+    if not os.path.lexists(path):
+        unfinished = f"{path}.lockstep-unfinished"
+        fix = f"mend that, and run again; until then your own files are kept in {_BEFORE}"
+        run("rm", "-rf", unfinished, fix=fix)
+        run("cp", "-a", saved, unfinished, fix=fix)
+        os.rename(unfinished, path)
+    elif os.path.isdir(saved) and not os.path.islink(saved):
+        for name in os.listdir(saved):
+            _put_back(f"{saved}/{name}", f"{path}/{name}")
+
+
+def _stop_kubelet() -> None:
+    done = attempt("systemctl", "stop", "kubelet")
+    if done.code not in (0, _NO_SUCH_UNIT):
+        raise Refusal(f"The kubelet cannot be stopped: {done.text}", "stop it, and run again")
+
+
 @dataclass(frozen=True)
 class Bootstrap(Request[None]):
     # What the node is to have when it has joined. Its mode is the command.
@@ -86,7 +126,7 @@ class Bootstrap(Request[None]):
 
     def _take_back(self, mode: str, keep_data: bool) -> None:
         etcd = self.etcd_folder and f"{self.etcd_folder}/member"
-        attempt("systemctl", "stop", "kubelet")
+        _stop_kubelet()
         if keep_data and etcd and os.path.exists(etcd):
             # With its API server down, nothing shows whether that cluster was used, so it is kept.
             aside = f"{STATE_FOLDER}/unfinished-{time.strftime('%Y%m%dT%H%M%S')}"
@@ -95,10 +135,11 @@ class Bootstrap(Request[None]):
             shutil.copytree(etcd, f"{aside}/etcd/member")
         # A join needs the API to leave etcd.
         removal.reset(self.cri_socket, self.etcd_folder, alone=mode == "init")
-        shutil.rmtree(membership.SHIPPED, ignore_errors=True)
-        if os.path.isdir(_BEFORE):
-            attempt("cp", "-a", "-n", f"{_BEFORE}/kubernetes/.", FOLDER)
+        _remove(membership.SHIPPED)
+        if os.path.isdir(f"{_BEFORE}/kubernetes"):
+            _put_back(f"{_BEFORE}/kubernetes", FOLDER)
         os.unlink(RECORD)
+        _remove(_BEFORE)
 
     def _await_components(self, tree: Tree, exits: diagnosis.Exits) -> None:
         """kubeadm may end well before the scheduler or kube-proxy has shown that it can run."""
@@ -141,9 +182,7 @@ class Bootstrap(Request[None]):
         elif found.remains:
             raise Refusal(f"The host has files of another cluster: {', '.join(found.remains)}.")
         pod_range.forget()
-        shutil.rmtree(_BEFORE, ignore_errors=True)
-        os.makedirs(_BEFORE, 0o700)
-        attempt("cp", "-a", FOLDER, f"{_BEFORE}/kubernetes")
+        _save_own_files()
 
     def serve(self, tree: Tree) -> None:
         with _only_attempt() as lock:
@@ -161,6 +200,9 @@ class Bootstrap(Request[None]):
                     self._take_back(mode, keep_data=False)
                 except Refusal as second:
                     raise Refusal(f"{cause}\n{second.cause}", second.fix) from None
+                except OSError as second:
+                    fix = "mend that, and run again: the next run takes the attempt back"
+                    raise Refusal(f"{cause}\n{explained(second)}", fix) from None
                 fix = "mend the cause and run again; the attempt has been taken back"
                 raise Refusal(cause, fix) from None
             shutil.rmtree(_BEFORE)
