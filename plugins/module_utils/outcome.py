@@ -53,10 +53,13 @@ def serve(module: Any, job: Callable[[Any, Outcome], None]) -> None:
         module.fail_json(msg=failure, findings=findings)
     # The plan is made from the diff, so an action plugin gets it in any case.
     diff = {"diff": outcome.diff} if module._diff or module.no_log else {}
+    # Or Ansible would send the arguments back, with a piece of an archive in them.
+    quiet: dict[str, Any] = {"invocation": {}} if module.no_log else {}
     module.exit_json(
         changed=bool(outcome.changes),
         changes=outcome.changes,
         findings=findings,
         **diff,
+        **quiet,
         **outcome.data,
     )

@@ -2,19 +2,43 @@
 
 Ansible runs each task in a new process, so they are kept in the run's private temporary folder.
 That keeps the work linear in the number of hosts, and secrets out of variables and logs.
+
+A run that is killed leaves that folder behind. So the values are encrypted, with a key that is only
+in the memory of the run's processes.
 """
 
 import hashlib
+import hmac
+import multiprocessing
 import os
 import pickle
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 _Value = TypeVar("_Value")
+_NONCE_SIZE = 12
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _cipher() -> AESGCM:
+    # Python draws this key at random for the playbook's process, whose children inherit it.
+    run_key = multiprocessing.current_process().authkey
+    return AESGCM(hmac.digest(run_key, b"lockstep store", "sha256"))
+
+
+def seal(value: object) -> bytes:
+    """Return a value as bytes that only the processes of this run can read."""
+    nonce = os.urandom(_NONCE_SIZE)
+    return nonce + _cipher().encrypt(nonce, pickle.dumps(value), None)
+
+
+def unseal(sealed: bytes) -> Any:
+    return pickle.loads(_cipher().decrypt(sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:], None))
 
 
 class Store:
@@ -29,14 +53,14 @@ class Store:
 
     def load(self, kind: type[_Value], host: str = "") -> _Value | None:
         try:
-            value: _Value = pickle.loads(self._path(kind, host).read_bytes())
+            value: _Value = unseal(self._path(kind, host).read_bytes())
         except FileNotFoundError:
             return None
         return value
 
     def save(self, value: object, host: str = "") -> None:
         temporary = self.folder / f"new-{os.getpid()}"
-        temporary.write_bytes(pickle.dumps(value))
+        temporary.write_bytes(seal(value))
         temporary.replace(self._path(type(value), host))
 
     def forget(self, kind: type, host: str = "") -> None:

@@ -1,6 +1,7 @@
 """An Ansible task, as far as the actions need one. Ansible's private attributes are used here."""
 
 import contextlib
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -82,8 +83,30 @@ class Task(WithInventory):
         with contextlib.suppress(AnsibleError):
             self._connection.reset()
 
+    def _prefer_pipelining(self) -> None:
+        """Send modules on standard input, unless the user has switched that off.
+
+        Else Ansible puts each into a file on the host, with its arguments, and a killed run leaves it there.
+        """
+        if self._connection.has_option("pipelining"):
+            delegated = self.variables.get("ansible_delegated_vars", {})
+            variables = delegated.get(self._task.delegate_to, self.variables)
+            if self._connection.get_option_and_origin("pipelining", variables)[1] == "default":
+                self._connection.set_option("pipelining", True)
+
+    def _transfer_data(self, remote_path: str, data: bytes) -> str:
+        """Put a module on the host. Ansible's own method first writes it to a file on the controller."""
+        if not self._connection.has_pipelining:
+            return str(super()._transfer_data(remote_path, data))
+        command = f"umask 077 && cat > {shlex.quote(remote_path)}"
+        done = self._low_level_execute_command(command, sudoable=False, in_data=data)
+        if done["rc"]:
+            raise Refusal(f"The host cannot store a module: {done['stderr'].strip()}")
+        return remote_path
+
     def execute(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Run a module on the host, with its arguments and raw output kept out of every log."""
+        self._prefer_pipelining()
         holders = (self._task, self._play_context, self._connection._play_context)
         before = [holder.no_log for holder in holders]
         for holder in holders:
@@ -97,4 +120,9 @@ class Task(WithInventory):
                 holder.no_log = value
             self._remove_tmp_path(self._connection._shell.tmpdir)
         result.pop("invocation", None)
+        if "must have a tty" in result.get("module_stderr", ""):
+            raise Refusal(
+                "sudo on this host wants a terminal, and Lockstep sends its modules through a pipe.",
+                "take requiretty out of the host's sudoers, or set ansible_pipelining: false",
+            )
         return result
