@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import importlib
+import io
 import json
 import zlib
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from .outcome import Outcome
 Object = Mapping[str, Any]
 # No key of Kubernetes has a colon.
 _TYPE = "lockstep:type"
+_ATTACHED = "lockstep:bytes"
 _TYPES: dict[str, type] = {"Finding": Finding}
 _Answer = TypeVar("_Answer")
 
@@ -34,6 +36,13 @@ class Request(Message, Generic[_Answer]):
 
     def serve(self, tree: Tree) -> _Answer:
         raise NotImplementedError
+
+    def time_limit(self, timeout: int) -> float:
+        """How long the controller waits for the answer, given lockstep_timeout.
+
+        Each command and wait on the node ends sooner. This limit is for a node that has frozen.
+        """
+        return 3600 + 6 * timeout
 
 
 class Convergence(Message):
@@ -63,21 +72,32 @@ def pack(value: object) -> str:
     """Small, and nothing that Ansible could take for a template or refuse for its bytes.
 
     Its first line names the modules of its classes. A node compiles each module anew for every
-    request, so it imports only those.
+    request, so it imports only those. Values of the type bytes follow the compressed text as they are.
     """
     modules: set[str] = set()
+    attached: list[bytes] = []
 
-    def fields(message: Message) -> dict[str, object]:
+    def fields(message: Message | bytes) -> dict[str, object]:
+        if isinstance(message, bytes):
+            attached.append(message)
+            return {_ATTACHED: len(message)}
         modules.add(type(message).__module__)
         return _fields(message)
 
     text = json.dumps(value, default=fields)
-    return base64.b64encode(zlib.compress(f"{' '.join(sorted(modules))}\n{text}".encode())).decode()
+    compressed = zlib.compress(f"{' '.join(sorted(modules))}\n{text}".encode())
+    return base64.b64encode(b"".join([compressed, *attached])).decode()
 
 
 def unpack(packed: str) -> Any:
-    modules, _newline, text = zlib.decompress(base64.b64decode(packed)).decode().partition("\n")
-    for name in modules.split():
+    decompressor = zlib.decompressobj()
+    modules, _newline, text = decompressor.decompress(base64.b64decode(packed)).partition(b"\n")
+    attached = io.BytesIO(decompressor.unused_data)
+    for name in modules.decode().split():
         if name.startswith(f"{__package__}."):
             importlib.import_module(name)
-    return decode(text)
+
+    def value(fields: dict[str, Any]) -> object:
+        return attached.read(fields[_ATTACHED]) if _ATTACHED in fields else _message(fields)
+
+    return json.loads(text, object_hook=value)

@@ -27,6 +27,12 @@ def write_record(tree: Tree, record: membership.Record) -> None:
     write_atomically(tree.real(membership.RECORD), record.text().encode(), 0o600)
 
 
+def _delete(folder: str) -> None:
+    """Data or keys that cannot be deleted are a fault."""
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(folder)
+
+
 def reset(cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
     """kubeadm reset. If it is not to act `alone`, it first takes this node's member out of etcd."""
     if alone:  # Or it waits for an API server.
@@ -38,7 +44,7 @@ def reset(cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
         raise Refusal(f"kubeadm reset failed: {done.text}", "run `kubeadm reset` on the host")
     if etcd_folder:
         for name in ("member", STAGED):
-            shutil.rmtree(f"{etcd_folder}/{name}", ignore_errors=True)
+            _delete(f"{etcd_folder}/{name}")
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ class Wipe(Request[None]):
         write_record(tree, replace(record, mode="join", joined=False, ca=self.ca))
         reset(self.cri_socket, self.etcd_folder, alone=True)
         for folder in membership.PASSING_FOLDERS:
-            shutil.rmtree(folder, ignore_errors=True)
+            _delete(folder)
         balancer.VirtualAddress().converge(Outcome())
         snapshot_timer.SnapshotTimer().serve(tree)
         os.unlink(membership.RECORD)

@@ -239,7 +239,7 @@ class Client:
 
     def each(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
         """A collection's items, with one page in memory at a time."""
-        query["limit"] = str(PAGE)
+        query.setdefault("limit", str(PAGE))
         while True:
             page = self.get(f"{path}{'&' if '?' in path else '?'}{urlencode(query)}")
             yield from page.get("items") or ()
