@@ -19,10 +19,10 @@ options:
     type: bool
     default: false
   step:
-    description: Name the C(hosts) to look at, or C(plan) from their facts.
+    description: Name the C(hosts) to look at, prepare the C(questions) about drains, or C(plan).
     type: str
     default: plan
-    choices: [hosts, plan]
+    choices: [hosts, questions, plan]
 """
 
 EXAMPLES = r"""
@@ -32,7 +32,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 hosts:
-  description: The hosts to look at.
+  description: The hosts to look at, or to ask.
   returned: success
   type: list
 operations:

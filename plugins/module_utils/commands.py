@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import shutil
@@ -101,6 +102,21 @@ def wait_for(faults: Callable[[], _T], seconds: float) -> _T:
     while (found := faults()) and time.monotonic() < deadline:
         time.sleep(0.5)
     return found
+
+
+def lock(descriptor: int, seconds: float, holder: str) -> None:
+    """Wait for the exclusive lock of an open file. `holder` says who else may have it."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                path = os.readlink(f"/proc/self/fd/{descriptor}")
+                fix = f"end the process that has {path} open, and run again"
+                raise Refusal(f"{holder} has not ended in {seconds:.0f} s.", fix) from None
+        time.sleep(0.05)
 
 
 def enabled(unit: str) -> bool:

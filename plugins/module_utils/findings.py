@@ -39,7 +39,14 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def is_allowed(code: str, subject: str, allowed: Collection[str]) -> bool:
-    return code in allowed or f"{code}:{subject}" in allowed
+    """`code:NAMESPACE/*` accepts every subject in that namespace."""
+    namespace, slash, _name = subject.partition("/")
+    entries = [
+        code,
+        f"{code}:{subject}",
+        *([f"{code}:{namespace}/*"] if namespace and slash else []),
+    ]
+    return any(entry in allowed for entry in entries)
 
 
 def accept(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:

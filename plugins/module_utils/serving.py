@@ -34,13 +34,13 @@ if TYPE_CHECKING:
         supplies,
         upgrade,
     )
-    from .observe import facts, obstacles, pod_traffic, ports, tokens, usage
+    from .observe import evictions, facts, obstacles, pod_traffic, ports, tokens, usage
     from .observe.named import Sought
 
     WITH_REQUESTS = (
-        addons, backup, bootstrap, certificates, charts, endpoint, facts, flannel, guards, job, modes,
-        objects, obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore, secrets, shipped,
-        signing, supplies, tokens, upgrade, usage,
+        addons, backup, bootstrap, certificates, charts, endpoint, evictions, facts, flannel, guards,
+        job, modes, objects, obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore,
+        secrets, shipped, signing, supplies, tokens, upgrade, usage,
     )  # fmt: skip
 
 Verdicts = dict[str, Optional[str]]

@@ -6,11 +6,12 @@ import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import lock
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import lock, storage
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
     ADMIN_CONF,
     manifest,
 )
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from support import write_tree
 
 
@@ -67,3 +68,10 @@ def test_the_guard_asks_no_extension_and_no_beta_version(guard, server):
     assert "/apis/admissionregistration.k8s.io/v1/" in asked
     for word in ("metrics.k8s.io", "beta", "componentstatuses"):
         assert word not in asked
+
+
+def test_a_server_is_not_ready_if_it_answers_with_an_error(server):
+    """It lets anyone ask for /readyz, and this user for nothing else."""
+    with connect(server.kubeconfig("nobody")) as api:
+        assert api.raw("/readyz") == b"ok"
+        assert "gave 403" in storage.fault_of(server.url, api.access)

@@ -5,6 +5,11 @@ from dataclasses import replace
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.evictions import Eviction
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles import (
+    Forecast,
+    ForecastDrains,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
     EtcdState,
     Overview,
@@ -27,8 +32,11 @@ def running(dead=(), endpoint="lb"):
     return model, {name: replace(f, cluster=view) for name, f in facts.items() if name not in dead}
 
 
-def remove(names, model, facts, hosts=HOSTS):
-    return removal.plan(model.cluster, names, {n: model.hosts[n] for n in hosts}, facts, HOSTS)
+def remove(names, model, facts, hosts=HOSTS, forecast=None):
+    own = {name: model.hosts[name] for name in hosts}
+    asked = removal.draft(model.cluster, names, own, facts, HOSTS, {}).asked
+    answers = {host: {ForecastDrains: forecast or Forecast()} for host in asked}
+    return removal.draft(model.cluster, names, own, facts, HOSTS, answers).plan
 
 
 def steps(plan):
@@ -51,6 +59,13 @@ def test_a_node_that_has_left_the_inventory_is_removed_and_an_unknown_name_is_sa
     plan = remove(["w4", "w9"], *running(), hosts=("cp1", "cp2", "cp3"))
     assert steps(plan) == [("drain", "w4"), ("delete-node", "w4")]
     assert any("no node w9" in finding.message for finding in plan.findings)
+
+
+def test_the_volumes_of_a_host_that_cannot_be_asked_are_not_taken_for_empty():
+    forecast = Forecast([Eviction("w4", "web-1", "1", "Deployment", "a/web", volumes=["cache"])])
+    plan = remove(["w4"], *running(), hosts=("cp1", "cp2", "cp3"), forecast=forecast)
+    assert found(plan.findings) == {("drain-loses-data", "a/web")}
+    assert plan.summaries[0].evicts == ["Deployment a/web"]
 
 
 def test_a_node_that_has_lost_its_record_is_still_reset():

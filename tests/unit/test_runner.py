@@ -29,8 +29,13 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import (
     holder,
     runner,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Procedure
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import (
+    Guard,
+    Procedure,
+    Step,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps import cluster
 from facts import fresh, member, site_of
 from support import PROJECT, inventory, run
 
@@ -62,6 +67,8 @@ class Hosts:
             )
         elif isinstance(request, UndoJob):
             self._last[host] = JobResult(request.id, state or "undone")
+        if isinstance(request, guards.Cordon):
+            return []
         return (
             self._last.get(host, JobResult())
             if isinstance(request, RunJob | UndoJob | FinishJob)
@@ -168,6 +175,27 @@ def test_a_run_withdraws_its_token_after_a_failed_join_and_none_if_it_never_had_
     site = site_of(model, {"cp1": member(model, "cp1"), "cp2": fresh("cp2")})
     hosts = Hosts(procedure.plan(site, Needs(), []), blaming(kind))
     assert len(hosts.asked(tokens.DeleteToken)) == withdrawn
+
+
+def test_a_lock_that_cannot_be_released_does_not_skip_the_last_check():
+    model, said, asked = inventory({"cp1": {}}), [], []
+
+    class Check(Step):
+        guard = Guard.OFFLINE
+
+        def perform(self, run):
+            asked.append("check")
+
+    def send(_host, request):
+        asked.append(type(request).__name__)
+        if isinstance(request, guards.ReleaseLock):
+            raise Refusal("No answer.")
+
+    plan = procedure.plan(site_of(model, {"cp1": member(model, "cp1")}), Needs(), [])
+    procedures = [Procedure([cluster.Uncordon(["cp1"])]), Procedure([Check()])]
+    runner.carry_out(Run(replace(plan, procedures=procedures), send, said.append))
+    assert asked[-3:] == ["ReleaseLock", "check", "ReleaseLock"]
+    assert "The lock could not be released, and stays until it expires: No answer." in said[-1]
 
 
 def test_the_procedure_that_the_manual_shows_runs_as_it_stands():

@@ -7,13 +7,23 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import supplies
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
+    guards,
+    kubeadm,
+    supplies,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import WriteFile
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.job import (
+    JobResult,
+    RunJob,
+    UndoJob,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade import (
     Install,
     KubeadmUpgrade,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import (
     NodeFiles,
@@ -25,9 +35,6 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.installed
     Line,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles import (
-    FindObstacles,
-)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
     Overview,
     Registered,
@@ -48,6 +55,9 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.versio
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners, upgrade
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures.upgrade import refusals
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import runner
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Procedure
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.upgrade import UpgradeBatch
 from facts import member
 from support import documents, found, inventory, write_tree
@@ -105,7 +115,6 @@ def planned(facts, version, limit=HOSTS, usage=None, images=None, **variables):
     site = Site(model.cluster, model.hosts, seen, layout, limit == HOSTS, Inspection())
     answers = {
         ReadUsage: usage or Usage(),
-        FindObstacles: [],
         supplies.FindSupplies: supplies.Supplies([], images or {}, way_back=True),
     }
     return upgrade.draft(
@@ -133,6 +142,41 @@ def commands(plan):
         for action in request.job.actions
         if isinstance(action, KubeadmUpgrade)
     ]
+
+
+def rolled_back(steps, failing, blamed):
+    """The hosts whose jobs are undone, when the first such request after a job blames a node."""
+    jobs, undone = [], []
+
+    def send(host, request):
+        if isinstance(request, RunJob):
+            jobs.append(request)
+            return JobResult(request.job.id, "done")
+        if isinstance(request, UndoJob):
+            undone.append(host)
+            return JobResult(request.id, "undone")
+        if isinstance(request, failing) and jobs and not undone:
+            raise Refusal("down", findings=[Finding("cluster-unhealthy", "error", blamed, "", "")])
+        return []
+
+    plan = replace(planned(running("1.32.3"), "1.33.4"), procedures=[Procedure(steps)])
+    with pytest.raises(Refusal, match="down"):
+        runner.carry_out(Run(plan, send, say=[].append))
+    return undone
+
+
+def test_a_node_that_has_been_upgraded_is_never_taken_back():
+    steps = batches(planned(running("1.32.3"), "1.33.4"))
+    assert rolled_back(steps[:1], guards.InsistOnWhole, "cp1") == []
+    # A kubelet counts as upgraded once it has reported.
+    assert rolled_back(steps[-2:], guards.TakeLock, "w1") == []
+    assert rolled_back(steps[-2:], guards.ConfirmKubelets, "w1") == ["w1"]
+
+
+def test_a_kubelet_is_not_kept_down_for_longer_than_the_timeout():
+    plan = planned(running("1.32.3"), "1.33.4", timeout=40)
+    limits = [action.seconds for _host, action in commands(plan)]
+    assert limits == [kubeadm.LONGEST + 40] * 3 + [40] * 5
 
 
 def test_no_kubelet_gets_a_version_before_every_api_server_has_it():

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ..commands import attempt, wait_for
+from ..commands import Done, attempt, wait_for
+from ..files import Tree
 from ..findings import Refusal
 from ..kube.client import NODES, Client
+from ..messages import Object
+from ..observe import budgets, pods
 from ..observe.membership import ADMIN_CONF
+from ..observe.obstacles import MAY_STOP
 from ..observe.overview import CORDONED
 
 # The controller manager puts this taint on a node that is cordoned.
@@ -45,23 +49,65 @@ def cordon(api: Client, names: Collection[str], timeout: int) -> None:
         )
 
 
-def drain(api: Client, names: Collection[str], timeout: int, for_good: bool = False) -> None:
-    """Evictions honour disruption budgets. Pods that nothing would make again go only `for_good`."""
-    cordon(api, names, timeout)
-    options = ("--ignore-daemonsets", "--delete-emptydir-data", f"--force={str(for_good).lower()}")
-    command = ("kubectl", "--kubeconfig", ADMIN_CONF, "--cache-dir=/run/lockstep/kubectl", "drain")
-    done = attempt(*command, *names, *options, f"--timeout={timeout}s", timeout=timeout + 60)
+def _stop(api: Client, names: Collection[str], may_stop: Collection[str], at_once: bool) -> bool:
+    """Delete the pods whose budgets are all in `may_stop`, with their grace period. True if there were any.
+
+    With `at_once`, it leaves those whose budget may yet let them go.
+    """
+    nodes = api.list(NODES)
+    stopped: dict[str, Object] = {}
+    protected: set[str] = set()
+    for budget in budgets.covering(api, pods.to_evict(api, names)):
+        own = {pods.subject(pod): pod for pod in budget.evicted}
+        if budget.operator or budget.name not in may_stop:
+            protected.update(own)
+        elif not at_once or budgets.why_never_met(api, budget, nodes, for_good=True):
+            stopped.update(own)
+    for name in stopped.keys() - protected:
+        about = stopped[name]["metadata"]
+        api.delete(f"/api/v1/namespaces/{about['namespace']}/pods/{about['name']}")
+    return bool(stopped.keys() - protected)
+
+
+def _kubectl_drain(tree: Tree, names: Collection[str], timeout: int) -> Done:
+    """Its own refusals are off, since the run has just judged each pod."""
+    return attempt(
+        "kubectl",
+        f"--kubeconfig={tree.real(ADMIN_CONF)}",
+        f"--cache-dir={tree.real('/run/lockstep/kubectl')}",
+        "drain",
+        *names,
+        "--ignore-daemonsets",
+        "--delete-emptydir-data",
+        "--force",
+        f"--timeout={timeout}s",
+        timeout=timeout + 60,
+    )
+
+
+def _failure(api: Client, names: Collection[str], done: Done) -> Refusal:
+    lines = [line for line in done.err.splitlines() if line.startswith(("error", "cannot"))]
+    causes = list(dict.fromkeys(lines or [done.text]))[:5]
+    fix = "make room for those pods or move them yourself, or raise lockstep_timeout"
+    for budget in list(budgets.covering(api, pods.to_evict(api, names)))[:5]:
+        if budget.operator:
+            fix += f". {budget.operator} has not released the budget {budget.name}, and its log says why"
+        else:
+            fix += f". To stop the pods of the budget {budget.name}, add it to {MAY_STOP}"
+    return Refusal("\n".join([f"{', '.join(names)} cannot be drained:", *causes]), fix)
+
+
+def evict(
+    tree: Tree, api: Client, names: Collection[str], timeout: int, may_stop: Collection[str]
+) -> None:
+    """Empty nodes that are cordoned. Evictions honour disruption budgets, but for those in `may_stop`."""
+    if may_stop:
+        _stop(api, names, may_stop, at_once=True)
+    done = _kubectl_drain(tree, names, timeout)
+    if done.code and may_stop and _stop(api, names, may_stop, at_once=False):
+        done = _kubectl_drain(tree, names, timeout)
     if done.code:
-        lines = [line for line in done.err.splitlines() if line.startswith(("error", "cannot"))]
-        raise Refusal(
-            "\n".join(
-                [
-                    f"{', '.join(names)} cannot be drained:",
-                    *list(dict.fromkeys(lines or [done.text]))[:5],
-                ]
-            ),
-            "make room for those pods or move them yourself, or raise lockstep_timeout",
-        )
+        raise _failure(api, names, done)
 
 
 def uncordon(api: Client, names: Collection[str]) -> None:

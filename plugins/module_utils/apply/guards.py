@@ -16,7 +16,7 @@ from ..kube.admin import Admin, epoch
 from ..kube.client import NODES, SYSTEM, Access, ApiError, fault_of
 from ..kube.etcd import Etcd
 from ..messages import Message, Request
-from ..observe import inspection, running
+from ..observe import evictions, inspection, pods, running
 from ..observe.overview import readiness
 from . import drain, owners
 from .watch import disagreement
@@ -150,16 +150,33 @@ class SaveSnapshot(Request[str]):
 
 
 @dataclass(frozen=True)
-class Drain(Request[None]):
+class Cordon(Request[list[evictions.Eviction]]):
+    """Gives the pods that a drain would evict, now that no more can come."""
+
     leader: Leader
     nodes: Sequence[str]
+    for_good: bool = False
+
+    def serve(self, tree: Tree) -> list[evictions.Eviction]:
+        api = self.leader.locked(tree)
+        drain.cordon(api, self.nodes, self.leader.timeout)
+        return list(evictions.of_pods(api, pods.to_evict(api, self.nodes), self.for_good))
+
+
+@dataclass(frozen=True)
+class Drain(Request[None]):
+    """Of nodes that are cordoned."""
+
+    leader: Leader
+    nodes: Sequence[str]
+    may_stop: Sequence[str] = ()
     for_good: bool = False
 
     def serve(self, tree: Tree) -> None:
         api = self.leader.locked(tree)
         for name in () if self.for_good else self.nodes:
             owners.note(api, name)
-        drain.drain(api, self.nodes, self.leader.timeout, self.for_good)
+        drain.evict(tree, api, self.nodes, self.leader.timeout, self.may_stop)
 
 
 @dataclass(frozen=True)

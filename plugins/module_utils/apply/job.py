@@ -7,13 +7,13 @@ playbook is killed.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ..commands import lock
 from ..files import Tree, as_bytes, make_folder, write_atomically
 from ..findings import Refusal, explained
 from ..kube.etcd import Etcd
@@ -21,6 +21,7 @@ from ..messages import Message, Request
 from ..observe import membership
 from ..observe.observed import ETCD, KUBE_PROXY
 from . import journal as journals
+from . import kubeadm
 from .actions import Job, RecordUpdate, WriteFile
 from .journal import APPLYING, DONE, MIXED, PREVIOUS, STUCK, UNDOING, UNDONE, UNFINISHED, Journal
 from .machine import Machine
@@ -39,13 +40,19 @@ class JobResult(Message):
     since: float = 0
 
 
+def _longest(timeout: int) -> int:
+    """More than the deadlines of a job's commands and waits allow it, with those of its rollback."""
+    return 2 * kubeadm.LONGEST + 8 * timeout
+
+
 @contextlib.contextmanager
 def _turn(tree: Tree) -> Iterator[int]:
     """Waits for a running job. The lock lasts while any process has the file open."""
     make_folder(tree.real("/run/lockstep"))
-    with open(tree.real("/run/lockstep/change.lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield lock.fileno()
+    last = journals.read(tree)
+    with open(tree.real("/run/lockstep/change.lock"), "w") as file:
+        lock(file.fileno(), _longest(last.job.timeout if last else 0), "This node's last change")
+        yield file.fileno()
 
 
 def _files(job: Job) -> list[WriteFile]:
@@ -124,7 +131,7 @@ def _work(journal: Journal, machine: Machine) -> None:
     _tidy(journal.job, machine)
 
 
-def _detach(journal: Journal, machine: Machine, lock: int) -> None:
+def _detach(journal: Journal, machine: Machine, turn: int) -> None:
     if child := os.fork():
         os.waitpid(child, 0)
         return
@@ -134,8 +141,8 @@ def _detach(journal: Journal, machine: Machine, lock: int) -> None:
             os.chdir("/")
             for stream in (0, 1, 2):
                 os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-            os.closerange(3, lock)
-            os.closerange(lock + 1, 1024)
+            os.closerange(3, turn)
+            os.closerange(turn + 1, 1024)
             _work(journal, machine)
     finally:
         os._exit(0)
@@ -180,7 +187,7 @@ def _begin(job: Job, machine: Machine) -> Journal:
 
 
 def start(job: Job, update: RecordUpdate, machine: Machine) -> None:
-    with _turn(machine.tree) as lock:
+    with _turn(machine.tree) as turn:
         actions = [bound for action in job.actions for bound in action.bound(machine.tree)]
         job = _with_record(replace(job, actions=actions), update, machine.tree)
         try:
@@ -188,35 +195,40 @@ def start(job: Job, update: RecordUpdate, machine: Machine) -> None:
         except OSError as error:
             _tidy(job, machine)
             raise Refusal(explained(error), "make room there, or mend it") from None
-        _detach(journal, machine, lock)
+        _detach(journal, machine, turn)
 
 
 def undo(job_id: str, machine: Machine) -> None:
     """Roll back a job that ended well, if it is still the node's last."""
-    with _turn(machine.tree) as lock:
+    with _turn(machine.tree) as turn:
         last = journals.read(machine.tree)
         if last and (last.state, last.job.id) == (DONE, job_id):
             journals.note(last := replace(last, state=UNDOING), machine.tree)
-            _detach(last, machine, lock)
+            _detach(last, machine, turn)
 
 
 def finish(machine: Machine) -> JobResult:
     """Wait for the node's last job, start it again if it died, and say how it ended."""
     for starts_left in range(_STARTS, -1, -1):
-        with _turn(machine.tree) as lock:
+        with _turn(machine.tree) as turn:
             if not (last := journals.read(machine.tree)):
                 return JobResult()
             if last.state not in UNFINISHED:
                 _tidy(last.job, machine)
                 return JobResult(last.job.id, last.state, last.error, last.since)
             if starts_left:
-                _detach(last, machine, lock)
+                _detach(last, machine, turn)
     cause = f"The change on this node stops half-way, as {journals.JOURNAL} shows."
     raise Refusal(cause, "run again")
 
 
+class _AwaitsJob(Request[JobResult]):
+    def time_limit(self, timeout: int) -> float:
+        return _longest(timeout) + super().time_limit(timeout)
+
+
 @dataclass(frozen=True)
-class RunJob(Request[JobResult]):
+class RunJob(_AwaitsJob):
     job: Job
     record: RecordUpdate
 
@@ -226,7 +238,7 @@ class RunJob(Request[JobResult]):
 
 
 @dataclass(frozen=True)
-class UndoJob(Request[JobResult]):
+class UndoJob(_AwaitsJob):
     id: str
 
     def serve(self, tree: Tree) -> JobResult:
@@ -234,6 +246,6 @@ class UndoJob(Request[JobResult]):
         return finish(machine)
 
 
-class FinishJob(Request[JobResult]):
+class FinishJob(_AwaitsJob):
     def serve(self, tree: Tree) -> JobResult:
         return finish(Machine(tree.root))

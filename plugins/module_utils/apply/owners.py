@@ -9,7 +9,7 @@ import json
 import time
 from collections.abc import Collection, Sequence
 
-from ..findings import ERROR, Finding, Refusal
+from ..findings import ERROR, Finding, Refusal, is_allowed
 from ..kube.client import NODES, ApiError, Client
 from ..messages import Object
 from ..observe import pods
@@ -81,7 +81,7 @@ def await_whole(
     watches = [
         _Watch(owner, settle)
         for owner in {owner.uid: owner for owner in owners}.values()
-        if not {UNWELL, f"{UNWELL}:{owner.subject}"} & set(allowed)
+        if not is_allowed(UNWELL, owner.subject, allowed)
     ]
     deadline = time.monotonic() + timeout + settle
     while faults := [_finding(w.owner, fault) for w in watches if (fault := w.fault(api))]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,18 +20,46 @@ from ..observe import pods, workloads
 from .guards import Leader
 from .watch import Watch, until_settled
 
+# The hooks that write /run/reboot-required for a new kernel.
+_NOTIFIERS = ("unattended-upgrades", "update-notifier")
+
 
 @dataclass(frozen=True)
 class Boot(Message):
     id: str
     # By the node's clock.
     now: float
-    # The host itself says that it needs a reboot.
-    due: bool = False
+    # Whether the host needs a reboot. None if nothing on it says.
+    due: bool | None = False
 
 
 def _boot_id(tree: Tree) -> str:
     return (tree.read("/proc/sys/kernel/random/boot_id") or "").strip()
+
+
+def _has_new_kernel(tree: Tree) -> bool | None:
+    """Whether one was installed since the boot. None if the running one is not from /boot."""
+    booted = re.search(r"(?m)^btime (\d+)$", tree.read("/proc/stat") or "")
+    release = (tree.read("/proc/sys/kernel/osrelease") or "").strip()
+    images = [name for name in tree.names("/boot") if name.startswith("vmlinuz-")]
+    # A package gives its files the times of its build, so only ctime shows the installation.
+    if booted and any(
+        os.lstat(f"{tree.real('/boot')}/{name}").st_ctime > int(booted[1]) for name in images
+    ):
+        return True
+    return False if booted and f"vmlinuz-{release}" in images else None
+
+
+def _is_due(tree: Tree) -> bool | None:
+    if tree.exists("/run/reboot-required"):
+        return True
+    new_kernel = _has_new_kernel(tree)
+    hint = attempt("needs-restarting", "--reboothint", timeout=120).code
+    if new_kernel or hint == 1:
+        return True
+    hooks = tree.names("/etc/kernel/postinst.d")
+    would_be_told = any(name.endswith(_NOTIFIERS) for name in hooks)
+    return False if hint == 0 or would_be_told else new_kernel
 
 
 @dataclass(frozen=True)
@@ -37,11 +67,7 @@ class ReadBoot(Request[Boot]):
     ask_if_due: bool = False
 
     def serve(self, tree: Tree) -> Boot:
-        due = self.ask_if_due and (
-            tree.exists("/run/reboot-required")
-            or attempt("needs-restarting", "--reboothint", timeout=120).code == 1
-        )
-        return Boot(_boot_id(tree), time.time(), due)
+        return Boot(_boot_id(tree), time.time(), self.ask_if_due and _is_due(tree))
 
 
 @dataclass(frozen=True)
@@ -57,6 +83,9 @@ class Maintain(Request[None]):
                 f"lockstep_maintenance_command ended with {done.code}: {hide_secrets(done.text)}"
             )
             raise Refusal(cause.removesuffix(": "))
+
+    def time_limit(self, timeout: int) -> float:
+        return self.timeout + timeout
 
 
 class Reboot(Request[None]):

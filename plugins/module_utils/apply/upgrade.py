@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import fcntl
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..commands import run
+from ..commands import lock, run
 from ..files import Tree, as_bytes, write_atomically
 from ..findings import Refusal
 from ..kube import kubelet_flags
@@ -126,19 +125,21 @@ class KubeadmUpgrade(Action):
     components: Sequence[str]
     # Patches for this once, by name.
     patches: Mapping[str, str] = field(default_factory=dict)
+    seconds: int = kubeadm.LONGEST
 
     def _run(self, tree: Tree, folder: str) -> None:
         patches = {**survey.patches(tree, self.patch_folder), **self.patches}
         for name, text in patches.items():
             write_atomically(f"{folder}/{name}", as_bytes(text), 0o600)
         words = ["upgrade", *self.words, *([f"--patches={folder}"] if patches else [])]
-        with open(tree.real("/run/lockstep/upgrade.lock"), "w") as lock:
-            # The kubeadm of a job that was killed may still be at work.
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with open(tree.real("/run/lockstep/upgrade.lock"), "w") as file:
+            lock(file.fileno(), self.seconds, "The kubeadm of a job that was killed")
             since = time.time()
             try:
                 # Never ended for etcd's sake: only kubeadm can put its data back.
-                kubeadm.run(words, diagnosis.Exits(since, SECURE_PORTS), lock.fileno())
+                kubeadm.run(
+                    words, diagnosis.Exits(since, SECURE_PORTS), file.fileno(), self.seconds
+                )
             except Refusal as refusal:
                 lines = ("kubeadm upgrade failed.", refusal.cause, diagnosis.explain(since))
                 raise Refusal("\n".join(filter(None, lines))) from None

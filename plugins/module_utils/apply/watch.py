@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..files import Tree
@@ -81,8 +81,12 @@ def until_settled(
     since: float,
     timeout: float,
     settle: float,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> None:
-    """Return once all have been well for `settle` seconds on end. Refuse with the reason if not."""
+    """Return once all have been well for `settle` seconds on end. Refuse with the reason if not.
+
+    `meanwhile` is called after each look that finds a fault.
+    """
     names, judge = [watch.component for watch in watches], _Judge(tree)
     exits = diagnosis.Exits(since, names)
     deadline, well_since = time.monotonic() + timeout, None
@@ -117,6 +121,7 @@ def until_settled(
             break
         else:
             well_since = None
+            meanwhile()
         time.sleep(0.5)
     raise Refusal(f"{cause}\n{diagnosis.explain(since, names)}".strip())
 

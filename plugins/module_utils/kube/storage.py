@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from .client import Access, ApiError, Client
 
@@ -22,35 +21,29 @@ _ABSENT = "lockstep-absent"
 _SECONDS = 5
 
 
-def _answer(api: Client, path: str) -> dict[str, Any]:
-    """An error is an answer too, and an empty one."""
-    try:
-        return api.get(path)
-    except ApiError as error:
-        if not error.status:
-            raise
-    return {}
-
-
 def _probes(api: Client) -> Iterator[str]:
-    for service in _answer(api, _BUILT_IN).get("items") or ():
+    services = api.get(_BUILT_IN).get("items")
+    if not services:
+        raise ApiError("it lists no API groups")
+    for service in services:
         group, version = service["spec"].get("group"), service["spec"]["version"]
         # A request for a deprecated version would count as its use before the next upgrade.
         if "alpha" in version or "beta" in version:
             continue
         base = f"/apis/{group}/{version}" if group else f"/api/{version}"
-        for resource in _answer(api, base).get("resources") or ():
+        # Another server may serve a group that this one has turned off.
+        for resource in (api.find(base) or {}).get("resources") or ():
             if "watch" in resource["verbs"]:
                 scope = "/namespaces/kube-system" if resource["namespaced"] else ""
                 yield f"{base}{scope}/{resource['name']}/{_ABSENT}"
 
 
 def fault_of(server: str, access: Access) -> str:
-    """The first request that hangs, or nothing."""
+    """The first request that hangs or fails, or nothing."""
     try:
         with Client(replace(access, server=server), _SECONDS) as api:
             for path in _probes(api):
-                _answer(api, path)
+                api.find(path)
     except ApiError as error:
         return f"it passes /readyz, but {error.cause}"
     return ""

@@ -1,4 +1,4 @@
-"""What would stop a drain half-way, or make it cost a workload more than one pod."""
+"""What a drain would evict, and what would stop it half-way or cost a workload more than one pod."""
 
 from __future__ import annotations
 
@@ -6,13 +6,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..files import Tree
-from ..findings import ERROR, Finding
+from ..findings import ERROR, WARNING, Finding, is_allowed
 from ..kube.admin import Admin
 from ..kube.client import NODES, Client
 from ..messages import Message, Object, Request
-from . import pods
+from . import budgets, evictions, pods
+from .budgets import Budget
+from .evictions import Eviction
 from .overview import EVICTED
 from .workloads import is_ready
+
+MAY_STOP = "lockstep_drain_may_stop"
 
 
 @dataclass(frozen=True)
@@ -22,47 +26,17 @@ class Obstacle(Message):
     nodes: Sequence[str]
 
 
-def findings(obstacles: Iterable[Obstacle], drained: Collection[str]) -> list[Finding]:
-    return [found.finding for found in obstacles if any(node in drained for node in found.nodes)]
+@dataclass(frozen=True)
+class Forecast(Message):
+    evictions: Sequence[Eviction] = ()
+    obstacles: Sequence[Obstacle] = ()
+
+    def findings(self, drained: Collection[str]) -> list[Finding]:
+        return [own.finding for own in self.obstacles if not set(own.nodes).isdisjoint(drained)]
 
 
-def _obstacle(code: str, subject: str, message: str, fix: str, among: list[Object]) -> Obstacle:
-    nodes = sorted({pod["spec"]["nodeName"] for pod in among})
-    return Obstacle(Finding(code, ERROR, subject, message, fix), nodes)
-
-
-def _subject(found: Object) -> str:
-    return f"{found['metadata']['namespace']}/{found['metadata']['name']}"
-
-
-def _covered(api: Client, budget: Object) -> set[str]:
-    """A budget with no selector covers nothing, and one with an empty selector all."""
-    if (selector := budget["spec"].get("selector")) is None:
-        return set()
-    path = f"/api/v1/namespaces/{budget['metadata']['namespace']}/pods"
-    return set(map(_subject, api.each(path, labelSelector=pods.selector_text(selector))))
-
-
-def _budgets(api: Client, code: str, evicted: list[Object], alone: bool) -> Iterator[Obstacle]:
-    by_name, seen = {_subject(pod): pod for pod in evicted}, dict[str, str]()
-    for budget in api.each("/apis/policy/v1/poddisruptionbudgets"):
-        name, status = _subject(budget), budget.get("status", {})
-        if not (covered := sorted(_covered(api, budget) & by_name.keys())):
-            continue
-        needed, total = status.get("desiredHealthy", 0), status.get("expectedPods", 0)
-        if needed and (needed >= total or alone):
-            why = "there is no other node" if needed < total else f"there are only {total}"
-            message = (
-                f"The disruption budget {name} can never be met: it wants {needed} of its pods "
-                f"ready while {covered[0]} is evicted, and {why}."
-            )
-            fix = "add a replica, or loosen the budget"
-            yield _obstacle(code, name, message, fix, [by_name[pod] for pod in covered])
-        if twice := [pod for pod in covered if pod in seen]:
-            message = f"The pod {twice[0]} cannot be evicted: it has two budgets, {seen[twice[0]]} and {name}."
-            fix = "delete one of them, or narrow its selector"
-            yield _obstacle(code, name, message, fix, [by_name[pod] for pod in twice])
-        seen.update(dict.fromkeys(covered, name))
+def _obstacle(finding: Finding, among: Iterable[Object]) -> Obstacle:
+    return Obstacle(finding, sorted({pod["spec"]["nodeName"] for pod in among}))
 
 
 def _incomplete(api: Client, ready: list[Object], awaited: str) -> Iterator[Obstacle]:
@@ -76,30 +50,88 @@ def _incomplete(api: Client, ready: list[Object], awaited: str) -> Iterator[Obst
                 "and a drain would take another."
             )
             fix = f"mend it, or add {pods.UNWELL}:{owner.subject} to lockstep_allow"
-            yield _obstacle(pods.UNWELL, owner.subject, message, fix, running)
+            yield _obstacle(Finding(pods.UNWELL, ERROR, owner.subject, message, fix), running)
+
+
+def _exhausted(budget: Budget, awaited: str) -> Iterator[Obstacle]:
+    ready = list(filter(is_ready, budget.evicted))
+    coming_back = any(owner.uid in awaited for owner in pods.owners(list(budget.pods)))
+    if ready and budget.allows_none_now and not coming_back:
+        message = (
+            f"The disruption budget {budget.name} allows no eviction now: it wants "
+            f"{budget.count('desiredHealthy')} ready pods, and has {budget.count('currentHealthy')}."
+        )
+        fix = f"mend its pods. To have the drain wait for them, add {pods.UNWELL}:{budget.name} to lockstep_allow"
+        yield _obstacle(Finding(pods.UNWELL, ERROR, budget.name, message, fix), ready)
 
 
 @dataclass(frozen=True)
-class FindObstacles(Request[list[Obstacle]]):
+class ForecastDrains(Request[Forecast]):
     nodes: Sequence[str]
+    # Of the finding about a budget that cannot be met.
     code: str
+    may_stop: Sequence[str] = ()
+    allowed: Sequence[str] = ()
+    for_good: bool = False
 
-    def serve(self, tree: Tree) -> list[Obstacle]:
-        return list(self.among(Admin(tree))) if self.nodes else []
+    def serve(self, tree: Tree) -> Forecast:
+        return self.among(Admin(tree))
 
-    def among(self, api: Client) -> Iterator[Obstacle]:
-        everyone = api.list(NODES)
-        there = [pod for node in self.nodes for pod in pods.on_node(api, node)]
-        evicted = [pod for pod in there if pods.controller(pod).get("kind") not in pods.STAYING]
-        for pod in (pod for pod in evicted if not pods.controller(pod)):
+    def _blocked(self, budget: Budget, message: str, fix: str, released: bool) -> Obstacle:
+        """Accepting the finding has the drain wait, which helps only if the budget may be `released`."""
+        code = self.code
+        if released:
+            fix += f". If its operator releases it after a cordon, add {code}:{budget.name} to lockstep_allow"
+        elif is_allowed(code, budget.name, self.allowed):
+            message += f" Accepting {code} does not help: the drain would wait for it, and fail."
+            code = "change-refused"
+        return _obstacle(Finding(code, ERROR, budget.name, message, fix), budget.evicted)
+
+    def _of_budget(
+        self, api: Client, budget: Budget, nodes: Sequence[Object], awaited: str
+    ) -> Iterator[Obstacle]:
+        if budget.name in self.may_stop:
+            if not budget.operator:
+                return
+            message = f"The budget {budget.name} is {budget.operator}'s, so a drain waits for it and never forces it."
+            fix = f"take it out of {MAY_STOP}"
+            yield _obstacle(Finding(self.code, WARNING, budget.name, message, fix), budget.evicted)
+        if why := budgets.why_never_met(api, budget, nodes, self.for_good):
             message = (
-                f"The pod {_subject(pod)} on {pod['spec']['nodeName']} has no controller, so a drain "
-                "would end it for good."
+                f"The disruption budget {budget.name} can never be met: it wants "
+                f"{budget.count('desiredHealthy')} of its pods ready while "
+                f"{pods.subject(budget.evicted[0])} is evicted, and {why}."
             )
-            fix = "delete it, or give it a Deployment"
-            if "deletionTimestamp" not in pod["metadata"]:
-                yield _obstacle(self.code, _subject(pod), message, fix, [pod])
-        yield from _budgets(api, self.code, evicted, alone=len(everyone) == 1)
+            fix = f"add a replica, or loosen the budget. To have its pods stopped, add {budget.name} to {MAY_STOP}"
+            if budget.operator:
+                fix = "add an instance, or set spec.enablePDB: false in the database's Cluster"
+            yield self._blocked(budget, message, fix, budget.has_owner and not budget.operator)
+        elif not budget.operator:
+            yield from _exhausted(budget, awaited)
+
+    def _overlapping(self, found: Sequence[Budget]) -> Iterator[Obstacle]:
+        """The API server evicts no pod that has two budgets."""
+        earlier: dict[str, Budget] = {}
+        for budget in found:
+            names = list(map(pods.subject, budget.evicted))
+            for name in [name for name in names if name in earlier][:1]:
+                both = (earlier[name], budget)
+                if all(own.name in self.may_stop and not own.operator for own in both):
+                    continue
+                message = f"The pod {name} cannot be evicted: it has two budgets, {both[0].name} and {budget.name}."
+                fix = "delete one of them, or narrow its selector"
+                yield self._blocked(budget, message, fix, released=False)
+            earlier.update(dict.fromkeys(names, budget))
+
+    def among(self, api: Client) -> Forecast:
+        nodes = api.list(NODES)
+        evicted = pods.to_evict(api, self.nodes)
+        found = list(budgets.covering(api, evicted))
         # What an earlier run has evicted is waited for.
-        awaited = " ".join(n["metadata"].get("annotations", {}).get(EVICTED, "") for n in everyone)
-        yield from _incomplete(api, list(filter(is_ready, evicted)), awaited)
+        awaited = " ".join(n["metadata"].get("annotations", {}).get(EVICTED, "") for n in nodes)
+        obstacles = [
+            *(own for budget in found for own in self._of_budget(api, budget, nodes, awaited)),
+            *self._overlapping(found),
+            *_incomplete(api, list(filter(is_ready, evicted)), awaited),
+        ]
+        return Forecast(list(evictions.of_pods(api, evicted, self.for_good)), obstacles)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ..kube.client import Client
 from ..messages import Message, Object
+from .overview import CORDONED
 from .workloads import is_ready
 
 # The finding about an owner that lacks pods.
@@ -25,6 +27,41 @@ def controller(pod: Object) -> Object:
     """Empty for a pod that nothing would make again."""
     references = pod["metadata"].get("ownerReferences", ())
     return next((reference for reference in references if reference.get("controller")), {})
+
+
+def subject(found: Object) -> str:
+    return f"{found['metadata']['namespace']}/{found['metadata']['name']}"
+
+
+def to_evict(api: Client, nodes: Iterable[str]) -> list[Object]:
+    there = (pod for node in nodes for pod in on_node(api, node))
+    return [pod for pod in there if controller(pod).get("kind") not in STAYING]
+
+
+def _tolerates(toleration: Object, taint: Object) -> bool:
+    if toleration.get("effect", taint["effect"]) != taint["effect"]:
+        return False
+    if toleration.get("operator") == "Exists":
+        return bool(toleration.get("key", taint["key"]) == taint["key"])
+    return (toleration.get("key"), toleration.get("value")) == (taint["key"], taint.get("value"))
+
+
+def fits(pod: Object, node: Object) -> bool:
+    """False if the node's labels, taints or cordon rule the pod out. Affinity and room are not judged."""
+    about = node["metadata"]
+    # Lockstep takes its own cordon off before it drains another node.
+    if node["spec"].get("unschedulable") and CORDONED not in about.get("annotations", {}):
+        return False
+    if not pod["spec"].get("nodeSelector", {}).items() <= about.get("labels", {}).items():
+        return False
+    tolerations = pod["spec"].get("tolerations", ())
+    return all(
+        any(_tolerates(toleration, taint) for toleration in tolerations)
+        for taint in node["spec"].get("taints", ())
+        # Kubernetes' own taints come and go with the node's conditions.
+        if taint["effect"] != "PreferNoSchedule"
+        and not taint["key"].startswith("node.kubernetes.io/")
+    )
 
 
 def selector_text(selector: Object) -> str:

@@ -109,7 +109,7 @@ class DnfStock(Stock, dnf.Dnf):
 def _program(package: str) -> bytes:
     """rpm2archive comes with rpm, and cpio need not be there."""
     with open(package, "rb") as file:
-        command = ["rpm2archive", "-"]
+        command = ["timeout", "--signal=KILL", "600", "rpm2archive", "-"]
         with (
             subprocess.Popen(command, stdin=file, stdout=subprocess.PIPE, env=environment()) as out,
             tarfile.open(fileobj=out.stdout, mode="r|*") as archive,

@@ -1,9 +1,12 @@
 """What the action plugins share: calls to modules, findings, and how a failure is shown."""
 
 import contextlib
+import contextvars
 import json
 import os
+import threading
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -24,6 +27,7 @@ from ...module_utils.findings import (
 )
 from ...module_utils.messages import Convergence, Request, pack, unpack
 from ..inventory.reader import plain
+from ..inventory.variables import VARIABLES
 from ..model.secrets import conceal, conceal_finding
 from ..output import diff, terminal
 from ..output import plan as views
@@ -35,6 +39,9 @@ from .task import Task
 
 Result = dict[str, Any]
 _Answer = TypeVar("_Answer")
+# For a module that converges a host. Each of a package manager's commands may take an hour.
+_LONGEST = 4 * 3600
+_TIMEOUT = VARIABLES["timeout"].default
 _PLANNING_ROLES = ("lockstep.kubeadm.preflight", "lockstep.kubeadm.removal")
 
 
@@ -62,6 +69,8 @@ class Action(Task):
     """Subclasses write `act`. A `Refusal` becomes a failed task."""
 
     _VALID_ARGS: frozenset[str] = frozenset()
+    # The last execution of a module.
+    _pending: Future[Result] | None = None
 
     def act(self, **arguments: Any) -> Result:
         raise NotImplementedError
@@ -98,8 +107,27 @@ class Action(Task):
     def hidden(self) -> frozenset[str]:
         return self.secrets | (self.store.load(Secrets) or Secrets()).texts
 
-    def call(self, module: str, arguments: Mapping[str, Any]) -> Result:
-        result = self.execute(f"lockstep.kubeadm.{module}", arguments)
+    def _execute_within(self, module: str, arguments: Mapping[str, Any], seconds: float) -> Result:
+        """No connection plugin limits a command's time, so a thread waits for it, and may be left behind."""
+        if self._pending and not self._pending.done():
+            raise Unreachable("The host has still not answered an earlier request.")
+        pending: Future[Result] = Future()
+        self._pending = pending
+
+        def work() -> None:
+            try:
+                pending.set_result(self.execute(module, arguments))
+            except BaseException as error:
+                pending.set_exception(error)
+
+        threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
+        if not wait([pending], seconds).done:
+            fix = "look at the host, and run again"
+            raise Unreachable(f"The host has not answered in {seconds:.0f} s.", fix)
+        return pending.result()
+
+    def call(self, module: str, arguments: Mapping[str, Any], seconds: float = _LONGEST) -> Result:
+        result = self._execute_within(f"lockstep.kubeadm.{module}", arguments, seconds)
         if result.get("failed"):
             raise ModuleFailed(result)
         return result
@@ -107,16 +135,15 @@ class Action(Task):
     def converge_to(self, wanted: Convergence) -> Result:
         return self.call("node_request", {"request": pack(wanted)})
 
-    def ask(self, request: Request[_Answer]) -> _Answer:
-        answer: _Answer = unpack(
-            str(self.call("node_request", {"request": pack(request)})["answer"])
-        )
+    def ask(self, request: Request[_Answer], timeout: int = _TIMEOUT) -> _Answer:
+        result = self.call("node_request", {"request": pack(request)}, request.time_limit(timeout))
+        answer: _Answer = unpack(str(result["answer"]))
         return answer
 
     def ask_delegate(self, request: Request[_Answer]) -> _Answer:
         """In a run_once task, an unreachable host would end the play with no error."""
         try:
-            return self.ask(request)
+            return self.ask(request, self.host["timeout"])
         except AnsibleError as error:
             raise Unreachable(f"{self.target.name} does not answer: {error}") from None
 

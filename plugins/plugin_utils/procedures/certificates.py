@@ -9,7 +9,6 @@ from ...module_utils.apply.actions import Action
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.certificates import ISSUED, KUBELET_SERVING, Listener
 from ...module_utils.observe.observed import ETCD
-from ...module_utils.observe.obstacles import FindObstacles
 from ..compare.certificates import CERTIFICATE, EXTERNAL, listeners, signer
 from ..compare.model import Batch, Edit, Member
 from ..compare.site import Site
@@ -255,20 +254,16 @@ def draft(site: Site) -> Draft:
     if reviving and rest:
         out.append(_left_for_later(rest))
         rest = []
-    drains = site.leader.host["drain"]
-    drained = [members[host].identity.name for host in steps.edits(rest, [KUBELET]) if drains]
-    if drained and not site.answers:
-        question = FindObstacles(drained, "drain-blocked")
-        return Draft(Plan(PLAYBOOK), questions={layout.leader: [question]})
-    if drained:
-        out += [obstacle.finding for obstacle in site.answer(layout.leader, FindObstacles)]
+    revival = list(steps.revival())
+    roll = list(steps.roll(rest))
+    drains = any(step.drain for step in roll)
     out += holder.refusals(site.overview.lock)
     out += safety.refusals(site, steps.edits(rest, _ALL), steps.down)
     procedures = [
         Procedure([*drafting.adopt(site), *steps.files()]),
-        Procedure(list(steps.revival()), _ADVICE),
-        Procedure(list(reconfigure.after_earlier_drains(site, steps.down, wait=bool(drained)))),
-        Procedure(list(steps.roll(rest)), _ADVICE),
+        Procedure(revival, _ADVICE),
+        Procedure(list(reconfigure.after_earlier_drains(site, steps.down, wait=drains))),
+        Procedure(roll, _ADVICE),
         Procedure([*signing.steps(site, out), _proof(site), drafting.last_check(site)]),
     ]
     return Draft(drafting.plan(PLAYBOOK, site, procedures, out))

@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...module_utils.apply import supplies
 from ...module_utils.findings import refuse_errors
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.membership import MEMBER
+from ...module_utils.observe.obstacles import ForecastDrains
 from ..compare import before_restart
 from ..compare.site import Site
 from ..inventory.model import Cluster, Host
@@ -15,7 +17,18 @@ from ..model.located import Place, listing
 from ..preflight import layout
 from ..preflight.backups import Opened
 from ..steps import jobs
-from . import backup, certificates, prepare, reboot, restart, restore, site, upgrade
+from . import (
+    backup,
+    certificates,
+    drafting,
+    drains,
+    prepare,
+    reboot,
+    restart,
+    restore,
+    site,
+    upgrade,
+)
 from .drafting import Draft
 
 
@@ -46,12 +59,40 @@ def _with_files_checked(draft: Callable[[Site], Draft]) -> Callable[[Site], Draf
     return checked
 
 
+def _with_drains_checked(
+    draft: Callable[[Site], Draft], always: bool = False, code: str = drains.BLOCKED
+) -> Callable[[Site], Draft]:
+    """For a playbook that drains `always`, or with lockstep_drain."""
+
+    def checked(site: Site) -> Draft:
+        made = draft(site)
+        if any(drafting.unusable(site)) or not (always or site.leader.host["drain"]):
+            return made
+        leader = site.leader.host
+        selected = (host for host in site.layout.selected if host in site.members)
+        nodes = {host: site.members[host].identity.name for host in selected}
+        if ForecastDrains in site.answers.get(leader.name, {}):
+            return replace(made, plan=drains.checked(made.plan, leader, nodes, site.answers))
+        # Which nodes are drained may depend on the answers to the draft's own questions.
+        asked = drains.questions(leader, nodes, nodes, code, for_good=False)
+        for host, requests in made.questions.items():
+            asked.setdefault(host, []).extend(requests)
+        return replace(made, questions=asked)
+
+    return checked
+
+
 BY_PLAYBOOK = {
-    site.PLAYBOOK: Planner(site.draft, tuple(prepare.KINDS)),
-    upgrade.PLAYBOOK: Planner(_with_files_checked(upgrade.draft), ("kubeadm_config",)),
-    restart.PLAYBOOK: Planner(_with_files_checked(restart.draft)),
-    reboot.PLAYBOOK: Planner(_with_files_checked(reboot.draft), ("kernel",)),
-    certificates.PLAYBOOK: Planner(_with_files_checked(certificates.draft)),
+    site.PLAYBOOK: Planner(_with_drains_checked(site.draft), tuple(prepare.KINDS)),
+    upgrade.PLAYBOOK: Planner(
+        _with_drains_checked(_with_files_checked(upgrade.draft), always=True, code=supplies.CODE),
+        ("kubeadm_config",),
+    ),
+    restart.PLAYBOOK: Planner(_with_drains_checked(_with_files_checked(restart.draft))),
+    reboot.PLAYBOOK: Planner(
+        _with_drains_checked(_with_files_checked(reboot.draft), always=True), ("kernel",)
+    ),
+    certificates.PLAYBOOK: Planner(_with_drains_checked(_with_files_checked(certificates.draft))),
     backup.PLAYBOOK: Planner(backup.draft, inspects=False),
     restore.PLAYBOOK: Planner(restore.draft, tuple(prepare.KINDS), inspects=False),
 }

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...module_utils.apply.reboot import Maintain, ProveBoot, ReadBoot
-from ...module_utils.findings import ERROR, Finding
+from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.kube.configmaps import PROXY
-from ...module_utils.observe import obstacles
-from ...module_utils.observe.obstacles import FindObstacles
 from ..compare import stale
 from ..compare.model import Edit, Member
 from ..compare.site import Site
@@ -80,36 +78,39 @@ def _roll(site: Site, edits: safety.Edits) -> Iterator[Step]:
         nodes = {host: _rebooting(site, site.members[host], edits[host]) for host in hosts}
         longest = max(2 * node.patience + node.proof.timeout for node in nodes.values())
         guard = Guard.WHOLE if hosts[0] in site.control_plane else Guard.LOCK
-        yield RebootBatch(nodes, guard, lock_seconds=longest + 60)
+        yield RebootBatch(nodes, hosts, guard, lock_seconds=longest + 60)
 
 
 def _questions(site: Site) -> drafting.Questions:
-    members = {host: site.members[host] for host in site.layout.selected}
-    found = {
-        h: [ReadBoot(ask_if_due=True)] for h, m in members.items() if m.host["reboot"] != "always"
-    }
-    leader, nodes = site.layout.leader, [member.identity.name for member in members.values()]
-    return {**found, leader: [*found.get(leader, ()), FindObstacles(nodes, "drain-blocked")]}
+    unsure = (host for host in site.layout.selected if site.hosts[host]["reboot"] != "always")
+    return {host: [ReadBoot(ask_if_due=True)] for host in unsure}
 
 
 def _is_due(site: Site, member: Member) -> bool:
     """Whether a maintenance command makes a reboot necessary shows only afterwards."""
     host = member.host
     sure = host["reboot"] == "always" or host["maintenance_command"]
-    return bool(sure or site.answer(host.name, ReadBoot).due)
+    return bool(sure) or site.answer(host.name, ReadBoot).due is not False
+
+
+def _cannot_tell(site: Site, member: Member) -> Iterator[Finding]:
+    host = member.host
+    if host["reboot"] != "always" and site.answer(host.name, ReadBoot).due is None:
+        message = "Nothing on the host says whether it needs a reboot, so it gets one."
+        fix = "install unattended-upgrades, or with dnf, dnf-utils"
+        yield Finding("unverified", WARNING, "reboot", message, fix, host=host.name)
 
 
 def draft(site: Site) -> Draft:
     out = list(site.layout.findings)
     if unusable := list(drafting.unusable(site)):
         return Draft(Plan(PLAYBOOK, findings=[*out, *unusable]))
-    if not site.answers:
-        return Draft(Plan(PLAYBOOK), questions=_questions(site))
+    if not site.answers and (questions := _questions(site)):
+        return Draft(Plan(PLAYBOOK), questions=questions)
     due = [m for m in map(site.members.__getitem__, site.layout.selected) if _is_due(site, m)]
     proxy = site.overview.configmaps.texts.get(PROXY)
     edits = {m.host.name: [jobs.unchanged(m, name, proxy) for name in m.components] for m in due}
-    drained = {member.identity.name for member in due}
-    out += obstacles.findings(site.answer(site.layout.leader, FindObstacles), drained)
+    out += [finding for member in due for finding in _cannot_tell(site, member)]
     out += [*holder.refusals(site.overview.lock), *safety.refusals(site, edits, ())]
     out += [finding for member in due for finding in _refusals(member)]
     procedures = [

@@ -19,7 +19,8 @@ from ..run import holder
 from ..run.plan import Plan, Procedure, Step
 from ..steps.cluster import snapshot
 from ..steps.membership import DeleteNodes, DrainForGood, LeaveEtcd, Reset
-from . import reset
+from . import drains, reset
+from .drafting import Draft
 
 PLAYBOOK = "remove_node"
 
@@ -103,13 +104,14 @@ def _procedures(
         yield Procedure([DeleteNodes(host, [name])])
 
 
-def plan(
+def draft(
     cluster: Cluster,
     names: Sequence[str],
     hosts: Mapping[str, Host],
     facts: Mapping[str, NodeFacts],
     selected: Collection[str],
-) -> Plan:
+    answers: drains.Answers,
+) -> Draft:
     """`hosts` has the control plane and the hosts among `names`; `facts`, those that answered.
 
     Only a `selected` host is reset.
@@ -149,12 +151,17 @@ def plan(
         procedures += (p for p in _procedures(name, host, wipe, own, overview) if p.steps)
         known = name in overview.nodes or bool(_etcd_member(name, overview))
         findings += _notes(name, known, bool(found), nodes)
-    claim = Claim(holder.name(), overview.lock.version, own["timeout"] + 120)
-    return Plan(
+    claim = Claim(holder.name(), overview.lock.version, 2 * own["timeout"] + 120)
+    made = Plan(
         PLAYBOOK,
         procedures,
         findings,
         leader,
-        Leader(by_host[leader], {}, claim, own["timeout"]),
+        Leader(by_host[leader], {}, claim, own["timeout"], allowed=own["allow"]),
         reached,
     )
+    drained = {step.host: step.node for step in made.steps if isinstance(step, DrainForGood)}
+    if drained and not answers:
+        questions = drains.questions(own, drained, reached, drains.BLOCKED, for_good=True)
+        return Draft(made, questions=questions)
+    return Draft(drains.checked(made, own, drained, answers))

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from ...module_utils.findings import Finding
 from ...module_utils.kube.configmaps import PROXY
-from ...module_utils.observe.observed import CONTAINERD, ETCD
-from ...module_utils.observe.obstacles import FindObstacles
+from ...module_utils.observe.observed import ETCD
 from ..compare.model import Edit, Member
 from ..compare.site import Site
-from ..model.config import KUBELET
 from ..model.located import listing
 from ..run import holder
 from ..run.plan import Plan, Procedure, Step
@@ -67,26 +65,19 @@ def _roll(site: Site, edits: safety.Edits, down: list[str]) -> Iterator[Step]:
 
 
 def draft(site: Site) -> Draft:
-    out, leader = list(site.layout.findings), site.layout.leader
+    out = list(site.layout.findings)
     if unusable := list(drafting.unusable(site)):
         return Draft(Plan(PLAYBOOK, findings=[*out, *unusable]))
     edits = {h: own for h in site.layout.selected if (own := _edits(site, site.members[h]))}
     down = _down(site, edits)
-    drained = [
-        site.members[host].identity.name
-        for host, own in edits.items()
-        if site.leader.host["drain"] and {KUBELET, CONTAINERD} & {e.component for e in own}
-    ]
-    if drained and not site.answers:
-        return Draft(Plan(PLAYBOOK), questions={leader: [FindObstacles(drained, "drain-blocked")]})
-    if drained:
-        out += [obstacle.finding for obstacle in site.answer(leader, FindObstacles)]
+    roll = list(_roll(site, edits, down))
+    drains = any(step.drain for step in roll)
     out += [*holder.refusals(site.overview.lock), *_nothing_named(site, edits)]
     out += safety.refusals(site, edits, down)
     procedures = [
         Procedure([*drafting.adopt(site), *drafting.kubeconfig(site)]),
-        Procedure(list(reconfigure.after_earlier_drains(site, down, wait=bool(drained)))),
-        Procedure(list(_roll(site, edits, down)), _ADVICE),
+        Procedure(list(reconfigure.after_earlier_drains(site, down, wait=drains))),
+        Procedure(roll, _ADVICE),
         Procedure([*reconfigure.uncordon(site, down), drafting.last_check(site)]),
     ]
     proxy = site.overview.configmaps.texts.get(PROXY)

@@ -107,7 +107,7 @@ def _of_control_plane(site: Site, edits: Edits, central: set[str]) -> Iterator[F
     if len(seen) == 1 and not unseen and (API_SERVER in central or costly):
         message = (
             f"{site.control_plane[0]} is the only control-plane node, so the API is away while it restarts: "
-            "up to a minute. Running pods go on."
+            "usually for a minute or two, and longer after a rollback. Running pods go on."
         )
         yield Place().warning(
             "outage", API_SERVER, message, "add control-plane nodes, to change them in turn"

@@ -1,7 +1,7 @@
 """A plan, and what a step must be able to do. The text, the diff and the JSON are views of a plan."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,6 +42,8 @@ class Summary:
     files: Sequence[FileChange] = ()
     # It takes time: it has a number in the plan, and a line of progress.
     major: bool = False
+    # The workloads that its drain would evict now.
+    evicts: Sequence[str] = ()
 
 
 class Guard(Enum):
@@ -71,6 +73,9 @@ class Step:
     excused_after: Sequence[str] = ()
     # How long the lock must last, if that is longer than for a restart.
     lock_seconds: int = 0
+    # The hosts that it drains, and what the check of the plan has found on them.
+    drain: Sequence[str] = ()
+    evicts: Sequence[str] = ()
 
     def describe(self) -> Summary | None:
         """None for a step that only serves another, or only reads."""
@@ -112,6 +117,8 @@ class Plan:
     health_check: HealthCheck | None = None
     # What the roles before the runner will do, each host for itself.
     preparations: Sequence[Summary] = ()
+    # The disruption budgets whose pods a drain may stop.
+    may_stop: Sequence[str] = ()
 
     @property
     def steps(self) -> list[Step]:
@@ -119,4 +126,6 @@ class Plan:
 
     @property
     def summaries(self) -> list[Summary]:
-        return [*self.preparations, *filter(None, (step.describe() for step in self.steps))]
+        described = [(step.describe(), step.evicts) for step in self.steps]
+        own = [replace(summary, evicts=evicts) for summary, evicts in described if summary]
+        return [*self.preparations, *own]

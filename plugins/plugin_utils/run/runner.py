@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from ...module_utils.apply.guards import InsistOnWhole, ReleaseLock, TakeLock
-from ...module_utils.findings import Refusal, explained
+from ...module_utils.findings import WARNING, Finding, Refusal, explained
 from ..model.located import listing
 from .plan import Guard, Procedure, Step
 from .state import Run
@@ -117,6 +117,17 @@ def _stop(run: Run, procedure: Procedure, begun: list[Step], fault: Refusal) -> 
     return Refusal("\n".join(lines), procedure.advice or fault.fix, fault.findings)
 
 
+def _release_or_warn(run: Run, is_last: bool) -> None:
+    """The change is made by now, and must still be checked. Each later procedure tries again."""
+    try:
+        release(run)
+    except Refusal as refusal:
+        if is_last:
+            message = f"The lock could not be released, and stays until it expires: {refusal.cause}"
+            fix = "a run from this controller takes it over at once"
+            run.say(str(Finding("cluster-locked", WARNING, "lock", message, fix)))
+
+
 def carry_out(run: Run) -> None:
     """The first fault ends the plan. Its Refusal says truly what each node has then."""
     clock, procedures = _Clock(run), run.plan.procedures
@@ -130,4 +141,4 @@ def carry_out(run: Run) -> None:
         if all(
             step.guard is Guard.OFFLINE for later in procedures[number:] for step in later.steps
         ):
-            release(run)
+            _release_or_warn(run, is_last=number == len(procedures))

@@ -48,6 +48,7 @@ def _with_pair(request: RunJob, pair: Sequence[str]) -> RunJob:
 class SignKubelets(Step):
     """For the jobs of the restart that follows, which need no API for it."""
 
+    guard = Guard.OFFLINE
     signing_host: str
     signer: certificates.Signer
     hosts: Sequence[str]
@@ -66,6 +67,7 @@ class SignKubelets(Step):
 class ShowServed(Step):
     """The proof of a renewal: what a client is shown now."""
 
+    guard = Guard.OFFLINE
     listeners: Mapping[str, Sequence[Listener]]
 
     def perform(self, run: Run) -> None:

@@ -91,6 +91,7 @@ class AwaitEvicted(Step):
 
 @dataclass
 class ApplyNetwork(Step):
+    guard = Guard.LOCK
     host: str
     manifests: Sequence[Manifest]
     # The objects of each manifest that differ, where the cluster can say.
@@ -128,6 +129,7 @@ def _mark_changes(name: str, before: Registered, after: Registered) -> Iterator[
 
 @dataclass
 class MarkNodes(Step):
+    guard = Guard.LOCK
     # By host: its node's name, what the node has, and what it is to get.
     nodes: Mapping[str, tuple[str, Registered, objects.Marks]]
 
@@ -148,6 +150,7 @@ class MarkNodes(Step):
 
 @dataclass
 class AddressFlannel(Step):
+    guard = Guard.LOCK
     hosts: Sequence[str]
     request: flannel.AddressFlannel
 
@@ -167,6 +170,7 @@ class AddressFlannel(Step):
 
 @dataclass
 class AwaitReady(Step):
+    guard = Guard.OFFLINE
     nodes: Sequence[str]
     timeout: int
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from ...module_utils.files import as_bytes, write_atomically
 from ...module_utils.observe.inspection import ReadKubeconfig
 from ..model.located import listing
-from ..run.plan import Step, Summary
+from ..run.plan import Guard, Step, Summary
 from ..run.state import Run
 
 
 @dataclass
 class FetchKubeconfig(Step):
+    guard = Guard.OFFLINE
     host: str
     path: str
 
@@ -27,6 +28,7 @@ class FetchKubeconfig(Step):
 
 @dataclass
 class DeleteKubeconfigs(Step):
+    guard = Guard.OFFLINE
     paths: Sequence[str]
 
     def describe(self) -> Summary:

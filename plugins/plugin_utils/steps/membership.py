@@ -20,6 +20,7 @@ from ..model.located import listing
 from ..render.kubeadm import CONFIG_FILE, render
 from ..run.plan import Change, Guard, Step, Summary
 from ..run.state import Run
+from .drain import drain
 
 
 def request(site: Site, name: str, certificate_key: str = "") -> bootstrap.Bootstrap:
@@ -121,6 +122,7 @@ class Init(Kubeadm):
 
 @dataclass
 class Adopt(Step):
+    guard = Guard.OFFLINE
     records: Mapping[str, Record]
 
     def describe(self) -> Summary:
@@ -162,6 +164,7 @@ class OfferToken(Step):
 
 @dataclass
 class WithdrawToken(Step):
+    guard = Guard.LOCK
     offer: OfferToken
 
     def perform(self, run: Run) -> None:
@@ -189,11 +192,14 @@ class DrainForGood(Step):
     host: str
     node: str
 
+    def __post_init__(self) -> None:
+        self.drain = [self.host]
+
     def describe(self) -> Summary:
         return Summary("drain", f"Drain {self.node}", [self.host], reversible=False, major=True)
 
     def perform(self, run: Run) -> None:
-        run.ask_leader(guards.Drain(run.leader(), [self.node], for_good=True))
+        drain(run, {self.host: self.node}, for_good=True)
 
     def undo(self, run: Run, fault: Refusal) -> None:
         run.ask_leader(guards.Uncordon(run.leader(), [self.node]))
@@ -216,6 +222,7 @@ class LeaveEtcd(Step):
 
 @dataclass
 class Reset(Step):
+    guard = Guard.OFFLINE
     requests: Mapping[str, removal.Wipe]
 
     def describe(self) -> Summary:

@@ -1,7 +1,7 @@
 """Draining and rebooting a batch of nodes."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from ..model.located import listing
 from ..run import runner
 from ..run.plan import Guard, NodeState, Step, Summary
 from ..run.state import Run
+from .drain import drain
 
 _SPARED, _AWAY, _BACK = "needed no reboot", "told to reboot, and not back", "rebooted, and not well"
 _FAILED, _UNWELL = "its maintenance command has failed", "not rebooted, and not well"
@@ -33,6 +34,7 @@ class Rebooting(NamedTuple):
 @dataclass
 class RebootBatch(Step):
     nodes: Mapping[str, Rebooting]
+    drain: Sequence[str] = ()
     guard: Guard = Guard.LOCK
     lock_seconds: int = 0
     checked: bool = True
@@ -68,7 +70,7 @@ class RebootBatch(Step):
             run.ask(host, own.maintenance)
         states[host] = _UNWELL
         boot = run.ask(host, reboot.ReadBoot(ask_if_due=not own.always))
-        if not (own.always or boot.due):
+        if not own.always and boot.due is False:
             run.ask(host, replace(own.proof, since=boot.now))
             states[host] = _SPARED
             run.say(f"{host} needs no reboot.")
@@ -84,7 +86,7 @@ class RebootBatch(Step):
 
     def perform(self, run: Run) -> None:
         nodes = {host: run.plan.hosts[host] for host in self.nodes}
-        run.ask_leader(guards.Drain(run.leader(), list(nodes.values())))
+        drain(run, nodes)
         residents = {
             host: run.ask_leader(reboot.ListResidents(run.leader(), node))
             for host, node in nodes.items()
@@ -112,10 +114,12 @@ class RebootBatch(Step):
         run.ask_leader(guards.AwaitOwners(run.leader(), [run.plan.hosts[h] for h in self.nodes]))
 
     def undo(self, run: Run, fault: Refusal) -> None:
-        """The others of the batch may be back."""
-        for host in [host for host in self.nodes if host in run.progress.returns]:
-            self._prove(run, host)
-        self._uncordon(run)
+        """Prove and uncordon the nodes of the batch that are back, each whatever becomes of the others."""
+        back = [host for host in self.nodes if host in run.progress.returns]
+        try:
+            run.on_each(lambda host: self._prove(run, host), back, at_once=1)
+        finally:
+            self._uncordon(run)
 
     def states(self, run: Run) -> Iterator[NodeState]:
         return (NodeState(host, "the host", run.progress.reboots.get(host)) for host in self.nodes)

@@ -1,6 +1,6 @@
 """Restarting components on a batch of nodes, and kube-proxy's way through the API."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.apply import guards
@@ -19,6 +19,7 @@ from ..run import runner
 from ..run.plan import Change, FileChange, Guard, NodeState, Step, Summary
 from ..run.state import Run
 from . import jobs, signing
+from .drain import drain
 
 _UNKNOWN = "unknown"
 _WORDS = {
@@ -133,9 +134,7 @@ class RestartBatch(Step):
                 run.progress.proxies[host] = _WORDS[DONE]
 
         if self.drain:
-            run.ask_leader(
-                guards.Drain(run.leader(), [run.plan.hosts[host] for host in self.drain])
-            )
+            drain(run, {host: run.plan.hosts[host] for host in self.drain})
             runner.enforce(run, self)
         self._replace_proxies(run)
         run.on_each(restart, list(self.jobs), at_once=len(self.jobs))
@@ -152,9 +151,9 @@ class RestartBatch(Step):
         if kubelets and self.guard is not Guard.OFFLINE:
             run.ask_leader(guards.ConfirmKubelets(run.leader(), kubelets))
 
-    def _uncordon(self, run: Run) -> None:
+    def _uncordon(self, run: Run, unwell: Collection[str] = ()) -> None:
         """A node that is not known to be well stays cordoned."""
-        results = {host: self._result(run, host) for host in self.drain}
+        results = {host: self._result(run, host) for host in self.drain if host not in unwell}
         well = [
             host for host, result in results.items() if not result or result.state in (DONE, UNDONE)
         ]
@@ -182,15 +181,18 @@ class RestartBatch(Step):
             and any(self._result(run, host) for host in self.edits)
         ):
             return
+        unwell = [hosts[node] for node in sorted(blamed & hosts.keys())]
         try:
-            if is_last and blamed <= hosts.keys():
-                run.on_each(
-                    lambda host: self._roll_back(run, host),
-                    [hosts[node] for node in sorted(blamed)],
-                )
+            if is_last and blamed <= hosts.keys() and self._can_roll_back(run):
+                rolled_back, unwell = unwell, []
+                run.on_each(lambda host: self._roll_back(run, host), rolled_back)
             self._confirm_rollback(run, hosts)
         finally:
-            self._uncordon(run)
+            self._uncordon(run, [host for host in unwell if self._result(run, host)])
+
+    def _can_roll_back(self, run: Run) -> bool:
+        """Whether a node whose job has ended well may get its previous files back."""
+        return True
 
     def _roll_back(self, run: Run, host: str) -> None:
         if self._edit(host, KUBE_PROXY):

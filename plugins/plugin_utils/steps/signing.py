@@ -9,7 +9,7 @@ from ...module_utils.findings import ERROR, Finding, Refusal
 from ...module_utils.kube.signing import SigningRequest
 from ..compare import signing
 from ..model.located import listing
-from ..run.plan import Step, Summary
+from ..run.plan import Guard, Step, Summary
 from ..run.state import Run
 
 _PAUSE = 2
@@ -47,6 +47,7 @@ def approve(run: Run, nodes: signing.Nodes) -> None:
 
 @dataclass
 class ApproveServing(Step):
+    guard = Guard.LOCK
     hosts: Sequence[str]
     nodes: signing.Nodes = field(default_factory=dict)
 

@@ -22,6 +22,7 @@ from .restart import RestartBatch, WriteProxyConfig
 
 @dataclass
 class Fetch(Step):
+    guard = Guard.OFFLINE
     orders: Mapping[str, Order]
 
     def describe(self) -> Summary:
@@ -37,6 +38,7 @@ class Fetch(Step):
 
 @dataclass
 class DropFetched(Step):
+    guard = Guard.OFFLINE
     hosts: list[str]
 
     def perform(self, run: Run) -> None:
@@ -47,6 +49,7 @@ class DropFetched(Step):
 class AskForBinaries(Step):
     """Where a plan ends until the user has put binaries in place."""
 
+    guard = Guard.OFFLINE
     finding: Finding
     hosts: Sequence[str]
 
@@ -79,6 +82,10 @@ class UpgradeBatch(RestartBatch):
             reversible=self.reversible,
             changes=[*dict.fromkeys(versions), *summary.changes],
         )
+
+    def _can_roll_back(self, run: Run) -> bool:
+        """The cluster may have stored what only the new control plane reads. A proved kubelet stays too."""
+        return self.reversible and self.describe() not in run.progress.done
 
     def is_done(self, run: Run) -> bool:
         results = [self._result(run, host) for host in self.edits]

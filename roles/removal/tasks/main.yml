@@ -15,6 +15,18 @@
       loop: "{{ __lockstep_concerned.hosts }}"
       delegate_to: "{{ item }}"
 
+    - name: Work out which nodes are drained
+      lockstep.kubeadm.plan_removal:
+        whole: "{{ __lockstep_whole_cluster | default(false) }}"
+        step: questions
+      register: __lockstep_asked
+
+    - name: Ask what the drains would evict
+      lockstep.kubeadm.cluster_change:
+        operation: survey
+      loop: "{{ __lockstep_asked.hosts }}"
+      delegate_to: "{{ item }}"
+
     - name: Decide what to do, in which order
       lockstep.kubeadm.plan_removal:
         whole: "{{ __lockstep_whole_cluster | default(false) }}"

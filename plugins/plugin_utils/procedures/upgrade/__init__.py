@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils.apply.journal import MIXED, STUCK
-from ....module_utils.apply.supplies import CODE, FindSupplies, Order
+from ....module_utils.apply.supplies import FindSupplies, Order
 from ....module_utils.findings import WARNING, Finding
 from ....module_utils.messages import Request
-from ....module_utils.observe.obstacles import FindObstacles
 from ....module_utils.observe.survey import Generate
 from ....module_utils.observe.usage import ReadUsage
 from ...compare.model import Edit
@@ -53,12 +52,7 @@ def _questions(route: Route) -> drafting.Questions:
     found: dict[str, list[Request[Any]]] = {
         host: [FindSupplies(node_jobs.order(route, host))] for host in _pending(route)
     }
-    drained = {site.members[host].identity.name for hop in route.hops for host in hop.kubelets}
-    own: list[Request[Any]] = [
-        ReadUsage(drafting.servers(site)),
-        FindObstacles(sorted(drained), CODE),
-    ]
-    found[site.layout.leader] = [*own, *found.get(site.layout.leader, ())]
+    found.setdefault(site.layout.leader, []).append(ReadUsage(drafting.servers(site)))
     return found
 
 
@@ -87,7 +81,6 @@ def _refusals(route: Route) -> Iterator[Finding]:
     yield from safety.refusals(site, edits, _down(route))
     if set(edits) <= set(site.layout.selected):
         yield from refusals.of_cluster(route)
-    yield from (obstacle.finding for obstacle in site.answer(site.layout.leader, FindObstacles))
     for host in _pending(route):
         yield from refusals.of_host(route, host)
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ....module_utils.apply import kubeadm
 from ....module_utils.apply.actions import Action, Restart
 from ....module_utils.apply.job import RunJob
 from ....module_utils.apply.supplies import Order, Release
@@ -104,7 +105,10 @@ def of_control_plane(
         *map(Keep, kept),
         *_install(member, ["kubeadm"], hop.version),
         KubeadmUpgrade(
-            _command(route, hop.version, member, first), _patch_folder(hop, member), written
+            _command(route, hop.version, member, first),
+            _patch_folder(hop, member),
+            written,
+            seconds=kubeadm.LONGEST + member.host["timeout"],
         ),
         RestartKubeletOnUndo(),
     ]
@@ -165,6 +169,8 @@ def of_kubelet(route: Route, hop: Hop, name: str, restart: RunJob) -> RunJob:
             rendered.patch_folder,
             [KUBELET],
             _without_later_gates(route, hop.version),
+            # It only writes the kubelet's files, and the kubelet is down meanwhile.
+            seconds=member.host["timeout"],
         ),
         Restart(KUBELET),
     ]

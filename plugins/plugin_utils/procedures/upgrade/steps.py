@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from ....module_utils.apply import kubeadm
 from ....module_utils.apply.supplies import CODE, FindSupplies
 from ....module_utils.kube.configmaps import PROXY
 from ....module_utils.observe.observed import ETCD
@@ -22,8 +23,6 @@ from .. import order, pod_network, reconfigure
 from . import node_jobs, refusals
 from .route import Hop, Route, is_behind
 
-# kubeadm gives each of four manifests five minutes.
-_KUBEADMS_LONGEST = 1500
 _NO_WAY_BACK = "Once a control-plane node is done, only a restore of the snapshot undoes it."
 
 
@@ -122,7 +121,7 @@ def _control_plane(route: Route, hop: Hop, down: Sequence[str]) -> Iterator[Step
                 title=f"Upgrade the control plane on {host} to {hop.version}",
                 previous={host: str(hop.planes[host])},
                 reversible=False,
-                lock_seconds=_KUBEADMS_LONGEST + 2 * job.job.timeout,
+                lock_seconds=kubeadm.LONGEST + 3 * job.job.timeout,
             )
         )
     before = min(version.minor for version in hop.planes.values())
