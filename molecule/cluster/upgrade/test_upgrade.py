@@ -15,9 +15,19 @@ def test_it_is_upgraded_and_site_then_changes_nothing(play, kubectl, versions, g
     control.destroy("w2")
     kubectl("delete", "node/w2")
     kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+    image = "--image=lab.test/busybox:1"
+    script = "trap exit TERM; busybox sleep 9999 & wait"
+    kubectl("create", "deployment", "db", image, "--", "busybox", "sh", "-c", script)
+    kubectl("create", "poddisruptionbudget", "db", "--selector=app=db", "--min-available=1")
+    kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", "pdb/db", "--timeout=120s")
 
-    run = play("upgrade", **TARGET)
+    run = play("upgrade", lockstep_allow=["upgrade-blocked:default/db"], **TARGET)
+    assert set(versions(*NODES).values()) == {"1.32.3"}
+    assert "add default/db to lockstep_drain_may_stop" in run.text, str(run)
+
+    run = play("upgrade", lockstep_drain_may_stop=["default/db"], **TARGET)
     assert run.ok, str(run)
+    kubectl("delete", "deployment/db", "pdb/db")
     assert "outage" in run.warnings
     assert "pods on cp1 and w1 reach a pod on another node, a Service and DNS" in run.text
     assert set(versions(*NODES).values()) == {"1.33.4"}

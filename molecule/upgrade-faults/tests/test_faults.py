@@ -115,6 +115,18 @@ def test_a_kubelet_that_will_not_start_stops_the_roll(play, node, nodes, pod, ku
     w1.check_output("rm /etc/default/kubelet")
 
 
+def test_a_kubeadm_that_hangs_does_not_keep_the_kubelet_down(play, node, nodes):
+    w1 = node("w1")
+    before = w1.check_output(FILES)
+    running = play("upgrade", "--limit=w1", wait=False, lockstep_timeout=30, **NEXT)
+    hold = "until pkill -STOP -f '^kubeadm upgrade node'; do :; done"
+    w1.check_output("timeout 240 sh -c %s", hold)
+    output = running.communicate(timeout=240)[0].decode()
+    assert "It did not end within 30 s" in output, output[-3000:]
+    assert "w1: rolled back to 1.32.3" in output
+    assert (w1.check_output(FILES), nodes()["w1"]) == (before, ("1.32.3", True))
+
+
 def test_services_that_are_gone_stop_it_before_any_drain(play, node, nodes):
     chain = "type filter hook prerouting priority raw; iifname cni0 ip daddr 10.96.0.0/12 drop;"
     node("cp1").check_output("echo %s | nft -f -", f"table ip cut {{\n chain cut {{ {chain} }}\n}}")

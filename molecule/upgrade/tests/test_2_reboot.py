@@ -56,6 +56,12 @@ def test_two_of_three_members_serve_throughout(play, kubectl, boots, cordoned, p
 
 def test_if_needed_reboots_only_a_host_that_says_so(play, node, boots, cordoned):
     before = boots()
+    run = play("reboot", "--check", "--limit=w1", lockstep_reboot="if-needed")
+    assert "Nothing on the host says whether it needs a reboot" in run.text, str(run)
+    assert "Drain and reboot w1" in run.text
+
+    for name in NODES:
+        node(name).check_output("install -D /bin/true /etc/kernel/postinst.d/unattended-upgrades")
     run = play("reboot", lockstep_reboot="if-needed")
     assert (run.ok, run.changed) == (True, 0), str(run)
 

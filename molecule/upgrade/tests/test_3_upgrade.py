@@ -50,9 +50,10 @@ def test_all_that_would_fail_later_is_refused_together(plan, node, kubectl, pod,
     node("cp2").check_output(f"cp /root/kube-scheduler.yaml {SCHEDULER}")
     node("cp3").check_output("rm /etc/default/kubelet")
     node("w1").check_output(f"umount {CACHE}")
-    blocked = ("skipped-minor", "packages", "etcd", "disk", "default/bare", "default/web", DROPPED)
+    blocked = ("skipped-minor", "packages", "etcd", "disk", "default/web", DROPPED)
     assert errors(found) == {
         *(("upgrade-blocked", subject) for subject in blocked),
+        ("drain-loses-data", "default/bare"),
         ("hand-edit", "cp2/kube-scheduler"),
     }, json.dumps(found["findings"], indent=1)
     assert after == before
