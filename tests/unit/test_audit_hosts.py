@@ -4,7 +4,10 @@ import os
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import certificates
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import (
+    certificates,
+    containers,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import host as on_host
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Node,
@@ -57,7 +60,7 @@ def judged(tmp_path):
             "findings": [], "sysctls": [], "modules": [], "swap": {"live": [], "next_boot": []}, **dict(kernel),
             "node": {
                 "files": listed, "certificates": certificates.in_files(tree, PKI),
-                "pods_drivers": on_host.pods_cgroup_drivers(tree), "containerd_driver": "systemd",
+                "pods_drivers": containers.pods_cgroup_drivers(tree), "orphans": [], "containerd_driver": "systemd",
                 "containerd": "1.7.24", "kubelet": {"flags": {}, "enabled": True, "installed": "1.32.3"}, **node,
             },
         }  # fmt: skip
@@ -97,6 +100,8 @@ def wrong(path, severity="error"):
         ({"files": {"/proc/8/cgroup": "4:memory:/kubepods/besteffort/pod1/1\n"}}, ("error", "cgroup-driver", "kubelet")),
         ({"containerd_driver": "cgroupfs"}, ("error", "cgroup-driver", "containerd")),
         ({"containerd_driver": None, "pods_drivers": []}, ("error", "unverified", "cgroup-driver")),
+        ({"orphans": ["postgres (process 7)"]}, ("error", "container-orphaned", "containers")),
+        ({"orphans": None}, ("error", "unverified", "containers")),
         ({"containerd": "1.7.25"}, ("warning", "version-skew", "containerd")),
         ({"kubelet": {"flags": {}, "enabled": False, "installed": "1.32.3"}}, ("error", "drift", "kubelet")),
         ({"kubelet": {"flags": {}, "enabled": True, "installed": "1.33.0"}}, ("error", "drift", "version")),

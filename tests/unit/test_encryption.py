@@ -90,7 +90,7 @@ class World:
     def run(self, keys, killed_after=None):
         out = []
         staging = encryption.staging(site(self.running, self.stored, keys), out)
-        if found(out):
+        if found(out) - {("protection-removed", "encryption")}:
             return False
         for number, (name, act) in enumerate(self.acts(staging, keys)):
             if number == killed_after:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import tempfile
@@ -13,8 +14,12 @@ from ..files import MARK, Tree, as_bytes, make_folder
 from ..findings import Refusal
 from ..outcome import Outcome
 from ..packages.ensure import version_of
+from . import containers, processes, services
+from .membership import KUBELET_CONF
+from .observed import CONTAINERD
 
 CONFIG = "/etc/containerd/config.toml"
+SOCKET = "/run/containerd/containerd.sock"
 HOSTS_FOLDER = "/etc/containerd/certs.d"
 PROXY_DROP_IN = "/etc/systemd/system/containerd.service.d/lockstep-proxy.conf"
 PROXY_VALUES = "/etc/containerd/lockstep-proxy.env"
@@ -34,6 +39,11 @@ class ContainerdFacts(TypedDict, total=False):
     effective: str
     # Only root can read its file.
     private: bool
+    # The host is a node of some cluster.
+    joined: bool
+    command: services.CommandLine
+    # The values that running pods have of its settings. On a node, only if its files may have others.
+    in_use: dict[str, list[str]]
 
 
 def release(version: str | None) -> tuple[int, ...]:
@@ -77,6 +87,37 @@ def is_private(tree: Tree) -> bool:
     return not tree.mode(CONFIG) & 0o077
 
 
+def _may_be_edited(tree: Tree, dump: str) -> bool:
+    """Whether containerd may not run with its file, or with the files that this imports."""
+    running = processes.find(CONTAINERD)
+    if not running:
+        return True
+    lists = re.findall(r"(?m)^\s*imports\s*=\s*\[([^\]]*)", f"{tree.read(CONFIG)}\n{dump}")
+    imports = re.findall(r"""["']([^"']+)["']""", " ".join(lists))
+    patterns = [os.path.join(os.path.dirname(CONFIG), name) for name in (CONFIG, *imports)]
+    # A file that was deleted shows only in its folder.
+    patterns += [os.path.dirname(pattern) for pattern in patterns]
+    paths = filter(os.path.exists, (path for pattern in patterns for path in glob.glob(pattern)))
+    return any(running[0].is_older_than(os.stat(path).st_ctime) for path in paths)
+
+
+def state_of(tree: Tree, dump: str) -> ContainerdFacts:
+    """What a new start of containerd could take from the pods that run."""
+    if not tree.live:
+        return {}
+    joined = tree.exists(KUBELET_CONF)
+    in_use = (
+        containers.containerd_settings(tree) if not joined or _may_be_edited(tree, dump) else {}
+    )
+    folders = re.findall(r"""(?m)^(?:root|state) = ["'](.+)["']""", dump)
+    paths = [CONFIG, *folders, *in_use.get("root", ())]
+    return {
+        "joined": joined,
+        "command": services.command_line(tree, CONTAINERD, paths),
+        "in_use": in_use,
+    }
+
+
 def observe(tree: Tree, version: str, image_repository: str) -> ContainerdFacts:
     ask_kubeadm = tree.live and version_of("kubeadm") == version
     return {
@@ -108,8 +149,8 @@ def effective(text: str | None, version: str | None) -> str:
 
 
 def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    outcome.data.update(
-        observe(Tree(wanted["root"]), wanted["version"], wanted["image_repository"])
-    )
+    tree = Tree(wanted["root"])
+    outcome.data.update(observe(tree, wanted["version"], wanted["image_repository"]))
     if version := outcome.data["version"]:
         outcome.data["effective"] = effective(wanted["candidate"], version)
+        outcome.data.update(state_of(tree, outcome.data["effective"]))

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..apply import balancer, journal, snapshot_timer
-from ..commands import active, attempt, enabled
+from ..commands import active, attempt, enabled, parse_flags
 from ..files import Tree, digest
 from ..findings import Refusal
 from ..kernel.swap import active_swap
-from ..kube import admin
+from ..kube import admin, kubelet_flags
 from ..kube.client import fault_of
 from ..messages import Message, Request
 from ..outcome import Outcome
@@ -26,6 +26,7 @@ from . import (
     certificates,
     confinement,
     containerd,
+    containers,
     diagnosis,
     installed,
     membership,
@@ -34,11 +35,12 @@ from . import (
     overview,
     processes,
     running,
+    services,
     survey,
 )
 from .certificates import PKI, Certificates
 from .confinement import Confinement
-from .observed import CONTAINERD, Instance
+from .observed import CONTAINERD, KUBELET, Instance
 
 # The servers behind systemd-resolved, whose own address is of no use in a pod.
 RESOLVED = "/run/systemd/resolve/resolv.conf"
@@ -129,19 +131,37 @@ class NodeFiles(Message):
     job: str | None = None
     # The server of each kubeconfig, by its path.
     servers: Mapping[str, str] = field(default_factory=dict)
+    kubelet_command: services.CommandLine = field(default_factory=services.CommandLine)
+    # The kubelet's settings that its checkpoints and its pods are bound to.
+    kubelet_state: Mapping[str, str] = field(default_factory=dict)
 
 
-def node_files(tree: Tree, patch_folder: str) -> NodeFiles:
+def _kubelet_command(tree: Tree) -> services.CommandLine:
+    return services.command_line(tree, KUBELET, (installed.KUBELET_CONFIG, membership.KUBELET_CONF))
+
+
+def _kubelet_state(tree: Tree, command: services.CommandLine) -> dict[str, str]:
+    in_file = " ".join(kubelet_flags.read(tree.read(installed.KUBELET_FLAGS))).split()
+    words = command.get("running", [*in_file, *command.get("next", ())])
+    root = parse_flags(words).get("root-dir", [installed.KUBELET_ROOT])[-1]
+    left = {} if "running" in command else containers.left_by_kubelet(tree, root)
+    return {**containers.kubelet_policies(tree, left.get("root-dir", root)), **left}
+
+
+def node_files(tree: Tree, patch_folder: str, drop_in_folder: str | None = None) -> NodeFiles:
     last = journal.read(tree)
+    command = _kubelet_command(tree)
     return NodeFiles(
         installed.files(tree),
         installed.second_manifests(tree),
         tree.read(installed.KUBELET_FLAGS),
-        installed.kubelet_sources(tree),
+        installed.kubelet_sources(tree, drop_in_folder),
         survey.patches_digest(tree, patch_folder),
         survey.cached(tree),
         last.state if last else None,
         installed.servers(tree),
+        command,
+        _kubelet_state(tree, command),
     )
 
 
@@ -176,6 +196,8 @@ class NodeFacts(Message):
     # The host's clock. The controller adds how far that is ahead of its own, at least and at most.
     time: float = 0
     offset: Sequence[float] = (0, 0)
+    # Those that `Identify` was asked for, by path.
+    rendered_texts: Mapping[str, str | None] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -183,13 +205,17 @@ class Identify(Request[NodeFacts]):
     """Only the name, the addresses and the membership."""
 
     etcd_folder: str | None = None
+    # The paths of rendered files whose texts are wanted too, if the host has joined.
+    rendered: Sequence[str] = ()
 
     def serve(self, tree: Tree) -> NodeFacts:
+        paths = self.rendered if tree.exists(membership.KUBELET_CONF) else ()
         return NodeFacts(
             socket.gethostname().lower(),
             own_addresses(tree),
             {version: _default_address(*target) for version, target in _BEYOND.items()},
             membership.observe(tree, self.etcd_folder),
+            rendered_texts={path: tree.read(path) for path in paths},
         )
 
 
@@ -208,6 +234,8 @@ class Gather(Request[NodeFacts]):
     hardened: bool = False
     # False in check mode, which leaves nothing on the host.
     keep: bool = False
+    # The inventory's --config-dir of the kubelet.
+    drop_in_folder: str | None = None
 
     def _containerd(self, tree: Tree, facts: NodeFacts) -> containerd.ContainerdFacts:
         found = containerd.ContainerdFacts(
@@ -217,6 +245,7 @@ class Gather(Request[NodeFacts]):
         with contextlib.suppress(Refusal):
             if processes.find(CONTAINERD) and enabled(CONTAINERD):
                 found["effective"] = containerd.effective(None, found["version"])
+        found.update(containerd.state_of(tree, found.get("effective", "")))
         if not facts.membership.has_joined and facts.versions["kubeadm"] == self.version:
             found["pause"] = containerd.pause_image(self.version, self.image_repository)
         return found
@@ -248,10 +277,12 @@ class Gather(Request[NodeFacts]):
             found = modes.observe(tree, self.certificates_folder, self.etcd_folder)
             facts = replace(facts, modes=found)
         if facts.membership.has_joined:
-            files = node_files(tree, self.patch_folder)
+            files = node_files(tree, self.patch_folder, self.drop_in_folder)
             held = certificates.observe(tree, self.certificates_folder)
             local = facts.named.with_moved(running.local(tree))
             facts = replace(facts, files=files, processes=local, certificates=held)
+        elif facts.versions["kubeadm"]:
+            facts = replace(facts, files=NodeFiles(kubelet_command=_kubelet_command(tree)))
         if facts.membership.has_joined and tree.exists(membership.ADMIN_CONF):
             facts = replace(
                 facts,

@@ -21,7 +21,9 @@ from ..kernel.wanted import read_wanted
 from ..kube.etcd import SNAPSHOTS
 from ..outcome import Outcome
 from ..packages.ensure import version_of
+from . import containers
 from .certificates import KUBELET_FOLDER, KUBELET_SERVING, Listener, in_files
+from .containerd import SOCKET
 from .facts import own_addresses
 from .membership import FOLDER
 
@@ -63,32 +65,23 @@ def files(tree: Tree, pki: str, etcd: str | None) -> list[dict[str, Any]]:
     return found
 
 
-def _cgroups(tree: Tree) -> Iterator[str]:
-    for process in filter(str.isdigit, tree.names("/proc")):
-        with contextlib.suppress(OSError):  # It may end at any moment.
-            yield tree.read(f"/proc/{process}/cgroup") or ""
-
-
-def pods_cgroup_drivers(tree: Tree) -> list[str]:
-    """The driver that the runtime has really used, from where it put the pods' processes."""
-    found = set()
-    for text in _cgroups(tree):
-        for path in re.findall(r"(?m)^(?:0:|\d+:memory):(.*kubepods.*)", text):
-            inside = path[path.index("kubepods") :]
-            found.add("systemd" if ".scope" in inside else "cgroupfs")
-    return sorted(found)
-
-
-def _containerd_driver() -> str | None:
-    """The one that it will use after a restart."""
+def _containerd_dump() -> str | None:
+    """The configuration that containerd will use after a restart."""
     if not which("containerd") or (dump := attempt("containerd", "config", "dump")).code:
         return None
-    default = re.search(r"""default_runtime_name = ["'](.+)["']""", dump.out)
+    return dump.out
+
+
+def _containerd_driver(dump: str) -> str:
+    default = re.search(r"""default_runtime_name = ["'](.+)["']""", dump)
     name = re.escape(default[1] if default else "runc")
-    options = re.search(
-        rf"""\.runtimes\.["']?{name}["']?\.options\]\n((?:(?!\s*\[).*\n)*)""", dump.out
-    )
+    options = re.search(rf"""\.runtimes\.["']?{name}["']?\.options\]\n((?:(?!\s*\[).*\n)*)""", dump)
     return "systemd" if options and "SystemdCgroup = true" in options[1] else "cgroupfs"
+
+
+def _containerd_address(dump: str) -> str:
+    address = re.search(r"""\[grpc\]\s+address = ["'](.+)["']""", dump)
+    return address[1] if address else SOCKET
 
 
 def _kubelet(tree: Tree) -> dict[str, Any]:
@@ -134,11 +127,13 @@ def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
     tree = Tree(wanted["root"])
     if wanted["node"]:
         addresses = own_addresses(tree)
+        dump = _containerd_dump()
         outcome.data["node"] = {
             "files": files(tree, wanted["certificates_folder"], wanted["etcd_folder"]),
             "certificates": in_files(tree, wanted["certificates_folder"]),
-            "pods_drivers": pods_cgroup_drivers(tree),
-            "containerd_driver": _containerd_driver(),
+            "pods_drivers": containers.pods_cgroup_drivers(tree),
+            "containerd_driver": _containerd_driver(dump) if dump else None,
+            "orphans": containers.orphans(tree, _containerd_address(dump or "")),
             "containerd": version_of("containerd"),
             "kubelet": _kubelet(tree),
             "served": _served(tree, wanted["certificates_folder"], addresses),

@@ -11,6 +11,7 @@ from ..messages import Message
 from .membership import FOLDER, KUBELET_CONF, MANIFESTS, SERVER, STATIC_PODS, manifest
 
 KUBELET_CONFIG, KUBELET_FLAGS = "/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env"
+KUBELET_ROOT = "/var/lib/kubelet"
 PATHS = {**{name: manifest(name) for name in STATIC_PODS}, "kubelet": KUBELET_CONFIG}
 # Each with the component that reads it, if one does.
 KUBECONFIGS = {
@@ -34,14 +35,16 @@ def servers(tree: Tree) -> dict[str, str]:
     return {path: match[2] for path, match in found.items() if match}
 
 
-def unit_files(tree: Tree) -> list[str]:
-    found: dict[str, str] = {}
+def unit_files(tree: Tree, program: str = "kubelet") -> list[str]:
+    """A service's unit and its drop-ins, in the order in which systemd reads them."""
+    unit = f"{program}.service"
+    paths: dict[str, str] = {}
     for folder in (f"{prefix}/systemd/system" for prefix in _UNIT_FOLDERS):
-        drop_ins = [n for n in tree.names(f"{folder}/kubelet.service.d") if n.endswith(".conf")]
-        for name in ("kubelet.service", *(f"kubelet.service.d/{n}" for n in drop_ins)):
+        drop_ins = [name for name in tree.names(f"{folder}/{unit}.d") if name.endswith(".conf")]
+        for name in (unit, *(f"{unit}.d/{drop_in}" for drop_in in drop_ins)):
             if tree.exists(f"{folder}/{name}"):
-                found.setdefault(name, f"{folder}/{name}")
-    return list(found.values())
+                paths.setdefault(name, f"{folder}/{name}")
+    return [paths[name] for name in sorted(paths)]
 
 
 def _below(tree: Tree, folder: str, depth: int = 8) -> list[str]:
@@ -79,7 +82,9 @@ def _lines(tree: Tree, paths: Sequence[str]) -> list[Line]:
     ]
 
 
-def kubelet_sources(tree: Tree) -> KubeletSources:
+def kubelet_sources(tree: Tree, coming_folder: str | None = None) -> KubeletSources:
+    """`coming_folder` is the inventory's --config-dir, which the kubelet may not have yet."""
+
     def matches(pattern: str) -> list[str]:
         return list(dict.fromkeys(m for line in lines for m in re.findall(pattern, line.text)))
 
@@ -88,6 +93,7 @@ def kubelet_sources(tree: Tree) -> KubeletSources:
     environments = matches(r"^\s*EnvironmentFile\s*=\s*-?(/\S+)")
     lines += _lines(tree, environments)
     folders = [folder.rstrip("/") for folder in matches(r"""--config-dir[= ]+["']?(/[^\s"']+)""")]
+    folders += [coming_folder.rstrip("/")] if coming_folder else []
     drop_ins = [
         path for folder in folders for path in _below(tree, folder) if path.endswith(".conf")
     ]

@@ -22,6 +22,7 @@ from .spots import HOST, Spot
 
 SWAP, DRIVER, RUNTIME, CERTIFICATES = "swap", "cgroup driver", "runtime", "certificates"
 FILES, SERVICE, KEEPER = "owners and modes", "kubelet service", "keeper"
+CONTAINERS = "containers"
 _RUN_KERNEL = "run the kernel playbook"
 # A row of the matrix, its text for this host, and the findings about it.
 Line = tuple[str, str, list[Finding]]
@@ -124,10 +125,11 @@ def _driver(host: Host, facts: Mapping[str, Any], kubelet: Instance | None) -> L
     wanted = drift.config_of(host).text(KUBELET, "cgroupDriver")
     uses = dig(kubelet and kubelet.settings, "cgroupDriver", default=wanted)
     configured = facts["containerd_driver"] if runtime.is_managed(host) else None
-    fix, faults = (
-        f"make the kubelet and the runtime use {wanted}; site does that for containerd",
-        [],
+    fix = (
+        f"make the kubelet and the runtime use {wanted}. If pods run with another driver, take the "
+        "node out with remove_node, and run site"
     )
+    faults = []
     if others := [driver for driver in facts["pods_drivers"] if driver != uses]:
         message = f"The kubelet uses the {uses} driver, but the runtime has started pods with {others[0]}."
         faults.append(Place().error("cgroup-driver", KUBELET, message, fix))
@@ -158,6 +160,22 @@ def _runtime(facts: Mapping[str, Any], node: Node | None) -> Line:
         f"{name} {text}".strip() or f"containerd {installed or 'not'} installed",
         [fault] if stale else [],
     )
+
+
+def _containers(orphans: Sequence[str] | None) -> Line:
+    if orphans is None:
+        message = "`ctr` cannot list containerd's tasks, so it is not known whether containerd knows every container."
+        fix = "get containerd running, and install its program ctr"
+        return CONTAINERS, "known", [Place().error("unverified", CONTAINERS, message, fix)]
+    if not orphans:
+        return CONTAINERS, "known", []
+    message = (
+        f"Containers of pods run that containerd does not know: {listing(orphans, 12)}. The kubelet "
+        "cannot stop them and starts others, so a volume may have two writers."
+    )
+    fix = "reboot the node, or end those processes; then check the data on the pods' volumes"
+    fault = Place().error("container-orphaned", CONTAINERS, message, fix)
+    return CONTAINERS, f"{len(orphans)} orphaned", [fault]
 
 
 def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
@@ -253,6 +271,9 @@ def _lines(
     if facts := seen.facts.get("node"):
         yield _driver(seen.host, facts, kubelet)
         yield _runtime(facts, node)
+        other_runtime = node and node.runtime and not node.runtime.startswith("containerd:")
+        if runtime.is_managed(seen.host) and not other_runtime:
+            yield _containers(facts["orphans"])
         yield _service(seen.host, facts["kubelet"])
         yield _certificates(seen, now)
         faults = [finding for file in facts["files"] for finding in _file(**file)]
@@ -266,7 +287,7 @@ class Judged:
     cells: dict[str, dict[str, Cell] | None] = field(default_factory=dict)
 
     def matrix(self, marks: Marks) -> Matrix:
-        last = (SWAP, KEEPER, DRIVER, RUNTIME, SERVICE, CERTIFICATES, FILES)
+        last = (SWAP, KEEPER, DRIVER, RUNTIME, CONTAINERS, SERVICE, CERTIFICATES, FILES)
         names = {row for cells in self.cells.values() for row in cells or ()} or {SWAP}
         rows = sorted(names, key=lambda r: (last.index(r) if r in last else -1, " " in r, r))
 

@@ -4,9 +4,11 @@ from .code import Code
 
 CODES = {
     "change-refused": Code(
-        "The change cannot be made safely: the setting is fixed once a cluster is made, the run leaves out nodes "
-        "that the change must reach, or it could make a second cluster beside the first.",
-        "Put the old value back, or run on the whole cluster. The finding says which.",
+        "The change cannot be made safely: the setting is fixed once a cluster is made or a node has joined, "
+        "the node reads other files than Lockstep writes, the run leaves out nodes that the change must reach, "
+        "or it could make a second cluster beside the first.",
+        "Put the old value back, take the node out and let it join again, or run on the whole cluster. "
+        "The finding says which.",
         allowable=False,
     ),
     "change-rejected": Code(
@@ -19,6 +21,17 @@ CODES = {
         "The change would leave stored data without its key, let one API server write what another cannot read, "
         "or cut off running pods or nodes. As a warning, it is safe as far as Lockstep can see.",
         "Take the step between that the finding gives. Accept it only for a loss that you can afford.",
+    ),
+    "protection-removed": Code(
+        "The run would take away a protection that the cluster has, and put no other in its place. The usual "
+        "cause is a file of variables that was left out. An empty list is no consent.",
+        "Run again with all variables. To take the protection away, accept protection-removed:SUBJECT, where "
+        "SUBJECT is encryption, audit-log, admission, authentication, hardening or registry-login.",
+    ),
+    "container-orphaned": Code(
+        "A pod's container runs on the node, and containerd does not know it, as after a change of containerd's "
+        "root or state. The kubelet cannot stop it and has started another, so both may write to one volume.",
+        "Reboot the node, or end the processes that the finding names. Then check the data on their volumes.",
     ),
     "file-missing": Code(
         "A file that a flag names, or that such a file names, is not on the host or in the inventory. "

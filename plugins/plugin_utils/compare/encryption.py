@@ -17,7 +17,7 @@ from ..model import keyring
 from ..model.config import API_SERVER, ARGS, INIT
 from ..model.keyring import IDENTITY, SECRETBOX, Key, Keyring, Keys
 from ..model.located import Place, listing
-from . import reading
+from . import protections, reading
 from .model import Member
 from .reading import Reading
 from .site import Site
@@ -159,6 +159,13 @@ def staging(site: Site, out: list[Finding]) -> Staging:
     # What the inventory cannot state stays until the Secrets are rewritten.
     carried = [key for keys in known for key in keys if not stated or key.provider != SECRETBOX]
     full = tuple(dict.fromkeys([*(stated or [IDENTITY]), *carried, IDENTITY]))
+    if not stated and (any(keys[0] != IDENTITY for keys in known) or any(prefixes)):
+        message = "The inventory has no encryption keys, so this run would store every Secret in the clear."
+        out.append(protections.refusal("encryption", message, _place(site)))
+    if site.layout.offline and not stated:
+        message = "The API is down, so the Secrets cannot be rewritten before their keys go."
+        fix = "put the keys back into the inventory, at least until the control plane runs"
+        out.append(_place(site).error(UNSAFE, "encryption", message, fix))
     if site.layout.offline:
         # With nothing known of the data, each keeps all that it has.
         return Staging(
@@ -172,14 +179,6 @@ def staging(site: Site, out: list[Finding]) -> Staging:
     out += _of_other_resources(site, rings)
     stages = list(_stages(have, full, prefixes))
     if not stated:
-        message = (
-            "The inventory has no encryption keys, so this run stores every Secret in the clear."
-        )
-        out.append(
-            _place(site).warning(
-                UNSAFE, "encryption", message, "if that is not meant, put the keys back"
-            )
-        )
         return Staging(before=stages)
     if full != wanted:
         stages.append(dict.fromkeys(have, encryption_text(wanted)))
@@ -251,26 +250,53 @@ def _unsafe(
                 yield _unreadable(place, resource, prefix)
 
 
+def _decrypted(site: Site, have: Rings, changed: Mapping[str, Keyring]) -> Iterator[Finding]:
+    """For the resources that an API server encrypts now, and would write in the clear."""
+    resources = set()
+    for host, new in changed.items():
+        if ring := have[host]:
+            encrypted = [name for name in ring.resources if ring.keys(name)[0] != IDENTITY]
+        else:
+            encrypted = [SECRETS] if any(site.inspection.stored.prefixes.get(SECRETS, ())) else []
+        resources |= {name for name in encrypted if new.keys(name)[0] == IDENTITY}
+    if resources:
+        message = (
+            f"After this run, the API server would store {listing(sorted(resources))} in the clear."
+        )
+        yield protections.refusal("encryption", message, _place(site))
+
+
+def unseen_edit(site: Site, restarting: Collection[str]) -> Iterator[Finding]:
+    """For API servers that are to restart with a file that nobody can compare with the keys that they have."""
+    members = (site.members[host] for host in site.control_plane if host in restarting)
+    unknown = [
+        member.host.name
+        for member in members
+        if member.process(API_SERVER).error != NOT_RUNNING and not _loaded(member)
+    ]
+    if unknown and not is_staged(site):
+        message = (
+            f"The encryption file has changed since the API server on {listing(unknown)} began, and no run "
+            "has seen it before. If a key has kept its name and lost its secret, a restart loses the Secrets."
+        )
+        fix = "compare it with your copy of the former file, and add unverified:encryption-file to lockstep_allow"
+        yield _place(site).error("unverified", "encryption-file", message, fix)
+
+
 def of_own_file(site: Site, readings: Mapping[str, Reading]) -> Iterator[Finding]:
     """What the API servers would read at a restart, against what they run with."""
     have = loaded(site)
     wanted = {host: _to_be_read(readings[host]) for host in have if host in readings}
     changed = {host: ring for host, ring in wanted.items() if ring and ring != have[host]}
-    if not changed or site.layout.offline:
+    if not changed:
         return
-    stored, place = site.inspection.stored, _place(site)
+    yield from _decrypted(site, have, changed)
+    # With no API nothing is known of the data, and only the keys that write are guarded.
+    stored = site.inspection.stored
     if stored.error:
         yield _unread(site, stored)
-    if unknown := [host for host in changed if not have[host]]:
-        message = (
-            f"The encryption file has changed since the API server on {listing(unknown)} began, and no run "
-            "has seen it before. A key that has kept its name may have lost its secret."
-        )
-        yield place.warning(
-            "unverified", "encryption", message, "compare it with your copy of the former file"
-        )
     patterns = (
         name for ring in (*have.values(), *changed.values()) if ring for name in ring.resources
     )
     resources = list(dict.fromkeys([SECRETS, *patterns]))
-    yield from dict.fromkeys(_unsafe(place, have, changed, resources, stored.prefixes))
+    yield from dict.fromkeys(_unsafe(_place(site), have, changed, resources, stored.prefixes))

@@ -16,7 +16,6 @@ from ..model.config import (
     GATES,
     KUBE_PROXY,
     KUBEADM,
-    KUBELET,
     Config,
     dig,
     leaves,
@@ -32,6 +31,7 @@ _ADDRESSES = "pods and Services have their addresses from it"
 _CERTIFICATES = "the certificates would have to be made anew"
 _IMAGES = "that is an upgrade"
 _ELSEWHERE = "the cluster's data would be left behind"
+RUNS_TWICE = "the old containers would run on unseen, and every pod would run twice"
 _NODE = "take the node out with remove_node, and let it join again"
 
 # Of the ClusterConfiguration, with kubeadm's default.
@@ -77,9 +77,28 @@ ON_A_NODE: Mapping[Path, str] = {
     (ARGS, ETCD, "name"): "the other members know it",
     (ARGS, ETCD, "initial-advertise-peer-urls"): "the other members know it",
     (ARGS, ETCD, "data-dir"): _ELSEWHERE,
-    (KUBELET, "cgroupDriver"): "running pods are in the old cgroups",
-    (ARGS, KUBELET, "root-dir"): "running pods have their volumes there",
+    (ARGS, ETCD, "wal-dir"): _ELSEWHERE,
+    (ARGS, ETCD, "force-new-cluster"): "the member would leave the others behind",
+    (settings.POD, "env", "ETCD_WAL_DIR"): _ELSEWHERE,
+    (settings.POD, "env", "ETCD_FORCE_NEW_CLUSTER"): "the member would leave the others behind",
+    (settings.POD, "volumes", "etcd-data"): _ELSEWHERE,
+    (settings.POD, "volumeMounts", "etcd-data"): _ELSEWHERE,
 }
+
+
+def moves_state(
+    place: Place, program: str, name: str, before: str, after: str, reason: str
+) -> Finding:
+    """The refusal of a restart that would move or invalidate what a node's pods run with."""
+    message = (
+        f"{program} runs with {name} {before or 'unset'}, and this run would start it with "
+        f"{after or 'unset'}. That cannot change on a node that has joined: {reason}."
+    )
+    fix = (
+        f"{_PUT_BACK}, in the inventory or in the file on the node that was edited. To change it, take "
+        "the node out with remove_node, and then run site, which joins it with the new value"
+    )
+    return place.error("change-refused", name, message, fix)
 
 
 def refusal(place: Place, path: Path, before: Any, after: Any, reason: str, who: str) -> Finding:
@@ -141,7 +160,8 @@ def of_cluster(cluster: Cluster, live: Mapping[str, str | None]) -> Iterator[Fin
         yield Place().error("change-refused", KUBE_PROXY, message, fix)
 
 
-def _socket(text: Any) -> str:
+def socket(text: object) -> str:
+    """The path of a socket, in one spelling."""
     return str(text).removeprefix("unix://").replace("/var/run/", "/run/")
 
 
@@ -157,8 +177,8 @@ def of_node(member: Member, registered: Collection[str] | None) -> Iterator[Find
             host.place("node_address"),
         ),
     }
-    if socket := dig(recorded, member.mode, "nodeRegistration", "criSocket"):
-        pairs["criSocket"] = (_socket(socket), _socket(host.cri_socket(member.mode)), Place())
+    if joined_with := dig(recorded, member.mode, "nodeRegistration", "criSocket"):
+        pairs["criSocket"] = (socket(joined_with), socket(host.cri_socket(member.mode)), Place())
     for what, (before, after, place) in pairs.items():
         if before != after:
             message = f"The node joined with the {what} {before}, and the inventory has {after}."

@@ -13,7 +13,7 @@ from ..kubernetes import catalogue
 from ..kubernetes.version import Minor
 from ..model.config import ARGS, GATES, KUBELET, dig
 from ..rules.gates import word
-from . import fixed, settings
+from . import settings
 from .model import Edit, Member, Texts
 
 _GATES_FLAG = re.compile(r"""--feature[-_]gates[= ]+\\?["']?([^\s"'\\]+)""")
@@ -102,18 +102,6 @@ def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Findin
     before, after = _settings(old), _settings(new)
     if not (paths := settings.differing(before, after)):
         return edit
-    for path in (path for path in paths if path in fixed.ON_A_NODE):
-        who = f"The kubelet on {member.host.name}"
-        out.append(
-            fixed.refusal(
-                config.place(*path),
-                path,
-                before.get(path),
-                after.get(path),
-                fixed.ON_A_NODE[path],
-                who,
-            )
-        )
     same = settings.of_document(KUBELET, member.facts.files.texts.get(KUBELET, ""))
     edit = edit or Edit(KUBELET, same, same)
     files = {**edit.files, KUBELET_FLAGS: Texts(text, kubelet_flags.written(text, new))}

@@ -7,7 +7,7 @@ from ...module_utils.apply.objects import Marks
 from ...module_utils.findings import Finding, errors
 from ...module_utils.observe.inspection import Inspect
 from ...module_utils.observe.overview import Registered
-from ..compare import before_restart, credentials
+from ..compare import before_restart, credentials, disruptions
 from ..compare import cluster as comparison
 from ..compare import encryption as keys
 from ..compare import signing as requests
@@ -115,6 +115,7 @@ def plan(site: Site, needs: comparison.Needs, out: list[Finding]) -> Plan:
 
 def draft(site: Site) -> Draft:
     layout, out = site.layout, list(site.layout.findings)
+    out += disruptions.unreached(site)
     if layout.creating or layout.leader not in layout.nodes:
         if usable := layout.leader in layout.nodes:
             out += before_restart.with_inventory(site, {})
@@ -139,6 +140,8 @@ def draft(site: Site) -> Draft:
         if edits
     }
     made = plan(site, needs, out)
+    out += disruptions.of_restarts(site, made.summaries, needs.edits)
+    made = replace(made, findings=out)
     if layout.offline:
         return Draft(made, rehearsals=rehearsals)
     return Draft(made, rehearsals=rehearsals, verification=drafting.verification(site, made))

@@ -26,7 +26,7 @@ from . import registries, toml_edits
 from .registries import Registries
 from .templating import fill
 
-_RUNC = "io.containerd.runc.v2"
+RUNC = "io.containerd.runc.v2"
 _CRI = "io.containerd.grpc.v1.cri"
 _CRI_RUNTIME, _CRI_IMAGES = "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"
 
@@ -36,11 +36,20 @@ class Layout(NamedTuple):
 
     runtime: Path
     images: Path
+    # These two are below `images`.
     pause: Path
+    snapshotter: Path
 
 
-_V2 = Layout(("plugins", _CRI), ("plugins", _CRI), ("sandbox_image",))
-_V3 = Layout(("plugins", _CRI_RUNTIME), ("plugins", _CRI_IMAGES), ("pinned_images", "sandbox"))
+_V2 = Layout(
+    ("plugins", _CRI), ("plugins", _CRI), ("sandbox_image",), ("containerd", "snapshotter")
+)
+_V3 = Layout(
+    ("plugins", _CRI_RUNTIME),
+    ("plugins", _CRI_IMAGES),
+    ("pinned_images", "sandbox"),
+    ("snapshotter",),
+)
 
 
 class Wanted(NamedTuple):
@@ -129,7 +138,7 @@ def parse(text: str) -> dict[str, Any]:
         raise Refusal(f"{CONFIG} is not valid TOML: {error}.", "correct that line") from None
 
 
-def _layout(config: Mapping[str, Any]) -> Layout:
+def layout_of(config: Mapping[str, Any]) -> Layout:
     return _V3 if config.get("version", 2) not in (1, 2) else _V2
 
 
@@ -141,22 +150,22 @@ def _table(config: Mapping[str, Any], *path: str) -> dict[str, Any]:
 
 
 def cni_bin_dirs(config: Mapping[str, Any]) -> list[str]:
-    cni = _table(config, *_layout(config).runtime, "cni")
+    cni = _table(config, *layout_of(config).runtime, "cni")
     return [folder for folder in [cni.get("bin_dir"), *cni.get("bin_dirs", [])] if folder]
 
 
 def _essentials(config: Mapping[str, Any], want: Wanted) -> Iterator[tuple[Path, Any]]:
     """The values that a kubelet depends on."""
-    layout = _layout(config)
+    layout = layout_of(config)
     if want.pause and dig(want.settings, *layout.images, *layout.pause) is None:
         yield (*layout.images, *layout.pause), want.pause
     engine = (*layout.runtime, "containerd")
     runtimes = _table(config, *engine, "runtimes")
     names = [dig(config, *engine, "default_runtime_name", default="runc"), *runtimes]
     for name in () if want.adopted else dict.fromkeys(names):
-        if dig(runtimes, name, "runtime_type", default=_RUNC) == _RUNC:
+        if dig(runtimes, name, "runtime_type", default=RUNC) == RUNC:
             # In containerd 1.x, a runtime's table replaces the default one whole, with its type.
-            yield (*engine, "runtimes", name, "runtime_type"), _RUNC
+            yield (*engine, "runtimes", name, "runtime_type"), RUNC
             yield (*engine, "runtimes", name, "options", "SystemdCgroup"), True
     unasked = want.adopted and want.cni_bin_dir == VARIABLES["cni_bin_dir"].default
     if not unasked and want.cni_bin_dir not in cni_bin_dirs(config):
@@ -223,7 +232,13 @@ def _stated(config: Mapping[str, Any], want: Wanted) -> dict[Path, Any]:
     """The inventory's own settings, and its logins."""
     found = {path: value for path, value in leaves(dict(want.settings)) if path and value != {}}
     for name, login in want.logins.items():
-        table = (*_layout(config).images, "registry", "configs", registries.server_of(name), "auth")
+        table = (
+            *layout_of(config).images,
+            "registry",
+            "configs",
+            registries.server_of(name),
+            "auth",
+        )
         found |= {(*table, "username"): login.username, (*table, "password"): login.password}
     return found
 
@@ -233,7 +248,7 @@ def _refuse_conflicts(config: Mapping[str, Any], want: Wanted, stated: Mapping[P
     if lost := [path for path, value in stated.items() if not same(dig(config, *path), value)]:
         cause = f"{variable} has another {lost[0][-1]} than the kubelet or Lockstep's own variables need."
         raise Refusal(cause, f"take {lost[0][-1]} out of it")
-    others = (_CRI_RUNTIME, _CRI_IMAGES) if _layout(config) is _V2 else ()
+    others = (_CRI_RUNTIME, _CRI_IMAGES) if layout_of(config) is _V2 else ()
     if named := [name for name in others if dig(want.settings, "plugins", name)]:
         cause = f"{variable} has {named[0]}, but {CONFIG} has version 2, which calls it {_CRI}."
         raise Refusal(cause, "use that name, or move the file on with `containerd config migrate`")
@@ -262,9 +277,9 @@ def _merged(text: str, want: Wanted) -> str:
 
 def _registry_files(text: str, want: Wanted, observed: ContainerdFacts) -> dict[str, str | None]:
     config = parse(text)
-    folder = dig(config, *_layout(config).images, "registry", "config_path", default="").split(":")[
-        0
-    ]
+    folder = dig(config, *layout_of(config).images, "registry", "config_path", default="").split(
+        ":"
+    )[0]
     if want.registries.names and not folder:
         cause = f"{CONFIG} has registry settings of the old kind, which containerd refuses beside hosts.toml files."
         raise Refusal(
@@ -317,7 +332,7 @@ def _holds(found: object, wanted: object) -> bool:
 
 def _ignored(config: Mapping[str, Any], want: Wanted, text: str) -> Iterator[Path]:
     """containerd 2 shows a file of version 2 under its own names, which are not all known here."""
-    migrated = _layout(config) is not _layout(parse(text))
+    migrated = layout_of(config) is not layout_of(parse(text))
     for path, value in _stated(config, want).items():
         renamed = migrated and path[:2] == _V2.runtime
         if not (renamed or path[0] in ("version", "imports") or _holds(dig(config, *path), value)):

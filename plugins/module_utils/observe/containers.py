@@ -1,0 +1,119 @@
+"""What a node's running pods show of the settings that they were started with."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+
+from ..commands import attempt, parse_flags
+from ..files import Tree
+from . import processes
+
+_NAMESPACE = "k8s.io"
+_SHIM = "containerd-shim-runc-v2"
+# Below containerd's state, and below its root, each container has a folder here.
+_TASKS = f"/io.containerd.runtime.v2.task/{_NAMESPACE}/"
+_CHECKPOINTS = {
+    "cpuManagerPolicy": "cpu_manager_state",
+    "memoryManagerPolicy": "memory_manager_state",
+}
+
+
+def _pod_cgroups(tree: Tree) -> Iterator[tuple[str, str]]:
+    """Each process of a pod: its ID, and its cgroup from `kubepods` on."""
+    for process in filter(str.isdigit, tree.names("/proc")):
+        with contextlib.suppress(OSError):  # It may end at any moment.
+            text = tree.read(f"/proc/{process}/cgroup") or ""
+            for path in re.findall(r"(?m)^(?:0:|\d+:memory):.*?(kubepods.*)", text):
+                yield process, path
+
+
+def pods_cgroup_drivers(tree: Tree) -> list[str]:
+    """The driver that the runtime has really used, from where it put the pods' processes."""
+    paths = (path for _process, path in _pod_cgroups(tree))
+    return sorted({"systemd" if ".scope" in path else "cgroupfs" for path in paths})
+
+
+def _running(tree: Tree) -> dict[str, str]:
+    """The first process of each running container, by the container's ID."""
+    first: dict[str, str] = {}
+    for process, path in sorted(_pod_cgroups(tree), key=lambda entry: int(entry[0])):
+        # A pod that runs containers of its own has their IDs further down.
+        if container := re.search(r"\b[0-9a-f]{64}\b", path):
+            first.setdefault(container[0], process)
+    return first
+
+
+def orphans(tree: Tree, address: str) -> list[str] | None:
+    """The pods' containers that run and that containerd does not know. None if it does not answer."""
+    before = _running(tree)
+    if not before:
+        return []
+    command = ("ctr", "--address", address, "--namespace", _NAMESPACE, "tasks", "list", "--quiet")
+    # A container that is just starting is in its cgroup a moment before it is in the list.
+    for _attempt in range(3):
+        listed = attempt(*command, timeout=30)
+        if listed.code:
+            return None
+        known = listed.out.split()
+        before = {name: pid for name, pid in _running(tree).items() if name in before}
+        before = {name: pid for name, pid in before.items() if name not in known}
+        if not before:
+            break
+        time.sleep(1)
+    return [
+        f"{(tree.read(f'/proc/{pid}/comm') or '').strip()} (process {pid})"
+        for pid in before.values()
+    ]
+
+
+def _of_pod(shim: processes.Process, mounts: str) -> Iterator[tuple[str, str]]:
+    """The settings of containerd that one pod was started with."""
+    bundle = os.readlink(f"/proc/{shim.pid}/cwd")
+    if _TASKS not in bundle:
+        return
+    yield "root", os.readlink(f"{bundle}/work").partition(_TASKS)[0]
+    yield "state", bundle.partition(_TASKS)[0]
+    for address in parse_flags(shim.argv[1:]).get("address", ()):
+        yield "address", address
+    mount = rf"{re.escape(bundle)}/rootfs .*?io\.containerd\.snapshotter\.v1\.([\w-]+)"
+    if snapshotter := re.search(mount, mounts):
+        yield "snapshotter", snapshotter[1]
+    with open(f"{bundle}/options.json", encoding="utf-8") as options:
+        systemd = re.search(r'"systemd_cgroup": *true', options.read())
+    yield "SystemdCgroup", "true" if systemd else "false"
+
+
+def containerd_settings(tree: Tree) -> dict[str, list[str]]:
+    """The values that running pods have of containerd's settings, the newest pod's last."""
+    mounts = tree.read("/proc/self/mountinfo") or ""
+    values: dict[str, list[str]] = {}
+    for shim in processes.find(_SHIM):
+        with contextlib.suppress(OSError):  # The pod may end at any moment.
+            for name, value in _of_pod(shim, mounts):
+                others = [other for other in values.get(name, ()) if other != value]
+                values[name] = [*others, value]
+    return values
+
+
+def kubelet_policies(tree: Tree, root: str) -> dict[str, str]:
+    """The policies in the kubelet's checkpoints, by their fields. It exits if it is given others."""
+    policies = {}
+    for field, name in _CHECKPOINTS.items():
+        if policy := re.search(r"policyName\W+(\w+)", tree.read(f"{root}/{name}") or ""):
+            policies[field] = policy[1]
+    return policies
+
+
+def left_by_kubelet(tree: Tree, root: str) -> dict[str, str]:
+    """The root and the cgroup driver of a kubelet that has stopped, from the pods that run on."""
+    mounts = tree.read("/proc/self/mountinfo") or ""
+    roots = re.findall(r"(?m)^(?:\S+ ){4}(\S+?)/pods/[0-9a-f-]{36}/volumes/", mounts)
+    drivers = pods_cgroup_drivers(tree)
+    left = {"cgroupDriver": drivers[0]} if len(drivers) == 1 else {}
+    if roots and tree.resolve(root) not in roots:
+        left["root-dir"] = roots[0]
+    return left
