@@ -453,3 +453,10 @@ def test_a_new_file_waits_for_site_and_hardened_modes_are_put_back():
     hardened = {"hardening": "cis", "allow": ["cis:1.1.12"]}
     last = planned(running("1.32.3", **hardened), "1.33.4", **hardened).summaries[-1]
     assert (last.kind, last.hosts, len(last.changes)) == ("harden", list(HOSTS), 2)
+
+
+def test_edits_by_hand_that_cannot_be_looked_for_are_not_overwritten():
+    facts = running("1.32.3")
+    files = replace(facts["w1"].files, survey=Survey("it has crashed"))
+    plan = planned(facts | {"w1": replace(facts["w1"], files=files)}, "1.33.4")
+    assert found(plan.findings) == {("not-checked", "hand-edit")}

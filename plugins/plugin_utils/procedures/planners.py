@@ -9,7 +9,7 @@ from ...module_utils.findings import refuse_errors
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.membership import MEMBER
 from ...module_utils.observe.obstacles import ForecastDrains
-from ..compare import before_restart
+from ..compare import before_restart, disruptions
 from ..compare.site import Site
 from ..inventory.model import Cluster, Host
 from ..model.config import CONTROL_PLANE
@@ -54,6 +54,8 @@ def _with_files_checked(draft: Callable[[Site], Draft]) -> Callable[[Site], Draf
                 edits = [jobs.unchanged(member, component, None) for component in edited]
                 rehearsals[host] = jobs.rehearsal(member, edits, None)
         findings = [*made.plan.findings, *before_restart.as_they_are(site, members)]
+        findings += disruptions.unreached(site)
+        findings += disruptions.of_restarts(site, made.plan.summaries, {})
         return replace(made, plan=replace(made.plan, findings=findings), rehearsals=rehearsals)
 
     return checked

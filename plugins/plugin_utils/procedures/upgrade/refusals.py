@@ -183,7 +183,8 @@ def _edited_by_hand(stage_member: Member, route: Route, version: Version) -> Ite
     survey, found = stage_member.facts.files.survey, list[Finding]()
     if not survey or survey.error:
         message = f"kubeadm {version} cannot say whether this node was edited by hand: {survey and survey.error}"
-        yield Place().warning("not-checked", "hand-edit", message, "compare its files yourself")
+        fix = "compare its files yourself, and add not-checked:hand-edit to lockstep_allow"
+        yield Place().error("not-checked", "hand-edit", message, fix)
         return
     edits.of_node(route.stage(version)[0].cluster, stage_member, found)
     for finding in found:
