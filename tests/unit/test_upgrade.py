@@ -457,6 +457,6 @@ def test_a_new_file_waits_for_site_and_hardened_modes_are_put_back():
 
 def test_edits_by_hand_that_cannot_be_looked_for_are_not_overwritten():
     facts = running("1.32.3")
-    files = replace(facts["w1"].files, survey=Survey("it has crashed"))
+    files = replace(facts["w1"].files, survey=Survey("", error="it has crashed"))
     plan = planned(facts | {"w1": replace(facts["w1"], files=files)}, "1.33.4")
     assert found(plan.findings) == {("not-checked", "hand-edit")}
