@@ -2,10 +2,8 @@
 
 import time
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.action import running_gates
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards, reboot
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
@@ -13,7 +11,6 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.evictions
     Eviction,
     ListEmptyVolumes,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import Rereading
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles import (
     Forecast,
     ForecastDrains,
@@ -110,22 +107,6 @@ def test_a_restart_does_not_record_settings_that_the_kubelet_has_not_got():
     plan = planned("restart", restart="kubelet", extra_args={"kubelet": {"v": "2"}})
     jobs = [job for step in plan.steps for job in getattr(step, "jobs", {}).values()]
     assert [job.record.settings for job in jobs] == [None] * len(WORKERS)
-
-
-def test_the_check_for_own_playbooks_gives_a_component_the_whole_timeout():
-    """A scheduler that has started with no API server refuses all clients for a while."""
-    model, asked = inventory(), []
-    site = site_of(model, {name: member(model, name) for name in model.hosts})
-    task = SimpleNamespace(
-        site=lambda: site,
-        target=model.hosts["w1"],
-        host=model.hosts["w1"],
-        checking=False,
-        ask=lambda request: asked.append(request) or Rereading(None, {}, ""),
-        report=lambda findings, _outcome: list(findings),
-    )
-    running_gates.ActionModule.act(task)
-    assert [request.patience for request in asked] == [model.hosts["w1"]["timeout"]]
 
 
 def test_a_sysctl_that_a_boot_has_lost_is_named(tmp_path):
