@@ -55,9 +55,12 @@ def surroundings():
 
 @pytest.fixture
 def play(play):
-    """With `keep`, the variables and the `workers` stay in the inventory for the later tests."""
+    """With `keep`, the variables and the `workers` stay in the inventory for the later tests.
 
-    def call(name, *options, keep=False, workers=None, wait=True, **variables):
+    The `consent` to remove protections is for this run alone.
+    """
+
+    def call(name, *options, keep=False, workers=None, wait=True, consent=(), **variables):
         added = json.loads(ADDED.read_text())
         added = {
             "variables": added["variables"] | variables,
@@ -66,6 +69,8 @@ def play(play):
         if keep:
             ADDED.write_text(json.dumps(added))
         more = {"kube_node": {"hosts": added["hosts"]}} if added["hosts"] else None
+        if consent:
+            added["variables"]["lockstep_allow"] = [f"protection-removed:{s}" for s in consent]
         return play(name, *options, more=more, wait=wait, **added["variables"])
 
     return call

@@ -215,3 +215,28 @@ def test_a_file_that_was_touched_still_has_the_secret_that_must_stay():
     out, touched = [], site(dict.fromkeys(PLANES), ["a"], ["a/other"], on_disk=file_of("a"))
     encryption.staging(touched, out)
     assert found(out) == {("change-unsafe", "a")}
+
+
+def test_a_users_own_file_does_not_begin_to_write_in_the_clear():
+    def errors(running, new):
+        own = site(dict.fromkeys(PLANES, running), ["a"], path="/k.yaml", on_disk=new)
+        views = {name: reading.as_it_is(own.members[name]) for name in PLANES}
+        return found(encryption.of_own_file(own, views))
+
+    removal = ("protection-removed", "encryption")
+    assert errors(file_of("a", CLEAR), file_of(CLEAR, "a")) == {removal}
+    assert removal in errors(None, file_of(CLEAR, "a"))
+    assert errors(file_of(CLEAR, "a"), file_of("a", CLEAR)) == set()
+
+
+def test_no_api_server_restarts_with_an_edit_that_cannot_be_compared():
+    own = site(dict.fromkeys(PLANES), ["a"], path="/k.yaml", on_disk=file_of("a/other"))
+    assert found(encryption.unseen_edit(own, ["cp2"])) == {("unverified", "encryption-file")}
+    assert found(encryption.unseen_edit(own, [])) == set()
+
+
+def test_a_key_that_writes_does_not_leave_a_users_file_while_the_api_is_down():
+    own = site({"cp1": file_of("a")}, [], path="/k.yaml", on_disk=file_of("b"))
+    own.layout.offline = True
+    views = {"cp1": reading.as_it_is(own.members["cp1"])}
+    assert found(encryption.of_own_file(own, views)) == {("change-unsafe", "a")}

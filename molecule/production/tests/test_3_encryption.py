@@ -59,8 +59,18 @@ def test_an_upgrade_keeps_the_key_the_other_files_and_the_hardening(
     converged()
 
 
+def test_a_forgotten_file_of_secrets_takes_nothing_away(refused, stored):
+    text = refused(
+        lockstep_encryption_keys=[], lockstep_registry_logins={}, lockstep_hardening="none"
+    )
+    for subject in ("encryption", "audit-log", "hardening", "registry-login"):
+        assert f"protection-removed:{subject} " in text
+    assert stored() == {"new"}
+
+
 def test_it_is_turned_off(site, stored, through, node, secrets_probe):
-    assert site(lockstep_encryption_keys=[]).warnings == {"change-unsafe"}
+    run = site(lockstep_encryption_keys=[], consent=["encryption"])
+    assert run.warnings == set()
     assert stored() == {"clear"}
     assert through("get", "secret/untouched", "-ojsonpath={.data.a}") == ["Yg=="] * 3
     assert not node("cp3").file("/etc/kubernetes/lockstep/encryption.yaml").exists

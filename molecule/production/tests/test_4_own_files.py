@@ -94,7 +94,8 @@ def test_a_key_file_that_one_node_lacks_is_refused_before_any_restart(put, refus
 
 def test_the_users_own_files_take_over_and_the_inventorys_go(put, site, node, probe):
     put("keys.yaml", keys(CLEAR, "new"))
-    site(**OWN)
+    # The user's policy records nothing.
+    site(consent=["hardening", "audit-log"], **OWN)
     assert [node(name).file("/etc/kubernetes/lockstep").listdir() for name in PLANES] == [[]] * 3
 
 

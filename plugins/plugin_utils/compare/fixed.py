@@ -95,8 +95,8 @@ def moves_state(
         f"{after or 'unset'}. That cannot change on a node that has joined: {reason}."
     )
     fix = (
-        f"{_PUT_BACK}, in the inventory or in the file on the node that was edited. To change it, take "
-        "the node out with remove_node, and then run site, which joins it with the new value"
+        f"{_PUT_BACK}, in the inventory or in the node's file that was edited. To change it, go host "
+        "by host: take the node out with remove_node, give its host the new value, and run site"
     )
     return place.error("change-refused", name, message, fix)
 
