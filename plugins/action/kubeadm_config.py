@@ -6,8 +6,9 @@ from typing import Any
 
 from ..module_utils.files import digest
 from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
-from ..module_utils.observe.facts import Identify
+from ..module_utils.observe.facts import Identify, NodeFacts
 from ..module_utils.observe.membership import MEMBER
+from ..plugin_utils.compare import protections
 from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.inventory import nodes, values
@@ -20,7 +21,7 @@ from ..plugin_utils.model.secrets import conceal_finding
 from ..plugin_utils.output.diff import has_secret
 from ..plugin_utils.preflight import hosts
 from ..plugin_utils.preflight.layout import Layout, Seat
-from ..plugin_utils.render.kubeadm import CONFIG_FILE, render
+from ..plugin_utils.render.kubeadm import CONFIG_FILE, offline, render
 from ..plugin_utils.render.settings import kubeadm_file
 
 _PARSERS = {
@@ -41,13 +42,22 @@ Files = Mapping[str, str | None]
 class ActionModule(SiteAction):
     _VALID_ARGS = frozenset({"settings", *_PARSERS})
 
-    def _found(self, ask: bool) -> tuple[Identity, str]:
+    def _facts_for(self, dest: str) -> NodeFacts | None:
+        """The host's identity and its present files, unless a plan has judged the run."""
+        if self.store.has(Layout) and self.store.load(Seat, self.host.name) is not None:
+            return None
+        # A delegated task would ask another machine for this host's name and address.
+        if self._task.delegate_to or not self.host.live:
+            return None
+        patches = [path for path in offline(self.cluster, self.host).files() if path != CONFIG_FILE]
+        return self.ask(Identify(rendered=[dest, *patches]))
+
+    def _found(self, facts: NodeFacts | None) -> tuple[Identity, str]:
         host, cluster = self.host, self.cluster
         if self.store.has(Layout) and (seat := self.store.load(Seat, host.name)):
             return seat.identity, seat.mode
-        if not (ask and host.live):
+        if not facts:
             return host.offline_identity, cluster.offline_mode(host)
-        facts = self.ask(Identify())
         joined = facts.membership.state == MEMBER and facts.membership.record.mode in host.configs
         mode = facts.membership.record.mode if joined else cluster.offline_mode(host)
         return hosts.identify(cluster, host, facts), mode
@@ -94,8 +104,9 @@ class ActionModule(SiteAction):
         if "role" in options:
             raise Refusal("`role` needs `settings`.", "leave it out: the host's groups decide")
         name, addresses = options.get("node_name"), options.get("node_address")
-        # A delegated task would ask another machine for this host's name and address.
-        found, mode = self._found(ask=not ((name and addresses) or self._task.delegate_to))
+        elsewhere = options.get("root", "/").strip("/")
+        facts = None if name and addresses and elsewhere else self._facts_for(dest)
+        found, mode = self._found(None if name and addresses else facts)
         if "join" in options:
             mode = JOIN if options["join"] else INIT
         if mode not in self.host.configs:
@@ -103,6 +114,12 @@ class ActionModule(SiteAction):
         identity = replace(found, name=name or found.name, addresses=addresses or found.addresses)
         self.report(nodes.identities([(self.host, identity)], self.cluster.config))
         rendered = render(self.cluster, self.host, identity, mode)
+        if facts and facts.rendered_texts and not elsewhere:
+            # `kubeadm upgrade` and its phases read these files, so they must keep what the node has.
+            before = protections.of_rendered(*facts.rendered_texts.values())
+            after = protections.of_rendered(rendered.config, rendered.patch)
+            removed = protections.removed(before, after, self.host["allow"])
+            self.report(replace(finding, host=self.host.name) for finding in removed)
         files = dict(rendered.files())
         files = {dest: files.pop(CONFIG_FILE), **files}
         if self._task.delegate_to and "dest" in options:

@@ -52,9 +52,7 @@ def test_the_kubelets_state_stays_however_the_inventory_states_it(cluster):
     }
     assert refused(running.plan(kubelet_configuration=STATIC)) == {"cpuManagerPolicy"}
     passed = {"kubeletExtraArgs": [{"name": "cgroup-root", "value": "/pods"}]}
-    result = running.plan(
-        {"cp1": {}, "w1": {"join_configuration": {"nodeRegistration": passed}}}, limit={"w1"}
-    )
+    result = running.plan(join_configuration={"nodeRegistration": passed})
     assert refused(result) == {"cgroupRoot"}
     assert "remove_node" in result.findings[-1].fix
 
