@@ -163,7 +163,9 @@ class Bootstrap(Request[None]):
         ):
             shipped.write(tree, self.files)
             quiet = ["--skip-token-print"] if mode == "init" else []
-            kubeadm.run([mode, "--config", config, *quiet], exits, lock)
+            kubeadm.run(
+                [mode, "--config", config, *quiet], exits, lock, kubeadm.LONGEST + self.timeout
+            )
         self._await_components(tree, exits)
         if mode == "init" and not self.keep_tokens:
             tokens.remove_all(Admin(tree))

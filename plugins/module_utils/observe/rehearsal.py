@@ -45,7 +45,7 @@ def _complaint(done: Done) -> str:
 
 def _binary(program: str) -> str | None:
     """The binary of a static pod is only in its image, and is reached through its process."""
-    if program == "kubelet":
+    if program in ("kubelet", "containerd"):
         return which(program)
     running = processes.find(program)
     return f"/proc/{running[0].pid}/exe" if running else None
@@ -101,8 +101,8 @@ def static_pod(
     return _on_start(component, binary, flags, files or {})
 
 
-def _kubelet(config: str, flags: Sequence[str]) -> str | None:
-    done = _run(_binary("kubelet"), f"--config={config}", *flags, _SURE_FAULT)
+def _kubelet(binary: str | None, config: str, flags: Sequence[str]) -> str | None:
+    done = _run(binary, f"--config={config}", *flags, _SURE_FAULT)
     if not done or "unknown flag: --oom-score-adj" in done.err:
         return None
     complaint = _complaint(done)
@@ -110,7 +110,7 @@ def _kubelet(config: str, flags: Sequence[str]) -> str | None:
     return "" if found and "invalid configuration" not in rest else rest
 
 
-def _judge(component: str, trial: Mapping[str, Any], path: str) -> str | None:
+def _judge(component: str, trial: Mapping[str, Any], path: str, binary: str | None) -> str | None:
     if component == "containerd":
         try:
             containerd.effective(trial["config"], version_of("containerd"))
@@ -118,20 +118,22 @@ def _judge(component: str, trial: Mapping[str, Any], path: str) -> str | None:
             return refusal.cause
         return ""
     if component == "kubelet":
-        return _kubelet(path, trial["flags"])
+        return _kubelet(binary, path, trial["flags"])
     if component != "kube-proxy":
-        return static_pod(component, _binary(component), trial["flags"], trial.get("files"))
+        return static_pod(component, binary, trial["flags"], trial.get("files"))
     ending = (f"--config={path}", "--write-config-to=/dev/null")
-    done = _run(_binary(component), *ending, *trial["flags"])
+    done = _run(binary, *ending, *trial["flags"])
     return done and (_complaint(done) if done.code else "")
 
 
+def verdict(component: str, trial: Mapping[str, Any], binary: str | None) -> str | None:
+    """The component's complaint. It is empty if there is none, and None if it could not be asked."""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/run", suffix=".yaml") as file:
+        file.write(trial["config"] or "")
+        file.flush()
+        return _judge(component, trial, file.name, binary)
+
+
 def rehearse(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, str | None]:
-    """Each component's complaint. It is empty if there is none, and None if it could not be asked."""
-    verdicts = {}
-    for component, trial in trials.items():
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/run", suffix=".yaml") as file:
-            file.write(trial["config"] or "")
-            file.flush()
-            verdicts[component] = _judge(component, trial, file.name)
-    return verdicts
+    """Each component's verdict, from the binary that it runs with."""
+    return {name: verdict(name, trial, _binary(name)) for name, trial in trials.items()}

@@ -1,0 +1,87 @@
+"""Before kubeadm init, the binaries in the control plane's images judge their settings."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Optional
+
+from ..commands import attempt, run, which
+from ..files import Tree, make_folder
+from ..messages import Object, Request
+from ..observe import images, rehearsal
+
+_MOUNTS = "/run/lockstep/images"
+_CTR = ("ctr", "--namespace=k8s.io", "images")
+
+
+def _stored_name(image: str, present: set[str]) -> str | None:
+    """containerd puts docker.io/ before a name that has no registry."""
+    return next((name for name in (image, f"docker.io/{image}") if name in present), None)
+
+
+def _snapshotter() -> str:
+    """The one that holds the unpacked images of pods."""
+    settings = attempt("containerd", "config", "dump").out
+    found = re.search(r"""(?m)^\s*snapshotter = ["'](\w[\w.-]*)["']""", settings)
+    return found[1] if found else "overlayfs"
+
+
+@contextlib.contextmanager
+def binary_in(image: str | None, program: str, snapshotter: str) -> Iterator[str | None]:
+    """The program's path while its image is mounted. None if it cannot be had."""
+    folder, option = f"{_MOUNTS}/{program}", f"--snapshotter={snapshotter}"
+    unmount = (*_CTR, "unmount", "--rm", option, folder)
+    if os.path.ismount(folder):  # By a run that was cut off.
+        run(*unmount)
+    make_folder(folder)
+    mounted = bool(image) and not attempt(*_CTR, "mount", option, str(image), folder).code
+    try:
+        path = f"{folder}/usr/local/bin/{program}"
+        yield path if mounted and os.path.isfile(path) else None
+    finally:
+        if mounted:
+            run(*unmount, fix=f"run `umount {folder}` on the host, and run again")
+        os.rmdir(folder)
+
+
+@dataclass(frozen=True)
+class RehearseFirstStart(Request[dict[str, Optional[str]]]):
+    """It answers as a rehearsal before a change does."""
+
+    trials: Mapping[str, Object] = field(repr=False)
+    # By component. The kubelet has none.
+    images: Mapping[str, str]
+    # What takes the place of each certificate, key and kubeconfig that init is yet to make.
+    stand_ins: Mapping[str, str] = field(repr=False)
+    # The file for kubeadm init, or nothing if kubeadm is not to pull images.
+    config: str
+
+    def _stored_images(self) -> dict[str, str | None]:
+        """kubeadm's preflight pulls just what init would pull, so that init finds it done."""
+        present = images.present()
+        if self.config and not all(_stored_name(image, present) for image in self.images.values()):
+            # If that fails, init fails in the same way, and says why.
+            attempt("kubeadm", "init", "phase", "preflight", "--config", self.config, timeout=1800)
+            present = images.present()
+        return {name: _stored_name(image, present) for name, image in self.images.items()}
+
+    def serve(self, tree: Tree) -> dict[str, str | None]:
+        stored = self._stored_images() if self.images and which("ctr") else {}
+        snapshotter = _snapshotter() if stored else ""
+        absent = {path: text for path, text in self.stand_ins.items() if not tree.exists(path)}
+
+        def judge(component: str) -> str | None:
+            trial = self.trials[component]
+            trial = {**trial, "files": {**absent, **trial["files"]}}
+            if component not in self.images:
+                return rehearsal.verdict(component, trial, which(component))
+            with binary_in(stored.get(component), component, snapshotter) as binary:
+                return rehearsal.verdict(component, trial, binary)
+
+        with ThreadPoolExecutor(len(self.trials) or 1) as pool:
+            return dict(zip(self.trials, pool.map(judge, self.trials)))
