@@ -1,6 +1,7 @@
 """Decide what a playbook will do. Its findings wait for check_hosts, so that all come together."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ..module_utils.findings import Refusal, refuse_errors
@@ -30,9 +31,9 @@ class ActionModule(RunAction):
         try:
             if not name:
                 raise Refusal("No archive is named.", "add -e lockstep_restore=FILE")
-            opened = backups.open_archive(name, self.store.folder / "archive", self.vault)
-            if isinstance(opened, backups.Snapshot):
-                opened = snapshots.as_archive(opened, self.cluster, facts)
+            source = backups.Source(name, self.path_in("backup_identity"))
+            open_snapshot = partial(snapshots.as_archive, self.cluster, facts)
+            opened = backups.open_archive(source, self.vault, open_snapshot)
         except Refusal as refusal:
             place = Place("", name) if name else place
             refuse_errors([place.error(backups.CODE, "archive", refusal.cause, refusal.fix)])

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import IO, Any
 
+from .files import LARGEST
 from .findings import Refusal
 from .messages import Message
 
@@ -106,12 +107,19 @@ def _index(name: str, content: IO[bytes]) -> Index:
     return index
 
 
-def verify(stream: IO[bytes]) -> Index:
-    """Reads all of it."""
+def verify(stream: IO[bytes]) -> tuple[Index, dict[str, bytes]]:
+    """Read all of an archive. Return its index, and the content of its keys by their paths on a host."""
+    found = {}
+    keys = {}
     try:
         members = _members(stream)
         index = _index(*next(members, ("", stream)))
-        found = {name: digest_of(content) for name, content in members}
+        for name, content in members:
+            if (path := name.removeprefix(FILES)) in index.keys:
+                keys[path] = content.read(LARGEST)
+                found[name] = hashlib.sha256(keys[path]).hexdigest()
+            else:
+                found[name] = digest_of(content)
     except (OSError, EOFError, zlib.error, tarfile.TarError) as error:
         raise Refusal(f"It is cut short, damaged, or no tar.gz: {error}.", _ANOTHER) from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -119,7 +127,7 @@ def verify(stream: IO[bytes]) -> Index:
     if found != index.digests:
         odd = min(n for n in {*found, *index.digests} if found.get(n) != index.digests.get(n))
         raise Refusal(f"Its {odd} is missing, or not as it was saved.", _ANOTHER)
-    return index
+    return index, keys
 
 
 def contents(path: str) -> Iterator[tuple[str, IO[bytes]]]:

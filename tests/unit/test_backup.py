@@ -1,5 +1,6 @@
 """Archives, and the plan of a restore for hosts that the lab cannot stage. The scenario lifetime has real ones."""
 
+import base64
 import hashlib
 import io
 import json
@@ -20,15 +21,24 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certifica
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import Named, NamedFile
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.shipping import (
+    encryption_text,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import ARGS
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import backups
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import snapshot
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.restore import ReplaceData
 from ansible_collections.lockstep.kubeadm.tools import pki
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from facts import fresh, member
 from support import found, inventory, read_tree, write_tree
 
 PKI, REFUSED = "/etc/kubernetes/pki", "restore-refused"
+API = "kube-apiserver"
 HOSTS = ("cp1", "cp2", "cp3", "w1")
 INDEX = archive.Index(
     "kubernetes", "sha256:ours", "https://lb:6443", "1.32.3", {"cp1": "192.0.2.13"}, {}, PKI,
@@ -112,7 +122,8 @@ def test_what_is_not_as_it_was_saved(change, cause):
 
 def test_pruning_leaves_other_clusters_and_other_names(tmp_path):
     ours = [
-        f"kubernetes-ours-2027010{day}T000000Z.tar.gz{'.vault' * (day % 2)}" for day in range(1, 6)
+        f"kubernetes-ours-2027010{day}T000000Z.tar.gz{('', '.vault', '.age')[day % 3]}"
+        for day in range(1, 6)
     ]
     others = ["kubernetes-else-20260101T000000Z.tar.gz", f"{ours[0]}.keep", "notes"]
     write_tree(tmp_path, dict.fromkeys([*ours, *others], ""))
@@ -140,14 +151,14 @@ def test_files_that_other_files_name_are_packed_and_a_nodes_own_are_not(tmp_path
     )  # fmt: skip
     request.serve(Tree(str(write_tree(tmp_path, files))))
     path = tmp_path / "var/lib/lockstep/backup/run/archive"
-    index = archive.verify(io.BytesIO(path.read_bytes()))
+    index, keys = archive.verify(io.BytesIO(path.read_bytes()))
     assert set(files) - set(index.files) == {
         f"{PKI}/apiserver.key",
         "/srv/api/unnamed",
         "/etc/shadow",
         "/patches/ours.yaml",
     }
-    assert index.keys == ["/srv/api/hook.key"]
+    assert keys == {"/srv/api/hook.key": b"\xff\x00"}
     assert {name: data.read() for name, data in archive.contents(path)}[
         "files/srv/api/hook.key"
     ] == b"\xff\x00"
@@ -174,29 +185,12 @@ def test_keys_are_replaced_and_kept_and_other_files_only_filled_in(tmp_path):
     assert after == saved | {"/policy": b"new", "/kept/files/key": b"new"}
 
 
-def snapshot_of(tmp_path, text):
-    data = bytes(16) + bytes.fromhex("edda0ced") + text
-    (tmp_path / "etcd.db").write_bytes(data + hashlib.sha256(data).digest())
-    return backups.open_archive(str(tmp_path / "etcd.db"), tmp_path / "copy", None)
-
-
-def test_a_snapshot_must_have_the_ca_as_its_own(tmp_path):
-    own = b"/registry/configmaps/kube-system/kube-root-ca.crt"
-    index = replace(INDEX, files={})
-    assert (
-        backups.wrap(snapshot_of(tmp_path, own + b" OUR CA"), index, "OUR CA").index.ca == INDEX.ca
-    )
-    with pytest.raises(Refusal, match="another's"):
-        backups.wrap(
-            snapshot_of(tmp_path, own + bytes(9000) + b"/secrets/ca OUR CA"), index, "OUR CA"
-        )
-    (tmp_path / "etcd.db").write_bytes((tmp_path / "etcd.db").read_bytes()[:-1])
-    with pytest.raises(Refusal, match="cut short"):
-        backups.open_archive(str(tmp_path / "etcd.db"), tmp_path / "copy", None)
-
-
-def planned(new=(), index=INDEX, facts=None, listening=(), limit=HOSTS, **variables):
-    settings = {"control_plane_endpoint": "lb", "confirm": "lb:6443"} | variables
+def drafted(new=(), index=INDEX, facts=None, listening=None, limit=HOSTS, **more):
+    """`answered=False` gives the first draft. `opened` and `api_server` change the archive and that manifest."""
+    answered = more.pop("answered", True)
+    changes = more.pop("opened", {})
+    api_server = more.pop("api_server", "")
+    settings = {"control_plane_endpoint": "lb", "confirm": "lb:6443"} | more
     model = inventory({name: {} for name in HOSTS}, **settings)
     pod = yaml.dump({"spec": {"containers": [{"command": ["etcd", "--name=first"]}]}})
     files = NodeFiles(dict.fromkeys(STATIC_PODS, pod))
@@ -205,20 +199,26 @@ def planned(new=(), index=INDEX, facts=None, listening=(), limit=HOSTS, **variab
     }
     seen |= {name: change(seen[name]) for name, change in (facts or {}).items()}
     recorded = member(inventory(control_plane_endpoint="lb"), "cp1").membership.record.settings
-    index = replace(index, settings=recorded, digests=index.digests or {"etcd.db": "0"})
-    opened = backups.Opened("a.tar.gz", None, index)
+    index = replace(
+        index, settings=recorded | index.settings, digests=index.digests or {"etcd.db": "0"}
+    )
+    opened = backups.Opened(backups.Source("a.tar.gz"), index, **changes)
     layout = planners.lay_out("restore", model.cluster, model.hosts, seen, limit, opened)
     answers = {
         name: {
-            restore.ReadEtcdManifest: pod if name == "cp1" else "",
-            restore.FindListening: listening,
+            restore.ReadManifests: {"etcd": pod if name == "cp1" else "", API: api_server},
+            restore.FindListening: listening or {},
         }
-        for name in HOSTS
+        for name in (HOSTS if answered else ())
     }
     site = Site(
         model.cluster, model.hosts, seen, layout, answers=answers, archive=opened, in_play=HOSTS
     )
-    return planners.BY_PLAYBOOK["restore"].draft(site).plan
+    return planners.BY_PLAYBOOK["restore"].draft(site)
+
+
+def planned(**options):
+    return drafted(**options).plan
 
 
 def with_membership(**changes):
@@ -268,7 +268,7 @@ def test_data_of_two_ages_is_never_started():
             "change-refused",
             "networking.serviceSubnet",
         ),
-        ({"listening": ["cp9"]}, REFUSED, "cp9"),
+        ({"listening": {"https://192.0.2.93:2390": "cp9"}}, REFUSED, "cp9"),
         ({"confirm": None}, REFUSED, "confirm"),
         ({"confirm": "other:6443"}, REFUSED, "confirm"),
         ({"limit": ["cp1", "cp2", "w1"]}, REFUSED, "cp3"),
@@ -291,3 +291,105 @@ def test_snapshots_can_be_switched_off_but_not_beside_a_timer():
     assert [len(snapshot(inventory(etcd_snapshots=n).hosts["cp1"])) for n in (0, 1)] == [0, 1]
     findings = inventory(etcd_snapshots=0, backup_seconds=60).findings
     assert found(findings) == {("variable-conflict", "lockstep_backup_seconds")}
+
+
+def test_other_members_are_sought_on_the_ports_of_the_inventory_and_of_the_backup():
+    then = {ARGS: {"etcd": {"initial-advertise-peer-urls": ["https://[2001:db8::1]:2391"]}}}
+    index = replace(INDEX, control_plane={"cp9": "192.0.2.93"}, settings=then)
+    now = {"etcd": {"listen-peer-urls": "https://0.0.0.0:2390"}}
+    search = drafted(index=index, extra_args=now, answered=False).questions["cp1"][-1]
+    assert (search.addresses, search.ports) == ({"cp9": "192.0.2.93"}, [2380, 2390, 2391])
+
+
+def test_a_member_that_is_restored_may_listen():
+    listening = {"https://10.9.9.9:2390": "first", "https://192.0.2.23:2380": "renamed"}
+    assert not found(planned(listening=listening).findings)
+
+
+def key(name, letter, provider="secretbox"):
+    return keyring.Key(provider, name, base64.b64encode(letter.encode() * 32).decode())
+
+
+OLD, NEW, CBC = key("old", "o"), key("new", "n"), key("cbc", "c", "aescbc")
+IDENTITY, OWN_FILE = keyring.IDENTITY, "/srv/keys.yaml"
+
+
+def stated(*keys):
+    return [{"name": key.name, "secret": key.secret} for key in keys]
+
+
+def archive_with(*keys, path=keyring.PATH):
+    return {"keyrings": {path: keyring.read(encryption_text(keys))}}
+
+
+def snapshot_with(key, resource="secrets"):
+    value = b""
+    if key != IDENTITY:
+        cipher = Cipher(algorithms.AES(base64.b64decode(key.secret)), modes.CBC(bytes(16)))
+        value = key.prefix.encode() + bytes(16) + cipher.encryptor().update(b"k8s\0" + bytes(12))
+    return {"samples": [backups.Sample(resource, key.prefix, b"/registry/a", value)]}
+
+
+def nodes_with(*keys, path=keyring.PATH, only=HOSTS[:3], others=()):
+    """The options for API servers that read these keys. Hosts that are not in `only` have `others`."""
+    pod = {
+        "containers": [
+            {
+                "command": [API, f"--encryption-provider-config={path}"],
+                "volumeMounts": [{"name": "keys", "mountPath": path}],
+            }
+        ],
+        "volumes": [{"name": "keys", "hostPath": {"path": path}}],
+    }
+
+    def having(own):
+        file = NamedFile(path, path, text=encryption_text(own) if own else None)
+        return lambda facts: replace(facts, named=Named({API: {path: file}}))
+
+    facts = {name: having(keys if name in only else others) for name in HOSTS[:3]}
+    return {"api_server": yaml.dump({"spec": pod}), "facts": facts}
+
+
+@pytest.mark.parametrize(
+    ("opened", "options", "said"),
+    [
+        (snapshot_with(CBC), nodes_with(NEW, IDENTITY), "add cbc to the end of lockstep_encryption_keys"),
+        (snapshot_with(CBC), nodes_with(key("cbc", "x", "aescbc"), path=OWN_FILE), "another secret"),
+        (snapshot_with(CBC), nodes_with(CBC, path=OWN_FILE, only=["cp1"], others=[NEW]), "add cbc to /srv/keys.yaml"),
+        (snapshot_with(CBC, "configmaps"), nodes_with(CBC, IDENTITY), "configmaps that are stored with the key cbc"),
+        (snapshot_with(IDENTITY), nodes_with(NEW, path=OWN_FILE), "add `identity: {}`"),
+        (snapshot_with(IDENTITY), nodes_with(path=OWN_FILE), "cannot be read as an encryption file"),
+        (snapshot_with(CBC), {}, "run site before the restore"),
+        (archive_with(OLD, IDENTITY), {}, "as it is in the archive's files/etc/kubernetes/lockstep/encryption.yaml"),
+        (archive_with(OLD, IDENTITY), {"new": HOSTS[:3]}, "put old into lockstep_encryption_keys"),
+        (archive_with(OLD, IDENTITY), nodes_with(NEW, IDENTITY, path=OWN_FILE), "add old to /srv/keys.yaml"),
+        ({}, nodes_with(NEW, path=OWN_FILE), "stored in the clear"),
+    ],
+)  # fmt: skip
+def test_data_that_the_api_servers_could_not_read_is_refused(opened, options, said):
+    findings = planned(opened=opened, **options).findings
+    assert found(findings) == {(REFUSED, "encryption")}
+    assert said in "\n".join(map(str, findings))
+
+
+@pytest.mark.parametrize(
+    ("opened", "options", "written"),
+    [
+        (snapshot_with(CBC), nodes_with(NEW, CBC, IDENTITY), None),
+        (snapshot_with(IDENTITY, "configmaps"), nodes_with(NEW, path=OWN_FILE), None),
+        (archive_with(OLD, IDENTITY), nodes_with(NEW, IDENTITY), None),
+        (archive_with(OLD, IDENTITY), {"new": HOSTS[:3], "encryption_keys": stated(NEW)}, None),
+        (snapshot_with(IDENTITY), nodes_with() | {"encryption_keys": stated(NEW)}, (NEW, IDENTITY)),
+        (
+            archive_with(CBC, path=OWN_FILE),
+            nodes_with(NEW, IDENTITY) | {"encryption_keys": stated(NEW)},
+            (NEW, CBC, IDENTITY),
+        ),
+    ],
+)
+def test_the_encryption_file_is_written_only_if_the_data_needs_it(opened, options, written):
+    plan = planned(opened=opened, **options)
+    assert not found(plan.findings)
+    (step,) = (step for step in plan.steps if isinstance(step, ReplaceData))
+    expected = {keyring.PATH: encryption_text(written)} if written else {}
+    assert [request.keys for request in step.requests.values()] == [expected] * 3

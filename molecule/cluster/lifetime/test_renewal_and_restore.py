@@ -13,11 +13,15 @@ def test_each_port_serves_a_new_certificate(play, served):
 
 def test_a_deleted_secret_comes_back(play, kubectl, tmp_path):
     kubectl("create", "secret", "generic", "kept", "--from-literal=a=b")
-    run = play("backup", lockstep_backup_dir=f"{tmp_path}/backups", **UPGRADED)
+    (tmp_path / "password").write_text("open sesame\n")
+    vault = f"--vault-password-file={tmp_path}/password"
+    run = play("backup", vault, lockstep_backup_dir=f"{tmp_path}/backups", **UPGRADED)
     assert run.ok, str(run)
     (archive,) = (tmp_path / "backups").iterdir()
     kubectl("delete", "secret/kept")
 
-    run = play("restore", lockstep_restore=str(archive), lockstep_confirm="192.0.2.11", **UPGRADED)
+    run = play(
+        "restore", vault, lockstep_restore=str(archive), lockstep_confirm="192.0.2.11", **UPGRADED
+    )
     assert run.ok, str(run)
     assert kubectl("get", "secret/kept", "-ojson")["data"] == {"a": "Yg=="}

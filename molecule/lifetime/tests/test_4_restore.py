@@ -5,13 +5,13 @@ import io
 import json
 import os
 import signal
-import subprocess
 import tarfile
 import time
 
 import pytest
 from lab import control
 from lab.home import RUNNING, wait_for
+from pyrage import passphrase
 
 CONTROL_PLANE = ("cp1", "cp2", "cp3")
 BACKUPS, ADDRESS, PASSWORD = RUNNING / "backups", "192.0.2.100:8443", "only-in-the-secret"
@@ -65,18 +65,18 @@ def test_a_backup_is_one_private_archive(play, kubectl, vault, node, audit, tmp_
         noise = {"noise": base64.b64encode(os.urandom(900_000)).decode()}
         body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"noise{number}"}}
         kubectl("create", "-f-", stdin=json.dumps(body | {"binaryData": noise}))
-    assert play("backup", "--check").ok
+    assert "error[backup-unencrypted]" in play("backup").text
+    assert play("backup", vault, "--check").ok
     assert not BACKUPS.exists()
 
-    for options in ((), (vault, "-elockstep_backup_encrypt=false"), (vault,)):
+    for options in ((vault,), ("-elockstep_backup_encrypt=false",), (vault,)):
         run = play("backup", "-vvv", *options, lockstep_backup_keep=2)
         assert run.ok, str(run)
         assert "PRIVATE KEY" not in run.text
     plain, encrypted = sorted(BACKUPS.iterdir())
     assert {path.stat().st_mode & 0o777 for path in (plain, encrypted)} == {0o600}
     assert plain.stat().st_size > 10_000_000
-    command = ["ansible-vault", "decrypt", vault, "--output", tmp_path / "clear", encrypted]
-    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True)
+    (tmp_path / "clear").write_bytes(passphrase.decrypt(encrypted.read_bytes(), "open sesame"))
     for path in (plain, tmp_path / "clear"):
         with tarfile.open(path) as tar:
             pairs = [
@@ -111,7 +111,7 @@ def of_another_cluster(source, target):
 def test_what_is_refused_changes_nothing(play, restore, state, started, tmp_path):
     plain, encrypted = sorted(BACKUPS.iterdir())
     (tmp_path / "short").write_bytes(plain.read_bytes()[:-5])
-    (tmp_path / "short.vault").write_bytes(encrypted.read_bytes()[:-500])
+    (tmp_path / "short.age").write_bytes(encrypted.read_bytes()[:-500])
     of_another_cluster(plain, tmp_path / "other")
 
     def seen():
@@ -124,7 +124,7 @@ def test_what_is_refused_changes_nothing(play, restore, state, started, tmp_path
     before = seen()
     for run, cause in (
         (restore(archive=tmp_path / "short"), "cut short"),
-        (restore(archive=tmp_path / "short.vault"), "cut short"),
+        (restore(archive=tmp_path / "short.age"), "cut short"),
         (restore(archive=tmp_path / "other"), "a backup of another cluster"),
         (play("restore", lockstep_restore=str(encrypted)), "It is encrypted"),
         (restore(lockstep_confirm="192.0.2.11"), f"add -e lockstep_confirm={ADDRESS}"),

@@ -1,13 +1,11 @@
-"""Making a backup's archive on a control-plane node, and handing it over in pieces."""
+"""Making a backup's archive on a control-plane node and handing it over, and an upgrade's snapshot."""
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import io
 import os
 import re
-import shutil
 import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,18 +16,21 @@ from .. import archive
 from ..files import Tree, as_bytes
 from ..kube import configmaps
 from ..kube.admin import Admin
-from ..kube.etcd import Etcd
+from ..kube.etcd import SNAPSHOTS, Etcd
 from ..messages import Request
 from ..observe import references
 from ..observe.certificates import AUTHORITIES, ISSUED, with_key
 from ..observe.membership import KUBELET_CONF, STATE_FOLDER
 from ..observe.references import on_host
+from . import expiry
 
 _FOLDER = f"{STATE_FOLDER}/backup"
 # What one execution of a module carries.
 PIECE = 8 << 20
 _PATH = re.compile(r"(?<![\w./-])/[\w./@+-]+")
-_DAY = 86400
+# The timer and other runs prune only names that end with the time.
+_BEFORE_UPGRADE = re.compile(r"etcd-\d{8}T\d{6}Z-before-(.+)\.db")
+_UPGRADES_KEPT = 3
 
 
 def _own_folder(tree: Tree, run: str) -> str:
@@ -38,9 +39,9 @@ def _own_folder(tree: Tree, run: str) -> str:
 
 def _drop_leftovers(tree: Tree) -> None:
     """Of runs that were killed. A younger folder may be that of one at work."""
-    for folder in (_own_folder(tree, name) for name in tree.names(_FOLDER)):
-        if os.stat(folder).st_mtime < time.time() - _DAY:
-            shutil.rmtree(folder, ignore_errors=True)
+    folders = [_own_folder(tree, name) for name in tree.names(_FOLDER)]
+    expired = time.time() - expiry.HOURS * 3600
+    expiry.delete([folder for folder in folders if os.stat(folder).st_mtime < expired])
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Pack(Request[int]):
     def serve(self, tree: Tree) -> int:
         _drop_leftovers(tree)
         os.makedirs(tree.real(_FOLDER), 0o700, exist_ok=True)
+        expiry.delete_later(tree, f"lockstep-backup-{self.run}", [f"{_FOLDER}/{self.run}"])
         os.makedirs(folder := _own_folder(tree, self.run), 0o700, exist_ok=True)
         paths = self._paths(tree)
         modes = {path: stat.S_IMODE(tree.mode(path)) for path in paths}
@@ -106,14 +108,14 @@ class Pack(Request[int]):
 
 
 @dataclass(frozen=True)
-class ReadPiece(Request[str]):
+class ReadPiece(Request[bytes]):
     run: str
     start: int
 
-    def serve(self, tree: Tree) -> str:
+    def serve(self, tree: Tree) -> bytes:
         with open(f"{_own_folder(tree, self.run)}/archive", "rb") as file:
             file.seek(self.start)
-            return base64.b64encode(file.read(PIECE)).decode()
+            return file.read(PIECE)
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,37 @@ class DropPacked(Request[None]):
     run: str
 
     def serve(self, tree: Tree) -> None:
-        shutil.rmtree(_own_folder(tree, self.run), ignore_errors=True)
+        expiry.delete_now(tree, f"lockstep-backup-{self.run}", [f"{_FOLDER}/{self.run}"])
 
 
 class NoteBackup(Request[None]):
     def serve(self, tree: Tree) -> None:
         configmaps.annotate(Admin(tree), configmaps.BACKED_UP, str(int(time.time())))
+
+
+@dataclass(frozen=True)
+class SaveUpgradeSnapshot(Request[str]):
+    """Save the snapshot that undoes an upgrade, under a name that is not pruned. Gives its path."""
+
+    # The version that the upgrade leads to.
+    version: str
+
+    def _prune(self, tree: Tree) -> None:
+        """Keep every attempt at the last upgrades: after a stop, only the first has the old data."""
+        newest_first = reversed(tree.names(SNAPSHOTS))
+        matches = [match for name in newest_first if (match := _BEFORE_UPGRADE.fullmatch(name))]
+        versions = list(dict.fromkeys([self.version, *(match[1] for match in matches)]))
+        for match in matches:
+            if match[1] not in versions[:_UPGRADES_KEPT]:
+                os.unlink(tree.real(f"{SNAPSHOTS}/{match[0]}"))
+
+    def serve(self, tree: Tree) -> str:
+        os.makedirs(tree.real(SNAPSHOTS), 0o700, exist_ok=True)
+        # In a folder of its own, the timer cannot prune it before it has its name.
+        saved = Etcd(tree, f"{SNAPSHOTS}/.upgrade").snapshot(keep=1)
+        stem = os.path.basename(saved).removesuffix(".db")
+        path = tree.real(f"{SNAPSHOTS}/{stem}-before-{self.version}.db")
+        os.rename(saved, path)
+        os.rmdir(os.path.dirname(saved))
+        self._prune(tree)
+        return path

@@ -26,6 +26,8 @@ from .removal import write_record
 
 _LABELS = (CONTROL_PLANE_LABEL, "node.kubernetes.io/exclude-from-external-load-balancers")
 _SOCKET = "kubeadm.alpha.kubernetes.io/cri-socket"
+# A Secret can hold 1 MiB, and the client takes answers of up to 128 MB.
+_SECRETS_A_PAGE = 40
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Rebuild(Request[None]):
 
     def serve(self, tree: Tree) -> None:
         with restore.turn(tree):
+            restore.verify_archive(tree, self.index)
             restore.stop(tree)
             write_record(tree, replace(self.record, joined=False))
             data = self.etcd_folder.replace("/", "-")
@@ -83,6 +86,15 @@ class Rebuild(Request[None]):
             restore.stop(tree)
             if len(self.member.peers) > 1:
                 self._name_the_others(tree)
+
+
+def read_secrets(api: Client) -> None:
+    """Have the API server decrypt every Secret."""
+    try:
+        for _secret in api.each("/api/v1/secrets", limit=str(_SECRETS_A_PAGE)):
+            pass
+    except ApiError as error:
+        raise Refusal(f"The restored Secrets cannot be read: {error.brief}.") from None
 
 
 @dataclass(frozen=True)
@@ -127,11 +139,7 @@ class ConfirmData(Request[list[str]]):
         api, gone = Admin(tree), []
         if fault := wait_for(lambda: self._fault(tree, api), self.timeout):
             raise Refusal(fault)
-        try:
-            for _secret in api.each("/api/v1/secrets"):
-                pass
-        except ApiError as error:
-            raise Refusal(f"The restored Secrets cannot be read: {error.brief}.") from None
+        read_secrets(api)
         lock.forget(api)
         if self.made:
             configmaps.annotate(api, configmaps.BACKED_UP, str(self.made))

@@ -6,28 +6,29 @@ any node's data is replaced; and every node's is replaced before any starts.
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import fcntl
 import os
 import re
 import shutil
 import signal
 import socket
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from urllib.parse import urlsplit
 
 from .. import archive
-from ..commands import run, wait_for
-from ..files import Tree, digest, make_folder, write_atomically
+from ..commands import lock, run, wait_for
+from ..files import Tree, as_bytes, digest, make_folder, write_atomically
 from ..findings import Refusal
 from ..kube.admin import own_server
-from ..kube.etcd import intact
+from ..kube.etcd import Etcd, intact
+from ..kube.streams import url_of
 from ..messages import Request
 from ..observe import installed, membership, processes
 from ..observe.membership import RESTORE_FOLDER, STATE_FOLDER, STATIC_PODS, STOPPED, manifest
 from ..observe.observed import API_SERVER, ETCD, KUBELET
+from . import expiry
 from .etcd_data import NewMember, Tool
 from .removal import STAGED, write_record
 from .watch import Watch, until_settled
@@ -35,51 +36,98 @@ from .watch import Watch, until_settled
 _ARCHIVE = f"{RESTORE_FOLDER}/archive"
 REPLACED = f"{STATE_FOLDER}/replaced"
 _ENDING_SECONDS = 20
+_UNIT = "lockstep-restore"
+# etcd's flags that say where members listen for each other.
+PEER_FLAGS = ("listen-peer-urls", "initial-advertise-peer-urls", "initial-cluster")
 
 
 @contextlib.contextmanager
 def turn(tree: Tree) -> Iterator[None]:
     """The request of a killed run goes on by itself, and the next one waits for it."""
     make_folder(tree.real("/run/lockstep"))
-    with open(tree.real("/run/lockstep/change.lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with open(tree.real("/run/lockstep/change.lock"), "w") as file:
+        lock(file.fileno(), 3600, "Another run's request on this node")
         yield
 
 
-def _etcd_manifest(tree: Tree) -> str:
-    return tree.read(manifest(ETCD)) or tree.read(stopped_manifest(ETCD)) or ""
+def _read_manifest(tree: Tree, component: str) -> str:
+    return tree.read(manifest(component)) or tree.read(stopped_manifest(component)) or ""
 
 
-class ReadEtcdManifest(Request[str]):
-    def serve(self, tree: Tree) -> str:
-        return _etcd_manifest(tree)
+class ReadManifests(Request[dict[str, str]]):
+    """Gives the static pods' manifests, also if a restore that was cut off has moved them away."""
+
+    def serve(self, tree: Tree) -> dict[str, str]:
+        return {component: _read_manifest(tree, component) for component in STATIC_PODS}
+
+
+def ports_in(values: Iterable[str]) -> set[int]:
+    """Return the ports in these values of etcd's flags, each of which lists URLs."""
+    return {int(port) for value in values for port in re.findall(r":(\d{1,5})/?(?=,|$)", value)}
+
+
+def _is_listening(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        socket.create_connection((parts.hostname, parts.port or 0), 3).close()
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 @dataclass(frozen=True)
-class FindListening(Request[list[str]]):
-    """Gives the names of those at whose address something has etcd's port for peers."""
+class FindListening(Request[dict[str, str]]):
+    """Gives each URL at which a member of etcd listens for its peers, with that member's name."""
 
+    # Of the nodes that are not restored, by their names.
     addresses: Mapping[str, str]
+    # This node adds those that its own etcd knows of.
+    ports: Sequence[int]
 
-    def serve(self, tree: Tree) -> list[str]:
-        found = []
-        for name, address in self.addresses.items():
-            with contextlib.suppress(OSError), socket.create_connection((address, 2380), 3):
-                found.append(name)
-        return found
+    def serve(self, tree: Tree) -> dict[str, str]:
+        pattern = rf"--(?:{'|'.join(PEER_FLAGS)})=([^\s\"']+)"
+        ports = {*self.ports, *ports_in(re.findall(pattern, _read_manifest(tree, ETCD)))}
+        names = {
+            url_of("https", address, port): name
+            for name, address in self.addresses.items()
+            for port in ports
+        }
+        # A member may have a port or a network of its own. This node's etcd may be down.
+        with contextlib.suppress(Refusal):
+            names |= {url: member.name for member in Etcd(tree).members() for url in member.peers}
+        return {url: name for url, name in names.items() if _is_listening(url)}
+
+
+def _copies(etcd_folder: str) -> list[str]:
+    """Return where a restore keeps the backup's data until it is in place."""
+    return [_ARCHIVE, f"{etcd_folder}/{STAGED}"]
 
 
 @dataclass(frozen=True)
 class WritePiece(Request[None]):
     start: int
-    piece: str
+    piece: bytes = field(repr=False)
+    etcd_folder: str
 
     def serve(self, tree: Tree) -> None:
         with turn(tree):
+            if not self.start:
+                expiry.delete_now(tree, _UNIT, _copies(self.etcd_folder))
+                expiry.delete_later(tree, _UNIT, _copies(self.etcd_folder))
             os.makedirs(tree.real(RESTORE_FOLDER), 0o700, exist_ok=True)
             with open(tree.real(_ARCHIVE), "r+b" if self.start else "wb") as file:
                 file.seek(self.start)
-                file.write(base64.b64decode(self.piece))
+                file.write(self.piece)
+
+
+def verify_archive(tree: Tree, expected: archive.Index) -> None:
+    with open(tree.real(_ARCHIVE), "rb") as file:
+        index, _keys = archive.verify(file)
+    if index != expected:
+        raise Refusal(
+            "The archive that has arrived is not the one that the plan was made for.",
+            "see that no other restore runs, and that nothing changes the file",
+        )
 
 
 def _insist_on_room(folder: str, size: int) -> None:
@@ -107,9 +155,7 @@ class Stage(Request[None]):
     cri_socket: str
 
     def _extract(self, tree: Tree, snapshot: str) -> None:
-        with open(tree.real(_ARCHIVE), "rb") as file:
-            if archive.verify(file) != self.index:
-                raise Refusal("Another run has put its archive here.", "wait for it to end")
+        verify_archive(tree, self.index)
         for name, content in archive.contents(tree.real(_ARCHIVE)):
             if name == archive.SNAPSHOT:
                 with open(snapshot, "wb") as target:
@@ -120,14 +166,15 @@ class Stage(Request[None]):
     def serve(self, tree: Tree) -> None:
         with turn(tree):
             data, state = tree.real(self.etcd_folder), tree.real(STATE_FOLDER)
-            shutil.rmtree(staged := f"{data}/{STAGED}", ignore_errors=True)
+            staged = f"{data}/{STAGED}"
+            expiry.delete([staged])
             os.makedirs(data, 0o700, exist_ok=True)
             os.mkdir(staged, 0o700)
             self._extract(tree, snapshot := f"{staged}/{archive.SNAPSHOT}")
             _insist_on_room(data, 2 * os.path.getsize(snapshot))
             if os.stat(data).st_dev != os.stat(state).st_dev:
                 _insist_on_room(state, _size(f"{data}/member"))
-            image = re.search(r"""(?m)^[ -]+image: ["']?([^\s"']+)""", _etcd_manifest(tree))
+            image = re.search(r"""(?m)^[ -]+image: ["']?([^\s"']+)""", _read_manifest(tree, ETCD))
             tool = Tool(image[1] if image else "", self.cri_socket, staged)
             self.member.restore(tool, snapshot, f"{staged}/data")
             os.unlink(snapshot)
@@ -145,9 +192,7 @@ class Unstage(Request[None]):
 
 
 def _unstage(tree: Tree, etcd_folder: str) -> None:
-    shutil.rmtree(tree.real(f"{etcd_folder}/{STAGED}"), ignore_errors=True)
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(tree.real(_ARCHIVE))
+    expiry.delete_now(tree, _UNIT, _copies(etcd_folder))
     with contextlib.suppress(OSError):
         os.rmdir(tree.real(RESTORE_FOLDER))
 
@@ -193,21 +238,24 @@ class Stop(Request[None]):
             stop(tree)
 
 
+def _put_file(tree: Tree, path: str, data: bytes, mode: int, kept: str) -> None:
+    """Write a file. The one that it replaces goes into `kept`."""
+    old = tree.read(path)
+    if old is not None:
+        if as_bytes(old) == data:
+            return
+        os.makedirs(tree.real(kept), 0o700, exist_ok=True)
+        make_folder(os.path.dirname(copy := tree.real(f"{kept}/{archive.FILES}{path}")))
+        shutil.copy2(tree.real(path), copy)
+    write_atomically(tree.real(path), data, mode)
+
+
 def put_files(tree: Tree, index: archive.Index, kept: str) -> None:
-    """A host's own copy stays, unless the data needs the archive's. It then goes into `kept`."""
+    """A host's own copy stays, unless the data needs the archive's."""
     for name, content in archive.contents(tree.real(_ARCHIVE)):
-        if (path := name.removeprefix(archive.FILES)) not in index.files:
-            continue
-        data, old = content.read(), tree.read(path)
-        if old is not None and (
-            path not in index.keys or old == data.decode(errors="surrogateescape")
-        ):
-            continue
-        if old is not None:
-            os.makedirs(tree.real(kept), 0o700, exist_ok=True)
-            make_folder(os.path.dirname(copy := tree.real(f"{kept}/{archive.FILES}{path}")))
-            shutil.copy2(tree.real(path), copy)
-        write_atomically(tree.real(path), data, index.files[path] & 0o755)
+        path = name.removeprefix(archive.FILES)
+        if path in index.files and (path in index.keys or not tree.is_file(path)):
+            _put_file(tree, path, content.read(), index.files[path] & 0o755, kept)
 
 
 @dataclass(frozen=True)
@@ -216,6 +264,8 @@ class Replace(Request[None]):
     etcd_folder: str
     # The folder for all that is replaced.
     kept: str
+    # An encryption file by its path, if the data needs other keys than the host would have.
+    keys: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def serve(self, tree: Tree) -> None:
         with turn(tree):
@@ -223,6 +273,8 @@ class Replace(Request[None]):
             if not os.path.isdir(new := f"{data}/{STAGED}/data/member") or processes.find(ETCD):
                 raise Refusal("Another run has been at work on this node.", "run again")
             put_files(tree, self.index, self.kept)
+            for path, text in self.keys.items():
+                _put_file(tree, path, as_bytes(text), 0o600, self.kept)
             if os.path.exists(f"{data}/member"):
                 os.makedirs(tree.real(self.kept), 0o700, exist_ok=True)
                 shutil.move(f"{data}/member", tree.real(f"{self.kept}/member"))
@@ -273,7 +325,7 @@ def _finish(tree: Tree) -> None:
     if record and not record.joined:
         ca, written = digest(tree.read(membership.CA)), installed.files(tree)
         write_record(tree, replace(record, joined=True, ca=ca, written=written))
-    shutil.rmtree(tree.real(RESTORE_FOLDER), ignore_errors=True)
+    expiry.delete([tree.real(RESTORE_FOLDER)])
 
 
 class RestartKubelet(Request[float]):

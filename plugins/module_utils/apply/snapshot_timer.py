@@ -9,7 +9,7 @@ import sys
 import zipfile
 from dataclasses import dataclass
 
-from .. import files, findings, messages, outcome
+from .. import commands, files, findings, messages, outcome
 from ..commands import active, attempt, enabled, run
 from ..files import MARK, Tree, write_atomically
 from ..findings import Refusal
@@ -35,7 +35,7 @@ def program() -> bytes:
     """The very code that a run saves a snapshot with."""
     texts = {"__main__.py": _MAIN}
     texts.update({f"lockstep/{folder}__init__.py": "" for folder in ("", "kube/", "observe/")})
-    for module in (files, findings, messages, outcome, client, etcd, streams, membership):
+    for module in (commands, files, findings, messages, outcome, client, etcd, streams, membership):
         name = module.__name__.rpartition("module_utils.")[2].replace(".", "/")
         texts[f"lockstep/{name}.py"] = inspect.getsource(module)
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as bundle:
@@ -65,7 +65,8 @@ class SnapshotTimer(Request[None]):
         return {_SERVICE: heading + service, _TIMER: heading + timer}
 
     def _remove(self, tree: Tree) -> None:
-        attempt("systemctl", "disable", "--now", f"{_NAME}.timer")
+        if tree.exists(_TIMER):
+            run("systemctl", "disable", "--now", f"{_NAME}.timer")
         for path in (_TIMER, _SERVICE, _PROGRAM):
             tree.stage(path, None)
         tree.commit()

@@ -15,11 +15,16 @@ SECRETS = "secrets"
 _PREFIX = re.compile(rb"k8s:enc:[^:]+:v\d+:[^:]*:")
 
 
+def prefix_of(value: bytes) -> str:
+    """Return the start of a stored value that names its key. It is empty for a value in the clear."""
+    match = _PREFIX.match(value)
+    return match[0].decode("utf-8", "replace") if match else ""
+
+
 def prefixes(etcd: Etcd, folder: str) -> Iterator[tuple[str, str]]:
     """Each object's path below the folder, with a prefix that is empty if it is in the clear."""
     for path, value in etcd.values(folder):
-        match = _PREFIX.match(value)
-        yield path, match[0].decode("utf-8", "replace") if match else ""
+        yield path, prefix_of(value)
 
 
 @dataclass(frozen=True)

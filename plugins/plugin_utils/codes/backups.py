@@ -11,8 +11,15 @@ CODES = {
         "The archive lacks something that a restore needs: etcd's data, or the key of an external CA.",
         "See that their owner keeps them safe, and accept the finding.",
     ),
+    "backup-unencrypted": Code(
+        "The run has nothing to encrypt a backup with, and the archive would hold every Secret and key in the clear.",
+        "Set lockstep_backup_recipients, or give a vault password. "
+        "For a plain archive, set lockstep_backup_encrypt: false.",
+        allowable=False,
+    ),
     "restore-refused": Code(
-        "The archive is damaged or another cluster's, or the hosts cannot take it. Nothing has been stopped.",
+        "The archive is damaged or another cluster's, its data needs a missing key, or the hosts cannot take it. "
+        "Nothing has been stopped.",
         "Do what the finding says.",
         allowable=False,
     ),

@@ -41,6 +41,7 @@ class Site:
     archive: Opened | None = None
     # The play's hosts, with those that did not answer.
     in_play: Sequence[str] = ()
+    has_vault_password: bool = False
 
     def answer(self, host: str, kind: type[Request[_Answer]]) -> _Answer:
         found: _Answer = self.answers[host][kind]

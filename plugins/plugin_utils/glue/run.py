@@ -96,6 +96,7 @@ class RunAction(SiteAction):
             {name: self.node(name) for name in others},
             self.store.load(Opened),
             list(map(str, self.variables["ansible_play_hosts_all"])),
+            has_vault_password=self.vault is not None,
         )
 
     def preparations(self, done: bool) -> list[Summary]:
@@ -150,7 +151,6 @@ class RunAction(SiteAction):
             forks,
             _hang_up,
             self.vault,
-            self.store.folder,
         )
 
     def operate(self, last: bool) -> Result:

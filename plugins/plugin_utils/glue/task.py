@@ -7,7 +7,6 @@ from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError
-from ansible.parsing.vault import match_encrypt_secret
 
 from ...module_utils.findings import Refusal
 from ..inventory.reader import plain
@@ -16,6 +15,7 @@ from .inventory import WithInventory
 
 # The callbacks that print a failed task's whole result for a person.
 _FOR_PEOPLE = ("default", "ansible.builtin.default", "yaml", "community.general.yaml")
+_KEEP_ALIVE = "-o ServerAliveInterval=15 -o ServerAliveCountMax=8"
 
 
 class Task(WithInventory):
@@ -59,11 +59,10 @@ class Task(WithInventory):
     def vault(self) -> Vault | None:
         library = self._loader._vault
 
-        def encrypt(data: bytes) -> bytes:
-            name, secret = match_encrypt_secret(
-                library.secrets, constants.DEFAULT_VAULT_ENCRYPT_IDENTITY
-            )
-            return bytes(library.encrypt(data, secret, name))
+        secrets = library.secrets or []
+        # As for ansible-vault, the one that vault_encrypt_identity names encrypts, or else the first.
+        preferred = constants.DEFAULT_VAULT_ENCRYPT_IDENTITY
+        passwords = [own.bytes for _name, own in sorted(secrets, key=lambda s: s[0] != preferred)]
 
         def decrypt(data: bytes) -> bytes:
             try:
@@ -72,7 +71,7 @@ class Task(WithInventory):
                 cause = "No vault password of this run opens it, or it is cut short or damaged."
                 raise Refusal(cause, "give the password that it was made with") from None
 
-        return Vault(encrypt, decrypt) if library.secrets else None
+        return Vault(passwords, decrypt) if passwords else None
 
     def variable(self, name: str) -> object:
         """Whatever is wrong with the others."""
@@ -94,6 +93,13 @@ class Task(WithInventory):
             if self._connection.get_option_and_origin("pipelining", variables)[1] == "default":
                 self._connection.set_option("pipelining", True)
 
+    def _notice_dead_hosts(self) -> None:
+        """Have SSH end a connection after two silent minutes. It takes the user's values first."""
+        if self._connection.has_option("ssh_extra_args"):
+            given = self._connection.get_option("ssh_extra_args") or ""
+            if _KEEP_ALIVE not in given:
+                self._connection.set_option("ssh_extra_args", f"{given} {_KEEP_ALIVE}")
+
     def _transfer_data(self, remote_path: str, data: bytes) -> str:
         """Put a module on the host. Ansible's own method first writes it to a file on the controller."""
         if not self._connection.has_pipelining:
@@ -107,6 +113,7 @@ class Task(WithInventory):
     def execute(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Run a module on the host, with its arguments and raw output kept out of every log."""
         self._prefer_pipelining()
+        self._notice_dead_hosts()
         holders = (self._task, self._play_context, self._connection._play_context)
         before = [holder.no_log for holder in holders]
         for holder in holders:

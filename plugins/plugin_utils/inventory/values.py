@@ -27,6 +27,9 @@ Parser = Callable[[Located, Out], Any]
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
+_RECIPIENT = re.compile(
+    r"(age1[0-9a-z]{58}|ssh-(?:ed25519|rsa)\s+AAAA\S+)(?: (?!.*\b(?:age1|AAAA)).*)?"
+)
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _TAKE_FLAGS = (*CONTROL_PLANE, KUBELET, "etcd")
 _SWAP = ("disabled", "keep", "unmanaged")
@@ -207,6 +210,19 @@ def secret_url(source: Located, out: Out) -> str | None:
         return value
     message = f"{source.label} must be an http:// or https:// URL."
     fix = "write it as in http://host.example:3128, with special characters percent-encoded"
+    out.append(source.place.error("variable-invalid", str(source.path[0]), message, fix))
+    return None
+
+
+@accepts(forms.TEXT)
+def recipient(source: Located, out: Out) -> str | None:
+    """A public key, without its comment. No message repeats the value, which may be the private key."""
+    if match := _RECIPIENT.fullmatch(str(source.value).strip()):
+        return " ".join(match[1].split())
+    message = (
+        f"{source.label} must be one public key that begins with age1, ssh-ed25519 or ssh-rsa."
+    )
+    fix = "give what `age-keygen -y KEY_FILE` prints, or the line in an SSH key's .pub file"
     out.append(source.place.error("variable-invalid", str(source.path[0]), message, fix))
     return None
 

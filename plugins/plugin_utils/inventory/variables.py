@@ -272,7 +272,16 @@ VARIABLES: Mapping[str, Variable] = {
         7, values.whole(1, 100_000), "For `backup`: how many of this cluster's archives stay in that folder.",
     ),
     "backup_encrypt": Variable(
-        True, values.boolean, "For `backup`: encrypt the archive, if the run has a vault password.",
+        True, values.boolean,
+        "For `backup`: encrypt the archive with age. A run with no recipients and no vault password is refused.",
+    ),
+    "backup_recipients": Variable(
+        [], values.list_of(values.recipient),
+        "For `backup`: age or SSH public keys that the archive is encrypted to, in place of the vault password.",
+    ),
+    "backup_identity": Variable(
+        None, values.text,
+        "For `restore`: the file of a recipient's private key, relative to the inventory's folder.",
     ),
     "backup_max_days": Variable(7, values.whole(1, 36500), "The audit warns of a last backup that is older."),
     "backup_seconds": Variable(

@@ -1,109 +1,147 @@
-"""Backups on the controller: their names, their encryption, and the check before a restore."""
+"""Backups on the controller: their names, their encryption, and the check before a restore.
 
+An archive is only ever streamed, so no file on the controller holds what was decrypted.
+"""
+
+import contextlib
 import io
-import mmap
 import os
 import re
 import shutil
+import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from ...module_utils import archive
-from ...module_utils.files import write_atomically
 from ...module_utils.findings import Refusal
-from ...module_utils.kube.etcd import intact
+from ..model import keyring
+from . import age, age_password, pipes, snapshot_file
 
 CODE = "restore-refused"
 _VAULTED = b"$ANSIBLE_VAULT"
-# The mark of etcd's database.
-_BOLT_AT, _BOLT = 16, bytes.fromhex("edda0ced")
-# How far a ConfigMap's data may be from its key in that.
-_NEAR = 4096
-# Ansible's vault has all of a file in memory, about twenty times over.
-LARGEST_FOR_VAULT = 256 << 20
+# Ansible's vault makes a file four times its size, and was given archives of up to 256 MiB.
+_LARGEST_VAULTED = 5 * (256 << 20)
+_LARGEST_IDENTITY = 1 << 20
+_PARTIAL = ".lockstep-"
+_ADD_PASSWORD = "add --ask-vault-password or --vault-password-file"
 
 
 @dataclass(frozen=True)
 class Vault:
-    """With the run's passwords. `decrypt` refuses if none fits."""
+    """The run's vault passwords. The first encrypts, and `decrypt` refuses if none fits."""
 
-    encrypt: Callable[[bytes], bytes]
+    passwords: Sequence[bytes] = field(repr=False)
     decrypt: Callable[[bytes], bytes]
+
+
+class Source(NamedTuple):
+    """A file to restore, and the file of the private key for it."""
+
+    name: str
+    identity: str | None = None
+
+
+class Sample(NamedTuple):
+    """A value in a snapshot, which stands for all of its resource that have the same prefix."""
+
+    resource: str
+    prefix: str
+    path: bytes
+    value: bytes
 
 
 @dataclass(frozen=True)
 class Opened:
-    """An archive that has been verified."""
+    """An archive that has been verified, or a host's snapshot that is sent as one."""
 
-    name: str
-    # A copy in the run's private folder, which is not encrypted and which nothing else changes.
-    path: Path
+    source: Source
     index: archive.Index
+    # An archive's encryption files, by their paths on a host.
+    keyrings: Mapping[str, keyring.Keyring] = field(default_factory=dict)
+    # Only a snapshot has them.
+    samples: Sequence[Sample] | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @contextlib.contextmanager
+    def stream(self, vault: Vault | None) -> Iterator[IO[bytes]]:
+        """Give it as a tar.gz."""
+        with in_clear(self.source, vault) as file:
+            if self.samples is None:
+                yield file
+                return
+            wrap = partial(archive.write, index=self.index, members={archive.SNAPSHOT: file})
+            with pipes.output_of(wrap) as wrapped:
+                yield wrapped
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """One from a host, with no keys and no word of its cluster."""
-
-    name: str
-    path: Path
-
-
-def _copy_in_clear(source: IO[bytes], target: IO[bytes], vault: Vault | None) -> None:
-    start = source.read(len(_VAULTED))
-    if start != _VAULTED:
-        target.write(start)
-        shutil.copyfileobj(source, target)
-        return
-    decrypt = "or decrypt it first with `ansible-vault decrypt --output`"
-    if not vault:
-        raise Refusal("It is encrypted.", "add --ask-vault-password or --vault-password-file")
-    rest = source.read(5 * LARGEST_FOR_VAULT)
-    if source.read(1):
-        raise Refusal("It is larger than any that backup encrypts.", f"name another, {decrypt}")
-    target.write(vault.decrypt(start + rest))
-
-
-def open_archive(name: str, copy: Path, vault: Vault | None) -> Opened | Snapshot:
+def _open(path: str, what: str) -> io.BufferedReader:
     try:
-        if not Path(name).is_file():
-            raise Refusal(
-                "There is no such file.", "a relative path begins at the inventory's folder"
-            )
-        copy.touch(0o600)
-        with open(name, "rb") as source, copy.open("w+b") as target:
-            _copy_in_clear(source, target, vault)
-            target.seek(_BOLT_AT)
-            if target.read(len(_BOLT)) == _BOLT:
-                if not intact(str(copy)):
-                    raise Refusal("This snapshot is cut short or damaged.", "use another")
-                return Snapshot(name, copy)
-            target.seek(0)
-            return Opened(name, copy, archive.verify(target))
+        if not Path(path).is_file():
+            fix = "a relative path begins at the inventory's folder"
+            raise Refusal(f"{what} is not a file.", fix)
+        return open(path, "rb")
     except OSError as error:
-        raise Refusal(f"It cannot be read: {error.strerror}.", "mend that") from None
+        raise Refusal(f"{what} cannot be read: {error.strerror}.", "mend that") from None
 
 
-def _has_ca(data: mmap.mmap, ca: bytes) -> bool:
-    """As its own: a cluster that manages others has their CAs too, in Secrets."""
-    key = re.compile(rb"/configmaps/kube-system/kube-root-ca\.crt")
-    return any(ca in data[m.end() : m.end() + _NEAR + len(ca)] for m in key.finditer(data))
+def _identities(source: Source, vault: Vault | None) -> list[object]:
+    if not source.identity:
+        fix = "add -e lockstep_backup_identity=FILE, with the private key of one of them"
+        raise Refusal("It is encrypted to recipients.", fix)
+    with _open(source.identity, f"The identity {source.identity}") as file:
+        data = file.read(_LARGEST_IDENTITY)
+    if data.startswith(_VAULTED):
+        if not vault:
+            raise Refusal(f"The identity {source.identity} is encrypted.", _ADD_PASSWORD)
+        data = vault.decrypt(data)
+    return age.read_identities(data)
 
 
-def wrap(snapshot: Snapshot, index: archive.Index, ca: str) -> Opened:
-    with snapshot.path.open("rb") as file:
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            ours = bool(ca) and _has_ca(data, ca.encode())
-        if not ours:
-            cause = "This snapshot does not have the cluster's CA: it is another's, or its ConfigMaps are encrypted."
-            raise Refusal(cause, "name one of this cluster's, or an archive")
-        with snapshot.path.with_suffix(".gz").open("w+b") as target:
-            archive.write(target, index, {archive.SNAPSHOT: file})
-            target.seek(0)
-            return Opened(snapshot.name, Path(target.name), archive.verify(target))
+def _decrypted(
+    file: io.BufferedReader, source: Source, vault: Vault | None
+) -> contextlib.AbstractContextManager[IO[bytes]]:
+    start = file.peek(len(age_password.START))
+    if not start.startswith((_VAULTED, age.START)):
+        return contextlib.nullcontext(file)
+    if not start.startswith((_VAULTED, age_password.START)):
+        return pipes.output_of(partial(age.decrypt, file, identities=_identities(source, vault)))
+    if not vault:
+        raise Refusal("It is encrypted.", _ADD_PASSWORD)
+    if start.startswith(age_password.START):
+        return pipes.output_of(partial(age_password.decrypt, file, passwords=vault.passwords))
+    if os.fstat(file.fileno()).st_size > _LARGEST_VAULTED:
+        fix = "name another, or decrypt it first with `ansible-vault decrypt --output`"
+        raise Refusal("It is larger than any that backup has encrypted with Ansible's vault.", fix)
+    return io.BytesIO(vault.decrypt(file.read()))
+
+
+@contextlib.contextmanager
+def in_clear(source: Source, vault: Vault | None) -> Iterator[IO[bytes]]:
+    """Give the file's decrypted content. A file that is cut short is refused only at its end."""
+    with _open(source.name, "It") as file, _decrypted(file, source, vault) as stream:
+        yield stream
+
+
+def open_archive(
+    source: Source, vault: Vault | None, open_snapshot: Callable[[Source, IO[bytes]], Opened]
+) -> Opened:
+    with in_clear(source, vault) as stream:
+        if stream.seekable() and snapshot_file.is_snapshot(stream):
+            return open_snapshot(source, stream)
+        index, key_files = archive.verify(stream)
+    keyrings = {}
+    for path, data in key_files.items():
+        # The others are keys in PEM.
+        with contextlib.suppress(ValueError):
+            keyrings[path] = keyring.read(data.decode())
+    return Opened(source, index, keyrings)
 
 
 def _stem(index: archive.Index) -> str:
@@ -112,26 +150,56 @@ def _stem(index: archive.Index) -> str:
     return f"{name}-{index.ca.removeprefix('sha256:')[:8]}"
 
 
-def save(file: IO[bytes], folder: Path, vault: Vault | None) -> Path:
-    """With no vault, `file` itself is renamed. An archive gets its name only once it is verified."""
-    file.seek(0)
-    index = archive.verify(file)
-    path = (
-        folder / f"{_stem(index)}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(index.made))}.tar.gz"
-    )
-    if not vault:
-        os.replace(file.name, path)
-        return path
-    file.seek(0)
-    encrypted = vault.encrypt(file.read())
-    archive.verify(io.BytesIO(vault.decrypt(encrypted)))
-    write_atomically(str(path := path.with_suffix(".gz.vault")), encrypted, 0o600)
-    return path
+def _drop_partial_files(folder: Path) -> None:
+    """Delete what killed runs have left. A younger file may be that of a run at work."""
+    for path in folder.glob(f"{_PARTIAL}*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - 86400:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _write(
+    stream: IO[bytes], file: IO[bytes], recipients: Sequence[str], password: bytes | None
+) -> Callable[[IO[bytes]], None]:
+    """Return the function that writes the file's content out again, in the clear."""
+    if recipients:
+        return partial(age.decrypt, file, identities=[age.encrypt(stream, file, recipients)])
+    if password:
+        age_password.encrypt(stream, file, password)
+        return partial(age_password.decrypt, file, passwords=[password])
+    shutil.copyfileobj(stream, file)
+    return partial(shutil.copyfileobj, file)
+
+
+def save(
+    fetch: Callable[[IO[bytes]], None],
+    folder: Path,
+    recipients: Sequence[str] = (),
+    password: bytes | None = None,
+) -> Path:
+    """Keep the archive that `fetch` writes. It gets its name once it has been read back and verified."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _drop_partial_files(folder)
+    descriptor, temporary = tempfile.mkstemp(prefix=_PARTIAL, dir=folder)
+    try:
+        with open(descriptor, "w+b") as file:
+            with pipes.output_of(fetch) as stream:
+                read_back = _write(stream, file, recipients, password)
+            file.flush()
+            os.fsync(descriptor)
+            file.seek(0)
+            with pipes.output_of(read_back) as stream:
+                index, _key_files = archive.verify(stream)
+        made = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(index.made))
+        ending = "tar.gz.age" if recipients or password else "tar.gz"
+        return Path(temporary).replace(folder / f"{_stem(index)}-{made}.{ending}")
+    finally:
+        Path(temporary).unlink(missing_ok=True)
 
 
 def prune(newest: Path, index: archive.Index, keep: int) -> list[Path]:
     """Only this cluster's, under the names that backup gave them."""
-    ours = re.compile(rf"{re.escape(_stem(index))}-\d{{8}}T\d{{6}}Z\.tar\.gz(\.vault)?")
+    ours = re.compile(rf"{re.escape(_stem(index))}-\d{{8}}T\d{{6}}Z\.tar\.gz(\.vault|\.age)?")
     older = sorted(p for p in newest.parent.iterdir() if ours.fullmatch(p.name) and p != newest)
     for path in (surplus := older[::-1][keep - 1 :]):
         path.unlink()

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...module_utils.apply.backup import Pack
 from ...module_utils.apply.snapshot_timer import SnapshotTimer
 from ...module_utils.archive import Index
-from ...module_utils.findings import Finding, errors
+from ...module_utils.findings import Finding, Refusal, errors
 from ...module_utils.observe.certificates import AUTHORITIES, with_key
 from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import ETCD
@@ -16,9 +16,10 @@ from ..compare.model import Member
 from ..compare.site import Site
 from ..model.config import API_SERVER, ARGS, dig
 from ..model.located import Place
+from ..preflight import age
 from ..render.kubeadm import PATCH_NAME, render
 from ..run.plan import Plan, Procedure, Step
-from ..steps.backup import SetTimers, TakeBackup
+from ..steps.backup import SetTimers, TakeBackup, UpgradeSnapshot
 from . import drafting
 from .drafting import Draft
 
@@ -27,7 +28,7 @@ PARTIAL = "backup-partial"
 _LOGS = ("audit-log-path", "log-file")
 
 
-def _mounts(manifest: str) -> Iterator[tuple[str, str]]:
+def mounts_in(manifest: str) -> Iterator[tuple[str, str]]:
     pod = settings.load(manifest)
     volumes = {v.get("name"): dig(v, "hostPath", "path") for v in dig(pod, "spec", "volumes") or ()}
     for mount in settings.container(pod).get("volumeMounts") or ():
@@ -82,7 +83,7 @@ def request(site: Site) -> Pack:
         with_snapshot=bool(member.host["etcd_snapshots"]),
         named=sorted({path for paths in named.values() for path in paths}),
         keys=keys,
-        mounts=dict(mount for c in STATIC_PODS for mount in _mounts(texts.get(c, ""))),
+        mounts=dict(mount for c in STATIC_PODS for mount in mounts_in(texts.get(c, ""))),
         patch_folder=render(site.cluster, member.host, member.identity, member.mode).patch_folder,
         own_patch=PATCH_NAME,
     )
@@ -99,6 +100,35 @@ def timers(site: Site) -> Iterator[Step]:
             differing[name] = has, wanted
     if differing:
         yield SetTimers(differing)
+
+
+def upgrade_snapshot(site: Site) -> Iterator[Step]:
+    """Yield the step that saves an upgrade's way back."""
+    if site.leader.host["etcd_snapshots"]:
+        yield UpgradeSnapshot(site.layout.leader, str(site.cluster.version))
+
+
+def _encryption_refusals(site: Site) -> Iterator[Finding]:
+    host = site.leader.host
+    if not host["backup_encrypt"]:
+        return
+    if not (host["backup_recipients"] or site.has_vault_password):
+        message = (
+            "The run has no vault password and no lockstep_backup_recipients, so every Secret and "
+            "the cluster's keys would be written in the clear."
+        )
+        fix = (
+            "set lockstep_backup_recipients, or add --vault-password-file or --ask-vault-password. "
+            "For a plain archive, set lockstep_backup_encrypt: false"
+        )
+        yield host.place("backup_encrypt").error("backup-unencrypted", "archive", message, fix)
+    for recipient in host["backup_recipients"]:
+        try:
+            age.read_recipient(recipient)
+        except Refusal as refusal:
+            yield host.place("backup_recipients").error(
+                "variable-invalid", "lockstep_backup_recipients", refusal.cause, refusal.fix
+            )
 
 
 def _gaps(site: Site) -> Iterator[Finding]:
@@ -129,11 +159,12 @@ def draft(site: Site) -> Draft:
     if API_SERVER not in site.leader.facts.files.texts:
         message = f"{layout.leader} has no manifest for the API server."
         out.append(Place().error("change-refused", API_SERVER, message, "put it back"))
+    out += dict.fromkeys(_encryption_refusals(site))
     if errors(out):
         return Draft(Plan(PLAYBOOK, findings=out))
     own = site.leader.host
     folder = Path(site.cluster.folder, os.path.expanduser(own["backup_dir"])).absolute()
-    step = TakeBackup(
-        layout.leader, request(site), folder, own["backup_keep"], own["backup_encrypt"]
-    )
+    encrypt = own["backup_encrypt"]
+    recipients = own["backup_recipients"] if encrypt else ()
+    step = TakeBackup(layout.leader, request(site), folder, own["backup_keep"], encrypt, recipients)
     return Draft(drafting.plan(PLAYBOOK, site, [Procedure([step])], [*out, *_gaps(site)]))

@@ -1,78 +1,96 @@
-"""Bringing an archive from a control-plane node to the controller."""
+"""Bringing an archive to the controller, and the snapshots that stay on the hosts."""
 
-import base64
-import contextlib
-import os
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ...module_utils.apply.backup import PIECE, DropPacked, NoteBackup, Pack, ReadPiece
+from ...module_utils.apply import backup
 from ...module_utils.apply.snapshot_timer import SnapshotTimer
 from ...module_utils.findings import Refusal
 from ..model.located import listing
 from ..preflight import backups
-from ..run.plan import Change, Step, Summary
+from ..run.plan import Change, Guard, Step, Summary
 from ..run.state import Run
 
 
 @dataclass
 class TakeBackup(Step):
-    """It takes no lock: it changes nothing that runs, and is wanted most when the API is down."""
-
+    # It changes nothing that runs, and is wanted most when the API is down or takes no writes.
+    guard = Guard.OFFLINE
     host: str
-    request: Pack
+    request: backup.Pack
     folder: Path
     keep: int
     encrypt: bool
+    # With none, the vault's password encrypts it.
+    recipients: Sequence[str] = ()
+
+    @property
+    def _protection(self) -> str:
+        if not self.encrypt:
+            return "not encrypted"
+        if self.recipients:
+            return "encrypted to lockstep_backup_recipients"
+        return "encrypted with the vault's password"
 
     def describe(self) -> Summary:
         title = f"Bring a backup from {self.host} to {self.folder} on the controller"
-        notes = [f"This cluster's last {self.keep} stay there."]
+        notes = [f"It is {self._protection}. This cluster's last {self.keep} stay there."]
         return Summary("backup", title, [self.host], notes=notes, major=True)
 
-    def _fetch(self, run: Run, file: IO[bytes], vault: backups.Vault | None) -> None:
-        size = run.ask(self.host, self.request)
-        if vault and size > backups.LARGEST_FOR_VAULT:
-            cause = f"The archive has {size >> 20} MiB, and the vault takes {backups.LARGEST_FOR_VAULT >> 20}."
-            raise Refusal(cause, "set lockstep_backup_encrypt: false, and encrypt it another way")
-        for start in range(0, size, PIECE):
-            file.write(base64.b64decode(run.ask(self.host, ReadPiece(self.request.run, start))))
-        file.flush()
-        os.fsync(file.fileno())
+    def _password(self, run: Run) -> bytes | None:
+        if self.recipients or not self.encrypt:
+            return None
+        if not run.vault:
+            raise Refusal("The run has no vault password to encrypt the backup with.")
+        return run.vault.passwords[0]
+
+    def _fetch(self, run: Run, size: int, target: IO[bytes]) -> None:
+        for start in range(0, size, backup.PIECE):
+            target.write(run.ask(self.host, backup.ReadPiece(self.request.run, start)))
+
+    def _drop_copy(self, run: Run) -> None:
+        try:
+            run.ask(self.host, backup.DropPacked(self.request.run))
+        except Refusal as refusal:
+            run.say(f"The archive's copy on {self.host} is not deleted yet: {refusal.cause}")
 
     def perform(self, run: Run) -> None:
-        vault = run.vault if self.encrypt else None
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # What is to be encrypted never lies in that folder in the clear.
-        with (
-            tempfile.TemporaryDirectory(
-                prefix=".lockstep-", dir=run.folder if vault else self.folder
-            ) as scratch,
-            Path(scratch, "archive").open("w+b") as file,
-        ):
-            os.fchmod(file.fileno(), 0o600)
-            try:
-                self._fetch(run, file, vault)
-            finally:
-                with contextlib.suppress(Refusal):
-                    run.ask(self.host, DropPacked(self.request.run))
-            path = backups.save(file, self.folder, vault)
+        password = self._password(run)
+        try:
+            fetch = partial(self._fetch, run, run.ask(self.host, self.request))
+            path = backups.save(fetch, self.folder, self.recipients, password)
+        finally:
+            self._drop_copy(run)
         run.progress.backup = str(path)
-        state = "encrypted with the vault's password" if vault else "not encrypted"
-        run.say(f"The backup is {path}: {path.stat().st_size / 2**20:.1f} MiB, verified, {state}.")
+        size = f"{path.stat().st_size / 2**20:.1f} MiB"
+        run.say(f"The backup is {path}: {size}, verified, {self._protection}.")
         if gone := backups.prune(path, self.request.index, self.keep):
             run.say(f"Deleted {listing(old.name for old in gone)}.")
         try:
-            run.ask(self.host, NoteBackup())
+            run.ask(self.host, backup.NoteBackup())
         except Refusal as refusal:
             run.say(f"The audit will not know of it: {refusal.cause}")
 
 
 @dataclass
+class UpgradeSnapshot(Step):
+    guard = Guard.LOCK
+    host: str
+    version: str
+
+    def describe(self) -> Summary:
+        return Summary("snapshot", "Save a snapshot of etcd", [self.host])
+
+    def perform(self, run: Run) -> None:
+        run.progress.snapshot = run.ask_leader(backup.SaveUpgradeSnapshot(self.version))
+
+
+@dataclass
 class SetTimers(Step):
+    guard = Guard.OFFLINE
     # By host: the timer that it has, and the one that it is to get.
     timers: Mapping[str, tuple[SnapshotTimer, SnapshotTimer]]
 

@@ -1,8 +1,8 @@
 """The steps of a restore. None needs an API, and each is taken on all its hosts before the next."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ...module_utils.apply import guards, rebuild, restore
 from ...module_utils.apply.backup import PIECE
@@ -11,12 +11,13 @@ from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import KUBELET
 from ..model.located import listing
 from ..preflight.backups import Opened
-from ..run.plan import Change, Step, Summary
+from ..run.plan import Change, Guard, Step, Summary
 from ..run.state import Run
 
 
 @dataclass
 class Prepare(Step):
+    guard = Guard.OFFLINE
     archive: Opened
     stages: Mapping[str, restore.Stage]
     rebuilds: Mapping[str, rebuild.Rebuild]
@@ -35,17 +36,23 @@ class Prepare(Step):
             major=True,
         )
 
+    def _send(self, run: Run, start: int, piece: bytes, host: str) -> None:
+        run.ask(host, restore.WritePiece(start, piece, self.stages[host].etcd_folder))
+
     def _prepare(self, run: Run, host: str) -> None:
-        with self.archive.path.open("rb") as file:
-            while piece := file.read(PIECE):
-                start = file.tell() - len(piece)
-                run.ask(host, restore.WritePiece(start, base64.b64encode(piece).decode()))
         if host in self.rebuilds:
             run.ask(host, self.rebuilds[host])
         run.ask(host, self.stages[host])
 
     def perform(self, run: Run) -> None:
-        run.on_each(lambda host: self._prepare(run, host), list(self.stages))
+        hosts = list(self.stages)
+        start = 0
+        with self.archive.stream(run.vault) as stream:
+            # Ansible makes its copies of a piece for each host.
+            while piece := stream.read(PIECE // len(hosts)):
+                run.on_each(partial(self._send, run, start, piece), hosts)
+                start += len(piece)
+        run.on_each(partial(self._prepare, run), hosts)
 
     def undo(self, run: Run, fault: Refusal) -> None:
         requests = {host: restore.Unstage(stage.etcd_folder) for host, stage in self.stages.items()}
@@ -54,6 +61,7 @@ class Prepare(Step):
 
 @dataclass
 class StopControlPlane(Step):
+    guard = Guard.OFFLINE
     hosts: Sequence[str]
     # None after a restore that was cut off: the members' data may then be of two ages.
     way_back: restore.Start | None
@@ -73,6 +81,7 @@ class StopControlPlane(Step):
 
 @dataclass
 class ReplaceData(Step):
+    guard = Guard.OFFLINE
     requests: Mapping[str, restore.Replace]
     # Those that have data now.
     members: Sequence[str]
@@ -82,6 +91,10 @@ class ReplaceData(Step):
         if self.members:
             notes.append(
                 f"What is replaced stays in {restore.REPLACED} on {listing(self.members)}."
+            )
+        if rekeyed := [host for host, request in self.requests.items() if request.keys]:
+            notes.append(
+                f"The encryption file on {listing(rekeyed)} gets the keys that the backup needs."
             )
         title = f"Put the backup's data and keys in place on {listing(self.requests)}"
         hosts = list(self.requests)
@@ -103,6 +116,7 @@ def _confirm_kubelets(run: Run, started: Mapping[str, float]) -> None:
 
 @dataclass
 class StartControlPlane(Step):
+    guard = Guard.OFFLINE
     hosts: Sequence[str]
     start: restore.Start
     confirmation: rebuild.ConfirmData
@@ -127,6 +141,7 @@ class StartControlPlane(Step):
 
 @dataclass
 class RestartKubelets(Step):
+    guard = Guard.OFFLINE
     hosts: Sequence[str]
 
     def describe(self) -> Summary:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ....module_utils.apply import objects, rebuild, restore
 from ....module_utils.apply.etcd_data import NewMember
@@ -9,10 +10,10 @@ from ....module_utils.findings import Finding, errors
 from ....module_utils.kube.streams import url_of
 from ....module_utils.observe.observed import ETCD
 from ....module_utils.observe.overview import Registered
-from ...compare import settings
+from ...compare import disruptions, settings
 from ...compare.site import Site
 from ...inventory import probes, record
-from ...model.config import ARGS, INIT
+from ...model.config import ARGS, INIT, dig
 from ...model.located import Place, listing
 from ...preflight.backups import CODE, Opened
 from ...render.kubeadm import render
@@ -23,7 +24,7 @@ from ...steps import restore as steps
 from ...steps.kubeconfig import FetchKubeconfig
 from .. import backup, drafting, hardening, signing
 from ..drafting import Draft
-from . import refusals
+from . import keys, refusals
 
 PLAYBOOK = "restore"
 _UNTOUCHED = "mend the cause, and run restore again. No data has been replaced by this run"
@@ -32,18 +33,19 @@ _BACK = "the data is restored. Mend the cause, and run site"
 # More than etcd can write in a second. So the clock gives a revision that the cluster has never had,
 # whichever backups it has gone back to before.
 _REVISIONS_A_SECOND = 100_000
+_PEER_PORT = 2380
 
 
 def _peer(site: Site, host: str) -> tuple[str, str]:
     """A member's name and URL."""
     identity, config = site.layout.nodes[host].identity, site.hosts[host].configs[INIT]
-    manifest = site.answer(host, restore.ReadEtcdManifest) if host in site.members else ""
+    manifest = site.answer(host, restore.ReadManifests)[ETCD] if host in site.members else ""
     has = settings.of_pod(ETCD, manifest)
     name, url = (
         has.get((ARGS, ETCD, flag), [config.arg(ETCD, flag)])[-1]
         for flag in ("name", "initial-advertise-peer-urls")
     )
-    return name or identity.name, url or url_of("https", identity.address or "", 2380)
+    return name or identity.name, url or url_of("https", identity.address or "", _PEER_PORT)
 
 
 def _others(site: Site, opened: Opened) -> dict[str, str]:
@@ -54,6 +56,22 @@ def _others(site: Site, opened: Opened) -> dict[str, str]:
             known[name] = node.addresses[0]
     ours = {site.layout.nodes[host].identity.address for host in refusals.planes_of(site)}
     return {name: address for name, address in known.items() if address not in ours}
+
+
+def _peer_ports(site: Site, opened: Opened) -> list[int]:
+    """Return the ports on which etcd's members may listen for each other, then or now."""
+    stated = [dig(opened.index.settings, ARGS, ETCD) or {}]
+    stated += [host.configs[INIT].args(ETCD) for host in site.hosts.values() if host.control_plane]
+    urls = [url for flags in stated for flag in restore.PEER_FLAGS for url in flags.get(flag, ())]
+    return sorted({_PEER_PORT, *restore.ports_in(urls)})
+
+
+def _left_running(site: Site) -> list[str]:
+    """Return the members of etcd that answer, and are not restored."""
+    restored = dict(_peer(site, host) for host in refusals.planes_of(site))
+    listening = site.answer(site.layout.leader, restore.FindListening)
+    others = {name for url, name in listening.items() if url not in restored.values()}
+    return sorted(others - restored.keys())
 
 
 def _marks(site: Site) -> Iterator[Step]:
@@ -67,7 +85,7 @@ def _marks(site: Site) -> Iterator[Step]:
         yield cluster.MarkNodes(nodes)
 
 
-def _procedures(site: Site, opened: Opened) -> Iterator[Procedure]:
+def _procedures(site: Site, opened: Opened, key_plan: keys.KeyPlan) -> Iterator[Procedure]:
     layout, index, planes = site.layout, opened.index, refusals.planes_of(site)
     peers = {host: _peer(site, host) for host in planes}
     revision = int(time.time()) * _REVISIONS_A_SECOND
@@ -78,7 +96,7 @@ def _procedures(site: Site, opened: Opened) -> Iterator[Procedure]:
         folder = probes.etcd_folder(host) or ""
         member = NewMember(peers[name][0], dict(peers.values()), f"lockstep-{layout.run}", revision)
         stages[name] = restore.Stage(index, folder, member, host.cri_socket())
-        replacements[name] = restore.Replace(index, folder, kept)
+        replacements[name] = restore.Replace(index, folder, kept, key_plan.files.get(name, {}))
         sockets[seat.identity.name] = (
             host.cri_socket() if site.cluster.version.minor < (1, 34) else ""
         )
@@ -113,10 +131,11 @@ def _procedures(site: Site, opened: Opened) -> Iterator[Procedure]:
 
 
 def _questions(site: Site, opened: Opened) -> drafting.Questions:
-    found: Mapping[str, list[restore.ReadEtcdManifest | restore.FindListening]] = {
-        host: [restore.ReadEtcdManifest()] for host in refusals.planes_of(site)
+    found: Mapping[str, list[restore.ReadManifests | restore.FindListening]] = {
+        host: [restore.ReadManifests()] for host in refusals.planes_of(site)
     }
-    found[site.layout.leader].append(restore.FindListening(_others(site, opened)))
+    search = restore.FindListening(_others(site, opened), _peer_ports(site, opened))
+    found[site.layout.leader].append(search)
     return found
 
 
@@ -141,6 +160,11 @@ def draft(site: Site) -> Draft:
         return Draft(Plan(PLAYBOOK, findings=out))
     if not site.answers:
         return Draft(Plan(PLAYBOOK), questions=_questions(site, opened))
-    out += refusals.still_running(site.answer(layout.leader, restore.FindListening))
+    out += refusals.still_running(_left_running(site))
+    key_plan = keys.plan(site, opened)
+    out += dict.fromkeys(key_plan.findings)
     out += [*refusals.unconfirmed(site, opened), *_unreached(site)]
-    return Draft(drafting.plan(PLAYBOOK, site, _procedures(site, opened), out))
+    out += disruptions.of_rebuilds(site, opened.index)
+    made = drafting.plan(PLAYBOOK, site, _procedures(site, opened, key_plan), out)
+    unsafe = disruptions.of_restarts(site, made.summaries, {})
+    return Draft(replace(made, findings=[*made.findings, *unsafe]))
