@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         certificates,
         charts,
         endpoint,
+        first_start,
         flannel,
         guards,
         job,
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from .observe.named import Sought
 
     WITH_REQUESTS = (
-        addons, backup, bootstrap, certificates, charts, endpoint, evictions, facts, flannel, guards,
+        addons, backup, bootstrap, certificates, charts, endpoint, evictions, facts, first_start, flannel, guards,
         job, modes, objects, obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore,
         secrets, shipped, signing, supplies, tokens, upgrade, usage,
     )  # fmt: skip

@@ -10,7 +10,7 @@ TARGET = {
 }
 
 
-def test_it_is_upgraded_and_site_then_changes_nothing(play, kubectl, versions, gate_values):
+def test_it_is_upgraded_and_site_then_changes_nothing(play, node, kubectl, versions, gate_values):
     control.serve("1.33.4")
     control.destroy("w2")
     kubectl("delete", "node/w2")
@@ -28,6 +28,7 @@ def test_it_is_upgraded_and_site_then_changes_nothing(play, kubectl, versions, g
     run = play("upgrade", lockstep_drain_may_stop=["default/db"], **TARGET)
     assert run.ok, str(run)
     kubectl("delete", "deployment/db", "pdb/db")
+    assert node("cp1").run("ls /var/lib/lockstep/snapshots/*-before-1.33.4.db").succeeded
     assert "outage" in run.warnings
     assert "pods on cp1 and w1 reach a pod on another node, a Service and DNS" in run.text
     assert set(versions(*NODES).values()) == {"1.33.4"}

@@ -4,7 +4,6 @@ import contextvars
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ...module_utils.apply.guards import Leader
@@ -72,8 +71,6 @@ class Run:
     hang_up: Callable[[str], object] = str
     # If the run has been given a password.
     vault: Vault | None = None
-    # On the controller, for this user alone, and gone at the end of the run.
-    folder: Path | None = None
 
     def leader(self, lock_seconds: int = 0) -> Leader:
         if not (leader := self.plan.leader):

@@ -364,9 +364,19 @@ argument_specs:
         default: 7
       lockstep_backup_encrypt:
         description:
-          - "For C(backup): encrypt the archive, if the run has a vault password."
+          - "For C(backup): encrypt the archive with age. A run with no recipients and no vault password is refused."
         type: raw
         default: true
+      lockstep_backup_recipients:
+        description:
+          - "For C(backup): age or SSH public keys that the archive is encrypted to, in place of the vault password."
+          - "The same name with C(__) and any suffix adds to it."
+        type: raw
+        default: []
+      lockstep_backup_identity:
+        description:
+          - "For C(restore): the file of a recipient's private key, relative to the inventory's folder."
+        type: str
       lockstep_backup_max_days:
         description:
           - "The audit warns of a last backup that is older."

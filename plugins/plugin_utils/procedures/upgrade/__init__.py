@@ -17,10 +17,9 @@ from ...model.config import KUBELET
 from ...run import holder
 from ...run.plan import Plan, Procedure, Step
 from ...steps import upgrade
-from ...steps.cluster import snapshot
 from ...steps.kubeconfig import FetchKubeconfig
 from ...steps.verify import Verify
-from .. import drafting, hardening, pod_network, reconfigure, safety
+from .. import backup, drafting, hardening, pod_network, reconfigure, safety
 from ..drafting import Draft
 from . import node_jobs, refusals, staged, steps
 from .route import Route
@@ -113,7 +112,7 @@ def _procedures(route: Route) -> Iterator[Procedure]:
     yield Procedure(list(reconfigure.after_earlier_drains(site, down, wait=True)))
     yield Procedure([upgrade.Fetch(_orders(route))] if pending else [])
     planes = any(hop.planes for hop in route.hops)
-    yield Procedure(snapshot(site.leader.host) if planes else [])
+    yield Procedure(list(backup.upgrade_snapshot(site)) if planes else [])
     yield Procedure(list(pod_network.flag(site, pending)))
     for hop in route.hops:
         own = list(steps.of_hop(route, hop, down))
