@@ -28,7 +28,7 @@ PASSWORD = "open sesame"
 # The start of a script for the node.
 _ETCD = """
 import base64, json, os, ssl, urllib.request
-context = ssl.create_default_context(cafile="/etc/kubernetes/pki/etcd/ca.crt")
+context = ssl._create_unverified_context()
 pair = "/etc/kubernetes/pki/apiserver-etcd-client"
 context.load_cert_chain(pair + ".crt", pair + ".key")
 def call(path, **fields):

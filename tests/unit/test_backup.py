@@ -306,6 +306,12 @@ def test_a_member_that_is_restored_may_listen():
     assert not found(planned(listening=listening).findings)
 
 
+def test_a_node_whose_name_a_fresh_host_has_taken_must_not_listen():
+    index = replace(INDEX, control_plane={"cp2": "192.0.2.99"})
+    plan = planned(new=["cp2"], index=index, listening={"https://192.0.2.99:2380": "cp2"})
+    assert found(plan.findings) == {(REFUSED, "cp2")}
+
+
 def key(name, letter, provider="secretbox"):
     return keyring.Key(provider, name, base64.b64encode(letter.encode() * 32).decode())
 

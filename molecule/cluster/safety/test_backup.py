@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 
+from lab.home import wait_for
+
 ARCHIVE = "/var/lib/lockstep/restore/archive"
 
 
@@ -43,17 +45,20 @@ def test_age_opens_a_backup_and_a_killed_restore_leaves_nothing(play, node, star
     hold = f"until test -s {ARCHIVE}; do sleep 0.02; done"
     node("cp1").check_output("timeout 120 sh -c %s", hold)
     os.killpg(running.pid, signal.SIGKILL)
-    running.wait()
+    running.communicate()
+    # The process of its task ends once the node has answered.
+    task = ["pgrep", "-f", str(archive)]
+    wait_for(
+        lambda: subprocess.run(task, capture_output=True, check=False).returncode, "its end", 120
+    )
     left = [path.read_bytes() for path in (tmp_path / "temporary").rglob("*") if path.is_file()]
     assert left
     assert not any(data.startswith(b"\x1f\x8b\x08") for data in left), "a tar.gz is left"
     for secret in (b"PRIVATE KEY", b"bGFiIGtleSwg"):
         assert not any(secret in data for data in left)
 
-    # The unit ends like this when its time is up. A request that was under way ends first.
-    node("cp1").check_output(
-        "sleep 2; flock /run/lockstep/change.lock systemctl stop lockstep-restore"
-    )
+    # The unit ends like this when its time is up.
+    node("cp1").check_output("systemctl stop lockstep-restore")
     assert not node("cp1").file(ARCHIVE).exists
     assert node("cp1").check_output("ls -A /var/lib/etcd") == "member"
     assert started("cp1") == before

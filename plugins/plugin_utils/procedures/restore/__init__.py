@@ -66,12 +66,14 @@ def _peer_ports(site: Site, opened: Opened) -> list[int]:
     return sorted({_PEER_PORT, *restore.ports_in(urls)})
 
 
-def _left_running(site: Site) -> list[str]:
+def _left_running(site: Site, opened: Opened) -> list[str]:
     """Return the members of etcd that answer, and are not restored."""
     restored = dict(_peer(site, host) for host in refusals.planes_of(site))
+    # A fresh host may have taken the name of a node that still runs at its old address.
+    own_names = restored.keys() - _others(site, opened).keys()
     listening = site.answer(site.layout.leader, restore.FindListening)
-    others = {name for url, name in listening.items() if url not in restored.values()}
-    return sorted(others - restored.keys())
+    names = {name for url, name in listening.items() if url not in restored.values()}
+    return sorted(names - own_names)
 
 
 def _marks(site: Site) -> Iterator[Step]:
@@ -160,7 +162,7 @@ def draft(site: Site) -> Draft:
         return Draft(Plan(PLAYBOOK, findings=out))
     if not site.answers:
         return Draft(Plan(PLAYBOOK), questions=_questions(site, opened))
-    out += refusals.still_running(_left_running(site))
+    out += refusals.still_running(_left_running(site, opened))
     key_plan = keys.plan(site, opened)
     out += dict.fromkeys(key_plan.findings)
     out += [*refusals.unconfirmed(site, opened), *_unreached(site)]
