@@ -89,7 +89,8 @@ class Task(WithInventory):
         """
         if self._connection.has_option("pipelining"):
             delegated = self.variables.get("ansible_delegated_vars", {})
-            variables = delegated.get(self._task.delegate_to, self.variables)
+            # ansible-core 2.18 adds the connection's defaults to the variables, but not to `vars`.
+            variables = delegated.get(self._task.delegate_to) or self.variables.get("vars")
             if self._connection.get_option_and_origin("pipelining", variables)[1] == "default":
                 self._connection.set_option("pipelining", True)
 
