@@ -1,17 +1,18 @@
 """A backup and a restore of an etcd with 1 GiB of random data, through the playbooks.
 
-python -m benchmarks.backup [INVENTORY]
+python -m benchmarks.backup [--recipient] [INVENTORY]
 
-With no argument it makes a cluster of one lab node. An inventory must be that of a lab cluster with
-the one control-plane node cp1, which is left with that data.
+The archive is encrypted with a password, or to a recipient. With no inventory, it makes a cluster
+of one lab node. An inventory must be that of a lab cluster whose one control-plane node is cp1, and
+that cluster is left with the data.
 """
 
+import argparse
 import contextlib
 import json
 import os
 import shlex
 import subprocess
-import sys
 import tarfile
 import tempfile
 import threading
@@ -107,7 +108,6 @@ def _compare_sizes(source: backups.Source) -> None:
 
 
 def _back_up_and_restore(inventory: list[str], folder: Path, to_recipient: bool) -> None:
-    folder.mkdir()
     key = folder / "key"
     if to_recipient:
         run("age-keygen", "-o", key)
@@ -139,10 +139,14 @@ def _back_up_and_restore(inventory: list[str], folder: Path, to_recipient: bool)
     _in_etcd(f'assert call("range", key={_LAST_KEY})["count"] == "1"')
 
 
-def main(arguments: list[str]) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recipient", action="store_true")
+    parser.add_argument("inventory", nargs="?")
+    arguments = parser.parse_args()
     with contextlib.ExitStack() as stack:
-        if arguments:
-            inventory = ["-i", arguments[0]]
+        if arguments.inventory:
+            inventory = ["-i", arguments.inventory]
         else:
             network = [str(PROJECT / "molecule/shared/network.yml")]
             inventory = stack.enter_context(
@@ -151,9 +155,8 @@ def main(arguments: list[str]) -> None:
             run("ansible-playbook", *inventory, "lockstep.kubeadm.site")
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         _in_etcd(_FILL)
-        _back_up_and_restore(inventory, folder / "password", to_recipient=False)
-        _back_up_and_restore(inventory, folder / "recipient", to_recipient=True)
+        _back_up_and_restore(inventory, folder, arguments.recipient)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

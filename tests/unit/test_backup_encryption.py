@@ -39,7 +39,7 @@ VAULT = backups.Vault([b"another", PASSWORD], ANSIBLE_VAULT.decrypt)
 INDEX = archive.Index("kubernetes", "sha256:ours", "https://lb:6443", "1.32.3", {}, {}, "/pki")
 DATA = random.Random(1).randbytes(200_000)
 RECIPIENT = "age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p"
-# Made by the playbook's own step in release 0.2.0, of a real etcd. Their PEM files hold no keys.
+# Made by the playbook's own step in release 0.1.0, of a real etcd. Their PEM files hold no keys.
 RELEASED = sorted((PROJECT / "tests/cases/released/backups").iterdir())
 
 
@@ -228,7 +228,7 @@ def test_an_archive_of_an_earlier_release_reaches_the_nodes_whole(tmp_path, path
         files = read_tree(tmp_path / host)
         assert files["/etc/kubernetes/pki/ca.key"] == b"-----BEGIN not a key\n"
         values = dict(snapshot_file.current_values(io.BytesIO(files["/etcd.db"])))
-        assert values == {b"/registry/configmaps/default/kept": b"from 0.2.0"}
+        assert values == {b"/registry/configmaps/default/kept": b"from 0.1.0"}
 
 
 def backup_plan(has_vault_password=False, **variables):
