@@ -12,6 +12,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     NOT_RUNNING,
     Instance,
 )
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import disruptions
 from facts import site_of
 from scratch_cluster import API, FLAGS, MANIFEST
 from support import found, inventory
@@ -116,8 +117,6 @@ def test_a_kubelet_that_an_edit_has_stopped_gets_the_policy_of_its_checkpoint_ba
 
 def of_other_playbook(running, kind, restarts, **changes):
     """The findings for a playbook with one step on cp1. `site` has had kubeadm's survey made."""
-    from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import disruptions
-
     running.plan(**changes)
     model = inventory(running.hosts, **running.variables | changes)
     facts = {name: running._facts(host, (), False) for name, host in model.hosts.items()}
@@ -137,6 +136,14 @@ def test_an_upgrade_is_judged_by_the_inventory_and_a_restart_by_the_nodes_files(
     running.write("cp1", {"/var/lib/kubelet/cpu_manager_state": '{"policyName":"static"}'})
     assert of_other_playbook(running, "reconfigure", [API]) == set()
     assert of_other_playbook(running, "reboot", []) == {("change-refused", "cpuManagerPolicy")}
+
+
+def test_an_upgrade_does_not_take_etcd_from_the_folder_that_a_hand_has_given_it(cluster):
+    running = cluster()
+    running.edit("cp1", installed.PATHS["etcd"], "path: /var/lib/etcd", "path: /data/etcd")
+    assert of_other_playbook(running, "upgrade", ["etcd"]) == {
+        ("change-refused", "volumes.etcd-data")
+    }
 
 
 def test_a_kubelet_whose_edited_file_lets_anyone_in_is_not_restarted(cluster):

@@ -2,7 +2,11 @@
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import containers, services
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import (
+    containers,
+    installed,
+    services,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from support import write_tree
@@ -22,6 +26,7 @@ def next_words(folder, files):
     [
         ({}, None),
         ({UNIT: START}, ["--b="]),
+        ({UNIT: "\ufeff" + START}, ["--b="]),
         ({UNIT: START + 'Environment="A=--x=1 --y" B=2\n'}, ["--x=1", "--y", "--b=2"]),
         ({UNIT: START + "Environment=A=1\nEnvironment=\n"}, ["--b="]),
         ({UNIT: START + "EnvironmentFile=-/e\nEnvironment=A=unit\n", "/e": "#A=no\r\n A = 'x y'\r\n"}, ["x", "y", "--b="]),
@@ -73,3 +78,9 @@ def test_a_container_that_containerd_does_not_list_is_an_orphan(
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr(containers.time, "sleep", lambda seconds: None)
     assert containers.orphans(Tree(str(tmp_path)), str(tmp_path / "socket")) == orphans
+
+
+def test_the_drop_ins_of_a_folder_that_the_kubelet_is_about_to_get_are_read(tmp_path):
+    tree = Tree(str(write_tree(tmp_path, {"/etc/k/1.conf": "cgroupRoot: /pods"})))
+    drop_ins = installed.kubelet_sources(tree, "/etc/k/").drop_ins
+    assert drop_ins == {"/etc/k/1.conf": "cgroupRoot: /pods"}

@@ -36,7 +36,7 @@ def _in_force(settings: Sequence[Setting], name: str) -> list[Setting]:
     """The assignments of one name. An empty one drops those before it."""
     kept: list[Setting] = []
     for setting in settings:
-        if setting.section == "Service" and setting.name == name:
+        if setting.name == name:
             kept = [*kept, setting] if setting.value else []
     return kept
 

@@ -9,20 +9,22 @@ from ...module_utils.findings import Finding
 from ...module_utils.observe.containerd import CONFIG
 from ...module_utils.observe.installed import PATHS
 from ...module_utils.observe.membership import SHIPPED, STATIC_PODS
-from ...module_utils.observe.observed import CONTAINERD
+from ...module_utils.observe.observed import CONTAINERD, ETCD
 from ...module_utils.observe.references import ENCRYPTION
 from ..model import keyring
 from ..model.config import API_SERVER, ARGS, CONTROL_PLANE, INIT, KUBELET, dig
-from ..model.located import listing
+from ..model.located import Place, listing
 from ..render import containerd
 from . import (
     encryption,
+    fixed,
     kubelet,
     kubelet_state,
     next_start,
     protections,
     reading,
     runtime_state,
+    settings,
     wiring,
 )
 from .model import Edit, Member, Texts, files_after
@@ -125,8 +127,22 @@ def _upgrade_edits(site: Site, member: Member) -> list[Edit]:
     return [*edits, flags] if flags else edits
 
 
+def _etcd_moves(member: Member) -> Iterator[Finding]:
+    """For an upgrade, which also overwrites an edit by hand once the user accepts that."""
+    files = member.facts.files
+    if not (files.survey and ETCD in files.survey.wanted and ETCD in files.texts):
+        return
+    before = settings.of_pod(ETCD, files.texts[ETCD])
+    after = settings.of_pod(ETCD, files.survey.wanted[ETCD])
+    for path in settings.differing(before, after):
+        if fixed.ON_A_NODE.get(path) == fixed.ELSEWHERE:
+            sides = (before.get(path), after.get(path))
+            yield fixed.refusal(Place(), path, *sides, fixed.ELSEWHERE, ETCD)
+
+
 def _of_upgrade(site: Site, member: Member, components: Collection[str]) -> Iterator[Finding]:
     yield from _of_member(member, components, _upgrade_edits(site, member))
+    yield from _etcd_moves(member)
     if API_SERVER in components:
         before = protections.of_encryption_flag(reading.running_flags(member, API_SERVER))
         after = protections.of_encryption_flag(member.host.configs[member.mode].args(API_SERVER))

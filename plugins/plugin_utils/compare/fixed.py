@@ -30,7 +30,7 @@ RUN_UPGRADE = "run the playbook lockstep.kubeadm.upgrade"
 _ADDRESSES = "pods and Services have their addresses from it"
 _CERTIFICATES = "the certificates would have to be made anew"
 _IMAGES = "that is an upgrade"
-_ELSEWHERE = "the cluster's data would be left behind"
+ELSEWHERE = "the cluster's data would be left behind"
 RUNS_TWICE = "the old containers would run on unseen, and every pod would run twice"
 _NODE = "take the node out with remove_node, and let it join again"
 
@@ -51,7 +51,7 @@ _CLUSTER: Mapping[Path, tuple[Any, str]] = {
         False,
         "the control plane's files would need other owners",
     ),
-    (CLUSTER, ETCD, "local", "dataDir"): ("/var/lib/etcd", _ELSEWHERE),
+    (CLUSTER, ETCD, "local", "dataDir"): ("/var/lib/etcd", ELSEWHERE),
     (CLUSTER, "imageRepository"): ("registry.k8s.io", _IMAGES),
     **{
         (CLUSTER, *part, field): (None, _IMAGES)
@@ -64,7 +64,7 @@ ON_A_NODE: Mapping[Path, str] = {
     (settings.POD, "image"): _IMAGES,
     (ARGS, API_SERVER, "advertise-address"): _CERTIFICATES,
     (ARGS, API_SERVER, "secure-port"): "kubeconfigs and the load balancer have it",
-    (ARGS, API_SERVER, "etcd-prefix"): _ELSEWHERE,
+    (ARGS, API_SERVER, "etcd-prefix"): ELSEWHERE,
     (ARGS, API_SERVER, "service-cluster-ip-range"): _ADDRESSES,
     **{
         (
@@ -76,13 +76,13 @@ ON_A_NODE: Mapping[Path, str] = {
     },
     (ARGS, ETCD, "name"): "the other members know it",
     (ARGS, ETCD, "initial-advertise-peer-urls"): "the other members know it",
-    (ARGS, ETCD, "data-dir"): _ELSEWHERE,
-    (ARGS, ETCD, "wal-dir"): _ELSEWHERE,
+    (ARGS, ETCD, "data-dir"): ELSEWHERE,
+    (ARGS, ETCD, "wal-dir"): ELSEWHERE,
     (ARGS, ETCD, "force-new-cluster"): "the member would leave the others behind",
-    (settings.POD, "env", "ETCD_WAL_DIR"): _ELSEWHERE,
+    (settings.POD, "env", "ETCD_WAL_DIR"): ELSEWHERE,
     (settings.POD, "env", "ETCD_FORCE_NEW_CLUSTER"): "the member would leave the others behind",
-    (settings.POD, "volumes", "etcd-data"): _ELSEWHERE,
-    (settings.POD, "volumeMounts", "etcd-data"): _ELSEWHERE,
+    (settings.POD, "volumes", "etcd-data"): ELSEWHERE,
+    (settings.POD, "volumeMounts", "etcd-data"): ELSEWHERE,
 }
 
 
@@ -127,7 +127,7 @@ def _of_settings(config: Config, found: Settings) -> Iterator[Finding]:
     external = (CLUSTER, ETCD, "external")
     if any(path[:3] == external for path in found) != bool(config.get(*external)):
         message = (
-            f"etcd cannot move between the control-plane nodes and hosts of its own: {_ELSEWHERE}."
+            f"etcd cannot move between the control-plane nodes and hosts of its own: {ELSEWHERE}."
         )
         yield config.place(*external).error("change-refused", "external", message, _PUT_BACK)
 
