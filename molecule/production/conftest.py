@@ -117,7 +117,12 @@ def audit(play, tmp_path):
         run = play("audit", lockstep_audit_reports=[f"{tmp_path}/a.json"])
         assert (tmp_path / "a.json").exists(), str(run)
         report = json.loads((tmp_path / "a.json").read_text())
-        found = (f for f in report["findings"] if f["severity"] != "note")
+        # This scenario takes no backup.
+        found = (
+            f
+            for f in report["findings"]
+            if f["severity"] != "note" and f["code"] != "backup-missing"
+        )
         return report | {"found": {(f["code"], f["subject"], f["host"]) for f in found}}
 
     return read
