@@ -124,16 +124,62 @@ def test_apt_is_waited_for_and_a_failed_init_names_its_cause(play, node):
     run = play(
         "site",
         "--limit=cp1",
-        lockstep_extra_args={"kube-apiserver": {"event-ttl": "soon"}},
-        lockstep_allow=["value-invalid"],
+        # Only the kubelet knows what such a value stands for, so neither lint nor the rehearsal judges it.
+        lockstep_extra_args={"kube-apiserver": {"event-ttl": "$(SOON)"}},
     )
     assert "kube-apiserver keeps exiting" in run.text, str(run)
     assert re.search(
-        r'kube-apiserver: Error: invalid argument "soon" for "--event-ttl"', run.text
+        r'kube-apiserver: Error: invalid argument "\$\(SOON\)" for "--event-ttl"', run.text
     ), str(run)
     assert cp1.check_output(
         "find /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd -type f; true"
     ) == ("/etc/kubernetes/pki/users-own.txt")
+
+
+def test_settings_that_only_the_binaries_refuse_stop_the_run_before_kubeadm_init(play, node):
+    """Lint knows no CEL functions, and is told to pass the other values."""
+    cp1 = node("cp1")
+    issuer = {"url": "https://id.example.test", "audiences": ["kubernetes"]}
+    authentication = {
+        "apiVersion": "apiserver.config.k8s.io/v1beta1",
+        "kind": "AuthenticationConfiguration",
+        "jwt": [
+            {"issuer": issuer, "claimMappings": {"username": {"expression": "lowered(claims.sub)"}}}
+        ],
+    }
+    scheduler = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": "/etc/kubernetes/scheduler.conf"},
+        "profiles": [{"plugins": {"filter": {"enabled": [{"name": "NoSuchPlugin"}]}}}],
+    }
+    run = play(
+        "site",
+        "--limit=cp1",
+        lockstep_extra_args={
+            "kube-apiserver": {"authentication-config": {"content": authentication}},
+            "kube-scheduler": {"config": {"content": scheduler}},
+            "kube-controller-manager": {"concurrent-job-syncs": 0},
+            "etcd": {"election-timeout": 200},
+            "kubelet": {"max-pods": -1},
+        },
+        lockstep_allow=["value-invalid", "value-conflict"],
+    )
+    assert not run.ok
+    for component, cause in (
+        ("kube-apiserver", "undeclared reference to 'lowered'"),
+        ("kube-scheduler", "NoSuchPlugin"),
+        ("kube-controller-manager", "concurrent-job-syncs"),
+        ("etcd", "election-timeout"),
+        ("kubelet", "maxPods"),
+    ):
+        assert re.search(f"{component} refuses the new settings: .*{cause}", run.text), str(run)
+    assert "kube-proxy's binary cannot be run" not in run.text
+    assert "kubeadm init has not run" in run.text
+    assert not cp1.file("/var/lib/lockstep/node.json").exists
+    assert not cp1.file("/etc/kubernetes/pki/ca.key").exists
+    assert "/run/lockstep/images" not in cp1.file("/proc/mounts").content_string
+    assert "/run/lockstep" not in cp1.check_output("ctr -n k8s.io snapshots list")
 
 
 def test_a_killed_init_is_left_for_the_next_run(play, node, kill):

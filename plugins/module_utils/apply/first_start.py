@@ -81,7 +81,9 @@ class RehearseFirstStart(Request[dict[str, Optional[str]]]):
             if component not in self.images:
                 return rehearsal.verdict(component, trial, which(component))
             with binary_in(stored.get(component), component, snapshotter) as binary:
-                return rehearsal.verdict(component, trial, binary)
+                complaint = rehearsal.verdict(component, trial, binary)
+            # A stand-in's fault is not that of the settings.
+            return None if any(path in (complaint or "") for path in absent) else complaint
 
         with ThreadPoolExecutor(len(self.trials) or 1) as pool:
             return dict(zip(self.trials, pool.map(judge, self.trials)))

@@ -34,7 +34,9 @@ _NOT_THE_SETTINGS = re.compile(
 
 
 def _fatal_line(output: str) -> str:
-    lines = [line.strip() for line in output.splitlines()]
+    # klog puts a cause of several lines between < and >.
+    joined = re.sub(r"(?m)=<\n((?:\t.*\n)+) >", lambda m: f"={' '.join(m[1].split())}", output)
+    lines = [line.strip() for line in joined.splitlines()]
     return next((line for sign in _FATAL for line in lines if re.search(sign, line)), "")[:700]
 
 

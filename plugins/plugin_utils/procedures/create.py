@@ -8,7 +8,7 @@ from ..compare.site import Site
 from ..model.config import CLUSTER, INIT, JOIN, KINDS, plant
 from ..render import containerd
 from ..run.plan import Step
-from ..steps import membership
+from ..steps import first_start, membership
 
 
 def _of_images(site: Site) -> str:
@@ -45,6 +45,7 @@ def _pulls(site: Site) -> Iterator[tuple[str, FetchSupplies]]:
 def steps(site: Site) -> Iterator[Step]:
     first = site.layout.leader
     if site.layout.creating:
+        yield from first_start.steps(site)
         yield membership.Init(
             {first: membership.request(site, first)},
             membership.leftovers(site, [first]),

@@ -191,7 +191,7 @@ def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> R
     return RunJob(work, update)
 
 
-def _expanded(manifest: str) -> list[str]:
+def expanded_flags(manifest: str) -> list[str]:
     """A pod's flags, with $(NAME) filled in where the pod gives the value."""
     pod = settings.load(manifest)
     given = {
@@ -216,8 +216,21 @@ def _to_stage(view: Reading, component: str) -> dict[str, str]:
     }
 
 
+def trial(
+    component: str, config: str | None, flags: Sequence[str], view: Reading
+) -> dict[str, Object]:
+    """The component's entry in a rehearsal.
+
+    It has none if only the kubelet knows a flag's value, since the rest might not go without it.
+    """
+    if any("$(" in flag for flag in flags):
+        return {}
+    return {component: {"config": config, "flags": flags, "files": _to_stage(view, component)}}
+
+
 def rehearsal(member: Member, edits: Sequence[Edit], proxy_config: str | None) -> Rehearse:
-    trials, files, view = {}, member.facts.files, reading.after(member, edits)
+    trials: dict[str, Object] = {}
+    files, view = member.facts.files, reading.after(member, edits)
     for edit in edits:
         component, texts = (
             edit.component,
@@ -230,14 +243,8 @@ def rehearsal(member: Member, edits: Sequence[Edit], proxy_config: str | None) -
                 kubelet_flags.read(texts.get(KUBELET_FLAGS, files.kubelet_flags))
             ).split()
         elif component in STATIC_PODS:
-            flags = _expanded(texts.get(PATHS[component]) or files.texts[component])
-        # The rest of the flags might not go without one whose value only the kubelet knows.
-        if not any("$(" in flag for flag in flags):
-            trials[component] = {
-                "config": config,
-                "flags": flags,
-                "files": _to_stage(view, component),
-            }
+            flags = expanded_flags(texts.get(PATHS[component]) or files.texts[component])
+        trials |= trial(component, config, flags, view)
     return Rehearse(trials)
 
 
