@@ -26,10 +26,15 @@ _OWN_DECODERS = {
     "v1.Time": "string",
     "v1.BootstrapTokenString": "string",
     "v1.TimeOrMetaDuration": "scalar",
+    "runtime.RawExtension": "any",
+    "runtime.Unknown": "any",
+    "[]uint8": "bytes",
     "resource.Quantity": "scalar",
     "resource.QuantityValue": "scalar",
 }
 _TYPE_HEADER = 48
+# The name of a struct's package follows its description.
+_STRUCT_SIZE = 80
 
 
 class GoBinary:
@@ -92,17 +97,29 @@ class GoBinary:
         )
         return self.data.index(struct.pack("<Q", address), self.sections[".noptrdata"][1])
 
-    def types(self) -> dict[str, int]:
-        """The address of each type that has a pointer type, by its short name such as v1.Pod."""
+    def _pointed_to(self) -> Iterator[tuple[str, int]]:
+        """The short name and the address of each type that has a pointer type."""
         module = self._module()
         self._types, links, count = (
             self._unpack("<Q", module + 296)[0],
             *self._unpack("<QQ", module + 352),
         )
-        found = {}
         for (offset,) in struct.iter_unpack("<i", self.data[self._offset(links) :][: 4 * count]):
             if self._kind(pointer := self._types + offset) == _POINTER:
-                found[self._type_name(pointer).lstrip("*")] = self._word(pointer + _TYPE_HEADER)
+                yield self._type_name(pointer), self._word(pointer + _TYPE_HEADER)
+
+    def types(self) -> dict[str, int]:
+        """The address of each type, by its short name such as v1.Pod."""
+        return dict(self._pointed_to())
+
+    def structs(self) -> dict[str, int]:
+        """The address of each named struct, by its full name such as k8s.io/api/core/v1.Pod."""
+        found = {}
+        for name, address in self._pointed_to():
+            if self._kind(address) == _STRUCT and re.fullmatch(r"\w+\.\w+", name):
+                (offset,) = self._unpack("<i", self._offset(address) + _STRUCT_SIZE)
+                package, _tag = self._name(self._types + offset)
+                found[f"{package}.{name.partition('.')[2]}"] = address
         return found
 
     def _kind(self, address: int) -> int:

@@ -2,7 +2,8 @@
 
     python -m ansible_collections.lockstep.kubeadm.tools.schemas 1.32.3 [--binaries DIR]
 
-Fields come from the type information inside kubeadm. The components are only asked for their help.
+Fields come from the type information inside kubeadm, and those of the files that flags name from
+that inside their components. No component is started: they are only asked for their help.
 """
 
 import json
@@ -46,6 +47,50 @@ _LISTS = {
     "controllers": r"All controllers: (.+)",
     "node-labels": r"allowed set \(([^)]+)",
 }
+
+_SERVER = "k8s.io/apiserver/pkg"
+_CONFIG = "apiserver.config.k8s.io"
+_PLUGINS = "k8s.io/kubernetes/plugin/pkg/admission"
+# By program: a pattern for the full names of Go types, and the API group that they are read as.
+_FILE_TYPES = {
+    "kube-apiserver": {
+        rf"{_SERVER}/apis/audit/v\w+\.Policy": "audit.k8s.io",
+        rf"{_SERVER}/apis/apiserver/v\w+\.(Encryption|Authentication|Authorization)Configuration": _CONFIG,
+        rf"{_SERVER}/apis/config/v1\.EncryptionConfiguration": _CONFIG,
+        rf"{_SERVER}/apis/apiserver/v1\.AdmissionConfiguration": _CONFIG,
+        rf"{_SERVER}/apis/apiserver/v1alpha1\.AdmissionConfiguration": "apiserver.k8s.io",
+        r"k8s.io/pod-security-admission/admission/api/v\w+\.PodSecurityConfiguration": (
+            "pod-security.admission.config.k8s.io"
+        ),
+        rf"{_PLUGINS}/eventratelimit/.*/v\w+\.Configuration": "eventratelimit.admission.k8s.io",
+        rf"{_PLUGINS}/podtolerationrestriction/.*/v\w+\.Configuration": (
+            "podtolerationrestriction.admission.k8s.io"
+        ),
+        r".*/resourcequota/v1\.Configuration": _CONFIG,
+        r".*/resourcequota/v1\w+\.Configuration": "resourcequota.admission.k8s.io",
+        r".*/webhookadmission/v\w+\.WebhookAdmission": _CONFIG,
+    },
+    "kube-scheduler": {
+        r"k8s.io/kube-scheduler/config/v\w+\.(KubeSchedulerConfiguration|\w+Args)": (
+            "kubescheduler.config.k8s.io"
+        ),
+    },
+    "kubelet": {r"k8s.io/kubelet/config/v\w+\.CredentialProviderConfig": "kubelet.config.k8s.io"},
+}
+# Types that are registered under another kind than their name.
+_RENAMED = {
+    f"{_CONFIG}/v1 Configuration": f"{_CONFIG}/v1 ResourceQuotaConfiguration",
+    f"{_CONFIG}/v1 WebhookAdmission": f"{_CONFIG}/v1 WebhookAdmissionConfiguration",
+}
+# The scheduler's plugins that are not named as their types are.
+_PLUGIN_NAMES = {
+    "Fit": ["NodeResourcesFit"],
+    "BalancedAllocation": ["NodeResourcesBalancedAllocation"],
+    "CSILimits": ["NodeVolumeLimits"],
+    "nonCSILimits": ["AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits"],
+    "dynamicResources": ["DynamicResources"],
+}
+_EXTENSION_POINTS = "PreEnqueue|Less|PreFilter|Filter|PostFilter|PreScore|Score|Reserve|Permit|PreBind|Bind|PostBind"
 
 
 def fields(kubeadm: Path) -> dict[str, Any]:
@@ -153,6 +198,43 @@ def apis(server: Path) -> dict[str, list[str]]:
     return found
 
 
+def file_fields(programs: Path) -> dict[str, Any]:
+    """The fields of each document that a flag can name, by its API version and kind."""
+    found = {}
+    for program, groups in _FILE_TYPES.items():
+        binary = GoBinary(programs / program)
+        for name, address in binary.structs().items():
+            for pattern, group in groups.items():
+                if re.fullmatch(pattern, name):
+                    version, kind = name.rpartition("/")[2].split(".")
+                    heading = f"{group}/{version} {kind}"
+                    found[_RENAMED.get(heading, heading)] = binary.schema(address)
+    found["v1 EncryptionConfig"] = found[f"{_CONFIG}/v1 EncryptionConfiguration"]
+    return found
+
+
+def scheduler_plugins(scheduler: Path) -> dict[str, list[str]]:
+    """Each plugin with the extension points that its type has a method for."""
+    methods: dict[str, set[str]] = {}
+    pattern = rf".*/framework/plugins/\w+\.\(\*(\w+)\)\.(Name|{_EXTENSION_POINTS})"
+    for function in GoBinary(scheduler).functions():
+        if match := re.fullmatch(pattern, function):
+            methods.setdefault(match[1], set()).add(match[2].replace("Less", "QueueSort"))
+    return {
+        name: sorted(method[0].lower() + method[1:] for method in own - {"Name"})
+        for go_type, own in methods.items()
+        if "Name" in own and len(own) > 1
+        for name in _PLUGIN_NAMES.get(go_type, [go_type])
+    }
+
+
+def measure_files(programs: Path) -> dict[str, Any]:
+    return {
+        "fields": file_fields(programs),
+        "scheduler_plugins": scheduler_plugins(programs / "kube-scheduler"),
+    }
+
+
 def measure(programs: Path) -> dict[str, Any]:
     named = {component: flags(programs / component) for component in (*CONTROL_PLANE, KUBELET)}
     return {
@@ -170,3 +252,4 @@ def measure(programs: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     minor, folder = command_line(__doc__)
     (schemas.DATA / f"{minor}.json").write_text(as_text(measure(folder)))
+    (schemas.FILES / f"{minor}.json").write_text(as_text(measure_files(folder)))

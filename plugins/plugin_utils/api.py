@@ -137,7 +137,7 @@ def lint(
     allow: Iterable[str] = (),
     name: str = "<text>",
 ) -> list[Finding]:
-    """What would fail in a kubeadm file, as `lockstep lint` finds it.
+    """What would fail in a kubeadm file, or in a file that a flag names, as `lockstep lint` finds it.
 
     `kubernetes` takes the place of the version that the file states, and `name` is the findings'
     `file`. Raises a `Refusal` for text past the limits of size, depth and aliases.
@@ -155,13 +155,14 @@ def lint_files(
     files: "Sequence[File]", given: Version | None, target: Version | None
 ) -> Iterator[Finding]:
     from .files.lint import groups
+    from .model.config import Config
 
     for group in groups(files, given):
         yield from (now := group.check(group.version))
-        if target and group.documents:
+        if target and (group.documents or group.is_a_components_file):
             from .rules import upgrade
 
-            config = group.configs(group.version, [])[0]
+            config = group.configs(group.version, [])[0] if group.documents else Config(given)
             for finding in upgrade.findings(config, now, target, group.check):
                 yield finding if finding.file else replace(finding, file=group.files[0].name)
 

@@ -70,7 +70,7 @@ def test_encryption_is_staged_for_the_whole_control_plane_or_not_at_all(cluster)
         found(off.findings, "warning", "error"),
     ) == (
         ["reconfigure"] * 3 + ["rewrite"] + ["reconfigure"] * 3,
-        {("change-unsafe", "encryption")},
+        {("protection-removed", "encryption")},
     )
 
 

@@ -79,6 +79,10 @@ def test_the_generator_rebuilds_the_data(version, programs):
         gates.as_text(generator.measure(programs))
         == (schemas.DATA / f"{dotted(parse_version(version).minor)}.json").read_text()
     )
+    assert (
+        gates.as_text(generator.measure_files(programs))
+        == (schemas.FILES / f"{dotted(parse_version(version).minor)}.json").read_text()
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ API, FOLDER = "kube-apiserver", "/etc/kubernetes/lockstep"
 POLICY = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules:\n  - level: Metadata\n"
 SECRET = base64.b64encode(b"SeCr" * 8).decode()
 ADMISSION = {
+    "apiVersion": "apiserver.config.k8s.io/v1",
     "kind": "AdmissionConfiguration",
     "plugins": [{"name": "PodSecurity", "path": "pods.yaml"}],
 }
@@ -68,7 +69,7 @@ def test_a_named_file_is_read_by_whoever_names_it_or_else_by_all():
         (audit({"content": "x" * (2 << 20)}), "variable-invalid", "1 MiB"),
         (audit({"content": "rules: [\n"}), "yaml-syntax", "not valid YAML"),
         (audit({"content": POLICY.replace("Metadata", "metadata")}), "value-invalid", "its content:4"),
-        (audit({"content": POLICY.replace("Policy", "Pod")}), "value-invalid", "kind Policy"),
+        (audit({"content": POLICY.replace("Policy", "Pod")}), "value-invalid", "kind: Policy"),
         (audit(f"{FOLDER}/absent.yaml"), "file-missing", "no such file"),
         ({"extra_args": {API: {"admission-control-config-file": {"content": ADMISSION}}}}, "file-missing", "pods.yaml"),
         ({"extra_args": {API: {"event-ttl": {"content": "1h"}}}}, "variable-invalid", "ships no file"),

@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.findings import Finding
+from ..kubernetes import schemas
 from ..kubernetes.version import Version, parse_version
 from ..model.config import (
+    ARGS,
     CLUSTER,
     COMPONENTS,
     CONTROL_PLANE,
@@ -21,6 +23,7 @@ from ..model.config import (
 )
 from ..model.flags import put_document, put_gates, read_gates
 from ..model.located import Located
+from ..rules.setting import candidates
 from . import arguments, templates
 from .document import Document
 from .loader import Number
@@ -92,6 +95,13 @@ def _put(config: Config, document: Document, template: bool) -> Iterator[Finding
             message = f"{finding.message} The kubelet's flag wins over its configuration."
             yield replace(finding, code="gate-conflict", message=message, fix="keep one of the two")
         elif finding.code == "variable-invalid" and "is not the name of a flag" in finding.message:
+            # The flag that it stands for is not also missing.
+            meant = re.split(r"[=\s]", finding.subject.lstrip("- "))[0]
+            config.unknown |= {
+                (ARGS, component, meant)
+                for component in COMPONENTS
+                if meant in schemas.flags(candidates(config)[-1], component)
+            }
             yield replace(finding, code="flag-unknown")
 
 

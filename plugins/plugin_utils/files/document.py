@@ -5,8 +5,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...module_utils.findings import Finding
-from ..model.located import Located
+from ..model.located import Located, Place
 from . import loader
+
+
+class Patch(NamedTuple):
+    """What a patch in kind's configuration is for. Without an API version it is for any."""
+
+    kind: str
+    api: str
+    place: Place
 
 
 class Document(NamedTuple):
@@ -26,6 +34,8 @@ class Document(NamedTuple):
     gates: Located | None = None
     # Each top-level field in which a template may have more, or "" for any.
     hidden: frozenset[str] = frozenset()
+    # All of its holder's patches.
+    patches: tuple[Patch, ...] = ()
 
 
 def embedded(

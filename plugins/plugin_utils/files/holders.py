@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from ...module_utils.findings import Finding
 from ..model.config import CLUSTER, INIT, JOIN, KINDS, KUBE_PROXY, SKIP_KUBE_PROXY, dig, plant
 from ..model.located import Located, Path
-from .document import Document, embedded
+from .document import Document, Patch, embedded
 
 CLUSTER_API, KIND = "Cluster API", "kind"
 # Where each kind of object has its KubeadmConfigSpec.
@@ -80,6 +80,18 @@ def _runtime_config(source: Located) -> Located | None:
     return apis.holding(",".join(f"{api}={state}" for api, state in apis.value.items()))
 
 
+def _merge_patch(body: Located) -> Patch:
+    kind, api = (str(dig(body.value, key, default="")) for key in ("kind", "apiVersion"))
+    return Patch(kind, api, (_at(body, "apiVersion") or body).place)
+
+
+def _json_patch(entry: Located) -> Patch:
+    parts = (dig(entry.value, key) for key in ("group", "version"))
+    api = "/".join(str(part) for part in parts if part)
+    place = (_at(entry, "version") or entry).place
+    return Patch(str(dig(entry.value, "kind", default="")), api, place)
+
+
 def kind(source: Located, rows: list[str], out: list[Finding]) -> Iterator[Document]:
     """kind's own fields as the documents that it makes of them, and then its patches."""
     nodes = listed(source, "nodes")
@@ -96,14 +108,25 @@ def kind(source: Located, rows: list[str], out: list[Finding]) -> Iterator[Docum
         ("networking", "serviceSubnet"): _at(source, "networking", "serviceSubnet"),
         ("apiServer", "extraArgs", "runtime-config"): _runtime_config(source),
     }
-    yield fragment(CLUSTER, _assembled(source, cluster))._replace(gates=_at(source, "featureGates"))
+    owners = (source, *nodes)
+    texts = (patch for owner in owners for patch in listed(owner, "kubeadmConfigPatches"))
+    bodies = [
+        body
+        for patch in texts
+        if isinstance(patch.value, str)
+        for body in embedded(patch, rows, out)
+    ]
+    entries = (entry for owner in owners for entry in listed(owner, "kubeadmConfigPatchesJSON6902"))
+    yield fragment(CLUSTER, _assembled(source, cluster))._replace(
+        gates=_at(source, "featureGates"),
+        patches=(*map(_merge_patch, bodies), *map(_json_patch, entries)),
+    )
     if (mode := _at(source, "networking", "kubeProxyMode")) and mode.value == "none":
         yield fragment(INIT, _assembled(source, {("skipPhases",): mode.holding([SKIP_KUBE_PROXY])}))
     elif mode:
         yield fragment(KUBE_PROXY, _assembled(source, {("mode",): mode}))
     sections = {name: section for section, name in KINDS.items()}
-    for patch in (p for owner in (source, *nodes) for p in listed(owner, "kubeadmConfigPatches")):
-        for body in embedded(patch, rows, out) if isinstance(patch.value, str) else ():
-            if section := sections.get(str(dig(body.value, "kind"))):
-                fields = {key: value for key, value in body.value.items() if key != "metadata"}
-                yield fragment(section, body.holding(fields))
+    for body in bodies:
+        if section := sections.get(str(dig(body.value, "kind"))):
+            fields = {key: value for key, value in body.value.items() if key != "metadata"}
+            yield fragment(section, body.holding(fields))

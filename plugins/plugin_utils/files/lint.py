@@ -9,13 +9,15 @@ from ..kubernetes.version import Version
 from ..model.config import CLUSTER, JOIN, KINDS, Config
 from ..model.secrets import conceal_finding, environment_values
 from ..rules import fields
-from . import configs, holders
+from . import configs, holders, kind_patches
 from .document import Document
 from .reader import File
 
 
 def _shape(document: Document, version: Version | None) -> Iterator[Finding]:
     kind, api, body = document.kind, document.api, document.body
+    for patch in document.patches:
+        yield from kind_patches.dropped(patch, version)
     if api or not document.tool:
         yield from fields.api_version(body, kind, api, version)
     if api or document.tool:
@@ -42,6 +44,16 @@ class Group:
         broken = any(f.code == "yaml-syntax" and f.severity == ERROR for f in self.findings)
         return broken and all(document.kind != KINDS[CLUSTER] for document in self.documents)
 
+    @property
+    def is_a_components_file(self) -> bool:
+        """Whether it is one that a flag names, such as an audit policy."""
+        if self.documents:
+            return False
+        # A kubeadm file is linted sooner without the rules for these.
+        from . import components
+
+        return components.recognise(self.files[0]) is not None
+
     def _parts(self, version: Version | None) -> Iterator[tuple[list[Document], Version | None]]:
         """The documents of each holder. One that states a version of its own keeps it."""
         parts: dict[int, list[Document]] = {}
@@ -64,6 +76,10 @@ class Group:
         ]
 
     def check(self, version: Version | None) -> list[Finding]:
+        if self.is_a_components_file:
+            from . import components
+
+            return components.check(self.files[0], version)
         out = list(self.findings)
         for documents, own in self._parts(version):
             out += (finding for document in documents for finding in _shape(document, own))

@@ -27,6 +27,10 @@ class File:
     has_blocks: bool = False
     # Whether a template or a YAML error may hide whole documents.
     hides_documents: bool = False
+    # For a file that is not kubeadm's: its YAML, and its first document's API version and kind.
+    text: str = field(default="", repr=False)
+    heading: tuple[str, str] = ("", "")
+    document_count: int = 0
 
     @property
     def is_template(self) -> bool:
@@ -146,8 +150,13 @@ def read(data: bytes, name: str) -> File:
     prepared = text.prepare(data, name, file.findings)
     file.placeholders, file.has_blocks = prepared.placeholders, bool(prepared.set_aside)
     rows, found = prepared.yaml.split("\n"), list[Finding]()
+    file.text = prepared.yaml
     versions = set()
     for source in loader.documents(prepared.yaml, name, found):
+        if not file.document_count:
+            api, kind = (str(dig(source.value, key, default="")) for key in ("apiVersion", "kind"))
+            file.heading = (api, kind)
+        file.document_count += 1
         file.documents += _sort(source, rows, found)
         versions.add(holders.cluster_api_version(source))
     if len(versions := versions - {""}) == 1:
@@ -190,6 +199,6 @@ def read(data: bytes, name: str) -> File:
     ):
         file.findings = [f for f in file.findings if f.code not in ("api-version", "file-form")]
         message = "The file has no kubeadm document, so nothing was checked."
-        fix = "give a file with a ClusterConfiguration, or use -i for an inventory"
+        fix = "give a file with a ClusterConfiguration or one that a flag names, or use -i for an inventory"
         file.findings.append(Place("", name).error("not-checked", "no-document", message, fix))
     return file

@@ -1,13 +1,24 @@
 """Checks that compare a cluster's nodes with each other and with the subnets."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.findings import Finding
-from ..model.config import API_SERVER, ARGS, CLUSTER, INIT, JOIN, KUBELET, Config
+from ..model.config import (
+    API_SERVER,
+    ARGS,
+    CLUSTER,
+    CONTROLLER_MANAGER,
+    INIT,
+    JOIN,
+    KUBELET,
+    Config,
+)
 from ..model.located import Path, listing
-from ..rules import network
+from ..rules import network, ports
+from ..rules.flags import Flags
 from . import hardening
 from .model import Host, Identity
 from .values import is_node_name
@@ -43,6 +54,43 @@ def identities(nodes: Sequence[tuple[Host, Identity]], config: Config) -> Iterat
                 if what == "address":
                     fix += ", on the network that they share: behind NAT, every VM has the same default address"
                 yield hosts[0].place(f"node_{what}").error(f"host-{what}", value, message, fix)
+
+
+def _pod_ranges(members: Sequence[Host]) -> Iterator[Finding]:
+    for subnet, mask in network.node_ranges(Flags(members[0].configs[JOIN], CONTROLLER_MANAGER)):
+        if (count := 2 ** (mask - subnet.network.prefixlen)) < len(members):
+            message = (
+                f"The pod subnet {subnet.text} has a /{mask} for only {count} of the {len(members)} "
+                "nodes. The others get no pod range, which most network plugins need."
+            )
+            wider = mask - (len(members) - 1).bit_length()
+            fix = f"use a /{wider} or wider, or raise kube-controller-manager's node-cidr-mask-size"
+            yield subnet.place.warning("value-risky", subnet.text, message, fix)
+
+
+def _local_ports(members: Sequence[Host]) -> Iterator[Finding]:
+    """Once for all hosts that have the same sysctls."""
+    config = members[0].configs[JOIN]
+    server, seen = Flags(config, API_SERVER), set()
+    for host in members:
+        sysctls = {sysctl.key: sysctl for sysctl in host.kernel.sysctls}
+        stated, reserved = sysctls.get(ports.LOCAL_PORTS), sysctls.get(ports.RESERVED_PORTS)
+        if (stated, reserved) in seen:
+            continue
+        seen.add((stated, reserved))
+        local, place = ports.KERNELS_LOCAL_PORTS, config.place(ARGS, API_SERVER, ports.NODE_PORTS)
+        if stated:
+            bounds = re.fullmatch(r"\s*(\d{1,5})\s+(\d{1,5})\s*", stated.value)
+            if not bounds or stated.minimum:
+                continue
+            local, place = range(int(bounds[1]), int(bounds[2]) + 1), stated.place
+        yield from ports.local_ports(server, local, reserved.value if reserved else "", place)
+
+
+def ranges(members: Sequence[Host]) -> Iterator[Finding]:
+    """value-risky: ranges of addresses and of ports that do not suit the hosts."""
+    yield from _pod_ranges(members)
+    yield from _local_ports(members)
 
 
 def snapshot_timer(host: Host) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from ..model.content import Content
 from ..model.flags import put_flags
 from ..model.located import Located, Place
 from ..render import yaml_out
-from ..rules import contents, pods
+from ..rules import pods
 from ..rules.setting import patched
 
 # The name under which the pods mount Lockstep's folder.
@@ -26,12 +26,12 @@ def encryption_text(keys: keyring.Keys) -> str:
     return yaml_out.dump(keyring.document(keys)) + "\n"
 
 
-def _add(config: Config, path: str, source: Located, flag: str = "") -> Iterator[Finding]:
+def _add(config: Config, path: str, source: Located) -> Iterator[Finding]:
     if config.files.setdefault(path, source.value) != source.value:
         message = f"{source.label} would be {path}, which Lockstep needs for another file."
         yield source.place.error("variable-conflict", path, message, "give it another name")
     config.places[SHIPPED, path] = source.place
-    yield from contents.of_inventory(flag, path, source)
+    config.file_sources[path] = source
 
 
 def put_arguments(config: Config, component: str, flags: Mapping[str, Located]) -> list[Finding]:
@@ -48,7 +48,7 @@ def put_arguments(config: Config, component: str, flags: Mapping[str, Located]) 
             continue
         for number in files:
             path = f"{SHIPPED}/{component}.{flag}" + (f".{number + 1}" if number else "")
-            out += _add(config, path, source.holding(values[number]), flag)
+            out += _add(config, path, source.holding(values[number]))
             values[number] = path
         plain[flag] = source.holding(values)
     return out + put_flags(config, component, plain)

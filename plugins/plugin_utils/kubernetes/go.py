@@ -1,8 +1,10 @@
 """Values as the components' Go libraries read them. Each reader gives None for what they refuse."""
 
+import binascii
 import csv
 import ipaddress
 import re
+from urllib.parse import SplitResult, urlsplit
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -104,6 +106,26 @@ def pairs(text: str, between: str = "=") -> dict[str, str] | None:
     if not all(found for _, found, _ in entries):
         return None
     return {key.strip(): value.strip() for key, _, value in entries}
+
+
+def base64(text: str) -> bytes | None:
+    """Line breaks are passed over, and padding is required."""
+    joined = re.sub(r"[\r\n]", "", text)
+    if len(joined) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]*={0,2}", joined):
+        return None
+    return binascii.a2b_base64(joined)
+
+
+def url(text: str) -> SplitResult | None:
+    if re.search(r"^[ :]|[\x00-\x1f\x7f]|^[^?]*%(?![0-9A-Fa-f]{2})", text):
+        return None
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        return None
+    host = parts.netloc.rpartition("@")[2]
+    has_bad_port = re.search(r":[^:\]]*[^:\]0-9][^:\]]*$", host[-300:])
+    return None if has_bad_port or re.search(r"[ \\^`{|}]", host) else parts
 
 
 def is_dns_label(text: str) -> bool:

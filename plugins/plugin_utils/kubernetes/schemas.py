@@ -14,6 +14,8 @@ from typing import Any
 from .version import V1BETA3, V1BETA4, Minor, dotted
 
 DATA = Path(__file__).parent / "data" / "schemas"
+# Of the files that flags name. It is apart, since most runs do not need it.
+FILES = DATA.parent / "files"
 _PUBLISHED = DATA.parent / "published"
 # The first kubeadm that reads each, and the first that no longer does.
 KUBEADM_APIS: Mapping[str, tuple[Minor, Minor | None]] = {
@@ -25,6 +27,16 @@ KUBEADM_APIS: Mapping[str, tuple[Minor, Minor | None]] = {
     V1BETA3: ((1, 22), (1, 37)),
     V1BETA4: ((1, 31), None),
 }
+# The API groups that are not named FOLDER.k8s.io after their folder in the source.
+_GROUPS = {
+    **{name: name for name in ("apps", "autoscaling", "batch", "extensions", "policy")},
+    "core": "",
+    "apiserverinternal": "internal.apiserver.k8s.io",
+    "flowcontrol": "flowcontrol.apiserver.k8s.io",
+    "rbac": "rbac.authorization.k8s.io",
+}
+# Those of the two other servers inside kube-apiserver.
+_AGGREGATED = {"apiextensions": ["v1", "v1beta1"], "apiregistration": ["v1", "v1beta1"]}
 
 
 def _listed(folder: Path) -> tuple[Minor, ...]:
@@ -79,6 +91,23 @@ def fields(minor: Minor, api: str, kind: str) -> Any:
     return _load(minor)["fields"].get(f"{api} {kind}")
 
 
+def nearest_measured(minor: Minor) -> Minor:
+    return min(max(minor, measured()[0]), measured()[-1])
+
+
+def file_fields(minor: Minor) -> Mapping[str, Any]:
+    """The type of each document that a flag can name, by "API KIND", in the nearest measured minor."""
+    found: Mapping[str, Any] = _read(FILES / f"{dotted(nearest_measured(minor))}.json")["fields"]
+    return found
+
+
+def scheduler_plugins(minor: Minor) -> Mapping[str, list[str]]:
+    """Each plugin's extension points, in the nearest measured minor."""
+    data = _read(FILES / f"{dotted(nearest_measured(minor))}.json")
+    found: Mapping[str, list[str]] = data["scheduler_plugins"]
+    return found
+
+
 def flags(minor: Minor, component: str) -> Mapping[str, str | None]:
     """Each flag with its default, where that is known. Empty for etcd, which is not Kubernetes' own."""
     found: Mapping[str, str | None] = _load(minor)["flags"].get(component, {})
@@ -118,11 +147,11 @@ def defaults(minor: Minor, kind: str) -> Any:
     return _load(min(max(minor, minors()[0]), minors()[-1]))["defaults"][kind]
 
 
-def api_versions(minor: Minor, group: str) -> list[str] | None:
-    """None for a group that is not the API server's own."""
-    folder = (
-        "apiserverinternal" if group == "internal.apiserver.k8s.io" else group.partition(".")[0]
-    )
-    own = group in ("apps", "autoscaling", "batch", "policy") or group.endswith(".k8s.io")
-    found: list[str] | None = _load(minor)["apis"].get(folder) if own else None
-    return found
+def api_groups(minor: Minor) -> Mapping[str, list[str]]:
+    """The versions of each group that the API server has registered, whether it serves them or not."""
+    folders = {**_load(minor)["apis"], **_AGGREGATED}
+    return {
+        _GROUPS.get(folder, f"{folder}.k8s.io"): versions
+        for folder, versions in folders.items()
+        if folder != "abac"
+    }

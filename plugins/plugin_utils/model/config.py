@@ -105,6 +105,8 @@ class Config:
     # The inventory's own files by their path on a node, and the paths that each component reads.
     files: dict[str, Content] = field(default_factory=dict)
     reads: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # Where the variables give each of those files, but for those that Lockstep makes itself.
+    file_sources: dict[str, Located] = field(default_factory=dict)
 
     def copy(self) -> "Config":
         return replace(

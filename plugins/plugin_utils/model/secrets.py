@@ -19,6 +19,10 @@ _LOGIN = re.compile(
     r"""|(?<![\w%+-])[\w%+-]{1,200}:(?!//)[^\s"]{1,2000}(?=@(?!sha256:))"""
 )
 _CONTENT = re.compile(r"""(^|[\s{"'])content["']?:""")
+# No line of such a file is shown: a slip can put a key or a password on any of them.
+_WITH_SECRETS = re.compile(
+    r"EncryptionConfig|CredentialProviderConfig|\b(aescbc|aesgcm|secretbox|keyData)[\"']?:"
+)
 # A shorter secret is hidden only where it stands alone: hiding each "a" would give it away.
 _LONG = 6
 
@@ -93,11 +97,19 @@ def conceal_finding(
     )
 
 
+def may_hold_keys(text: str) -> bool:
+    return bool(_WITH_SECRETS.search(text))
+
+
 def source_line(rows: Sequence[str], finding: Finding) -> str | None:
     """The line of `rows` that a finding points at, if it can be shown."""
     if not finding.line or finding.line > len(rows):
         return None
-    if ENVIRONMENT in finding.message or HIDDEN in finding.message:
+    if (
+        ENVIRONMENT in finding.message
+        or HIDDEN in finding.message
+        or may_hold_keys("\n".join(rows))
+    ):
         return None
     # The line itself, and then each key above it that it is nested in.
     depth = None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...module_utils.findings import Finding
 from ..kubernetes import catalogue, schemas
 from ..kubernetes.version import Minor, dotted
-from ..model.config import ARGS, CLUSTER, KUBELET, Config
+from ..model.config import API_SERVER, ARGS, CLUSTER, KUBELET, Config
 from . import (
     admission,
     arguments,
@@ -25,6 +25,7 @@ from . import (
     kubelet_values,
     network,
     pods,
+    ports,
     proxy,
     registration,
     risks,
@@ -90,6 +91,12 @@ def values(config: Config) -> Iterator[Finding]:
     yield from kubelet_relations.check(node)
     yield from kubelet_resources.check(node)
     yield from risks.check(read, node)
+    yield from ports.check(read[API_SERVER])
+    if config.files:
+        # Only an inventory has files, and a kubeadm file is linted sooner without their rules.
+        from . import contents
+
+        yield from contents.of_inventory(config, read)
 
 
 def _inventory_refuses(config: Config, finding: Finding) -> bool:
@@ -102,5 +109,7 @@ def _inventory_refuses(config: Config, finding: Finding) -> bool:
 
 def check(config: Config) -> list[Finding]:
     rules = [coverage, *(rule for module in _MODULES for rule in module.RULES), values]
-    found = dict.fromkeys(finding for rule in rules for finding in rule(config))
+    names = [*arguments.names(config), *etcd.names(config)]
+    spelt = arguments.without_misspelt(config)
+    found = dict.fromkeys([*(finding for rule in rules for finding in rule(spelt)), *names])
     return [f for f in found if config.from_file or not _inventory_refuses(config, f)]

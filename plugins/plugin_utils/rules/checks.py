@@ -68,6 +68,8 @@ def suggestion(value: str, known: Collection[str]) -> str:
         if guess
         else "delete it"
         if len(known) > 8
+        else f"write {min(known)}"
+        if len(known) == 1
         else "write one of them"
     )
 
@@ -75,7 +77,7 @@ def suggestion(value: str, known: Collection[str]) -> str:
 def one_of(*known: str) -> Check:
     def check(value: Any) -> Iterator[Fault]:
         if isinstance(value, str) and value not in known:
-            wanted = f"one of {listing(filter(None, known), 9)}"
+            wanted = known[0] if len(known) == 1 else f"one of {listing(filter(None, known), 9)}"
             yield Fault(value, wanted, suggestion(value, known), bool(value))
 
     return check

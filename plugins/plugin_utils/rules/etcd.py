@@ -9,10 +9,11 @@ from ..model.config import API_SERVER, ARGS, CLUSTER, Config
 from ..model.located import listing
 from . import checks
 from .checks import ABSOLUTE_PATH, Check, Fault, each, matching, one_of, or_empty, text
+from .flag_relations import http2
 from .flag_values import EXITS, listed
 from .flags import ETCD, Flags, etcd_series
 from .kubeadm import ALTERNATIVE_NAME, IMAGE_TAG, REFUSED, REPOSITORY
-from .setting import Setting, absent, judge_fields
+from .setting import Setting, absent, judge_fields, since
 
 _FILES = ("caFile", "certFile", "keyFile")
 _FIELDS: Mapping[str, Check] = {
@@ -100,6 +101,18 @@ def section(config: Config) -> Iterator[Finding]:
     yield from judge_fields(config, CLUSTER, dict.fromkeys(lists, url), REFUSED)
 
 
+def image(config: Config) -> Iterator[Finding]:
+    """value-conflict, for an etcd that does not know the flags that kubeadm gives it."""
+    path = (CLUSTER, "etcd", "local", "imageTag")
+    tag = Setting(config, path, config.text(*path))
+    if since(config, (1, 36)) and re.match(r"v?3\.[0-5]\.", tag.value):
+        message = (
+            f"{tag} is {tag.value}, but from 1.36 kubeadm gives etcd --feature-gates, "
+            f"which needs etcd 3.6: {EXITS}."
+        )
+        yield tag.lacks(message, "delete imageTag, or name etcd 3.6 or later", tag.value)
+
+
 def names(config: Config) -> Iterator[Finding]:
     """flag-unknown. Unlike the other components, etcd does not read _ as -."""
     if not (flags := config.args(ETCD)):
@@ -126,13 +139,15 @@ def values(flags: Flags) -> Iterator[Finding]:
         if check := _FLAGS.get(name):
             yield from setting.judge(check, EXITS)
     if ciphers := flags.get("cipher-suites"):
-        yield from listed(
-            ciphers._replace(value=ciphers.value.split(",")), API_SERVER, "tls-cipher-suites"
-        )
+        suites = ciphers._replace(value=ciphers.value.split(","))
+        unknown = list(listed(suites, API_SERVER, "tls-cipher-suites"))
+        yield from unknown
         if flags.value("tls-min-version", "") == "TLS1.3":
             yield ciphers.conflict(
                 f"{ciphers} cannot be set with TLS1.3 alone: {EXITS}.", "delete it"
             )
+        elif not unknown:
+            yield from http2(suites, flags.value("tls-min-version", ""))
     beat, election = flags.value("heartbeat-interval", 100), flags.value("election-timeout", 1000)
     if beat and election and 5 * beat > election:
         setting = flags.given.get("election-timeout") or flags.given["heartbeat-interval"]
@@ -143,4 +158,4 @@ def values(flags: Flags) -> Iterator[Finding]:
         yield quota.invalid(fault, "etcd soon refuses every write", sure=False)
 
 
-RULES = (section, names)
+RULES = (section, image)

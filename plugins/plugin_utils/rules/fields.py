@@ -64,7 +64,7 @@ def api_version(body: Located, kind: str, api: str, version: Version | None) -> 
         )
 
 
-def _wanted(schema: Any, value: Any) -> str | None:
+def wanted_type(schema: Any, value: Any) -> str | None:
     """What the value would have to be, or None if it is that."""
     if isinstance(schema, dict | list):
         return (
@@ -91,6 +91,7 @@ def _wanted(schema: Any, value: Any) -> str | None:
             isinstance(value, str) and go.duration(value) is not None,
             "a duration such as 5m0s",
         ),
+        "bytes": (isinstance(value, str) and go.base64(value) is not None, "text in base64"),
         "scalar": (number or isinstance(value, str), "a number or text"),
     }.get(schema, (True, ""))
     return None if good else words
@@ -151,9 +152,9 @@ def _walk(
     value = source.value
     if value is None or (isinstance(value, str) and STAND_IN.search(value)):
         return
-    fitting = [schema for schema in known if not _wanted(schema, value)]
+    fitting = [schema for schema in known if not wanted_type(schema, value)]
     if not fitting:
-        yield _type_fault(source, known[-1], _wanted(known[-1], value) or "")
+        yield _type_fault(source, known[-1], wanted_type(known[-1], value) or "")
     elif isinstance(value, list) and isinstance(fitting[0], list):
         for element in source.elements():
             yield from _walk(element, [schema[0] for schema in fitting], sure, kind, where)

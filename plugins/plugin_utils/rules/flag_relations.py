@@ -116,9 +116,13 @@ def authorization(flags: Flags) -> Iterator[Finding]:
 
 def authentication(flags: Flags) -> Iterator[Finding]:
     oidc, file = flags.starting("oidc-"), flags.get("authentication-config")
-    if file and oidc:
-        message = f"{file} and --{oidc[0].name} exclude each other if the file has a jwt section: {EXITS} then."
-        yield file.risky(message, "move the oidc flags into the file")
+    if file and (given := next((name for name in flags.given if name.startswith("oidc-")), None)):
+        message = f"{file} and --{given} exclude each other: {EXITS}."
+        fix = "move the oidc flags into the file"
+        if file.value in flags.config.files:
+            yield flags.given[given].conflict(message, fix)
+        else:
+            yield file.risky(message, fix)
     elif oidc and flags.absent("oidc-issuer-url", "oidc-client-id"):
         if since(flags.config, (1, 29)):
             yield _needs(oidc[0], "oidc-issuer-url")

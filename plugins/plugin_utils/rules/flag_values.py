@@ -79,6 +79,8 @@ _FROM_1_31 = (
 
 
 def _runtime_config(value: str) -> Iterator[Fault]:
+    if value.replace(" ", "") == "api/all=false":
+        yield Fault(value, "a setting that leaves any API on", "add the APIs that are to be served")
     for entry in filter(None, value.split(",")):
         api, _, state = (part.strip() for part in entry.partition("="))
         if api in ("api/all", "api/ga", "api/beta", "api/alpha"):

@@ -182,4 +182,18 @@ def preflight(config: Config) -> Iterator[Finding]:
                 )
 
 
-RULES = (fields, doubts, phases, preflight)
+def package_version(config: Config) -> Iterator[Finding]:
+    """value-invalid, for a version with the revision of apt or dnf. A registry of one's own may have that tag."""
+    for setting in settings(config, CLUSTER, "kubernetesVersion"):
+        if match := re.fullmatch(r"(v?\d+\.\d+\.\d+)-\d+(\.\d+)*", str(setting.value)):
+            official = config.text(CLUSTER, "imageRepository") in ("", "registry.k8s.io")
+            sure = official or bool(match[2])
+            fault = Fault(
+                setting.value, "a version of Kubernetes, but a package's", f"write {match[1]}", True
+            )
+            yield setting.invalid(
+                fault, "kubeadm asks for images with that tag, which do not exist", sure
+            )
+
+
+RULES = (fields, doubts, phases, preflight, package_version)

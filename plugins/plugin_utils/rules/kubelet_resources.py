@@ -1,5 +1,6 @@
 """Rules for what the kubelet reserves, enforces and evicts, and for its CPU and memory managers."""
 
+import posixpath
 from collections.abc import Iterator
 
 from ...module_utils.findings import Finding
@@ -10,7 +11,7 @@ from .checks import keys, one_of
 from .kubelet_relations import in_use
 from .kubelet_settings import Kubelet
 from .kubelet_values import EXITS
-from .setting import since, span
+from .setting import Setting, since, span
 
 _OFF = ("0%", "100%")
 _DEFAULT_SIGNALS = ("memory.available", "nodefs.available", "imagefs.available")
@@ -18,6 +19,23 @@ _CPU_OPTIONS = one_of(
     "full-pcpus-only", "distribute-cpus-across-numa", "align-by-socket", "distribute-cpus-across-cores",
     "strict-cpu-reservation", "prefer-align-cpus-by-uncorecache",
 )  # fmt: skip
+
+
+def _slice(kubelet: Kubelet, cgroup: Setting) -> Iterator[Finding]:
+    """With the systemd driver, the kubelet takes the last part of the path for a slice's name."""
+    if kubelet.value("cgroupDriver", "systemd") != "systemd" or not isinstance(cgroup.value, str):
+        return
+    name = posixpath.basename(cgroup.value.rstrip("/")).removesuffix(".slice")
+    words = name.split("-")
+    sought = "".join(f"/{'-'.join(words[: n + 1])}.slice" for n in range(len(words)))
+    cause = (
+        f"{cgroup} is {cgroup.value}, but with the systemd driver the kubelet looks for {sought}"
+    )
+    fix = "name a slice, such as /system.slice"
+    if name.endswith((".service", ".scope")):
+        yield cgroup.conflict(f"{cause}: {EXITS}.", fix, cgroup.value)
+    elif cgroup.value.strip("/") not in ("", "system", f"{name}.slice", sought[1:]):
+        yield cgroup.risky(f"{cause}, and exits unless that exists.", fix, cgroup.value)
 
 
 def enforcement(kubelet: Kubelet) -> Iterator[Finding]:
@@ -49,6 +67,8 @@ def enforcement(kubelet: Kubelet) -> Iterator[Finding]:
                 f"set {cgroup}",
                 cgroup,
             )
+        if named and (given := kubelet.get(cgroup)):
+            yield from _slice(kubelet, given)
         if len(named) > 1:
             yield setting.conflict(
                 f"{setting} has both {listing(sorted(named))}: {EXITS}.", "keep one of the two"

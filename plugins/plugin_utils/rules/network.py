@@ -8,12 +8,14 @@ from ...module_utils.findings import Finding
 from ..kubernetes import go
 from ..model.config import ARGS, CLUSTER, CONTROLLER_MANAGER, INIT, JOIN, KUBELET, Config
 from ..model.located import Place
+from .flags import Flags
 from .setting import absent
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 POD, SERVICE = "podSubnet", "serviceSubnet"
 DEFAULT_SERVICE_SUBNET = "10.96.0.0/12"
+_NODE_MASKS = {4: 24, 6: 64}
 _TITLES = {POD: "pod subnet", SERVICE: "service subnet"}
 
 
@@ -65,6 +67,21 @@ def subnets(config: Config, *fields: str) -> list[Subnet]:
     ]
 
 
+def node_ranges(manager: Flags) -> Iterator[tuple[Subnet, int]]:
+    """Each pod subnet that the controller manager divides, with the prefix length of a node's part."""
+    for subnet in (
+        subnets(manager.config, POD) if manager.value("allocate-node-cidrs", True) else ()
+    ):
+        family = subnet.network.version
+        either = manager.value("node-cidr-mask-size", _NODE_MASKS[family])
+        mask = manager.value(f"node-cidr-mask-size-ipv{family}", either)
+        if (
+            isinstance(mask, int)
+            and subnet.network.prefixlen <= mask <= subnet.network.max_prefixlen
+        ):
+            yield subnet, mask
+
+
 def _size_fault(config: Config, subnet: Subnet) -> tuple[str, str] | None:
     network, bits = subnet.network, subnet.network.max_prefixlen
     if subnet.field == SERVICE:
@@ -87,7 +104,7 @@ def _size_fault(config: Config, subnet: Subnet) -> tuple[str, str] | None:
     ):
         return None
     given = next(filter(None, (config.arg(CONTROLLER_MANAGER, flag) for flag in flags)), "")
-    usual = {4: 24, 6: 64}[network.version]
+    usual = _NODE_MASKS[network.version]
     masks = [int(given) if given.isdecimal() and len(given) < 4 else usual]
     if not config.arg(CONTROLLER_MANAGER, flags[0]):  # kubeadm's own check reads only that flag.
         masks.append(usual)

@@ -11,6 +11,7 @@ from .flags import Flags
 from .kubelet_settings import Kubelet
 from .setting import settings
 
+_DEFAULT_PODS = 110
 # A flag of the API server that must not be false, what it breaks, and the fix.
 _NEEDED_ON = {
     "anonymous-auth": (
@@ -62,19 +63,21 @@ def reach(flags: Flags) -> Iterator[Finding]:
         yield port.risky(message, "delete it, and set localAPIEndpoint.bindPort")
 
 
-def capacity(kubelet: Kubelet, manager: Flags) -> Iterator[Finding]:
-    most = kubelet.get("maxPods")
-    mask = manager.value("node-cidr-mask-size-ipv4", manager.value("node-cidr-mask-size", 24))
-    ranges = any(
-        subnet.network.version == 4 for subnet in network.subnets(kubelet.config, network.POD)
-    )
-    if most and ranges and mask in range(8, 31) and manager.value("allocate-node-cidrs", True):
-        room = 2 ** (32 - mask)
-        if isinstance(most.value, int) and most.value > room:
-            message = f"{most} is {most.value}, but a node's /{mask} has only {room} addresses."
-            yield most.risky(
-                message, "lower it, or widen kube-controller-manager's node-cidr-mask-size"
+def pod_addresses(kubelet: Kubelet, manager: Flags) -> Iterator[Finding]:
+    stated, most = kubelet.get("maxPods"), kubelet.value("maxPods", _DEFAULT_PODS)
+    for subnet, mask in network.node_ranges(manager):
+        room = 2 ** (subnet.network.max_prefixlen - mask)
+        setting = stated or next(iter(manager.starting("node-cidr-mask-size")), None)
+        if setting and most and most > room:
+            limit = (
+                f"{stated} is {most}" if stated else f"The kubelet's maxPods is {most} by default"
             )
+            message = f"{limit}, but a node's /{mask} has only {room} addresses."
+            fix = "lower maxPods, or widen kube-controller-manager's node-cidr-mask-size"
+            yield setting.risky(message, fix, stated.name if stated else "maxPods")
+
+
+def reports(kubelet: Kubelet, manager: Flags) -> Iterator[Finding]:
     period = go.duration(kubelet.value("nodeStatusUpdateFrequency", "10s") or "")
     grace = manager.get("node-monitor-grace-period")
     if grace and period and (go.duration(grace.value) or 0) <= period:
@@ -165,7 +168,8 @@ def proxy_subnet(config: Config) -> Iterator[Finding]:
 def check(read: Mapping[str, Flags], kubelet: Kubelet) -> Iterator[Finding]:
     yield from access(read[API_SERVER])
     yield from reach(read[API_SERVER])
-    yield from capacity(kubelet, read[CONTROLLER_MANAGER])
+    yield from pod_addresses(kubelet, read[CONTROLLER_MANAGER])
+    yield from reports(kubelet, read[CONTROLLER_MANAGER])
     yield from audit(read[API_SERVER])
     yield from controllers(read[CONTROLLER_MANAGER])
     yield from node(kubelet, read[API_SERVER])
