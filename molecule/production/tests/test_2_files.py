@@ -19,12 +19,13 @@ def test_an_edited_admission_file_is_in_force_on_every_api_server(site, try_priv
 
 
 def test_a_broken_file_is_refused_before_any_restart(refused, probe):
-    assert "has a rule with the level Metadta" in refused(**policy({"level": "Metadta"}))
-    # Only the API server's own binary knows these two.
-    text = refused(**policy({"level": "Metadata", "omitStages": ["Nope"]}))
+    assert "rules[0].level has 'Metadta'" in refused(**policy({"level": "Metadta"}))
+    # Where lint is overruled, the API server's own binary has the last word.
+    overruled = {"lockstep_allow": ["value-invalid"]}
+    text = refused(**policy({"level": "Metadata", "omitStages": ["Nope"]}), **overruled)
     assert "error[change-rejected]" in text
     assert "omitStages" in text
-    assert "enforce: must be one of" in refused(enforced="basline")
+    assert "enforce: must be one of" in refused(enforced="basline", **overruled)
 
 
 def test_a_bad_file_that_no_rehearsal_finds_is_rolled_back(play, node, try_privileged, probe):
