@@ -69,7 +69,7 @@ def shape(field: Field, schema: Any, strict: bool) -> Iterator[Finding]:
     if wanted := wanted_type(schema, field.value):
         quote = wanted == "text" and not isinstance(field.value, dict | list)
         fix = "put it in quotes" if quote else f"write {wanted}"
-        yield field.refused(f"is {_kind_of(field.value)} that is not {wanted}", fix)
+        yield field.refused(f"is {_kind_of(field.value)}, not {wanted}", fix)
     elif isinstance(schema, list):
         for element in field:
             yield from shape(element, schema[0], strict)
