@@ -103,7 +103,9 @@ def parser() -> argparse.ArgumentParser:
     gates.add_argument("name", nargs="?", metavar="NAME")
     gates.add_argument("--kubernetes", metavar="V", help="default: the newest in the catalogue")
 
-    lint = command("lint", "Find what would fail in kubeadm files, or in an inventory.")
+    lint = command(
+        "lint", "Find what would fail in kubeadm files, files that flags name, or an inventory."
+    )
     lint.add_argument("files", nargs="*", metavar="FILE", help="- is standard input")
     _inventory_options(lint, required=False)
     lint.add_argument(

@@ -79,7 +79,8 @@ CODES = {
         "drops the kubelet's and kube-proxy's documents.",
     ),
     "field-unknown": Code(
-        "The document has no such field in this version. kubeadm init only logs that, and goes on without the value.",
+        "The document has no such field in this version. kubeadm init only logs that, and goes on without the value. "
+        "In a file that a flag names, it stops the component.",
         "Correct its name or its indentation, or delete it.",
     ),
     "field-type": Code(

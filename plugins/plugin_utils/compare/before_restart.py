@@ -12,7 +12,7 @@ from .site import Site
 
 def _of_members(site: Site, readings: Mapping[str, Reading], staged: bool) -> Iterator[Finding]:
     for host, view in readings.items():
-        yield from named.of_node(host, view)
+        yield from named.of_node(host, view, site.cluster.version.minor)
     if planes := {host: view for host, view in readings.items() if host in site.control_plane}:
         yield from () if staged else encryption.of_own_file(site, planes)
         yield from () if site.layout.offline else credentials.refusals(site, planes)
@@ -30,7 +30,8 @@ def with_inventory(site: Site, edits: Mapping[str, Sequence[Edit]]) -> Iterator[
     yield from _of_members(site, members, encryption.is_staged(site))
     new = {host: reading.of_new_node(site.as_member(host)) for host in layout.new}
     for host, view in new.items():
-        yield from named.of_node(host, view, named.made_by_kubeadm(pki.folder(site.hosts[host])))
+        coming = named.made_by_kubeadm(pki.folder(site.hosts[host]))
+        yield from named.of_node(host, view, site.cluster.version.minor, coming)
     # The inventory's own are equal once the run is over, whatever stage each node is at.
     differing = named.between_nodes(members | new)
     yield from (found for found in differing if found.file not in site.leader.host.shipped)

@@ -7,6 +7,7 @@ from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe import references
 from ...module_utils.observe.certificates import AUTHORITIES, ISSUED, with_key
 from ...module_utils.observe.references import ENCRYPTION, SIGNING_KEY, TOKEN_KEYS
+from ..kubernetes.version import Minor
 from ..model.config import KUBELET
 from ..model.located import listing
 from ..rules import contents
@@ -40,14 +41,16 @@ def _missing(read: Read) -> Finding:
     return Finding("file-missing", ERROR, read.flag, message, fix, read.where)
 
 
-def of_node(host: str, reading: Reading, coming: Collection[str] = ()) -> Iterator[Finding]:
+def of_node(
+    host: str, reading: Reading, minor: Minor | None = None, coming: Collection[str] = ()
+) -> Iterator[Finding]:
     """A file that the component runs with is known to be usable. `coming` are made before its start."""
     for read in reading.all():
         file, found = read.file, []
         if file.digest is None and file.path not in coming:
             found = [_missing(read)]
         elif file.pending and file.text and file.path not in reading.shipped:
-            faults = contents.check("" if read.nested else read.flag, read.where, file.text)
+            faults = contents.check("" if read.nested else read.flag, read.where, file.text, minor)
             # The component has the last word on a user's file, so this must be one that can be accepted.
             found = [
                 replace(f, code="value-invalid") if f.code == "yaml-syntax" else f for f in faults

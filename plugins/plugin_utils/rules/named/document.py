@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ....module_utils.findings import WARNING, Finding, Refusal, errors
@@ -131,17 +132,24 @@ def judge(document: Field, form: Format) -> list[Finding]:
     return found if errors(found) else [*found, *form.rules(document)]
 
 
-def first(text: str, name: str, out: list[Finding]) -> Located | None:
-    """The document that a component reads. None if the text is not YAML."""
+# One text is judged for several versions, and for each host that has settings of its own.
+@lru_cache(maxsize=32)
+def _parsed(text: str, name: str) -> tuple[Located | None, tuple[Finding, ...]]:
     empty = Located(None, (), {(): (name, None)})
     faults: list[Finding] = []
     try:
         found = next(documents(text, name, faults), empty)
     except Refusal as refusal:
-        out.append(empty.place.error("yaml-syntax", "-", refusal.cause, "make it simpler"))
-        return None
+        return None, (empty.place.error("yaml-syntax", "-", refusal.cause, "make it simpler"),)
+    is_yaml = all(fault.code != "yaml-syntax" for fault in faults)
+    return found if is_yaml else None, tuple(faults)
+
+
+def first(text: str, name: str, out: list[Finding]) -> Located | None:
+    """The document that a component reads. None if the text is not YAML."""
+    found, faults = _parsed(text, name)
     out += faults
-    return None if any(fault.code == "yaml-syntax" for fault in faults) else found
+    return found
 
 
 def lenient(findings: Sequence[Finding]) -> list[Finding]:
