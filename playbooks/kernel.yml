@@ -1,6 +1,6 @@
 ---
 - name: Set kernel modules, sysctls and swap
-  hosts: all
+  hosts: "{{ query('lockstep.kubeadm.play_hosts', 'all') }}"
   gather_facts: false
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"
   roles:

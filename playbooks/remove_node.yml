@@ -1,6 +1,6 @@
 ---
 - name: Take the nodes in lockstep_remove out of the cluster
-  hosts: "{{ ['kube_control_plane', 'kube_node'] | select('in', groups) | list or ['all', 'localhost'] }}"
+  hosts: "{{ query('lockstep.kubeadm.play_hosts', 'kube_control_plane', 'kube_node') }}"
   strategy: linear
   gather_facts: false
   any_errors_fatal: true

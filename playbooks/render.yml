@@ -1,7 +1,7 @@
 ---
 - name: Write each host's kubeadm file and patch
   # With neither group, all hosts are taken, so that the check can say what is missing.
-  hosts: "{{ ['kube_control_plane', 'kube_node'] | select('in', groups) | list or ['all', 'localhost'] }}"
+  hosts: "{{ query('lockstep.kubeadm.play_hosts', 'kube_control_plane', 'kube_node') }}"
   gather_facts: false
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"
   tasks:

@@ -1,7 +1,7 @@
 ---
 - name: Bring the cluster to what the inventory says
   # With neither group, all hosts are taken, so that the check can say what is missing.
-  hosts: "{{ ['kube_control_plane', 'kube_node'] | select('in', groups) | list or ['all', 'localhost'] }}"
+  hosts: "{{ query('lockstep.kubeadm.play_hosts', 'kube_control_plane', 'kube_node') }}"
   strategy: linear
   gather_facts: false
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"

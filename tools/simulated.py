@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from ..plugins.module_utils.kube.configmaps import BACKED_UP
 from ..plugins.plugin_utils.compare.process import KUBEADMS_OWN
 from ..plugins.plugin_utils.kubernetes import catalogue
 from ..plugins.plugin_utils.kubernetes.version import parse_version
@@ -145,6 +146,7 @@ class Cluster:
     refused: dict[str, tuple[int, str]] = field(default_factory=dict)
     # Whether the first request for each kubelet's metrics gets a 429.
     busy: bool = False
+    backed_up: bool = True
     # Changes each node and pod before it is listed.
     tweak: Callable[[dict[str, Any]], object] = bool
     requests: Counter[str] = field(default_factory=Counter)
@@ -218,12 +220,14 @@ class Cluster:
         key = {"kubeadm-config": "ClusterConfiguration", "kubelet-config": "kubelet"}.get(
             name, "config.conf"
         )
+        notes = {BACKED_UP: str(int(time.time()))} if self.backed_up else {}
         return {
+            "metadata": {"annotations": notes},
             "data": {
                 key: json.dumps(
                     cluster if name == "kubeadm-config" else {"featureGates": self.gates}
                 )
-            }
+            },
         }
 
     def component(self, handler: Handler, node: str, component: str) -> None:

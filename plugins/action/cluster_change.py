@@ -53,13 +53,14 @@ class ActionModule(RunAction):
             self.report(reboot.unprepared(self.preparations(done=False)))
         findings = [*self.inventory_findings, *draft.plan.findings]
         self.show(findings)
+        unwell = []
         if draft.verification:
             # Only the end of the run fails on these, since a component may be just starting.
             unwell = errors(accept(draft.verification.findings, self.host["allow"]))
             findings += [replace(finding, severity=WARNING) for finding in unwell]
         plan = replace(draft.plan, findings=findings, preparations=self.preparations(done=False))
         self.store.save(replace(self.progress, verification=draft.verification))
-        return self.publish(plan)
+        return self.publish(plan, bool(unwell))
 
     def _show(self) -> Result:
         result = {"changed": False} if self.store.has(Plan) else self._plan()
@@ -95,6 +96,7 @@ class ActionModule(RunAction):
                 gates,
                 progress.traffic,
             )
+            lines += outcome.left_out(self.variables["ansible_play_hosts_all"], found)
         if lines:
             self.say("\n".join(lines))
         return {**result, "snapshot": progress.snapshot, "backup": progress.backup}

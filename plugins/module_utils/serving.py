@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         certificates,
         charts,
         endpoint,
+        etcd_alarm,
         first_start,
         flannel,
         guards,
@@ -39,9 +40,10 @@ if TYPE_CHECKING:
     from .observe.named import Sought
 
     WITH_REQUESTS = (
-        addons, backup, bootstrap, certificates, charts, endpoint, evictions, facts, first_start, flannel, guards,
-        job, modes, objects, obstacles, pod_traffic, ports, probe_pods, reboot, rebuild, restore,
-        secrets, shipped, signing, supplies, tokens, upgrade, usage,
+        addons, backup, bootstrap, certificates, charts, endpoint, etcd_alarm, evictions, facts,
+        first_start, flannel, guards, job, modes, objects, obstacles, pod_traffic, ports,
+        probe_pods, reboot, rebuild, restore, secrets, shipped, signing, supplies, tokens, upgrade,
+        usage,
     )  # fmt: skip
 
 Verdicts = dict[str, Optional[str]]

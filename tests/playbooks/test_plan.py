@@ -52,6 +52,20 @@ def test_a_saved_plan_is_carried_out_only_as_it_is(tmp_path):
     assert (done.returncode, done.stdout) == (0, "Nothing is pending.\n")
 
 
+def test_a_host_that_is_down_is_never_all_clear(tmp_path):
+    assert playbook("site", DEMO, "--limit=cp1", demo_folder=str(tmp_path)).returncode == 0
+    # No connection is ever made: ssh's way to the host is a command that fails.
+    down = {
+        "ansible_connection": "ssh",
+        "ansible_ssh_args": "-oProxyCommand=false",
+        "lockstep_root": "/",
+    }
+    write_tree(tmp_path, {"down.json": json.dumps({"kube_node": {"hosts": {"w9": down}}})})
+    done = plan(tmp_path, "--exit-code", "-i", tmp_path / "down.json", "--limit=cp1,w9")
+    assert "warning[unverified] on w9" in done.stdout, done.stderr
+    assert (done.returncode, "Nothing is pending" in done.stdout) == (1, False)
+
+
 def test_a_refusal_is_shown_once_and_is_in_the_plan(tmp_path):
     wrong = {"lockstep_feature_gates": {"MemoryQOS": True}}
     file = write_tree(tmp_path, {"plan.json": "an earlier one"}) / "plan.json"

@@ -75,6 +75,31 @@ def test_the_age_of_the_backup(observed, days, findings):
     assert said(observed) == findings
 
 
+def test_a_cluster_that_was_never_backed_up(tmp_path):
+    assert said(read(tmp_path, backed_up=False)) == {("warning", "backup-missing", None)}
+
+
+def test_a_cordoned_node(tmp_path):
+    def cordon(item):
+        if item["metadata"]["name"] == "w2":
+            item["spec"]["unschedulable"] = True
+
+    assert said(read(tmp_path, tweak=cordon)) == {("warning", "node-cordoned", "w2")}
+
+
+@pytest.mark.parametrize("component", ["kubelet", "kube-proxy"])
+def test_a_configuration_that_was_not_read(observed, component):
+    instance = next(i for i in observed.instances if (i.node, i.component) == ("w1", component))
+    instance.settings = None
+    assert said(observed) == {("error", "unverified", "w1")}
+
+
+def test_an_alarm_of_an_external_etcd(observed):
+    observed.etcd = []
+    observed.etcd_members = {"https://192.0.2.5:2379": "ALARM NOSPACE"}
+    assert said(observed) == {("error", "cluster-unhealthy", None)}
+
+
 def test_a_served_certificate_near_its_end(observed):
     observed.etcd[0].certificate = pki.issue("CN=etcd", days=5).pem
     assert said(observed) == {("warning", "certificate-expiry", "cp1")}

@@ -11,7 +11,7 @@ from ..kube.admin import Admin
 from ..kube.client import NODES, SYSTEM, ApiError, Client
 from ..messages import Message, Object, Request
 from ..observe import containerd
-from ..observe.overview import UNPROVED
+from ..observe.overview import PROVED, UNPROVED
 from ..observe.workloads import complaint, is_ready
 
 _LABEL = "lockstep.kubeadm/probe"
@@ -93,9 +93,10 @@ def _read(api: Client, pod: Object) -> ProbePod:
     )
 
 
-def _flag(api: Client, nodes: Sequence[str], value: str | None) -> None:
+def _mark(api: Client, nodes: Sequence[str], proved: bool) -> None:
+    notes = {PROVED: "true", UNPROVED: None} if proved else {PROVED: None, UNPROVED: "true"}
     for node in nodes:
-        api.write("PATCH", f"{NODES}/{node}", {"metadata": {"annotations": {UNPROVED: value}}})
+        api.write("PATCH", f"{NODES}/{node}", {"metadata": {"annotations": notes}})
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class FlagUnproved(Request[None]):
     nodes: Sequence[str]
 
     def serve(self, tree: Tree) -> None:
-        _flag(Admin(tree), self.nodes, "true")
+        _mark(Admin(tree), self.nodes, proved=False)
 
 
 @dataclass(frozen=True)
@@ -145,4 +146,4 @@ class EndProbes(Request[None]):
 
     def serve(self, tree: Tree) -> None:
         _delete(api := Admin(tree), self.nodes)
-        _flag(api, self.settled, None)
+        _mark(api, self.settled, proved=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
@@ -17,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import IO
 
+from ..commands import lock
 from ..files import Tree
 from ..findings import Refusal
 from ..messages import Message, Object
@@ -26,7 +26,10 @@ from .streams import tls_context
 
 SNAPSHOTS = f"{STATE_FOLDER}/snapshots"
 _SNAPSHOT_NAME = re.compile(r"etcd-\d{8}T\d{6}Z\.db")
-_DIGEST_SIZE, _PAGE = 32, 100
+_DIGEST_SIZE = 32
+# So many Secrets of the largest size still fit into one answer.
+_PAGE = 50
+NOSPACE = "NOSPACE"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class EtcdMember(Message):
     # An external member has neither.
     id: str | None = None
     peers: Sequence[str] = ()
+    # An alarm of the whole cluster. NOSPACE is no fault of the member, which still serves reads.
+    alarm: str = ""
 
 
 def has_quorum(members: Sequence[EtcdMember]) -> bool:
@@ -84,15 +89,34 @@ class Etcd:
         with self._client() as client:
             return client.write("POST", f"/v3/{path}", body)
 
-    def _fault(self, url: str | None) -> str:
-        return fault_of(f"{url}/health", self._access) if url else "it has never started"
+    def _fault(self, url: str) -> str:
+        return fault_of(f"{url}/health?exclude={NOSPACE}", self._access)
+
+    def _health(self, url: str | None) -> tuple[str, str]:
+        """Return the fault of the member at this URL, and the alarm that it reports."""
+        if not url:
+            return "it has never started", ""
+        try:
+            fetch(f"{url}/health", self._access, timeout=5)
+        except ApiError as error:
+            alarm = self._alarm(url) if error.status else ""
+            return self._fault(url) if alarm == NOSPACE else error.cause, alarm
+        return "", ""
+
+    def _alarm(self, url: str) -> str:
+        """Return the gravest alarm in a member's status. Before 3.5, /health does not name it."""
+        with contextlib.suppress(ApiError), Client(replace(self._access, server=url), 5) as client:
+            status = client.write("POST", "/v3/maintenance/status", {})
+            alarms: list[str] = re.findall(r"alarm:\s*(\w+)", " ".join(status.get("errors", ())))
+            return min(alarms, key=lambda alarm: alarm == NOSPACE, default="")
+        return ""
 
     def _member(self, listed: Object) -> EtcdMember:
-        fault = self._fault(next(iter(listed.get("clientURLs", [])), None))
+        fault, alarm = self._health(next(iter(listed.get("clientURLs", [])), None))
         if listed.get("isLearner"):
             fault = fault or "it is still a learner"
         peers = listed.get("peerURLs", [])
-        return EtcdMember(listed.get("name") or peers[0], fault, listed.get("ID"), peers)
+        return EtcdMember(listed.get("name") or peers[0], fault, listed.get("ID"), peers, alarm)
 
     def members(self) -> list[EtcdMember]:
         """Of an external etcd, the endpoints that the API server has."""
@@ -113,6 +137,20 @@ class Etcd:
                     answer = json.loads(fetch(f"{url}/version", self._access))
                     found[listed["name"]] = answer["etcdserver"]
         return found
+
+    def largest_database(self) -> int:
+        """Return the size in bytes of the fullest member's database."""
+        sizes = []
+        for listed in self._call("cluster/member/list")["members"]:
+            with Client(replace(self._access, server=listed["clientURLs"][0])) as client:
+                sizes.append(int(client.write("POST", "/v3/maintenance/status", {})["dbSize"]))
+        return max(sizes)
+
+    def clear_nospace(self) -> None:
+        """Disarm each member's NOSPACE alarm, and no other."""
+        for alarm in self._call("maintenance/alarm", action="GET").get("alarms", ()):
+            if alarm.get("alarm") == NOSPACE:
+                self._call("maintenance/alarm", action="DEACTIVATE", **alarm)
 
     def revision(self) -> int:
         return int(self._call("maintenance/status")["header"]["revision"])
@@ -177,7 +215,7 @@ class Etcd:
         # The timer's and a run's may meet.
         folder = os.open(self._folder, os.O_RDONLY)
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+            lock(folder, 3600, "another snapshot")
             return self._save(keep)
         finally:
             os.close(folder)

@@ -49,6 +49,7 @@ def read_node(item: Mapping[str, Any]) -> Node:
         [entry["address"] for entry in status.get("addresses", ())],
         status.get("nodeInfo", {}).get("kubeletVersion", ""),
         status.get("nodeInfo", {}).get("containerRuntimeVersion", ""),
+        cordoned=bool(item.get("spec", {}).get("unschedulable")),
     )
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..commands import Done, attempt
+from ..commands import Done, attempt, wait_for
 from ..files import Tree
 from ..findings import Refusal
 from ..kube import admin, configmaps, signing
-from ..kube.client import SYSTEM, ApiError, Client
+from ..kube.client import SYSTEM, ApiError, Client, fault_of
 from ..kube.etcd import Etcd
 from ..messages import Message, Request
 from . import gather, overview, running, tokens
@@ -118,20 +119,34 @@ class Inspect(Request[Inspection]):
 class Reinspection(Message):
     kubelets: Mapping[str, Instance]
     cluster: overview.Overview
+    # Why an API server is not ready, by its node.
+    api_faults: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Reinspect(Request[Reinspection]):
-    """Waits up to `patience` for these nodes' kubelets to answer."""
+    """Waits up to `patience` for these nodes' kubelets, API servers and members of etcd."""
 
     nodes: Sequence[str]
     patience: int
+    # The URL of each of their API servers, by node.
+    servers: Mapping[str, str] = field(default_factory=dict)
 
     def serve(self, tree: Tree) -> Reinspection:
-        read = partial(running.kubelets, admin.Admin(tree))
-        return Reinspection(
-            running.until_read(read, self.nodes, self.patience), overview.observe(tree)
-        )
+        deadline = time.monotonic() + self.patience
+        api = admin.Admin(tree)
+        kubelets = running.until_read(partial(running.kubelets, api), self.nodes, self.patience)
+        api_faults: dict[str, str] = {}
+
+        def is_unwell() -> bool:
+            for node, url in self.servers.items():
+                api_faults[node] = fault_of(f"{url}/readyz", api.access)
+            members = overview.etcd_state(tree).members
+            own = (member for member in members if member.name in self.nodes and not member.alarm)
+            return any(api_faults.values()) or any(member.fault for member in own)
+
+        wait_for(is_unwell, deadline - time.monotonic())
+        return Reinspection(kubelets, overview.observe(tree), api_faults)
 
 
 class ReadCluster(Request[Observed]):
@@ -142,7 +157,9 @@ class ReadCluster(Request[Observed]):
             observed = gather.observe(client)
         # Where this host's own member is down, its pod has the finding.
         with contextlib.suppress(Refusal):
-            observed.etcd_members = {member.name: member.fault for member in Etcd(tree).members()}
+            for member in Etcd(tree).members():
+                alarm = member.alarm and f"ALARM {member.alarm}"
+                observed.etcd_members[member.name] = alarm or member.fault
         return observed
 
 

@@ -65,6 +65,9 @@ class Record(Message):
     vaulted: Sequence[Sequence[str]] = ()
     # The inventory's names in each certificate that has been made anew for them.
     names: Mapping[str, Sequence[str]] | None = None
+    # Its pod network counts as untried until its Node is marked as proved. This is written with
+    # the join itself, so it also holds after a run that was cut off.
+    needs_network_proof: bool = False
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Record:

@@ -26,6 +26,7 @@ class Node(Message):
     addresses: list[str] = field(default_factory=list)
     version: str = ""
     runtime: str = ""
+    cordoned: bool = False
 
 
 @dataclass

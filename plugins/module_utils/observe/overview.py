@@ -19,8 +19,10 @@ OWNED = "lockstep.kubeadm/owned"
 CORDONED = "lockstep.kubeadm/cordoned"
 # The owners of the pods that a drain has evicted, until they are whole again.
 EVICTED = "lockstep.kubeadm/evicted"
-# On a new node, until a run has tried the pod network from it.
+# On a node that is being upgraded, until a run has tried the pod network from it.
 UNPROVED = "lockstep.kubeadm/network-unproved"
+# On a node once a run has done so.
+PROVED = "lockstep.kubeadm/network-proved"
 FLANNEL = "flannel.alpha.coreos.com/"
 
 
@@ -43,6 +45,9 @@ class Registered(Message):
     version: str = ""
     # Its annotations about addresses, without their prefix.
     flannel: Mapping[str, str] = field(default_factory=dict)
+    # Cordoned by anyone.
+    unschedulable: bool = False
+    proved: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class EtcdState(Message):
     stacked: bool = False
     members: Sequence[EtcdMember] = ()
     fault: str = ""
+
+    @property
+    def alarms(self) -> list[str]:
+        return sorted({member.alarm for member in self.members if member.alarm})
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,8 @@ def registered(node: Object) -> Registered:
         taints=node["spec"].get("taints", []),
         owned=notes.get(OWNED, "{}"),
         unproved=UNPROVED in notes,
+        proved=PROVED in notes,
+        unschedulable=bool(node["spec"].get("unschedulable")),
         evicted=EVICTED in notes,
         version=node["status"].get("nodeInfo", {}).get("kubeletVersion", ""),
         flannel={
@@ -89,7 +100,7 @@ def registered(node: Object) -> Registered:
     )
 
 
-def _etcd(tree: Tree) -> EtcdState:
+def etcd_state(tree: Tree) -> EtcdState:
     try:
         etcd = Etcd(tree)
         return EtcdState(etcd.stacked, etcd.members())
@@ -103,7 +114,7 @@ def observe(tree: Tree) -> Overview:
         # First, so that a run which changes anything that is read below also outdates this version.
         held = lock.observe(api)
         nodes = {node["metadata"]["name"]: registered(node) for node in api.each(NODES)}
-        return Overview("", held, nodes, configmaps.observe(api), _etcd(tree))
+        return Overview("", held, nodes, configmaps.observe(api), etcd_state(tree))
     except Refusal as error:
         return Overview(error.cause)
 

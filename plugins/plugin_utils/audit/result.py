@@ -9,7 +9,7 @@ from typing import Any
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
 from ...module_utils.observe.inside import Inside
 from ...module_utils.observe.observed import Instance, Observed
-from ..compare import process, settings
+from ..compare import health, process, settings
 from ..compare.settings import Settings
 from ..inventory import kubelets
 from ..inventory.model import Host
@@ -101,6 +101,7 @@ def judge(
     inside = {node: on_hosts[host.name] for node, host in paired.items() if host.name in on_hosts}
     findings += [*processes.merge(observed, inside), *processes.files(paired, inside)]
     findings += processes.signing_requests(observed)
+    findings += [health.cordoned(node.name, node.name) for node in observed.nodes if node.cordoned]
     configs = {node: drift.config_of(host) for node, host in paired.items()}
     if inventory and observed.instances:
         findings += drift.members(observed, inventory, paired)

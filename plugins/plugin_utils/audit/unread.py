@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.observed import CONFIGURATION, Observed
-from ..model.config import KUBELET
+from ..compare import health
+from ..model.config import KUBE_PROXY, KUBELET
 
 _RBAC = "grant the role that `lockstep audit --rbac` prints"
 
@@ -28,10 +29,8 @@ def unverified(observed: Observed) -> Iterator[Finding]:
             )
             message = f"{component} did not show its gates: {instance.error}.{known}"
             yield Finding("unverified", ERROR, component, message, fix, host=node)
-        elif component == KUBELET and instance.settings is None:
-            message = "The kubelet showed its gates, but not its configuration."
-            fix = "leave enableDebuggingHandlers on, or raise --timeout"
-            yield Finding("unverified", WARNING, "kubelet-configuration", message, fix, host=node)
+        elif component in (KUBELET, KUBE_PROXY) and not instance.settings:
+            yield health.unread_configuration(component, node)
     for name, why in trouble.items():
         if why:
             message, fix = (

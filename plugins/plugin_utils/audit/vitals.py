@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.kube import configmaps
 from ...module_utils.observe.membership import CONTROL_PLANE_LABEL
 from ...module_utils.observe.observed import ETCD, EtcdPod, Observed
+from ..compare import health
+from ..compare.health import UNHEALTHY
 from ..inventory.model import Host
 from ..inventory.variables import VARIABLES
 from ..kubernetes import certificates
@@ -18,7 +21,9 @@ from ..rules.network import as_address, split_endpoint
 from .hosts import Seen
 from .matrix import ABSENT, ODD, OK, UNVERIFIED
 
-UNHEALTHY, BACKUP_OLD, ETCD_FULL = "cluster-unhealthy", "backup-old", "etcd-full"
+BACKUP_OLD = "backup-old"
+BACKUP_MISSING = "backup-missing"
+ETCD_FULL = "etcd-full"
 _NEARLY_FULL = 0.8
 
 
@@ -126,8 +131,14 @@ def _etcd(members: Sequence[EtcdPod]) -> Vital:
 
 def _etcd_room(members: Sequence[EtcdPod]) -> Vital:
     vital, read = Vital("etcd size"), [member for member in members if member.quota]
+    alarms = sorted({member.alarm for member in members if member.alarm})
+    for alarm in alarms:
+        vital.findings.append(health.alarm(alarm, stacked=any(member.pod for member in members)))
+        vital.state = ODD
     if not read:
-        return Vital(vital.name, "not read", state=ABSENT)
+        vital.text = f"alarm {listing(alarms)}" if alarms else "not read"
+        vital.state = ODD if alarms else ABSENT
+        return vital
     for member in read:
         labels = {"member": member.node}
         vital.samples += [
@@ -136,21 +147,12 @@ def _etcd_room(members: Sequence[EtcdPod]) -> Vital:
             Sample("etcd_alarm", bool(member.alarm), labels),
         ]
     fullest = max(read, key=lambda member: member.size / member.quota)
-    share, alarms = fullest.size / fullest.quota, sorted({m.alarm for m in read if m.alarm})
+    share = fullest.size / fullest.quota
     size = f"{fullest.size / 2**20:,.0f} of {fullest.quota / 2**20:,.0f} MiB ({share:.0%})"
     vital.text = f"{size}, " + (f"alarm {listing(alarms)}" if alarms else "no alarm")
     fix = (
         "defragment each member with etcdctl, or raise --quota-backend-bytes in lockstep_extra_args"
     )
-    for alarm in alarms:
-        cure = (
-            f"{fix}; then `etcdctl alarm disarm`"
-            if alarm == "NOSPACE"
-            else "replace that member, or run restore"
-        )
-        vital.note(
-            UNHEALTHY, ERROR, ETCD, f"etcd has the alarm {alarm}, and takes no writes.", cure
-        )
     if share >= _NEARLY_FULL and not alarms:
         message = f"etcd holds {size}. At its quota it takes no more writes."
         vital.note(ETCD_FULL, WARNING, ETCD, message, fix, fullest.node)
@@ -190,7 +192,13 @@ def _served(observed: Observed, seen: Sequence[Seen], now: datetime) -> Vital:
 def _backup(observed: Observed, inventory: Sequence[Host], now: datetime) -> Vital:
     vital = Vital("last backup", samples=[Sample("backup_timestamp_seconds", observed.backed_up)])
     if not observed.backed_up:
-        vital.text, vital.state = "none is known", ABSENT
+        vital.text = "none is known"
+        if configmaps.CLUSTER in observed.unread:
+            vital.state = UNVERIFIED
+        else:
+            message = "No backup of this cluster is known, so a loss of etcd or of the keys would be final."
+            fix = f"run the playbook lockstep.kubeadm.backup; if another tool backs it up, accept {BACKUP_MISSING}"
+            vital.note(BACKUP_MISSING, WARNING, "backup", message, fix)
         return vital
     age = timedelta(seconds=now.timestamp() - observed.backed_up)
     most = inventory[0]["backup_max_days"] if inventory else VARIABLES["backup_max_days"].default

@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...module_utils.findings import Refusal
@@ -12,6 +13,8 @@ from ..inventory.model import RawHost
 from ..model.secrets import conceal
 
 if TYPE_CHECKING:
+    from ansible.parsing.dataloader import DataLoader
+
     from ..inventory.reader import Reader
 
 
@@ -35,11 +38,12 @@ class Loaded(NamedTuple):
     variables_of: Callable[[str], Mapping[str, Any]]
 
 
-def _load(options: Namespace, more_groups: Mapping[str, Sequence[str]]) -> Loaded:
+def _load(
+    options: Namespace, more_groups: Mapping[str, Sequence[str]], loader: "DataLoader"
+) -> Loaded:
     from ansible import constants, context
     from ansible.cli import CLI
     from ansible.inventory.manager import InventoryManager
-    from ansible.parsing.dataloader import DataLoader
     from ansible.template import Templar
     from ansible.utils.context_objects import CLIArgs
     from ansible.vars.manager import VariableManager
@@ -47,7 +51,6 @@ def _load(options: Namespace, more_groups: Mapping[str, Sequence[str]]) -> Loade
     from ..inventory.reader import Reader
 
     context.CLIARGS = CLIArgs({"extra_vars": options.extra_vars})
-    loader = DataLoader()
     secrets = CLI.setup_vault_secrets(
         loader,
         vault_ids=[*constants.DEFAULT_VAULT_IDENTITY_LIST, *options.vault_id],
@@ -78,15 +81,24 @@ def _load(options: Namespace, more_groups: Mapping[str, Sequence[str]]) -> Loade
     )
 
 
-def _with_place(error: BaseException) -> str:
-    from ..inventory.reader.origins import position
+def _source_files(options: Namespace) -> Iterator[str]:
+    """Yield the files of -e and -i. A fault in any of them fails the inventory, with no place."""
+    for given in (given for given in options.extra_vars if given.startswith("@")):
+        yield str(Path(given[1:]).expanduser().absolute())
+    for source in (Path(source).expanduser().absolute() for source in options.inventory):
+        yield from map(str, sorted(source.iterdir()) if source.is_dir() else [source])
 
-    cause: BaseException | None = error
-    while cause and not (found := position(getattr(cause, "obj", None))):
-        cause = cause.__cause__ or cause.__context__
+
+def _refusal(error: BaseException, options: Namespace, loader: "DataLoader") -> Refusal:
+    from ..inventory.reader import faults
+
+    if damage := faults.behind(error, loader, _source_files(options)):
+        return Refusal(f"{damage.file}:{damage.line}: {damage.message}", damage.fix, [damage])
     # Before 2.19, Ansible's message goes on to quote the file.
     message = conceal(str(error).partition("\n\nThe error appears to be in")[0], ())
-    return f"{found[0]}:{found[1] or 1}: {message}" if cause and found else message
+    if place := faults.place_of(error):
+        message = f"{place[0]}:{place[1] or 1}: {message}"
+    return Refusal(message, "correct the inventory, until `ansible-inventory --list` passes")
 
 
 @contextlib.contextmanager
@@ -100,12 +112,13 @@ def opened(options: Namespace, more_groups: Mapping[str, Sequence[str]]) -> Iter
             raise Refusal(f"There is no inventory at {source}.", "`lockstep new DIR` writes one")
     start_ansible()
     from ansible.errors import AnsibleError
+    from ansible.parsing.dataloader import DataLoader
 
+    loader = DataLoader()
     try:
-        yield _load(options, more_groups)
+        yield _load(options, more_groups, loader)
     except AnsibleError as error:
-        fix = "correct the inventory, until `ansible-inventory --list` passes"
-        raise Refusal(_with_place(error), fix) from None
+        raise _refusal(error, options, loader) from None
 
 
 def read(options: Namespace) -> list[RawHost]:

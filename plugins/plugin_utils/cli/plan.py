@@ -64,7 +64,7 @@ def run(options: Namespace) -> int:
         print(json.dumps(plan, indent=2))
     else:
         if not errors(findings):
-            print(plain("\n".join(views.as_text(plan["steps"]))))
+            print(plain("\n".join(views.as_text(plan))))
         if findings:
             print(as_text(findings, None, None, fold=True))
     return int(bool(errors(findings) or (options.exit_code and plan["pending"])))

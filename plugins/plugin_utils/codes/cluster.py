@@ -115,8 +115,10 @@ CODES = {
         "Get the webhook running, or let it pass over the namespace kube-system.",
     ),
     "cluster-unhealthy": Code(
-        "A node, an API server or a member of etcd is down, so a restart could cost the cluster its API.",
-        "Get it running, or take it out with the remove_node playbook.",
+        "A node, an API server or a member of etcd is down, so a restart could cost the cluster its API. Or etcd "
+        "has an alarm, and the cluster takes no writes.",
+        "Get it running, or take it out with the remove_node playbook. For the alarm NOSPACE, raise etcd's "
+        "quota-backend-bytes in lockstep_extra_args and run site.",
         allowable=False,
     ),
     "cluster-locked": Code(
@@ -149,6 +151,14 @@ CODES = {
     "node-not-ready": Code(
         "A node is not Ready, so it gets no new pods. What it runs may still have been read.",
         "See `kubectl describe node`, and `journalctl -u kubelet` on the node.",
+    ),
+    "node-cordoned": Code(
+        "A node is cordoned, so it gets no new pods. A cordon that was forgotten leaves the cluster short of room.",
+        "Run `kubectl uncordon`, or accept the node by its name for as long as the cordon is meant.",
+    ),
+    "backup-missing": Code(
+        "The cluster has no note of any backup by Lockstep. Snapshots on its own hosts do not count.",
+        "Run the playbook lockstep.kubeadm.backup. Accept the finding if another tool backs up etcd and the keys.",
     ),
     "certificate-expiry": Code(
         "A certificate has expired, is not valid yet, or has less than 30 days and a tenth of its life left.",

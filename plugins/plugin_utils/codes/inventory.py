@@ -4,8 +4,15 @@ from .code import Code
 
 CODES = {
     "variable-unknown": Code(
-        "A variable begins with lockstep_ and is none of Lockstep's. A misspelt one would be ignored silently.",
+        "A variable begins with lockstep_ and is none of Lockstep's, or is one of Lockstep's with a slip in that "
+        "prefix. A misspelt one would be ignored silently.",
         "Correct the name, or give your own variables another prefix.",
+    ),
+    "variable-form": Code(
+        "A line among Lockstep's variables is not what it looks like, usually after pasting: it has a no-break "
+        "space or another invisible or look-alike character, or an entry has lost its indentation. Ansible would "
+        "read it as something else, and the setting would be lost.",
+        "Type the line again with plain spaces, or indent it. Put a text in quotes if such a character is meant.",
     ),
     "variable-invalid": Code(
         "A variable has a value of the wrong kind. YAML reads a bare 1.30 as a number, and off or no as false.",

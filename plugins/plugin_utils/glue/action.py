@@ -209,10 +209,10 @@ class Action(Task):
         folder = str(self.variables.get("inventory_dir") or "")
         return os.path.abspath(os.path.join(folder, os.path.expanduser(str(given))))
 
-    def save_plan(self, plan: Plan) -> None:
+    def save_plan(self, document: views.PlanJson) -> None:
         """Never over the plan that is expected, or a second try would pass."""
         if (path := self.path_in("plan_file")) and path != self.path_in("expect_plan"):
-            text = json.dumps(views.as_json(plan, self.hidden), indent=2) + "\n"
+            text = json.dumps(document, indent=2) + "\n"
             write_atomically(path, text.encode(), 0o600)
 
     def _failure(self, refusal: Refusal) -> Result:
@@ -231,7 +231,7 @@ class Action(Task):
                 )
             ]
             with contextlib.suppress(OSError, AnsibleError):
-                self.save_plan(Plan(self.playbook, findings=causes))
+                self.save_plan(views.as_json(Plan(self.playbook, findings=causes), self.hidden))
         if self.result_is_read:
             return {
                 "failed": True,

@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import hashlib
 import os
-import pickle
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +20,7 @@ from ..inventory.reader import Reader
 from ..inventory.reader.origins import all_vaulted_texts
 from ..inventory.variables import PREFIX
 from . import surroundings
+from .store import seal, unseal
 
 KERNEL, CLUSTER = "kernel", "cluster"
 
@@ -54,7 +54,7 @@ class _Cache:
 
     def _write(self, path: Path, value: Host | _Shared) -> None:
         temporary = self._folder / f"new-{os.getpid()}"
-        temporary.write_bytes(pickle.dumps(value))
+        temporary.write_bytes(seal(value))
         temporary.replace(path)
 
     @property
@@ -73,11 +73,11 @@ class _Cache:
     def host(self, name: str) -> Host | None:
         if not self._path(name).exists():
             return None
-        host: Host = pickle.loads(self._path(name).read_bytes())
+        host: Host = unseal(self._path(name).read_bytes())
         return host
 
     def shared(self) -> _Shared:
-        shared: _Shared = pickle.loads((self._folder / "shared").read_bytes())
+        shared: _Shared = unseal((self._folder / "shared").read_bytes())
         return shared
 
 

@@ -23,6 +23,7 @@ from ..procedures.prepare import Preparation
 from ..run import runner
 from ..run.plan import Plan, Step, Summary
 from ..run.state import Progress, Run
+from . import saved_plan
 from .action import Action, Result
 from .site import SiteAction
 
@@ -106,15 +107,13 @@ class RunAction(SiteAction):
         changes = {name: own.done if done else own.planned for name, own in noted.items()}
         return list(prepare.summaries(changes, merged=done))
 
-    def publish(self, plan: Plan) -> Result:
+    def publish(self, plan: Plan, unwell: bool = False) -> Result:
         """Compare it with the one that is expected, save it, and show it."""
-        document = views.as_json(plan, self.hidden)
-        if expected := self.path_in("expect_plan"):
-            self.report(views.unless_expected(document, expected, self.host.place("expect_plan")))
-        self.save_plan(plan)
+        document = views.as_json(plan, self.hidden, unwell)
+        saved_plan.check_and_save(self, document)
         self.store.save(plan)
         if self.checking or any(step["major"] for step in document["steps"]):
-            self.say("\n".join(views.as_text(document["steps"], brief=not self.checking)))
+            self.say("\n".join(views.as_text(document, brief=not self.checking)))
         pending = self.checking and any(step.describe() for step in plan.steps)
         return {
             "changed": pending,

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.findings import Finding, accept
+from ...module_utils.findings import Finding, accept, errors
 from .. import rules
 from ..model.config import INIT, JOIN, KUBELET, Config
 from ..model.located import Place
 from ..model.secrets import conceal_finding, environment_values
 from ..rules import network
-from . import foreign, kubelets, layers, nodes
+from . import foreign, kubelets, layers, nodes, pasted
 from .compose import Adjust, compose
 from .model import CONTROL_PLANE_GROUP, Cluster, Host, Identity, Inventory, RawHost
 from .settings import PER_CONFIG, SettingsReader
@@ -117,11 +117,21 @@ def build(
         entry for h in hosts.values() if h.in_run or h.in_cluster for entry in h["allow"] or ()
     }
     secrets = frozenset(text for raw in raw_hosts for text in raw.secrets) | _always_secret(hosts)
+    # As with a misspelt variable, the fault of any node may be in a setting of the whole cluster.
+    concerned = (h for h in hosts.values() if h.in_run or (h.in_cluster and not kernel_only))
+    faults = dict.fromkeys(fault for host in concerned for fault in host.raw.faults)
+    found = _with_causes_first(accept(faults, allowed), found)
     environment = _environment(raw_hosts) if found else frozenset()
     findings = (conceal_finding(f, secrets, environment) for f in accept(found, allowed))
     if cluster:
         cluster = replace(cluster, secrets=secrets)
     return Inventory(hosts, cluster, tuple(dict.fromkeys(findings)), secrets)
+
+
+def _with_causes_first(causes: list[Finding], others: list[Finding]) -> list[Finding]:
+    """Return both, but for the others that are about the very line of a cause."""
+    lines = {(f.file, f.line) for f in errors(causes) if f.code == pasted.CODE and f.line}
+    return [*causes, *(other for other in others if (other.file, other.line) not in lines)]
 
 
 def _always_secret(hosts: Mapping[str, Host]) -> set[str]:

@@ -41,6 +41,8 @@ class RawHost:
     foreign: tuple[Place, ...] = field(default=(), compare=False)
     # The vault-encrypted files that its variables name, by path.
     decrypted: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    # What is wrong with the text of its variables' files, or with names that were meant as ours.
+    faults: tuple[Finding, ...] = field(default=(), compare=False)
 
     @property
     def in_cluster(self) -> bool:

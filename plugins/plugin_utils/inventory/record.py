@@ -46,4 +46,5 @@ def vaulted(host: Host, mode: str, secrets: frozenset[str]) -> set[Path]:
 
 def of_new_node(cluster: Cluster, host: Host, identity: Identity, mode: str) -> Record:
     hidden = sorted(vaulted(host, mode, cluster.secrets), key=str)
-    return Record(mode, settings=settings(host, identity, mode), vaulted=hidden)
+    stated = settings(host, identity, mode)
+    return Record(mode, settings=stated, vaulted=hidden, needs_network_proof=True)

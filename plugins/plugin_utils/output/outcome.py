@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils.observe import workloads
+from ..compare.health import CORDONED
 from ..model.located import listing
 from ..rules.gates import word
 from ..run.plan import Summary
@@ -44,7 +45,9 @@ def cluster(
 ) -> Iterator[str]:
     late = [host for host, ready in found.ready.items() if not ready]
     nodes = f"{listing(found.ready)}: " + (f"{listing(late)} not Ready" if late else "Ready")
-    silent = {(f.host, f.subject) for f in found.findings if f.code != workloads.CODE}
+    silent = {
+        (f.host, f.subject) for f in found.findings if f.code not in (workloads.CODE, CORDONED)
+    }
     verified = [
         f"{found.processes} processes run with the settings of their files and of the inventory"
     ]
@@ -60,3 +63,9 @@ def cluster(
     yield from _row("Kubeconfig", [kubeconfig])
     yield from _row("Nodes", [nodes])
     yield from _row("Verified", [*verified, traffic] if traffic else verified)
+
+
+def left_out(in_play: Sequence[str], found: Verification) -> Iterator[str]:
+    """Name the hosts of the play that the last check says nothing about."""
+    if hosts := [host for host in in_play if host not in found.ready]:
+        yield from _row("Not read", [listing(hosts)])

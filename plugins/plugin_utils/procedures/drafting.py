@@ -13,7 +13,7 @@ from ...module_utils.kube.streams import url_of
 from ...module_utils.messages import Request
 from ...module_utils.observe.survey import Generate
 from ...module_utils.serving import Rehearse
-from ..compare import settings
+from ..compare import health, settings
 from ..compare.model import Member
 from ..compare.site import Site
 from ..model.config import API_SERVER, ARGS
@@ -21,9 +21,10 @@ from ..model.located import Place
 from ..preflight import certificates
 from ..run import holder
 from ..run.health_check import HealthCheck
-from ..run.plan import Plan, Procedure, Step
+from ..run.plan import Guard, Plan, Procedure, Step
 from ..run.state import Verification
 from ..steps import membership
+from ..steps.etcd_alarm import ClearAlarm
 from ..steps.kubeconfig import FetchKubeconfig
 from ..steps.verify import TakeToken, Verify, judge
 from . import pod_network
@@ -128,14 +129,24 @@ def _with_token(site: Site, procedures: Iterable[Procedure]) -> list[Procedure]:
     return [Procedure([TakeToken()]), *found] if restarts and proved else found
 
 
+def _refused_by_alarms(playbook: str, site: Site, steps: Sequence[Step]) -> list[Finding]:
+    """Refuse a plan that must write to an etcd that takes no writes, unless it first mends that."""
+    etcd = site.overview.etcd
+    writes = any(step.guard is not Guard.OFFLINE for step in steps)
+    mends = playbook == "restore" or any(isinstance(step, ClearAlarm) for step in steps)
+    return [health.alarm(name, etcd.stacked) for name in etcd.alarms if writes and not mends]
+
+
 def plan(playbook: str, site: Site, procedures: Iterable[Procedure], out: list[Finding]) -> Plan:
     layout, own = site.layout, site.leader.host
     timeout, settle, command = own["timeout"], own["settle_seconds"], own["health_check"]
     # A job waits for its components, and then for those that exit with the API server.
     claim = Claim(holder.name(), site.overview.lock.version, 2 * timeout + settle + 60)
+    planned = _with_token(site, procedures)
+    out += _refused_by_alarms(playbook, site, [step for one in planned for step in one.steps])
     return Plan(
         playbook,
-        _with_token(site, procedures),
+        planned,
         out,
         layout.leader,
         Leader(site.leader.identity.name, servers(site), claim, timeout, settle, own["allow"]),

@@ -23,10 +23,16 @@ def workloads(site: Site) -> list[Workload]:
     return [w for w in found if _is_checked(site) and f"{CODE}:{w.subject}" not in allowed]
 
 
+def _is_unproved(site: Site, host: str) -> bool:
+    node = site.node_of(host)
+    if not node:
+        return False
+    record = site.facts[host].membership.record
+    return node.unproved or (record.needs_network_proof and not record.adopted and not node.proved)
+
+
 def _flagged(site: Site) -> list[str]:
-    layout, known = site.layout, site.overview.nodes
-    nodes = {host: known.get(layout.nodes[host].identity.name) for host in layout.selected}
-    return [host for host, node in nodes.items() if node and node.unproved]
+    return [host for host in site.layout.selected if _is_unproved(site, host)]
 
 
 def findings(site: Site) -> Iterator[Finding]:
@@ -63,7 +69,6 @@ def prove(site: Site, hosts: Sequence[str], stops: bool = False) -> Iterator[Ste
 def steps(site: Site, upgraded: Sequence[str] = ()) -> Iterator[Step]:
     layout, timeout = site.layout, site.leader.host["timeout"]
     nodes = _nodes(site, layout.selected)
-    yield from flag(site, layout.new)
     if layout.manifests:
         yield cluster.AwaitReady(nodes, timeout)
     if _is_checked(site):

@@ -23,6 +23,7 @@ from . import (
     drafting,
     encryption,
     endpoint,
+    etcd_quota,
     flannel,
     hardening,
     join,
@@ -85,6 +86,8 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
 
 
 def _changes(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
+    make_room, site, needs = etcd_quota.first(site, needs, out)
+    yield make_room
     if site.move:
         yield endpoint.begin(site.move)
     yield encryption.before(site, needs, out)

@@ -13,7 +13,7 @@ from ...module_utils.observe.pod_traffic import DNS_PORT, InPod, Reach
 from ...module_utils.observe.ports import Listen, StopListening, Target
 from ...module_utils.observe.workloads import CODE, COREDNS
 from ..model.located import listing
-from ..run.plan import Step
+from ..run.plan import Guard, Step
 from ..run.state import Run
 
 _PORT, _PATIENCE = 8080, 45
@@ -36,7 +36,7 @@ def unproved(host: str) -> Finding:
 
 def _not_tried(host: str, reason: str) -> Finding:
     message = f"The pod network could not be tried from this node: {reason}"
-    fix = "check by hand that its pods reach those of other nodes, a Service and DNS"
+    fix = f"mend that, and run site again; or check the network by hand, and accept {CODE}:untried"
     return Finding(CODE, WARNING, "untried", message, fix, host=host)
 
 
@@ -56,8 +56,9 @@ def _missed(host: str, target: Target) -> Finding:
 
 @dataclass
 class FlagUnproved(Step):
-    """Or the run after one that failed would find nothing new, and say ok."""
+    """Mark nodes before their upgrade, so that the run after a failed one still tries them."""
 
+    guard = Guard.LOCK
     nodes: Sequence[str]
 
     def perform(self, run: Run) -> None:
@@ -68,6 +69,7 @@ class FlagUnproved(Step):
 class AwaitWorkloads(Step):
     """Like the last check, it does not stop the run."""
 
+    guard = Guard.OFFLINE
     request: workloads.AwaitWorkloads
 
     def perform(self, run: Run) -> None:
@@ -78,6 +80,7 @@ class AwaitWorkloads(Step):
 class ProveTraffic(Step):
     """Each of `hosts` gets a pod, and so does the leader. That one is what the others call."""
 
+    guard = Guard.LOCK
     hosts: Sequence[str]
     start: probe_pods.StartProbes
     # A name that the cluster's DNS must know.
@@ -135,6 +138,15 @@ class ProveTraffic(Step):
     def _has_failed(self, run: Run) -> bool:
         return bool(errors(accept(run.progress.network, self.allowed)))
 
+    def _settled(self, run: Run) -> list[str]:
+        """Return the nodes that no later run must try again."""
+        findings = accept(run.progress.network, self.allowed)
+        untried = {f.host for f in findings if f.subject == "untried" and f.severity == WARNING}
+        # Without the leader's pod, no other has had a pod to call.
+        if errors(findings) or run.plan.leader_host in untried:
+            return []
+        return [run.plan.hosts[host] for host in self.hosts if host not in untried]
+
     def perform(self, run: Run) -> None:
         if self._has_failed(run):
             return
@@ -143,8 +155,7 @@ class ProveTraffic(Step):
         pods = {hosts[pod.node]: pod for pod in probes.pods}
         run.progress.network += [_not_started(h, pod) for h, pod in pods.items() if pod.fault]
         self._try(run, probes, {host: pod for host, pod in pods.items() if not pod.fault})
-        settled = [] if self._has_failed(run) else [run.plan.hosts[host] for host in self.hosts]
-        run.ask_leader(probe_pods.EndProbes(self.start.nodes, settled))
+        run.ask_leader(probe_pods.EndProbes(self.start.nodes, self._settled(run)))
         if self.stops:
             refuse_errors(
                 accept(run.progress.network, self.allowed), "The pod network does not work."

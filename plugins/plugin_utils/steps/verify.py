@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 from ...module_utils.apply.watch import disagreement
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.kube.configmaps import PROXY
 from ...module_utils.observe import tokens
 from ...module_utils.observe.facts import Reread
 from ...module_utils.observe.inspection import Reinspect
 from ...module_utils.observe.overview import Overview
-from ..compare import stale
+from ..compare import edits, health, stale
 from ..compare.model import Member
-from ..model.config import COMPONENTS
+from ..model.config import API_SERVER, COMPONENTS, KUBE_PROXY, KUBELET
 from ..model.located import listing
-from ..run.plan import Step
+from ..run.plan import Guard, Step
 from ..run.state import Run, Verification
 
 
@@ -23,6 +24,33 @@ def _other_versions(member: Member, version: str) -> Iterator[Finding]:
         if not instance.error and (fault := disagreement(instance, {}, version)):
             message, fix = f"{component} {fault}.", "look for a patch or a binary that keeps it so"
             yield Finding("drift", ERROR, component, message, fix, host=member.host.name)
+
+
+def _unread(member: Member, overview: Overview) -> Iterator[Finding]:
+    """Report each component that answers, but that there is nothing to compare with or about."""
+    host = member.host.name
+    answering = [name for name in member.components if not member.process(name).error]
+    for component in answering:
+        if component in (KUBELET, KUBE_PROXY) and not member.process(component).settings:
+            yield health.unread_configuration(component, host)
+        text = member.facts.files.texts.get(component)
+        if component in member.with_files and not edits.read(component, text):
+            message = f"{component} runs, but its file is missing or cannot be read."
+            yield Finding("unverified", ERROR, component, message, "put the file back", host=host)
+    if KUBE_PROXY in answering and not (overview.error or overview.configmaps.texts.get(PROXY)):
+        message = "kube-proxy runs, but its ConfigMap or its DaemonSet is missing."
+        fix = "make them again with `kubeadm init phase addon kube-proxy`"
+        yield Finding("unverified", ERROR, KUBE_PROXY, message, fix, host=host)
+
+
+def _unwell(member: Member, overview: Overview) -> Iterator[Finding]:
+    host = member.host.name
+    if member.facts.api_fault and not member.process(API_SERVER).error:
+        message = f"The API server is not ready: {member.facts.api_fault}"
+        yield Finding(health.UNHEALTHY, ERROR, API_SERVER, message, "see its log", host=host)
+    node = overview.nodes.get(member.identity.name)
+    if node and node.unschedulable:
+        yield health.cordoned(member.identity.name, host)
 
 
 def judge(
@@ -38,6 +66,9 @@ def judge(
     for member in members:
         stale.verify(member, overview.configmaps, findings)
         findings += _other_versions(member, version)
+        findings += _unread(member, overview)
+        findings += _unwell(member, overview)
+    findings += health.etcd(overview.etcd, {member.identity.name for member in members})
     nodes = {member.host.name: overview.nodes.get(member.identity.name) for member in members}
     ready = {host: bool(node and node.ready) for host, node in nodes.items()}
     return Verification(findings, logs, sum(len(member.components) for member in members), ready)
@@ -46,8 +77,15 @@ def judge(
 class TakeToken(Step):
     """Before the first API server restarts."""
 
+    # Nothing is stored.
+    guard = Guard.OFFLINE
+
     def perform(self, run: Run) -> None:
         run.progress.token = run.ask_leader(tokens.TakeToken())
+        if not run.progress.token:
+            run.say(
+                "The cluster gives no token, so none from before this run can be tried after it."
+            )
 
 
 def _with_token(run: Run, found: Verification) -> Verification:
@@ -61,7 +99,10 @@ def _with_token(run: Run, found: Verification) -> Verification:
     accepted = [node for node, status in statuses.items() if status in (200, 403)]
     if untried := [node for node in run.leader().servers if node not in (*accepted, *refusing)]:
         message = f"A token from before this run could not be tried on {listing(untried)}."
-        found.findings.append(Finding("unverified", WARNING, "token", message, "run the audit"))
+        fix = "run the audit playbook, which tries kube-proxy's token on each node"
+        # No status at all means that the token has expired during a very long run.
+        severity = ERROR if statuses else WARNING
+        found.findings.append(Finding("unverified", severity, "token", message, fix))
     return replace(found, token_accepted=len(accepted))
 
 
@@ -69,6 +110,7 @@ def _with_token(run: Run, found: Verification) -> Verification:
 class Verify(Step):
     """It does not stop the run: the report fails on what it has found."""
 
+    guard = Guard.OFFLINE
     members: Mapping[str, Member]
     patience: int
     version: str = ""
@@ -79,12 +121,16 @@ class Verify(Step):
             list(self.members),
         )
         nodes = [self.members[host].identity.name for host in readings]
-        seen = run.ask_leader(Reinspect(nodes, self.patience))
+        servers = {node: url for node, url in run.leader().servers.items() if node in nodes}
+        seen = run.ask_leader(Reinspect(nodes, self.patience, servers))
         members = []
         for host, reading in readings.items():
             member = self.members[host]
             files = replace(reading.files, survey=member.facts.files.survey)
-            facts = replace(member.facts, files=files, processes=reading.processes)
+            api_fault = seen.api_faults.get(member.identity.name, "")
+            facts = replace(
+                member.facts, files=files, processes=reading.processes, api_fault=api_fault
+            )
             members.append(
                 member._replace(facts=facts, kubelet=seen.kubelets[member.identity.name])
             )

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -14,6 +15,7 @@ from ..data import plain, walk
 from ..foreign import COUNTERPARTS, KUBESPRAY_GROUP
 from ..model import CONTROL_PLANE_GROUP, NODE_GROUP, RawHost, Unreadable
 from ..variables import PREFIX, lookup
+from .faults import Faults
 from .origins import is_template, position, template_words, vaulted_texts
 
 __all__ = ["Reader", "plain"]
@@ -163,4 +165,8 @@ class Reader:
     ) -> list[RawHost]:
         """The hosts of `all`, with the control plane first, in its group's order."""
         names = dict.fromkeys([*groups.get(CONTROL_PLANE_GROUP, ()), *groups.get("all", ())])
-        return [self.host(get_vars(name)) for name in names]
+        faults = Faults(self._loader)
+        return [
+            replace(self.host(variables), faults=tuple(faults.of(variables)))
+            for variables in map(get_vars, names)
+        ]
