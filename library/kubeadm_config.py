@@ -65,7 +65,7 @@ EXAMPLES = r"""
 RETURN = r"""
 content:
   description: The file's text.
-  returned: success, unless the text is from the inventory and holds a secret
+  returned: success, unless the text holds a secret; with O(settings) and C(no_log), also then
   type: str
 dest:
   description: The file's path.

@@ -14,6 +14,7 @@ from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
 from ..plugin_utils.inventory.reader import Reader, plain
+from ..plugin_utils.inventory.reader.origins import vaulted_texts
 from ..plugin_utils.inventory.variables import PREFIX
 from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.model.located import Located
@@ -51,6 +52,13 @@ class ActionModule(SiteAction):
             return None
         patches = [path for path in offline(self.cluster, self.host).files() if path != CONFIG_FILE]
         return self.ask(Identify(rendered=[dest, *patches]))
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        """Also what a filter has made of a vaulted value on its way into `settings`."""
+        if (settings := self.options.get("settings")) is None:
+            return super().secrets
+        return super().secrets | vaulted_texts(self._task.get_ds(), settings, self.variables)
 
     def _found(self, facts: NodeFacts | None) -> tuple[Identity, str]:
         host, cluster = self.host, self.cluster
@@ -98,7 +106,14 @@ class ActionModule(SiteAction):
         result = self._write(root, {dest: text}, {} if self.delegated else shipped)
         findings += [Finding(**finding) for finding in plain(result["findings"])]
         self.show(findings)
-        return result | {"content": text, "findings": [finding.as_json() for finding in findings]}
+        result |= {"findings": [finding.as_json() for finding in findings]}
+        if self._task.no_log or not has_secret(text, self.secrets):
+            return result | {"content": text}
+        # -v and callbacks print a task's result, and the file's former secret is not known as one.
+        for entry in result.get("diff", ()):
+            if entry.get("before"):
+                entry["before"] = "# Not shown: the former text may hold a secret.\n"
+        return result
 
     def _from_inventory(self, options: Mapping[str, Any], dest: str) -> Result:
         if "role" in options:

@@ -15,7 +15,7 @@ from ..plugin_utils.glue.action import Result, Unreachable
 from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.inventory import hardening, probes, sought
 from ..plugin_utils.inventory.model import Host
-from ..plugin_utils.model.config import INIT, JOIN
+from ..plugin_utils.model.config import INIT, JOIN, KUBELET
 from ..plugin_utils.preflight.layout import Layout
 from ..plugin_utils.render import containerd, packages, pki
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, PATCH_FOLDER, PATCH_NAME
@@ -52,6 +52,7 @@ class ActionModule(SiteAction):
             sought.of(host),
             host["hardening"] == hardening.CIS,
             keep=not self.checking,
+            drop_in_folder=host.configs[JOIN].arg(KUBELET, "config-dir"),
         )
         asked = time.time()
         facts = self.ask_delegate(request) if self.delegated else self.ask(request)

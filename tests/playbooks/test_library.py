@@ -156,13 +156,35 @@ def test_neither_an_error_nor_a_diff_shows_a_secret(tmp_path):
     options = ("--diff", "--vault-password-file", tmp_path / "password")
     done = play(tmp_path, tasks, *options, variables=json.dumps({"wrong": wrong, "right": right}))
     assert "SeCr" not in done.stdout + done.stderr
-    assert [result.count("x(hidden)") > 0 for result in done.stdout.split("\nTASK [")[1:]] == [
-        False,
-        True,
-        True,
-    ]
+    _diff, of_module, of_filter = done.stdout.split("\nTASK [")[1:]
+    assert "(hidden)" in of_module
+    assert "x(hidden)" in of_filter
     assert "name: KEY" in done.stdout
     assert (tmp_path / "file").read_text().count("SeCr") == 2
+
+
+def test_the_text_of_settings_with_a_secret_is_returned_only_under_no_log(tmp_path):
+    write_tree(tmp_path, {"password": "a password", "secret.yml": "client: SeCrEt-one"})
+    password = ("--vault-password-file", tmp_path / "password")
+    assert run("ansible-vault", "encrypt", *password, tmp_path / "secret.yml").returncode == 0
+
+    def with_client(template):
+        flags = {
+            "kube-apiserver": {"oidc-client-id": template, "oidc-issuer-url": "https://a.example"}
+        }
+        return module(
+            settings={"kubernetes_version": "1.32.3", "extra_args": flags}, dest=f"{tmp_path}/file"
+        )
+
+    tasks = [
+        with_client("{{ client | replace('one', 'two') }}"),
+        with_client("{{ client }}"),
+        with_client("{{ client }}") | {"register": "r", "no_log": True},
+        save("{{ r.content }}", tmp_path / "text") | {"no_log": True},
+    ]
+    done = play(tmp_path, tasks, "-v", "--diff", *password, f"-e@{tmp_path}/secret.yml")
+    assert (done.returncode, "SeCrEt" in done.stdout + done.stderr) == (0, False), done.stdout
+    assert "SeCrEt-one" in (tmp_path / "text").read_text()
 
 
 @pytest.mark.parametrize(("options", "kind"), [({}, b"Init"), ({"join": True}, b"Join")])

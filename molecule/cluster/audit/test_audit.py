@@ -50,6 +50,15 @@ def audit_playbook(play, tmp_path):
     return call
 
 
+def test_a_cluster_has_a_warning_until_it_is_backed_up(play, kubectl, tmp_path):
+    kubectl("-nkube-system", "annotate", "configmap/kubeadm-config", "lockstep.kubeadm/backed-up-")
+    report = lockstep("audit")
+    assert (found(report), report["exit"]) == ({("backup-missing", "backup", None)}, 0)
+    run = play("backup", lockstep_backup_dir=str(tmp_path), lockstep_backup_encrypt=False)
+    assert run.ok, str(run)
+    assert is_clean()
+
+
 def test_a_healthy_cluster_has_no_finding_and_each_gate_is_read_from_its_process():
     report = lockstep("audit", "-i", INVENTORY, "--strict")
     assert (report["findings"], report["exit"]) == ([], 0)

@@ -112,6 +112,8 @@ def test_where_no_pod_may_be_made_the_network_is_untried_and_a_warning_says_why(
     assert run.ok, str(run)
     assert re.search(r"warning\[pod-network\] on w1\s+.*closed\.example\.com", run.text), str(run)
     assert "pods on w1 reach" not in run.text
+    run = site()
+    assert (run.ok, "pods on w1 reach" in run.text) == (True, True), str(run)
 
 
 @pytest.mark.long

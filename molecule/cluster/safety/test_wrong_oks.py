@@ -88,7 +88,7 @@ def test_a_node_whose_run_ended_after_its_join_is_tried(play, plan, kubectl, nod
     """The node is put into the state that its join leaves: a record that asks, and no mark."""
     record = "/var/lib/lockstep/node.json"
     stored = json.loads(node("w1").check_output(f"cat {record}")) | {"needs_network_proof": True}
-    node("w1").check_output(f"echo %s > {record}", json.dumps(stored))
+    node("w1").check_output(f"printf %%s %s > {record}", json.dumps(stored))
     kubectl("annotate", "node/w1", f"{PROVED}-")
     assert plan("--exit-code")["exit"] == 1
     run = play("site")
