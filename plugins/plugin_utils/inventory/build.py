@@ -92,6 +92,7 @@ def cluster_of(
     if not (config.version and control_plane):
         return None
     out += nodes.serving_certificates([hosts[host.name] for host in members])
+    out += nodes.ranges([hosts[host.name] for host in members])
     names = tuple(host.name for host in control_plane)
     kubelet = kubelets.shared([hosts[name].configs[JOIN] for name in names], list(configs.values()))
     return Cluster(config.version, config, kubelet, names, first.raw.inventory_dir)
