@@ -12,6 +12,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import R
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import rehearsal
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import create
+from ansible_collections.lockstep.kubeadm.tools import pki
 from facts import fresh, site_of
 from support import inventory
 
@@ -74,6 +75,12 @@ def test_good_settings_pass_with_no_certificate_on_the_host(rehearse):
     assert "mode: ipvs" in verdicts.pop("kube-proxy")
     assert "kind: KubeletConfiguration" in verdicts.pop("kubelet")
     assert [verdicts[name] for name in (API, MANAGER, SCHEDULER)] == ["", "", ""]
+
+
+@pytest.mark.parametrize("version", ["1.32.3"])
+def test_a_stand_in_that_does_not_fit_the_users_certificate_refuses_nothing(rehearse):
+    flags = {"tls-cert-file": {"content": pki.issue("CN=own").pem}}
+    assert "does not match" in rehearse(extra_args={API: flags})[API]
 
 
 @pytest.mark.parametrize("version", ["1.32.3"])

@@ -177,7 +177,9 @@ def test_a_templates_placeholder_hides_only_its_own_value(tmp_path):
 
 def test_other_tools_files_and_a_kubeadm_files_extra_documents_are_passed_over(tmp_path):
     kyverno = "apiVersion: kyverno.io/v1\nkind: Policy\nspec: {}\n"
-    assert found(lint(tmp_path, kyverno)) == {("not-checked", "no-document")}
+    variables = yaml.dump({"lockstep_extra_args": yaml.safe_load(valid("encryption"))})
+    for text in (kyverno, variables):
+        assert found(lint(tmp_path, text)) == {("not-checked", "no-document")}
     assert [f.severity for f in lint(tmp_path, f"{cluster()}---\n{valid('audit')}")] == ["note"]
 
 

@@ -82,8 +82,9 @@ class RehearseFirstStart(Request[dict[str, Optional[str]]]):
                 return rehearsal.verdict(component, trial, which(component))
             with binary_in(stored.get(component), component, snapshotter) as binary:
                 complaint = rehearsal.verdict(component, trial, binary)
-            # A stand-in's fault is not that of the settings.
-            return None if any(path in (complaint or "") for path in absent) else complaint
+            # A stand-in's fault is not that of the settings, and it fits no real key or certificate.
+            signs = (*absent, "does not match public key") if absent else ()
+            return None if any(sign in (complaint or "") for sign in signs) else complaint
 
         with ThreadPoolExecutor(len(self.trials) or 1) as pool:
             return dict(zip(self.trials, pool.map(judge, self.trials)))

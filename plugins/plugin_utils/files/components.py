@@ -25,7 +25,7 @@ _COMMON_KINDS = ("Policy", "Configuration")
 # What tells a file whose kind and API version are both wrong, or missing.
 _SIGNS = {
     "audit-policy-file": r"(?m)^rules:\s*\n\s*- level:",
-    "encryption-provider-config": r"(?m)^\s*- (aescbc|aesgcm|secretbox|kms):",
+    "encryption-provider-config": r"(?m)^resources:\s*\n\s*- (resources|providers):",
     "authentication-config": r"(?m)^(jwt|anonymous):",
     "authorization-config": r"(?m)^authorizers:",
     contents.ADMISSION: r"(?m)^(plugins:\s*\n\s*- (name|path|configuration)|imagePolicy|podNodeSelectorPluginConfig):",

@@ -135,7 +135,7 @@ def judge(document: Field, form: Format) -> list[Finding]:
 # One text is judged for several versions, and for each host that has settings of its own.
 @lru_cache(maxsize=32)
 def _parsed(text: str, name: str) -> tuple[Located | None, tuple[Finding, ...]]:
-    empty = Located(None, (), {(): (name, None)})
+    empty = Located(None, (), {(): (name, 1)})
     faults: list[Finding] = []
     try:
         found = next(documents(text, name, faults), empty)
