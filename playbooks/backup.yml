@@ -1,6 +1,6 @@
 ---
 - name: Bring a backup of the cluster to the controller
-  hosts: "{{ ['kube_control_plane'] | select('in', groups) | list or ['all', 'localhost'] }}"
+  hosts: "{{ query('lockstep.kubeadm.play_hosts', 'kube_control_plane') }}"
   strategy: linear
   gather_facts: false
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"

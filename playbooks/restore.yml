@@ -1,6 +1,6 @@
 ---
 - name: Take the cluster back to the archive in lockstep_restore
-  hosts: "{{ ['kube_control_plane', 'kube_node'] | select('in', groups) | list or ['all', 'localhost'] }}"
+  hosts: "{{ query('lockstep.kubeadm.play_hosts', 'kube_control_plane', 'kube_node') }}"
   strategy: linear
   gather_facts: false
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"

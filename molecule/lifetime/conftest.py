@@ -55,6 +55,8 @@ def audit(play, tmp_path):
         assert (tmp_path / "a.json").exists(), str(run)
         report = json.loads((tmp_path / "a.json").read_text())
         found = {(f["code"], f["subject"], f["host"]) for f in report["findings"]}
+        # Whether a backup is known shows in the vitals.
+        found.discard(("backup-missing", "backup", None))
         return found, {vital["name"]: vital["text"] for vital in report["vitals"]}
 
     return read
