@@ -123,6 +123,11 @@ def test_a_plugins_own_file_is_judged_alone_and_where_the_admission_file_names_i
     assert findings(**{"disable-admission-plugins": "PodSecurity"})[0][0] == "warning"
 
 
+def test_event_rate_limit_ignores_a_field_that_it_does_not_know(tmp_path):
+    text = valid("admission").replace("cacheSize", "cachesize")
+    assert [f.severity for f in lint(tmp_path, text, "--kubernetes=1.34")] == ["warning"]
+
+
 def test_a_gate_that_a_file_needs(tmp_path):
     text = valid("encryption").replace("apiVersion: v2", "apiVersion: v1")
     flags = {API: {"encryption-provider-config": {"content": text}}}

@@ -165,7 +165,7 @@ def _placed(finding: Finding, config: Config, path: str, flag_place: Place) -> F
         inner = (*source.path, "content", *max(on_the_line, key=len, default=()))
         if on_the_line and inner in source.positions and inner[-1] != "content":
             place = Located(None, inner, source.positions).place
-            at = Place(f"{source.label} ({posixpath.basename(path)})")
+            at = Place(source.label)
     return replace(finding, message=f"{at}: {finding.message}", file=place.file, line=place.line)
 
 

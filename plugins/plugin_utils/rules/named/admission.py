@@ -61,7 +61,7 @@ def _webhooks(document: Field) -> Iterator[Finding]:
 _WEBHOOKS = Format(r"\S+ WebhookAdmission(Configuration)?", _webhooks, (1, 36))
 PLUGINS: Mapping[str, Format] = {
     "PodSecurity": Format(r"\S+ PodSecurityConfiguration", _pod_security),
-    "EventRateLimit": Format(r"eventratelimit\S+ Configuration", _event_rate_limit, (1, 32)),
+    "EventRateLimit": Format(r"eventratelimit\S+ Configuration", _event_rate_limit, NEVER),
     "ResourceQuota": Format(
         r"resourcequota\S+ Configuration|\S+ ResourceQuotaConfiguration", _resource_quota, (1, 32)
     ),
