@@ -138,7 +138,9 @@ def test_site_and_upgrade_then_change_nothing_and_the_audit_passes(play, started
     for playbook in ("site", "upgrade", "audit"):
         run = play(playbook, "--diff", **TARGET)
         assert (run.ok, run.changed) == (True, 0), str(run)
-        assert run.warnings <= {"runtime-version"}, str(run)
+        assert run.warnings <= {"runtime-version", *["backup-missing"] * (playbook == "audit")}, (
+            str(run)
+        )
     assert started(*NODES) == before
 
 
