@@ -43,7 +43,7 @@ def refusals(route: Route) -> Iterator[Finding]:
     hosts = {host: None for hop in route.hops for host in (*hop.planes, *hop.kubelets)}
     members = [route.site.members[host] for host in hosts]
     for member in members:
-        yield from named.of_node(member.host.name, _upgraded(member))
+        yield from named.of_node(member.host.name, _upgraded(member), route.target.minor)
     if changes := list(dict.fromkeys(change for member in members for change in _changes(member))):
         message = f"The inventory also changes {listing(changes)}, which only site can do safely."
         fix = "first run site with the version that the cluster has, or leave that for after the upgrade"
