@@ -18,10 +18,7 @@ options:
   operation:
     description: What to do.
     type: str
-    choices: [survey, rehearse, plan, show, check, begin, prepare, start, finish, confirm, undo, abort, end, report]
-  step:
-    description: The item's C(step), which makes no difference.
-    type: int
+    choices: [survey, rehearse, plan, show, begin, end, report]
 """
 
 EXAMPLES = r"""
@@ -32,11 +29,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 operations:
-  description: From C(show), the operations in order, each with its C(host) and C(step).
+  description: From C(show), the operations in order, each with its C(host).
   returned: success
   type: list
-stopped:
-  description: Always false, since a fault fails the task.
-  returned: success
-  type: bool
 """

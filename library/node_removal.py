@@ -13,15 +13,16 @@ extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.internal
 options:
-  step:
-    description: The item's C(step). -1 runs the plan; any other hands the runner a connection.
-    type: int
+  operation:
+    description: C(begin) hands the runner a connection, and C(end) runs the plan.
+    type: str
+    choices: [begin, end]
 """
 
 EXAMPLES = r"""
 - name: Carry out one operation of removing a node
   lockstep.kubeadm.node_removal:
-    step: 0
+    operation: end
 """
 
 RETURN = r"""

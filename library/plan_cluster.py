@@ -20,24 +20,12 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-leader:
-  description: The control-plane host that speaks to the API.
-  returned: success
-  type: str
 offline:
   description: Whether there is a cluster whose API no host can read.
   returned: success
   type: bool
-creating:
-  description: Whether the leader must run kubeadm init.
-  returned: success
-  type: bool
 new:
   description: The hosts of this run that are not in the cluster.
-  returned: success
-  type: list
-joining:
-  description: Those of them that join.
   returned: success
   type: list
 unselected:
@@ -46,10 +34,6 @@ unselected:
   type: list
 witnesses:
   description: Workers outside this run, if it is to make a cluster.
-  returned: success
-  type: list
-adopted:
-  description: Hosts that something else joined to this cluster.
   returned: success
   type: list
 surveys:
@@ -64,8 +48,4 @@ restarting:
   description: Hosts on which something restarts.
   returned: success
   type: list
-changing:
-  description: Whether the running cluster changes.
-  returned: success
-  type: bool
 """

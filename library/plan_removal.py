@@ -36,7 +36,7 @@ hosts:
   returned: success
   type: list
 operations:
-  description: The operations in order, each with its C(host) and C(step).
+  description: The operations in order, each with its C(host).
   returned: success
   type: list
 """

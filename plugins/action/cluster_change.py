@@ -18,12 +18,9 @@ from ..plugin_utils.procedures.drafting import Draft
 from ..plugin_utils.run.plan import Plan
 from ..plugin_utils.steps.jobs import Rehearsal
 
-# `show` gives only the first and the last. The others are as the first.
-_OF_THE_LOOP = ("begin", "check", "prepare", "start", "finish", "confirm", "undo", "abort", "end")
-
 
 class ActionModule(RunAction):
-    _VALID_ARGS = frozenset({"operation", "step"})
+    _VALID_ARGS = frozenset({"operation"})
 
     def _survey(self) -> Result:
         name = self.target.name
@@ -102,7 +99,7 @@ class ActionModule(RunAction):
         return {**result, "snapshot": progress.snapshot, "backup": progress.backup}
 
     def act(self, operation: str = "", **_: Any) -> Result:
-        if operation in _OF_THE_LOOP:
+        if operation in ("begin", "end"):
             return self.operate(last=operation == "end")
         operations = {
             "survey": self._survey,

@@ -8,10 +8,10 @@ from ..plugin_utils.output import outcome
 
 
 class ActionModule(RunAction):
-    _VALID_ARGS = frozenset({"step"})
+    _VALID_ARGS = frozenset({"operation"})
 
-    def act(self, step: Any = 0, **_: Any) -> Result:
-        result = self.operate(last=int(step) < 0)
+    def act(self, operation: str = "", **_: Any) -> Result:
+        result = self.operate(last=operation == "end")
         done = self.progress.done if result["changed"] else []
         if done:
             self.say("\n".join(outcome.changed(done)))

@@ -86,18 +86,12 @@ class ActionModule(RunAction):
             asked = list(dict.fromkeys([layout.leader, *asked]))
         return {
             "changed": False,
-            "leader": layout.leader,
-            "creating": layout.creating,
             "offline": layout.offline,
             "new": layout.new,
-            "joining": layout.joining,
             "unselected": [name for name in layout.nodes if name not in layout.selected],
             "witnesses": (self.store.load(Outside) or Outside([])).hosts,
-            "adopted": layout.adopted,
             "surveys": asked,
             "tries": list(planner.tries),
             "spared": [name for name in self.selected if site.archive and name not in layout.new],
             "restarting": list(draft.rehearsals),
-            "changing": bool(draft.rehearsals)
-            or any(s.kind == "configmaps" for s in draft.plan.summaries),
         }

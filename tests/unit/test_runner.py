@@ -177,6 +177,20 @@ def test_a_run_withdraws_its_token_after_a_failed_join_and_none_if_it_never_had_
     assert len(hosts.asked(tokens.DeleteToken)) == withdrawn
 
 
+def test_a_step_must_name_its_guard():
+    with pytest.raises(TypeError, match="must name its guard"):
+        type("Forgetful", (Step,), {})
+
+
+def test_what_ends_a_run_writes_to_the_api_under_the_lock():
+    model, asked = inventory({"cp1": {}}, node_labels={"a": "b"}), []
+    plan = procedure.plan(site_of(model, {"cp1": member(model, "cp1")}), Needs(), [])
+    marking = [step for step in plan.steps if isinstance(step, cluster.MarkNodes)]
+    plan = replace(plan, procedures=[Procedure(marking)])
+    runner.carry_out(Run(plan, lambda _host, request: asked.append(type(request).__name__)))
+    assert asked == ["TakeLock", "MarkNodes", "ReleaseLock"]
+
+
 def test_a_lock_that_cannot_be_released_does_not_skip_the_last_check():
     model, said, asked = inventory({"cp1": {}}), [], []
 

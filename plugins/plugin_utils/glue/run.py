@@ -5,10 +5,10 @@ plan's hosts, delegating to each. Each item only keeps its connection, and the l
 whole plan. All items of a loop run in one process.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from ...module_utils.findings import Refusal
 from ...module_utils.messages import Request
@@ -21,13 +21,12 @@ from ..procedures import prepare
 from ..procedures.drafting import Draft
 from ..procedures.prepare import Preparation
 from ..run import runner
-from ..run.plan import Plan, Step, Summary
+from ..run.plan import Plan, Summary
 from ..run.state import Progress, Run
 from . import saved_plan
 from .action import Action, Result
 from .site import SiteAction
 
-_Step = TypeVar("_Step", bound=Step)
 _CONNECTED: dict[str, Action] = {}
 
 
@@ -132,12 +131,10 @@ class RunAction(SiteAction):
         """The items of the loop that carries a plan out."""
         if self.checking or not plan.steps:
             return []
-        items = [
-            {"operation": "begin", "step": 0, "host": host, "label": host} for host in plan.hosts
-        ]
+        items = [{"operation": "begin", "host": host, "label": host} for host in plan.hosts]
         return [
             *items,
-            {"operation": "end", "step": -1, "host": items[0]["host"], "label": "the plan"},
+            {"operation": "end", "host": items[0]["host"], "label": "the plan"},
         ]
 
     def current_run(self) -> Run:
@@ -155,27 +152,10 @@ class RunAction(SiteAction):
     def operate(self, last: bool) -> Result:
         _CONNECTED[self.target.name] = self
         if not last or self.checking:
-            return {"changed": False, "stopped": False}
+            return {"changed": False}
         run = self.current_run()
         done = len(run.progress.done)
         runner.carry_out(run)
         self.store.save(run.progress)
         self.store.save(replace(run.plan, procedures=()))
-        return {"changed": len(run.progress.done) > done, "stopped": False}
-
-    def steps_of(self, kind: type[_Step]) -> list[_Step]:
-        """Those that are still to be taken."""
-        return [step for step in self.plan.steps if isinstance(step, kind)]
-
-    def perform(self, steps: Iterable[Step], keep: bool = False) -> Result:
-        """For a module that is one step of the plan: take it with this task's own connection."""
-        _CONNECTED[self.target.name] = self
-        run, changes = self.current_run(), []
-        for step in steps:
-            if summary := step.describe():
-                changes.append(summary.title)
-            if not self.checking:
-                step.perform(run)
-        if keep:
-            self.store.save(run.progress)
-        return {"changed": bool(changes), "changes": changes, "findings": []}
+        return {"changed": len(run.progress.done) > done}

@@ -11,7 +11,7 @@ from ..inventory import hardening, probes
 from ..kubernetes import cis
 from ..model.config import JOIN, KUBEADM
 from ..model.located import listing
-from ..run.plan import Change, Step, Summary
+from ..run.plan import Change, Guard, Step, Summary
 from ..run.state import Run
 
 # The check that each answers.
@@ -20,6 +20,7 @@ _CHECKS = {UNITS: "4.1.1", KUBELET_FILE: "4.1.9", ETCD_DATA: "1.1.12"}
 
 @dataclass
 class RestrictFiles(Step):
+    guard = Guard.OFFLINE
     requests: Mapping[str, Restrict]
 
     def describe(self) -> Summary:

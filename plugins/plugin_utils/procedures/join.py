@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..compare.site import Site
 from ..model.config import INIT
 from ..render.kubeadm import render
-from ..run.plan import Guard, Step
+from ..run.plan import Step
 from ..steps import membership
 
 
@@ -20,9 +20,7 @@ def steps(site: Site) -> Iterator[Step]:
 
     def join(names: list[str], certificate_key: str = "") -> Step:
         requests = {name: membership.request(site, name, certificate_key) for name in names}
-        return membership.Kubeadm(
-            requests, membership.leftovers(site, names), Guard.LOCK, 60 * minutes
-        )
+        return membership.Kubeadm(requests, membership.leftovers(site, names), 60 * minutes)
 
     if layout.stale_nodes:
         yield membership.DeleteNodes(layout.leader, layout.stale_nodes)

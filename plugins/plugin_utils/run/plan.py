@@ -47,7 +47,7 @@ class Summary:
 
 
 class Guard(Enum):
-    # It needs no API. The node's own file locks keep other runs away.
+    # It writes nothing to the API, or no API can take a lock. The node's own file locks keep other runs away.
     OFFLINE = "offline"
     # The run holds the cluster's lock.
     LOCK = "lock"
@@ -65,7 +65,8 @@ class NodeState(NamedTuple):
 class Step:
     """Its hosts and its order are fixed when the plan is made."""
 
-    guard: Guard = Guard.OFFLINE
+    # There is no default, so that no step writes to the API without the lock by oversight.
+    guard: Guard
     # The user's health check must pass after it.
     checked: bool = False
     # Nodes that are known to be down, and that the guard passes over before and after the step.
@@ -76,6 +77,10 @@ class Step:
     # The hosts that it drains, and what the check of the plan has found on them.
     drain: Sequence[str] = ()
     evicts: Sequence[str] = ()
+
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "guard"):
+            raise TypeError(f"The step {cls.__name__} must name its guard.")
 
     def describe(self) -> Summary | None:
         """None for a step that only serves another, or only reads."""

@@ -72,9 +72,9 @@ def _settings(host: str, new: Record) -> Iterator[Change]:
 class Kubeadm(Step):
     """kubeadm init or join, on hosts side by side. Each takes a failed attempt back by itself."""
 
+    guard = Guard.LOCK
     requests: Mapping[str, bootstrap.Bootstrap]
     notes: Sequence[str]
-    guard: Guard = Guard.OFFLINE
     lock_seconds: int = 0
 
     def describe(self) -> Summary:
@@ -102,6 +102,7 @@ class Kubeadm(Step):
 class Init(Kubeadm):
     """The hosts that will join pull their images meanwhile. What that leaves out, their join does."""
 
+    guard = Guard.OFFLINE
     pulls: Mapping[str, FetchSupplies] = field(default_factory=dict)
 
     def perform(self, run: Run) -> None:

@@ -35,7 +35,7 @@
     # Each item hands the runner a connection to its host, and the last one runs the whole plan.
     - name: Carry it out
       lockstep.kubeadm.node_removal:
-        step: "{{ item.step }}"
+        operation: "{{ item.operation }}"
       loop: "{{ __lockstep_removal.operations }}"
       loop_control:
         label: "{{ item.label }}"
