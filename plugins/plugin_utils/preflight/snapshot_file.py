@@ -111,6 +111,9 @@ def current_values(file: IO[bytes]) -> Iterator[tuple[bytes, bytes]]:
     seen = set()
     try:
         for revision, message in _Database(file).bucket(b"key"):
+            # An earlier restore has moved the revision ahead with an empty entry.
+            if not message:
+                continue
             fields = _byte_fields(message)
             key = fields[_KEY_FIELD]
             # Hashes take half the memory of the keys themselves.
