@@ -214,7 +214,11 @@ def test_a_containerd_that_reads_another_file_is_refused(cluster):
 
 def admission(*plugins):
     document = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration"}
-    entries = [{"name": name, "configuration": {}} for name in plugins]
+    own = {
+        "apiVersion": "pod-security.admission.config.k8s.io/v1",
+        "kind": "PodSecurityConfiguration",
+    }
+    entries = [{"name": name, "configuration": own} for name in plugins]
     return {"admission-control-config-file": {"content": document | {"plugins": entries}}}
 
 

@@ -159,7 +159,10 @@ def test_a_new_root_of_containerd_restarts_nothing(play, started):
 @pytest.mark.long
 def test_a_node_that_joins_again_gets_the_new_root_and_then_keeps_it(play, node):
     def join_again(**variables):
-        run = play("remove_node", lockstep_remove="w1")
+        # Earlier tests may have left pods with no controller.
+        run = play(
+            "remove_node", lockstep_remove="w1", lockstep_allow=["drain-loses-data:default/*"]
+        )
         assert run.ok, str(run)
         run = play("site", more=on_w1(**variables))
         assert run.ok, str(run)
