@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...module_utils.apply import guards, rebuild, restore
-from ...module_utils.apply.backup import PIECE
 from ...module_utils.findings import Refusal
 from ...module_utils.observe.membership import STATIC_PODS
 from ...module_utils.observe.observed import KUBELET
@@ -13,6 +12,9 @@ from ..model.located import listing
 from ..preflight.backups import Opened
 from ..run.plan import Change, Guard, Step, Summary
 from ..run.state import Run
+
+# How much of an archive is on its way to all hosts together. Ansible holds many copies of it.
+_IN_FLIGHT = 4 << 20
 
 
 @dataclass
@@ -48,8 +50,7 @@ class Prepare(Step):
         hosts = list(self.stages)
         start = 0
         with self.archive.stream(run.vault) as stream:
-            # Ansible makes its copies of a piece for each host.
-            while piece := stream.read(PIECE // len(hosts)):
+            while piece := stream.read(_IN_FLIGHT // len(hosts)):
                 run.on_each(partial(self._send, run, start, piece), hosts)
                 start += len(piece)
         run.on_each(partial(self._prepare, run), hosts)
