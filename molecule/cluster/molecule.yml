@@ -22,7 +22,6 @@ scenario:
     - idempotence
     - verify converged
     - verify audit
-    - verify safety
     - verify faults
     - verify growth
     - verify upgrade

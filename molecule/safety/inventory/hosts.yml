@@ -1,0 +1,8 @@
+---
+kube_control_plane:
+  hosts:
+    cp1: {ansible_host: lab-cp1}
+kube_node:
+  hosts:
+    cp1:
+    w1: {ansible_host: lab-w1}
