@@ -48,11 +48,14 @@ def _in_etcd(script: str) -> None:
     nodes.as_root("cp1", f"python3 -c {shlex.quote(_ETCD + script)}")
 
 
-def _descendants(process: int) -> Iterator[int]:
+def _descendants(process: int, depth: int = 0) -> Iterator[int]:
+    """Yield the playbook, its tasks' processes, and the programs that those run."""
     for path in Path(f"/proc/{process}/task").glob("*/children"):
         for child in map(int, path.read_text().split()):
-            yield child
-            yield from _descendants(child)
+            # Between vfork and exec, a task's child has its parent's very memory, which would count twice.
+            if depth < 2 or not os.path.samefile(f"/proc/{child}/exe", f"/proc/{process}/exe"):
+                yield child
+                yield from _descendants(child, depth + 1)
 
 
 def _memory_of_children() -> int:

@@ -49,6 +49,11 @@ def helm() -> Path:
     return _install("helm", ["kubernetes-helm"]) / "helm"
 
 
+def age() -> Path:
+    """The folder that holds age and age-keygen."""
+    return _install("age", ["age"])
+
+
 def python(version: str) -> Path:
     return _install(f"python{version}", [f"python={version}"]) / "python"
 

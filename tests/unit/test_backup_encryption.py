@@ -30,6 +30,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Plan
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.restore import Prepare
+from ansible_collections.lockstep.kubeadm.tools import binaries
 from facts import member, site_of
 from support import PROJECT, found, inventory, read_tree, run
 
@@ -41,6 +42,11 @@ DATA = random.Random(1).randbytes(200_000)
 RECIPIENT = "age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p"
 # Made by the playbook's own step in release 0.1.0, of a real etcd. Their PEM files hold no keys.
 RELEASED = sorted((PROJECT / "tests/cases/released/backups").iterdir())
+
+
+@pytest.fixture(autouse=True)
+def _age(monkeypatch):
+    monkeypatch.setenv("PATH", f"{binaries.age()}:{os.environ['PATH']}")
 
 
 def write_archive(target, data=DATA):
