@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import messages
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.objects import Marks
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import digest
@@ -52,11 +53,21 @@ class Hosts:
         first = cluster.control_plane[0]
         self._of_worker = {"kubelet": self._files[first]["kubelet"]}
         self._maps = survey.generate_shared(configs[first], proxy=True)
+        self._configz = {
+            "kubelet": yaml.safe_load(self._of_worker["kubelet"]),
+            "kube-proxy": yaml.safe_load(self._maps["kube-proxy"]),
+        }
 
     def _process(self, host: Host, component: str) -> Instance:
         given = host.configs["join"].gates(component)
         gates = catalogue.in_effect(self._cluster.version.minor, component, given)
-        return Instance("", component, str(self._cluster.version), gates=dict(gates))
+        return Instance(
+            "",
+            component,
+            str(self._cluster.version),
+            gates=dict(gates),
+            settings=self._configz.get(component),
+        )
 
     def _overview(self) -> overview.Overview:
         nodes = {}

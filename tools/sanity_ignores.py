@@ -23,6 +23,7 @@ _PROVIDED = {
 }
 _UTILS = "plugins/plugin_utils"
 _UNDERSCORE = "pylint:disallowed-name # _ names what is not used"
+_LICENCE = "validate-modules:missing-gplv3-license # Apache-2.0"
 _SINGLE = {
     "plugins/modules/kubeadm_config.py": [
         f"validate-modules:{code} # only its action plugin passes `files`"
@@ -85,8 +86,8 @@ def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]
     yield from sorted({habit for node in ast.walk(_tree(path)) for habit in _habits(node)})
     if name.startswith("library/"):
         yield "shebang # a module"
-    elif name.startswith("plugins/modules/"):
-        yield "validate-modules:missing-gplv3-license # Apache-2.0"
+    elif name.startswith(("plugins/modules/", "plugins/lookup/")):
+        yield _LICENCE
     libraries = _libraries(root, path)
     if (package := path.with_name("__init__.py")).exists():
         libraries |= _libraries(root, package)
@@ -98,7 +99,10 @@ def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]
 
 
 def text(root: Path, pythons: Sequence[str] = PYTHONS) -> str:
-    return "".join(
+    documents = (
+        f"{path.relative_to(root)} {_LICENCE}\n" for path in root.glob("plugins/lookup/*.yml")
+    )
+    return "".join(sorted(documents)) + "".join(
         f"{path.relative_to(root)} {departure}\n"
         for path in sorted([*root.glob("library/*.py"), *root.glob("plugins/**/*.py")])
         if not path.is_symlink()

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import time
 
 import pytest
 import yaml
@@ -109,9 +110,8 @@ def test_the_route_from_the_api_server(backend, environment, codes):
     server = Instance(
         "cp1", "kube-apiserver", source="metrics", flags={}, environment=environment, admission={}
     )
-    assert [
-        f.code for f in result.judge(Observed("", instances=[server], webhooks=[webhook])).findings
-    ] == codes
+    observed = Observed("", instances=[server], webhooks=[webhook], backed_up=int(time.time()))
+    assert [finding.code for finding in result.judge(observed).findings] == codes
 
 
 HPA = matching.Request(
