@@ -72,6 +72,10 @@ def test_a_container_that_containerd_does_not_list_is_an_orphan(
         # One that a pod has started inside itself, and one of Docker's.
         "/proc/8/cgroup": f"0::/kubepods/pod2/{'b' * 64}/docker/{'c' * 64}\n",
         "/proc/9/cgroup": f"0::/system.slice/docker-{'d' * 64}.scope\n",
+        # A pause container.
+        "/proc/21/cgroup": f"{pod}/cri-containerd-{'e' * 64}.scope\n",
+        "/proc/21/status": "Name:\tpause\nPPid:\t20\n",
+        "/proc/20/cmdline": f"containerd-shim-runc-v2\0-id\0{'e' * 64}\0-address\0/run/c.sock\0",
         "/bin/ctr": f"#!/bin/sh\n{ctr}\n",
     }
     write_tree(tmp_path, files)

@@ -112,9 +112,13 @@ def like_kubespray(node, kubectl):
         "--kubeconfig=/etc/kubernetes/kubelet.conf"
     )
 
+    def has_its_pods():
+        with contextlib.suppress(AssertionError):
+            return "kube-proxy" in kubectl("get", "--raw", "/api/v1/nodes/w1/proxy/pods")
+
     def restart():
         w1.check_output("systemctl daemon-reload && systemctl restart kubelet")
-        wait_for(lambda: w1.socket("tcp://127.0.0.1:10248").is_listening, "the kubelet", 60)
+        wait_for(has_its_pods, "the kubelet", 120)
 
     w1.check_output(f"cp {KUBELET} /root/kubelet-config.yaml; mkdir -p $(dirname {drop_in})")
     w1.check_output("echo %s > %s", unit, drop_in)

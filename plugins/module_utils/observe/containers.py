@@ -37,14 +37,33 @@ def pods_cgroup_drivers(tree: Tree) -> list[str]:
     return sorted({"systemd" if ".scope" in path else "cgroupfs" for path in paths})
 
 
+def _parent(tree: Tree, process: str) -> str:
+    with contextlib.suppress(OSError):
+        if found := re.search(r"(?m)^PPid:\s*(\d+)", tree.read(f"/proc/{process}/status") or ""):
+            return found[1]
+    return ""
+
+
+def _is_sandbox(tree: Tree, container: str, process: str) -> bool:
+    """A pod's shim has the ID of the pod's pause container."""
+    with contextlib.suppress(OSError):
+        return f"\0-id\0{container}\0" in (
+            tree.read(f"/proc/{_parent(tree, process)}/cmdline") or ""
+        )
+    return False
+
+
 def _running(tree: Tree) -> dict[str, str]:
-    """The first process of each running container, by the container's ID."""
+    """The first process of each running container, by the container's ID.
+
+    Pause containers are left out. They do no work, and Debian's containerd 1.7 loses them at a restart.
+    """
     first: dict[str, str] = {}
     for process, path in sorted(_pod_cgroups(tree), key=lambda entry: int(entry[0])):
         # A pod that runs containers of its own has their IDs further down.
         if container := re.search(r"\b[0-9a-f]{64}\b", path):
             first.setdefault(container[0], process)
-    return first
+    return {name: pid for name, pid in first.items() if not _is_sandbox(tree, name, pid)}
 
 
 def orphans(tree: Tree, address: str) -> list[str] | None:
@@ -91,7 +110,8 @@ def containerd_settings(tree: Tree) -> dict[str, list[str]]:
     """The values that running pods have of containerd's settings, the newest pod's last."""
     mounts = tree.read("/proc/self/mountinfo") or ""
     values: dict[str, list[str]] = {}
-    for shim in processes.find(_SHIM):
+    at_work = {_parent(tree, process) for process in _running(tree).values()}
+    for shim in (shim for shim in processes.find(_SHIM) if str(shim.pid) in at_work):
         with contextlib.suppress(OSError):  # The pod may end at any moment.
             for name, value in _of_pod(shim, mounts):
                 others = [other for other in values.get(name, ()) if other != value]
