@@ -9,7 +9,7 @@ from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
 from ..module_utils.observe.facts import Identify, NodeFacts
 from ..module_utils.observe.membership import MEMBER
 from ..plugin_utils.compare import protections
-from ..plugin_utils.glue.action import Result
+from ..plugin_utils.glue.action import Result, Secrets
 from ..plugin_utils.glue.site import SiteAction
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
@@ -19,7 +19,7 @@ from ..plugin_utils.inventory.variables import PREFIX
 from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.model.located import Located
 from ..plugin_utils.model.secrets import conceal_finding
-from ..plugin_utils.output.diff import has_secret
+from ..plugin_utils.output.diff import has_secret, without_dropped_values
 from ..plugin_utils.preflight import hosts
 from ..plugin_utils.preflight.layout import Layout, Seat
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, offline, render
@@ -80,7 +80,12 @@ class ActionModule(SiteAction):
             refuse_errors(conceal_finding(finding, self.secrets) for finding in findings)
 
     def _write(self, root: str, files: Files, shipped: Files) -> Result:
-        return self.call("kubeadm_config", {"root": root, "files": files, "shipped": shipped})
+        result = self.call("kubeadm_config", {"root": root, "files": files, "shipped": shipped})
+        # Only a play that plans has asked the node which of its settings came from a vault.
+        for entry in () if self.store.has(Secrets) else result.get("diff", ()):
+            if entry["after_header"] not in shipped:
+                entry["before"] = without_dropped_values(entry["before"], entry["after"])
+        return result
 
     def _inventory_root(self) -> str:
         """A host with a scratch root is never changed live, unless the task itself says so."""

@@ -9,14 +9,14 @@ from ansible.utils.display import Display
 from jinja2 import pass_context
 
 from ..module_utils.findings import WARNING, Refusal
-from ..plugin_utils.inventory.reader.origins import all_vaulted_texts, template_variables
+from ..plugin_utils.inventory.reader.origins import possibly_vaulted, template_variables
 from ..plugin_utils.model.secrets import conceal
 from ..plugin_utils.render.settings import Text, gates_flag, kubeadm_file
 
 
-def _text_of(context: Any, make: Callable[[], Text]) -> str:
+def _text_of(context: Any, given: object, make: Callable[[], Text]) -> str:
     def concealed(message: object) -> str:
-        return conceal(str(message), all_vaulted_texts(template_variables(context).values()))
+        return conceal(str(message), possibly_vaulted(given, template_variables(context)))
 
     try:
         text, findings, _shipped = make()
@@ -33,12 +33,12 @@ def _text_of(context: Any, make: Callable[[], Text]) -> str:
 
 @pass_context
 def kubeadm_config(context: Any, settings: Any, join: Any = False, role: str | None = None) -> str:
-    return _text_of(context, lambda: kubeadm_file(settings, boolean(join), role))
+    return _text_of(context, settings, lambda: kubeadm_file(settings, boolean(join), role))
 
 
 @pass_context
 def feature_gates(context: Any, gates: Any, version: Any) -> str:
-    return _text_of(context, lambda: gates_flag(gates, version))
+    return _text_of(context, gates, lambda: gates_flag(gates, version))
 
 
 class FilterModule:

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import os
 import select
 import socket
 import socketserver
+import ssl
 import sys
 import threading
 import time
@@ -13,6 +15,7 @@ import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import client as clients
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.streams import tls_context
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.tools import pki
 from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
@@ -211,3 +214,16 @@ def test_an_answer_that_never_ends_meets_the_time_limit(saved):
 
     with serving(drip) as at, pytest.raises(Refusal, match=r"no answer in 0\.3 s"):
         connect(saved(server=f"http://{at}"), timeout=0.3).get("/version")
+
+
+def test_a_key_is_never_in_a_file_with_a_name(monkeypatch):
+    pair = pki.issue("CN=admin")
+    load, names = ssl.SSLContext.load_cert_chain, []
+
+    def watched(context, *paths, password):
+        names.extend(os.stat(path).st_nlink for path in paths)
+        load(context, *paths, password=password)
+
+    monkeypatch.setattr(ssl.SSLContext, "load_cert_chain", watched)
+    tls_context(None, pair.pem + pair.key)
+    assert set(names) == {0}

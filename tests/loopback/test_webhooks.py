@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 import webhook
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.client import ApiError
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.client import ApiError, Client
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.tools import pki, simulated
 from control_plane import SERVICES, encoded, free_port, until
@@ -139,7 +139,10 @@ def world(plane):
     world.add("unchecked", listens=False, kind="Validating")
     world.add("denying", path="/deny", kind="Validating")
     world.add("for-teams", objectSelector={}, namespaceSelector={"matchExpressions": [{"key": "team", "operator": "Exists"}]})  # fmt: skip
-    world.add("conditional", matchConditions=[{"name": "never", "expression": "false"}])
+    world.add(
+        "conditional",
+        matchConditions=[{"name": "never", "expression": "object.metadata.name == 'another'"}],
+    )
     world.add("for-deployments", objectSelector={}, rules=[rule], path="/allow")
     pair = pki.issue("CN=by-url", CA, ["127.0.0.1"])
     url = f"https://127.0.0.1:{world.serve('127.0.0.1', pair.pem + pair.key)}/mutate"
@@ -266,6 +269,19 @@ def test_the_probe_says_what_excluded_a_webhook(probed, case, name, field, why):
     assert any(
         f["code"] == "webhook-not-matched" and why in f["message"] for f in probed["findings"]
     )
+
+
+def test_another_clients_call_is_not_taken_for_the_probes(world, probed, tmp_path, monkeypatch):
+    dry_run = Client.dry_run
+
+    def on_a_busy_cluster(client, path, body):
+        dry_run(client, path, body | {"metadata": body["metadata"] | {"name": "another"}})
+        return dry_run(client, path, body)
+
+    monkeypatch.setattr(Client, "dry_run", on_a_busy_cluster)
+    found = probe(world.server, tmp_path, webhook.pod("conditional"), webhook.pod("healthy"))
+    assert part(found["probes"][0], "conditional")["outcome"] == "unverified"
+    assert part(found["probes"][1], "healthy")["outcome"] == "called"
 
 
 def test_a_workload_is_probed_with_its_pod_and_a_taken_name_is_no_obstacle(world, tmp_path):

@@ -163,6 +163,26 @@ def test_neither_an_error_nor_a_diff_shows_a_secret(tmp_path):
     assert (tmp_path / "file").read_text().count("SeCr") == 2
 
 
+def test_a_dropped_secret_and_what_a_filter_has_made_of_one_are_not_shown(tmp_path):
+    vault = VaultLib().encrypt("token: terCeS-desrever", VaultSecret(b"p"))
+    write_tree(tmp_path, {"password": "p", "group_vars/all.yml": vault})
+    before = VERSION | {"kubelet_configuration": {"providerID": "{{ token }}", "maxPods": 50}}
+    after = VERSION | {"kubelet_configuration": {"maxPods": 60}}
+    wrong = VERSION | {"cluster_name": "{{ token | reverse }} x"}
+    tasks = [
+        module(settings=before, dest=f"{tmp_path}/file"),
+        module(settings=after, dest=f"{tmp_path}/file"),
+        {"debug": {"msg": "{{ wrong | lockstep.kubeadm.kubeadm_config }}"}},
+    ]
+    options = ("--diff", "--vault-password-file", tmp_path / "password")
+    done = play(tmp_path, tasks, *options, variables=json.dumps({"wrong": wrong}))
+    _first, dropped, of_filter = done.stdout.split("\nTASK [")[1:]
+    assert ("terCeS" in dropped, "SeCret" in of_filter + done.stderr) == (False, False)
+    assert "-providerID: (hidden)" in dropped
+    assert "-maxPods: 50" in dropped
+    assert "(hidden)" in of_filter
+
+
 def test_the_text_of_settings_with_a_secret_is_returned_only_under_no_log(tmp_path):
     write_tree(tmp_path, {"password": "a password", "secret.yml": "client: SeCrEt-one"})
     password = ("--vault-password-file", tmp_path / "password")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.guards import SaveSnapshot
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.probe_pods import (
     EndProbes,
     ProbePod,
@@ -117,8 +118,8 @@ def test_an_alarm_fails_and_refuses_a_plan_that_must_write(fault, alarm):
     def refusals(playbook, step):
         return found(drafting.plan(playbook, site(etcd=etcd), [Procedure([step])], []).findings)
 
-    assert refusals("reboot", Snapshot("cp1", 1)) == {("cluster-unhealthy", "etcd")}
-    assert refusals("restore", Snapshot("cp1", 1)) == set()
+    assert refusals("reboot", Snapshot("cp1", SaveSnapshot(1))) == {("cluster-unhealthy", "etcd")}
+    assert refusals("restore", Snapshot("cp1", SaveSnapshot(1))) == set()
     assert refusals("site", drafting.last_check(site())) == set()
 
 

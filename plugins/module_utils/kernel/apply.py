@@ -81,9 +81,13 @@ def _change_live(tree: Tree, applied: Statement, outcome: Outcome) -> None:
 def _tell_systemd(tree: Tree, outcome: Outcome) -> None:
     wanted, rewritten = keeper.seconds(tree), tree.resolve(own_files.TIMER_FILE) in tree.changed
     if rewritten and not wanted and outcome.will("stop the keeper"):
-        attempt("systemctl", "stop", own_files.TIMER)
+        # That also fails for a timer that has never been started.
+        done = attempt("systemctl", "stop", own_files.TIMER)
+        if keeper.running():
+            fix = f"run `systemctl stop {own_files.TIMER}`"
+            raise Refusal(f"The keeper's timer does not stop: {done.text}", fix)
     if not outcome.check and any("/systemd/" in path for path in tree.changed):
-        attempt("systemctl", "daemon-reload")
+        run("systemctl", "daemon-reload", fix="the settings are in place; run that command")
     if wanted and (rewritten or not keeper.running()):
         if not rewritten:
             change = differences.Difference("keeper", "stopped", f"every {wanted} s")

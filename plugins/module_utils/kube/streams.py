@@ -7,6 +7,7 @@ byte now and then hold us for ever.
 from __future__ import annotations
 
 import base64
+import contextlib
 import http.client
 import io
 import os
@@ -16,7 +17,7 @@ import ssl
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -143,6 +144,17 @@ class Tls(Stream):
         return self._tls.getpeercert(binary_form=True) or b""
 
 
+@contextlib.contextmanager
+def _nameless_file(text: str) -> Iterator[str]:
+    """Yield a path from which OpenSSL can read the text once. No kill leaves the file behind."""
+    # /run is in memory, and has room on a node whose disk is full.
+    folder = "/run" if os.access("/run", os.W_OK) else None
+    with tempfile.TemporaryFile("w+", dir=folder) as file:
+        file.write(text)
+        file.seek(0)
+        yield f"/dev/fd/{file.fileno()}"
+
+
 def tls_context(trusted: str | None, pair: str = "") -> ssl.SSLContext:
     """Trust this PEM, or the system's authorities if it is empty, or anyone if it is None."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -157,13 +169,8 @@ def tls_context(trusted: str | None, pair: str = "") -> ssl.SSLContext:
     else:
         context.load_default_certs()
     if pair:
-        # OpenSSL reads a key only from a file. This one has mode 600 and is gone at once.
-        # /run is in memory, and has room on a node whose disk is full.
-        folder = "/run" if os.access("/run", os.W_OK) else None
-        with tempfile.NamedTemporaryFile("w", dir=folder) as file:
-            file.write(pair)
-            file.flush()
-            context.load_cert_chain(file.name, password="")
+        with _nameless_file(pair) as certificate, _nameless_file(pair) as key:
+            context.load_cert_chain(certificate, key, password="")
     return context
 
 

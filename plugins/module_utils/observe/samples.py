@@ -48,7 +48,7 @@ def version(metrics: bytes) -> str:
 
 def _by_webhook(metrics: bytes, name: str, **only: str) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for labels, value in series(metrics, f"apiserver_admission_webhook_{name}"):
+    for labels, value in series(metrics, f"apiserver_admission_{name}"):
         if only.items() <= labels.items():
             kind = MUTATING if labels.get("type") in ("admit", MUTATING) else VALIDATING
             counts[f"{kind}/{labels.get('name')}"] += int(value)
@@ -61,9 +61,14 @@ def admission(metrics: bytes) -> dict[str, Any]:
     return {
         "started": next((at for _, at in series(metrics, "process_start_time_seconds")), None),
         "plugins": sorted({labels.get("name", "") for labels, _ in ran}),
-        "creations": _by_webhook(metrics, "admission_duration_seconds_count", operation="CREATE"),
-        "failed_open": _by_webhook(metrics, "fail_open_count"),
+        "creations": _by_webhook(
+            metrics, "webhook_admission_duration_seconds_count", operation="CREATE"
+        ),
+        "exclusions": _by_webhook(
+            metrics, "match_condition_exclusions_total", kind="webhook", operation="CREATE"
+        ),
+        "failed_open": _by_webhook(metrics, "webhook_fail_open_count"),
         "failed_closed": _by_webhook(
-            metrics, "rejection_count", error_type="calling_webhook_error"
+            metrics, "webhook_rejection_count", error_type="calling_webhook_error"
         ),
     }

@@ -12,6 +12,7 @@ import hmac
 import multiprocessing
 import os
 import pickle
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +26,7 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
+@cache
 def _cipher() -> AESGCM:
     # Python draws this key at random for the playbook's process, whose children inherit it.
     run_key = multiprocessing.current_process().authkey

@@ -1,6 +1,7 @@
 """Files as --diff may show them: with no secret, and no environment value."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 import yaml
 
@@ -9,6 +10,8 @@ from ..compare.settings import ENVIRONMENTS
 from ..model.secrets import HIDDEN, conceal
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# A boolean, a version, or a small number with its unit.
+_NO_SECRET = re.compile(r"true|false|v?\d+\.\d+\.\d+|\d{0,3}(m|s|h|%|[KMG]i)?")
 
 
 def _hidden(node: yaml.Node, secrets: frozenset[str], in_environment: bool) -> Iterator[yaml.Node]:
@@ -23,11 +26,10 @@ def _hidden(node: yaml.Node, secrets: frozenset[str], in_environment: bool) -> I
         yield node
 
 
-def _of_yaml(text: str, secrets: frozenset[str]) -> str:
+def _with_hidden(text: str, find: Callable[[yaml.Node], Iterator[yaml.Node]]) -> str:
     """By its structure, since YAML may quote, escape or fold a value."""
     try:
-        documents = list(yaml.compose_all(text, _LOADER))
-        nodes = {node for document in documents for node in _hidden(document, secrets, False)}
+        nodes = {node for document in yaml.compose_all(text, _LOADER) for node in find(document)}
     except (yaml.YAMLError, ValueError, RecursionError):
         return "(not YAML, and not shown)\n"
     for node in sorted(nodes, key=lambda node: -node.start_mark.index):
@@ -39,6 +41,36 @@ def _of_yaml(text: str, secrets: frozenset[str]) -> str:
         )
         text = text[:start] + name + HIDDEN + text[start + len(text[start:end].rstrip()) :]
     return text
+
+
+def _of_yaml(text: str, secrets: frozenset[str]) -> str:
+    return _with_hidden(text, lambda document: _hidden(document, secrets, False))
+
+
+def _values(node: yaml.Node) -> Iterator[yaml.Node]:
+    """Every value that is not the name of a flag, a volume or a variable."""
+    if isinstance(node, yaml.MappingNode):
+        for key, child in node.value:
+            if key.value != "name":
+                yield from _values(child)
+    elif isinstance(node, yaml.SequenceNode):
+        for child in node.value:
+            yield from _values(child)
+    else:
+        yield node
+
+
+def without_dropped_values(before: str, after: str) -> str:
+    """Hide what only the former text has, for a task that cannot know which of that was a secret."""
+    kept = {
+        node.value for document in yaml.compose_all(after, _LOADER) for node in _values(document)
+    }
+
+    def dropped(document: yaml.Node) -> Iterator[yaml.Node]:
+        others = (node for node in _values(document) if node.value not in kept)
+        return (node for node in others if not _NO_SECRET.fullmatch(node.value))
+
+    return _with_hidden(before.removeprefix("\ufeff"), dropped)
 
 
 def has_secret(yaml_text: str, secrets: frozenset[str]) -> bool:

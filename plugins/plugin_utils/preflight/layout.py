@@ -115,6 +115,24 @@ def _leader(cluster: Cluster, facts: Facts) -> tuple[str, bool]:
     return next(cut_off, cluster.control_plane[0]), True
 
 
+def _one_etcd(facts: Facts) -> Iterator[Finding]:
+    """Refuse control-plane hosts that have the same CA, and no member of etcd in common."""
+    members = {
+        name: {member.id for member in found.cluster.etcd.members}
+        for name, found in facts.items()
+        if found.cluster.etcd.stacked and found.membership.state == MEMBER
+    }
+    first = next(iter(members.values()), set())
+    if others := [name for name, ids in members.items() if ids.isdisjoint(first)]:
+        message = (
+            f"The etcd on {listing(others)} is another than that on "
+            f"{listing(name for name in members if name not in others)}, so there are two clusters. "
+            "That happens when a host that a restore has left out comes back."
+        )
+        fix = "run `kubeadm reset` on each host that the restore has left out, and then site"
+        yield Place().error("host-remains", "etcd", message, fix)
+
+
 def _registered(layout: Layout, facts: Facts, overview: Overview) -> Iterator[Finding]:
     """New nodes against those that the cluster has, which --limit or the inventory may leave out."""
     owners = {address: name for name, node in overview.nodes.items() for address in node.addresses}
@@ -193,6 +211,7 @@ def make(
         out += [replace(finding, host=name) for check in checks for finding in check]
     identities = [(hosts[name], seat.identity) for name, seat in layout.nodes.items()]
     out += nodes.identities(identities, cluster.config)
+    out += _one_etcd(facts)
     out += _registered(layout, facts, overview)
     out += _etcd_can_grow(layout, overview)
     any_host = hosts[layout.selected[0]]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...module_utils.apply.backup import Pack
+from ...module_utils.apply.backup import Pack, SaveUpgradeSnapshot
 from ...module_utils.apply.snapshot_timer import SnapshotTimer
 from ...module_utils.archive import Index
 from ...module_utils.findings import Finding, Refusal, errors
@@ -19,7 +19,8 @@ from ..model.located import Place
 from ..preflight import age
 from ..render.kubeadm import PATCH_NAME, render
 from ..run.plan import Plan, Procedure, Step
-from ..steps.backup import SetTimers, TakeBackup, UpgradeSnapshot
+from ..steps.backup import SetTimers, TakeBackup
+from ..steps.cluster import Snapshot
 from . import drafting
 from .drafting import Draft
 
@@ -105,7 +106,7 @@ def timers(site: Site) -> Iterator[Step]:
 def upgrade_snapshot(site: Site) -> Iterator[Step]:
     """Yield the step that saves an upgrade's way back."""
     if site.leader.host["etcd_snapshots"]:
-        yield UpgradeSnapshot(site.layout.leader, str(site.cluster.version))
+        yield Snapshot(site.layout.leader, SaveUpgradeSnapshot(str(site.cluster.version)))
 
 
 def _encryption_refusals(site: Site) -> Iterator[Finding]:

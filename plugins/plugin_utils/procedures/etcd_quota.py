@@ -6,6 +6,7 @@ Such a cluster takes no write, so the run cannot hold the lock before this is do
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...module_utils.apply.guards import SaveSnapshot
 from ...module_utils.findings import Finding
 from ...module_utils.kube import configmaps
 from ...module_utils.kube.etcd import NOSPACE
@@ -50,7 +51,7 @@ def _steps(site: Site, restarted: safety.Edits) -> Iterator[Step]:
     restarts = reconfigure.Restarts(site, [], "-quota")
     yield AwaitHealthy()
     if restarted and leader["etcd_snapshots"]:
-        yield SnapshotWithoutLock(leader.name, leader["etcd_snapshots"])
+        yield SnapshotWithoutLock(leader.name, SaveSnapshot(leader["etcd_snapshots"]))
     for host, own in restarted.items():
         yield replace(restarts.of({host: own}), guard=Guard.OFFLINE, checked=False)
         yield AwaitHealthy()

@@ -76,19 +76,6 @@ class TakeBackup(Step):
 
 
 @dataclass
-class UpgradeSnapshot(Step):
-    guard = Guard.LOCK
-    host: str
-    version: str
-
-    def describe(self) -> Summary:
-        return Summary("snapshot", "Save a snapshot of etcd", [self.host])
-
-    def perform(self, run: Run) -> None:
-        run.progress.snapshot = run.ask_leader(backup.SaveUpgradeSnapshot(self.version))
-
-
-@dataclass
 class SetTimers(Step):
     guard = Guard.OFFLINE
     # By host: the timer that it has, and the one that it is to get.

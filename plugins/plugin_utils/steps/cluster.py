@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ...module_utils.apply import flannel, guards, objects
 from ...module_utils.apply.charts import InstallChart
 from ...module_utils.files import Tree, digest
+from ...module_utils.messages import Request
 from ...module_utils.observe.inspection import Manifest
 from ...module_utils.observe.overview import FLANNEL, Registered
 from ..compare import shared
@@ -22,18 +23,18 @@ from .restart import changes
 class Snapshot(Step):
     guard = Guard.LOCK
     host: str
-    keep: int
+    request: Request[str]
 
     def describe(self) -> Summary:
         return Summary("snapshot", "Save a snapshot of etcd", [self.host])
 
     def perform(self, run: Run) -> None:
-        run.progress.snapshot = run.ask_leader(guards.SaveSnapshot(self.keep))
+        run.progress.snapshot = run.ask_leader(self.request)
 
 
 def snapshot(leader: Host) -> list[Step]:
     keep = leader["etcd_snapshots"]
-    return [Snapshot(leader.name, keep)] if keep else []
+    return [Snapshot(leader.name, guards.SaveSnapshot(keep))] if keep else []
 
 
 @dataclass

@@ -18,6 +18,8 @@ from .manifest import Subject
 CALLED, FAILED, DENIED, NOT_MATCHED = "called", "failed", "denied", "not-matched"
 NOT_CALLED, UNVERIFIED = "not-called", "unverified"
 _CONDITIONS = "matchConditions"
+_BUSY = f"meanwhile its {_CONDITIONS} have let some requests through, and excluded others"
+_COUNTERS = ("creations", "exclusions", "failed_open")
 
 
 class Part(NamedTuple):
@@ -77,7 +79,7 @@ class Probe:
                 yield place.error("webhook-failed", name, message, fix)
             elif outcome == UNVERIFIED:
                 message = f"Whether {who} was called for {place.label} is not known: {why}."
-                fix = "run again, with the right to get /metrics"
+                fix = "run again" if why == _BUSY else "run again, with the right to get /metrics"
                 yield place.error("unverified", name, message, fix)
 
 
@@ -156,6 +158,8 @@ def _part(
         )
     if rises["failed_open"]:
         return Part(webhook, FAILED, "the call failed, and the API server went on without it")
+    if rises["creations"] and rises["exclusions"]:
+        return Part(webhook, UNVERIFIED, _BUSY)
     if rises["creations"]:
         return Part(webhook, CALLED)
     if refusal:
@@ -187,9 +191,7 @@ def probe(client: Client, subject: Subject, namespace: str, webhooks: Sequence[W
         if not (before and after and before["started"] == after["started"]):
             return None
         key = health.key(webhook)
-        return {
-            n: after[n].get(key, 0) - before[n].get(key, 0) for n in ("creations", "failed_open")
-        }
+        return {name: after[name].get(key, 0) - before[name].get(key, 0) for name in _COUNTERS}
 
     # A webhook sees the labels that earlier ones have left.
     labels = dig(stored, "metadata", "labels", default={}) if stored else request.labels
@@ -200,7 +202,9 @@ def probe(client: Client, subject: Subject, namespace: str, webhooks: Sequence[W
             for seen in (request.labels, labels)
         )
         if webhook.kind == samples.MUTATING and bool(first) != bool(last):
-            last = None if any((rises(webhook) or {"": 1}).values()) else first or last
+            counts = rises(webhook)
+            called = not counts or counts["creations"] or counts["failed_open"]
+            last = None if called else first or last
         parts.append(_part(webhook, last, rises(webhook), refusal))
     found = list(changes.between(subject.body, stored)) if stored else []
     if subject.body["kind"] == "Secret":

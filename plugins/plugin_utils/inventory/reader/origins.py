@@ -106,6 +106,15 @@ def all_vaulted_texts(values: Iterable[Any]) -> frozenset[str]:
     return frozenset(text for leaf, is_vaulted in leaves if is_vaulted for text in _texts(leaf))
 
 
+def possibly_vaulted(value: object, variables: Mapping[str, Any]) -> frozenset[str]:
+    """The texts to hide of a value whose template is not known, as a filter's input is.
+
+    If any variable is from a vault, that is every text which no variable has in the open.
+    """
+    written = [variables[name] for name in variables if name not in ("hostvars", "vars")]
+    return all_vaulted_texts(written) | vaulted_texts(written, value, {})
+
+
 def template_variables(context: Any) -> Mapping[str, Any]:
     """The variables, as they were written, of the template that a filter is called in."""
     templar = TemplateContext.current().templar if Origin else context.parent._templar

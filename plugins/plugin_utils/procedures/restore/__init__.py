@@ -165,7 +165,7 @@ def draft(site: Site) -> Draft:
     out += refusals.still_running(_left_running(site, opened))
     key_plan = keys.plan(site, opened)
     out += dict.fromkeys(key_plan.findings)
-    out += [*refusals.unconfirmed(site, opened), *_unreached(site)]
+    out += [*refusals.unconfirmed(site, opened, _others(site, opened)), *_unreached(site)]
     out += disruptions.of_rebuilds(site, opened.index)
     made = drafting.plan(PLAYBOOK, site, _procedures(site, opened, key_plan), out)
     unsafe = disruptions.of_restarts(site, made.summaries, {})

@@ -185,13 +185,18 @@ def still_running(names: Collection[str]) -> Iterator[Finding]:
         yield _refusal(name, message, "add it to the run, or switch it off for good")
 
 
-def unconfirmed(site: Site, opened: Opened) -> Iterator[Finding]:
+def unconfirmed(site: Site, opened: Opened, left_out: Collection[str]) -> Iterator[Finding]:
     server, confirmed = opened.index.server.removeprefix("https://"), site.leader.host["confirm"]
     if not (confirmed and same_address(confirmed, server)):
         message = (
             f"This would take the cluster at {server} back to {opened.index.when}, on "
             f"{listing(planes_of(site))}."
         )
+        if left_out:
+            message += (
+                f" It leaves out {listing(left_out)}, which would be a second cluster if switched "
+                "on again with its data."
+            )
         message += (
             f" lockstep_confirm is {confirmed}, which is not its address." if confirmed else ""
         )
