@@ -14,6 +14,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.objects imp
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import digest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import (
     facts,
     inspection,
@@ -47,12 +48,12 @@ class Hosts:
             for name in cluster.control_plane
         }
         self._files = {
-            name: survey.generate(config, {}, list(installed.PATHS))
+            name: survey.generate(Machine(), config, {}, list(installed.PATHS))
             for name, config in configs.items()
         }
         first = cluster.control_plane[0]
         self._of_worker = {"kubelet": self._files[first]["kubelet"]}
-        self._maps = survey.generate_shared(configs[first], proxy=True)
+        self._maps = survey.generate_shared(Machine(), configs[first], proxy=True)
         self._configz = {
             "kubelet": yaml.safe_load(self._of_worker["kubelet"]),
             "kube-proxy": yaml.safe_load(self._maps["kube-proxy"]),

@@ -14,6 +14,7 @@ from ..plugins.module_utils.findings import NOTE
 from ..plugins.module_utils.kernel import apply, info, statements
 from ..plugins.module_utils.kernel.boot.events import ANY
 from ..plugins.module_utils.kernel.boot.timeline import Timeline
+from ..plugins.module_utils.machine import Machine
 from ..plugins.module_utils.outcome import Outcome
 
 PACKAGES = """
@@ -55,7 +56,7 @@ def faults(root: Path) -> Iterator[str]:
         if step.event.name == ANY:
             yield f"{step.event.place} casts doubt on every key."
     options = {**SETTINGS, "root": str(root), "may_edit": [], "allow": []}
-    apply.apply(options, outcome := Outcome())
+    apply.apply(Machine(), options, outcome := Outcome())
     applied = statements.read_statement(SETTINGS)
     # Above a minimum, the exact value may depend on the machine, so that is not asked for.
     questions = {found.key: found.key for found in info.ask([], str(root)).predictions}

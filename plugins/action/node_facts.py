@@ -1,6 +1,5 @@
 """Ask a host what a plan needs to know, and keep the answer."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -54,10 +53,10 @@ class ActionModule(SiteAction):
             keep=not self.checking,
             drop_in_folder=host.configs[JOIN].arg(KUBELET, "config-dir"),
         )
-        asked = time.time()
+        asked = self.controller.now()
         facts = self.ask_delegate(request) if self.delegated else self.ask(request)
         # The host read its clock at some moment between the question and the answer.
-        return replace(facts, offset=(facts.time - time.time(), facts.time - asked))
+        return replace(facts, offset=(facts.time - self.controller.now(), facts.time - asked))
 
     def act(self, again: bool = False, **_: Any) -> Result:
         host, result = self.target, Result(changed=False)

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import IO, Any
 
-from .files import LARGEST
+from .disk import LARGEST
 from .findings import Refusal
 from .messages import Message
 
@@ -79,7 +79,8 @@ def write(target: IO[bytes], index: Index, members: Mapping[str, IO[bytes]]) -> 
             _add(tar, name, stream, index.made)
 
 
-def _members(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+def contents(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield each member, unverified. It can be read until the next is asked for."""
     with gzip.GzipFile(fileobj=stream) as plain:
         with tarfile.open(fileobj=plain, mode="r|") as tar:
             for member in tar:
@@ -112,7 +113,7 @@ def verify(stream: IO[bytes]) -> tuple[Index, dict[str, bytes]]:
     found = {}
     keys = {}
     try:
-        members = _members(stream)
+        members = contents(stream)
         index = _index(*next(members, ("", stream)))
         for name, content in members:
             if (path := name.removeprefix(FILES)) in index.keys:
@@ -128,9 +129,3 @@ def verify(stream: IO[bytes]) -> tuple[Index, dict[str, bytes]]:
         odd = min(n for n in {*found, *index.digests} if found.get(n) != index.digests.get(n))
         raise Refusal(f"Its {odd} is missing, or not as it was saved.", _ANOTHER)
     return index, keys
-
-
-def contents(path: str) -> Iterator[tuple[str, IO[bytes]]]:
-    """Of an archive that has been verified. Each can be read until the next is asked for."""
-    with open(path, "rb") as stream:
-        yield from _members(stream)

@@ -6,16 +6,14 @@ import contextlib
 import difflib
 import hashlib
 import os
-import posixpath
 import re
 import stat
-import tempfile
 from typing import Any, NamedTuple
 
+from .disk import Disk, as_bytes, make_folder, write_atomically
 from .findings import Refusal
 
 MARK = "Written by Lockstep"
-LARGEST = 16 << 20
 _SECRET_LINE = re.compile(
     r"(?im)^(.*?(?:password|token|secret|\bauth)\w*[\"']?\s*[=:])[^\n]*\S[^\n]*$"
 )
@@ -42,11 +40,6 @@ def changed_lines(before: str, after: str) -> tuple[str, str]:
     )
 
 
-def as_bytes(text: str) -> bytes:
-    """The very bytes that `Tree.read` made this text of."""
-    return text.encode("utf-8", "surrogateescape")
-
-
 def digest(text: str | None) -> str | None:
     return None if text is None else hashlib.sha256(as_bytes(text)).hexdigest()
 
@@ -62,139 +55,48 @@ class Link(NamedTuple):
     target: str
 
 
-def write_atomically(path: str, data: bytes, mode: int) -> None:
-    """Readers see the old file or the new one, and the new one never has a wider mode."""
-    folder = os.path.dirname(path) or "."
-    make_folder(folder)
-    # The dot keeps systemd and the kubelet from reading the half-written file.
-    descriptor, temporary = tempfile.mkstemp(prefix=".lockstep-", dir=folder)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            with contextlib.suppress(FileNotFoundError, PermissionError):
-                old = os.stat(path)
-                os.fchown(descriptor, old.st_uid, old.st_gid)
-            os.fchmod(descriptor, mode)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise
-    directory = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
+class Tree(Disk):
+    """A disk on which changes can also be staged.
 
-
-def make_folder(path: str) -> None:
-    """Make a folder and its parents with mode 0755, whatever the umask: haproxy and apt read as others."""
-    if path and not os.path.isdir(path):
-        make_folder(os.path.dirname(path.rstrip("/")))
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(path, 0o755)
-            os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | 0o755)
-
-
-class Tree:
-    """Paths are as the node sees them: links are followed inside the root, never out of it.
-
-    Changes are staged first. Reads see them, so a plan can be judged before `commit` writes it.
+    Reads see them, so a plan can be judged before `commit` writes it.
     """
 
     def __init__(self, root: str = "/") -> None:
-        self.root = os.path.realpath(root)
-        self.live = self.root == "/"
+        super().__init__(root)
         self._staged: dict[str, File | Link | None] = {}
         self._before: dict[str, File | Link | None] = {}
         self._written: list[str] = []
         self._of_others: set[str] = set()
 
-    def _outside(self, path: str) -> str:
-        return self.root.rstrip("/") + path
-
-    def _link(self, path: str) -> str | None:
-        if path in self._staged:
-            entry = self._staged[path]
+    def _link(self, resolved: str) -> str | None:
+        if resolved in self._staged:
+            entry = self._staged[resolved]
             return entry.target if isinstance(entry, Link) else None
-        try:
-            return os.readlink(self._outside(path))
-        except (OSError, ValueError):
-            return None
+        return super()._link(resolved)
 
-    def resolve(self, path: str, follow: bool = True) -> str:
-        """The path without links; with `follow` false, its last part may be one."""
-        done, pending, hops = "/", path.split("/")[::-1], 0
-        while pending:
-            step = posixpath.normpath(posixpath.join(done, pending.pop()))
-            target = self._link(step) if (follow or pending) and step != "/" and hops < 40 else None
-            if target is None:
-                done = step
-            else:
-                hops += 1
-                done = "/" if target.startswith("/") else done
-                pending += target.split("/")[::-1]
-        return done
-
-    def real(self, path: str) -> str:
-        """The path to open on this machine."""
-        return self._outside(self.resolve(path))
-
-    def link(self, path: str) -> str | None:
-        return self._link(self.resolve(path, follow=False))
+    def _is_staged(self, path: str) -> bool:
+        return bool(self._staged) and self.resolve(path) in self._staged
 
     def mode(self, path: str) -> int:
-        """The type and permission bits, or 0 if there is no such file."""
-        path = self.resolve(path)
-        if path in self._staged:
-            entry = self._staged[path]
-            return stat.S_IFREG | entry.mode if isinstance(entry, File) else 0
-        try:
-            return os.lstat(self._outside(path)).st_mode
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return 0
-
-    def exists(self, path: str) -> bool:
-        return bool(self.mode(path))
-
-    def is_file(self, path: str) -> bool:
-        return stat.S_ISREG(self.mode(path))
+        if not self._is_staged(path):
+            return super().mode(path)
+        entry = self._staged[self.resolve(path)]
+        return stat.S_IFREG | entry.mode if isinstance(entry, File) else 0
 
     def read(self, path: str) -> str | None:
-        """A regular file's text, with every byte kept. None if there is no such file."""
-        entry = self._staged.get(self.resolve(path))
-        if isinstance(entry, File):
-            return entry.text
-        if not self.is_file(path):
-            return None
-        with open(self.real(path), "rb") as file:
-            # Files in /proc/sys refuse a large buffer.
-            data = file.read(1 << 16)
-            data += file.read(LARGEST) if len(data) == 1 << 16 else b""
-        if len(data) > LARGEST:
-            raise Refusal(
-                f"{path} is larger than {LARGEST >> 20} MiB.", "move it away, or shorten it"
-            )
-        return data.decode("utf-8", "surrogateescape")
+        if not self._is_staged(path):
+            return super().read(path)
+        entry = self._staged[self.resolve(path)]
+        return entry.text if isinstance(entry, File) else None
 
     def start(self, path: str, size: int) -> str:
-        """The beginning of a file, which may be a large program. Empty if there is none."""
-        if self.resolve(path) in self._staged or not self.is_file(path):
-            return (self.read(path) or "")[:size]
-        with open(self.real(path), "rb") as file:
-            head = file.read(4)
-            rest = b"" if head == b"\x7fELF" else file.read(size)
-            return (head + rest).decode("utf-8", "replace")[:size]
+        return (
+            (self.read(path) or "")[:size] if self._is_staged(path) else super().start(path, size)
+        )
 
     def names(self, folder: str) -> list[str]:
-        """A folder's entries, sorted as bytes."""
-        folder = self.resolve(folder)
-        try:
-            found = set(os.listdir(self._outside(folder)))
-        except (FileNotFoundError, NotADirectoryError):
-            found = set()
-        prefix = folder.rstrip("/") + "/"
+        found = set(super().names(folder))
+        prefix = self.resolve(folder).rstrip("/") + "/"
         for path, entry in self._staged.items():
             if path.startswith(prefix):
                 name, deeper, _ = path[len(prefix) :].partition("/")
@@ -232,6 +134,7 @@ class Tree:
         return list(self._staged)
 
     def _put(self, path: str, entry: File | Link | None) -> None:
+        """It replaces a link too, which `write` would follow."""
         real = self._outside(path)
         if isinstance(entry, File):
             write_atomically(real, as_bytes(entry.text), entry.mode)

@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
-from .files import Tree
 from .findings import Finding
+from .machine import Machine
 from .outcome import Outcome
 
 # An object of Kubernetes' API, as JSON. Its shape is upstream's.
@@ -34,7 +34,7 @@ class Message:
 class Request(Message, Generic[_Answer]):
     """One whole job for a node. A fault is a Refusal."""
 
-    def serve(self, tree: Tree) -> _Answer:
+    def serve(self, machine: Machine) -> _Answer:
         raise NotImplementedError
 
     def time_limit(self, timeout: int) -> float:
@@ -48,7 +48,7 @@ class Request(Message, Generic[_Answer]):
 class Convergence(Message):
     """A job that brings a host to a state, and honours check mode."""
 
-    def converge(self, outcome: Outcome) -> None:
+    def converge(self, machine: Machine, outcome: Outcome) -> None:
         raise NotImplementedError
 
 

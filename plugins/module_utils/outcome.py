@@ -8,6 +8,7 @@ from typing import Any
 
 from .files import Tree
 from .findings import Finding, Refusal, explained
+from .machine import Machine
 
 
 @dataclass
@@ -36,12 +37,12 @@ class Outcome:
             tree.commit()
 
 
-def serve(module: Any, job: Callable[[Any, Outcome], None]) -> None:
+def serve(module: Any, job: Callable[[Machine, Any, Outcome], None]) -> None:
     """Run `job` with a module's parameters, and end the module."""
     outcome = Outcome(module.check_mode)
     failure = None
     try:
-        job(module.params, outcome)
+        job(Machine(), module.params, outcome)
     except Refusal as refusal:
         failure, outcome.findings = str(refusal), refusal.findings
     except OSError as error:

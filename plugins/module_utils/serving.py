@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Optional
 
-from .files import Tree
+from .machine import Machine
 from .messages import Convergence, Object, Request, pack, unpack
 from .outcome import Outcome
 
@@ -53,10 +53,10 @@ Verdicts = dict[str, Optional[str]]
 class Rehearse(Request[Verdicts]):
     trials: Mapping[str, Object]
 
-    def serve(self, tree: Tree) -> Verdicts:
+    def serve(self, machine: Machine) -> Verdicts:
         from .observe import rehearsal
 
-        return rehearsal.rehearse(self.trials)
+        return rehearsal.rehearse(machine, self.trials)
 
 
 @dataclass(frozen=True)
@@ -65,20 +65,20 @@ class AuditHost(Convergence):
     # Only for a node.
     sought: Sought | None = None
 
-    def converge(self, outcome: Outcome) -> None:
+    def converge(self, machine: Machine, outcome: Outcome) -> None:
         # The model of boot is large, and no other request needs it.
         from .observe import host, inside
 
-        host.report(self.options, outcome)
+        host.report(machine, self.options, outcome)
         if self.sought:
             folders = self.options["certificates_folder"], self.options["etcd_folder"]
-            outcome.data["inside"] = pack(inside.observe(Tree(), self.sought, *folders))
+            outcome.data["inside"] = pack(inside.observe(machine, self.sought, *folders))
 
 
-def answer(options: Mapping[str, str], outcome: Outcome) -> None:
+def answer(machine: Machine, options: Mapping[str, str], outcome: Outcome) -> None:
     """In check mode, the controller sends no request that would change anything."""
     request = unpack(options["request"])
     if isinstance(request, Convergence):
-        request.converge(outcome)
+        request.converge(machine, outcome)
     else:
-        outcome.data["answer"] = pack(request.serve(Tree()))
+        outcome.data["answer"] = pack(request.serve(machine))

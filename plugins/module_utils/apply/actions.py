@@ -8,16 +8,15 @@ import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..files import Tree, as_bytes, write_atomically
+from ..machine import Machine
 from ..messages import Message
 from ..outcome import Outcome
-from . import containerd
-from .machine import Machine
+from . import containerd, restarts
 from .watch import Watch
 
 
 class Action(Message):
-    def bound(self, tree: Tree) -> Iterator[Action]:
+    def bound(self, machine: Machine) -> Iterator[Action]:
         """What the journal gets in its place, with all that only the node knows of the way back."""
         yield self
 
@@ -34,11 +33,6 @@ class Action(Message):
         """Drop what `prepare` made."""
 
 
-def _remove(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
-
-
 @dataclass(frozen=True)
 class WriteFile(Action):
     """None stands for no file. One that exists keeps its mode, and a link to it stays."""
@@ -53,21 +47,21 @@ class WriteFile(Action):
 
         The dot keeps the kubelet and systemd from reading it.
         """
-        folder, name = os.path.split(machine.tree.real(self.path))
+        folder, name = os.path.split(machine.tree.resolve(self.path))
         return f"{folder}/.lockstep-previous-{name}"
 
     def _put(self, machine: Machine, text: str | None) -> None:
         tree = machine.tree
         if text is None:
-            _remove(tree.real(self.path))
+            tree.remove(tree.resolve(self.path))
         elif text != tree.read(self.path):
             mode = stat.S_IMODE(tree.mode(self.path)) or self.mode
-            write_atomically(tree.real(self.path), as_bytes(text), mode)
+            tree.write(self.path, text, mode)
 
     def prepare(self, machine: Machine) -> None:
         self.tidy(machine)
         if self.before is not None:
-            os.link(machine.tree.real(self.path), self._spare(machine))
+            machine.tree.hard_link(self.path, self._spare(machine))
 
     def apply(self, machine: Machine) -> None:
         self._put(machine, self.after)
@@ -75,11 +69,11 @@ class WriteFile(Action):
     def undo(self, machine: Machine) -> None:
         # A job that has ended has no spare, and neither has one of format 1.
         with contextlib.suppress(FileNotFoundError):
-            os.replace(self._spare(machine), machine.tree.real(self.path))
+            machine.tree.rename(self._spare(machine), machine.tree.resolve(self.path))
         self._put(machine, self.before)
 
     def tidy(self, machine: Machine) -> None:
-        _remove(self._spare(machine))
+        machine.tree.remove(self._spare(machine))
 
 
 @dataclass(frozen=True)
@@ -87,7 +81,7 @@ class WritePrivate(WriteFile):
     """It gets mode 0600, whichever it had."""
 
     def apply(self, machine: Machine) -> None:
-        write_atomically(machine.tree.real(self.path), as_bytes(self.after or ""), 0o600)
+        machine.tree.write(self.path, self.after or "", 0o600)
 
 
 @dataclass(frozen=True)
@@ -97,9 +91,9 @@ class Ship(Action):
     path: str
     text: str = field(repr=False)
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        before = tree.read(self.path)
-        if (before, stat.S_IMODE(tree.mode(self.path))) != (self.text, 0o600):
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        before = machine.tree.read(self.path)
+        if (before, stat.S_IMODE(machine.tree.mode(self.path))) != (self.text, 0o600):
             yield WritePrivate(self.path, before, self.text)
 
 
@@ -110,10 +104,10 @@ class Restart(Action):
     component: str
 
     def apply(self, machine: Machine) -> None:
-        machine.restart(self.component)
+        restarts.restart(machine, self.component)
 
     def undo(self, machine: Machine) -> None:
-        machine.restart(self.component)
+        restarts.restart(machine, self.component)
 
 
 @dataclass(frozen=True)
@@ -123,10 +117,10 @@ class RestartProcess(Action):
     component: str
 
     def apply(self, machine: Machine) -> None:
-        machine.replace_process(self.component)
+        restarts.replace_process(machine, self.component)
 
     def undo(self, machine: Machine) -> None:
-        machine.restart(self.component)
+        restarts.restart(machine, self.component)
 
 
 @dataclass(frozen=True)
@@ -137,7 +131,7 @@ class CarryPlugins(Action):
     target: str
 
     def apply(self, machine: Machine) -> None:
-        containerd.carry_plugins(self.sources, self.target, Outcome())
+        containerd.carry_plugins(machine.tree, self.sources, self.target, Outcome())
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..commands import wait_for
-from ..files import Tree
 from ..findings import Refusal
 from ..kube import configmaps
-from ..kube.client import NODES, Client
+from ..kube.client import NODES, Api
+from ..machine import Machine
 from ..messages import Request
 from ..observe import workloads
 from ..observe.overview import registered
 from .guards import Leader
 
 
-def _late_proxies(api: Client) -> dict[str, str]:
+def _late_proxies(api: Api) -> dict[str, str]:
     """By node. One whose kubelet is silent can get no new pod."""
     if not (daemons := api.find(configmaps.DAEMON_SET)):
         return {}
@@ -43,14 +42,14 @@ class AwaitAddons(Request[int]):
     waiting: int
     others: Sequence[workloads.Workload]
 
-    def serve(self, tree: Tree) -> int:
-        api = self.leader.locked(tree)
-        if late := wait_for(lambda: _late_proxies(api), self.leader.timeout):
+    def serve(self, machine: Machine) -> int:
+        api = self.leader.locked(machine)
+        if late := machine.wait_for(lambda: _late_proxies(api), self.leader.timeout):
             if len(late) < self.waiting:
                 return len(late)
             lines = [f"  {name}: {why}" for name, why in sorted(late.items(), key=lambda e: e[1])]
             raise Refusal("\n".join(["kube-proxy's new pods do not come up:", *lines[:5]]))
-        if unwell := wait_for(
+        if unwell := machine.wait_for(
             lambda: list(workloads.unwell(api, self.others, ())), self.leader.timeout
         ):
             raise Refusal(unwell[0].finding().message)

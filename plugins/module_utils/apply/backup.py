@@ -7,16 +7,17 @@ import io
 import os
 import re
 import stat
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
 
 from .. import archive
-from ..files import Tree, as_bytes
+from ..disk import as_bytes
+from ..files import Tree
 from ..kube import configmaps
 from ..kube.admin import Admin
 from ..kube.etcd import SNAPSHOTS, Etcd
+from ..machine import Machine
 from ..messages import Request
 from ..observe import references
 from ..observe.certificates import AUTHORITIES, ISSUED, with_key
@@ -33,15 +34,18 @@ _BEFORE_UPGRADE = re.compile(r"etcd-\d{8}T\d{6}Z-before-(.+)\.db")
 _UPGRADES_KEPT = 3
 
 
-def _own_folder(tree: Tree, run: str) -> str:
-    return tree.real(f"{_FOLDER}/{run}")
+def _own_folder(run: str) -> str:
+    return f"{_FOLDER}/{run}"
 
 
-def _drop_leftovers(tree: Tree) -> None:
+def _drop_leftovers(machine: Machine) -> None:
     """Of runs that were killed. A younger folder may be that of one at work."""
-    folders = [_own_folder(tree, name) for name in tree.names(_FOLDER)]
-    expired = time.time() - expiry.HOURS * 3600
-    expiry.delete([folder for folder in folders if os.stat(folder).st_mtime < expired])
+    tree = machine.tree
+    folders = [_own_folder(name) for name in tree.names(_FOLDER)]
+    expired = machine.now() - expiry.HOURS * 3600
+    for folder in folders:
+        if tree.status(folder).st_mtime < expired:
+            tree.remove_all(folder)
 
 
 @dataclass(frozen=True)
@@ -84,25 +88,27 @@ class Pack(Request[int]):
         found = {*filter(tree.is_file, shared), *self._named_files(tree)}
         return sorted(found - own - {KUBELET_CONF})
 
-    def serve(self, tree: Tree) -> int:
-        _drop_leftovers(tree)
-        os.makedirs(tree.real(_FOLDER), 0o700, exist_ok=True)
-        expiry.delete_later(tree, f"lockstep-backup-{self.run}", [f"{_FOLDER}/{self.run}"])
-        os.makedirs(folder := _own_folder(tree, self.run), 0o700, exist_ok=True)
+    def serve(self, machine: Machine) -> int:
+        tree = machine.tree
+        _drop_leftovers(machine)
+        folder = _own_folder(self.run)
+        tree.make_folder(_FOLDER, private=True)
+        expiry.delete_later(machine, f"lockstep-backup-{self.run}", [folder])
+        tree.make_folder(folder, private=True)
         paths = self._paths(tree)
         modes = {path: stat.S_IMODE(tree.mode(path)) for path in paths}
         keys = sorted({on_host(path, self.mounts) or path for path in self.keys} & set(paths))
-        index = replace(self.index, made=int(time.time()), files=modes, keys=keys)
+        index = replace(self.index, made=int(machine.now()), files=modes, keys=keys)
         members: dict[str, IO[bytes]] = {
             archive.FILES + path: io.BytesIO(as_bytes(tree.read(path) or "")) for path in paths
         }
         with contextlib.ExitStack() as stack:
             if self.with_snapshot:
-                etcd = Etcd(tree, f"{_FOLDER}/{self.run}")
+                etcd = Etcd(machine, folder)
                 snapshot = etcd.snapshot(keep=1)
-                members[archive.SNAPSHOT] = stack.enter_context(open(snapshot, "rb"))
-                os.unlink(snapshot)
-            target = stack.enter_context(open(f"{folder}/archive", "wb"))
+                members[archive.SNAPSHOT] = stack.enter_context(tree.open(snapshot))
+                tree.remove(snapshot)
+            target = stack.enter_context(tree.open(f"{folder}/archive", "wb"))
             archive.write(target, index, members)
             return target.tell()
 
@@ -112,8 +118,8 @@ class ReadPiece(Request[bytes]):
     run: str
     start: int
 
-    def serve(self, tree: Tree) -> bytes:
-        with open(f"{_own_folder(tree, self.run)}/archive", "rb") as file:
+    def serve(self, machine: Machine) -> bytes:
+        with machine.tree.open(f"{_own_folder(self.run)}/archive") as file:
             file.seek(self.start)
             return file.read(PIECE)
 
@@ -122,13 +128,13 @@ class ReadPiece(Request[bytes]):
 class DropPacked(Request[None]):
     run: str
 
-    def serve(self, tree: Tree) -> None:
-        expiry.delete_now(tree, f"lockstep-backup-{self.run}", [f"{_FOLDER}/{self.run}"])
+    def serve(self, machine: Machine) -> None:
+        expiry.delete_now(machine, f"lockstep-backup-{self.run}", [_own_folder(self.run)])
 
 
 class NoteBackup(Request[None]):
-    def serve(self, tree: Tree) -> None:
-        configmaps.annotate(Admin(tree), configmaps.BACKED_UP, str(int(time.time())))
+    def serve(self, machine: Machine) -> None:
+        configmaps.annotate(Admin(machine), configmaps.BACKED_UP, str(int(machine.now())))
 
 
 @dataclass(frozen=True)
@@ -145,15 +151,16 @@ class SaveUpgradeSnapshot(Request[str]):
         versions = list(dict.fromkeys([self.version, *(match[1] for match in matches)]))
         for match in matches:
             if match[1] not in versions[:_UPGRADES_KEPT]:
-                os.unlink(tree.real(f"{SNAPSHOTS}/{match[0]}"))
+                tree.remove(f"{SNAPSHOTS}/{match[0]}")
 
-    def serve(self, tree: Tree) -> str:
-        os.makedirs(tree.real(SNAPSHOTS), 0o700, exist_ok=True)
+    def serve(self, machine: Machine) -> str:
+        tree = machine.tree
+        tree.make_folder(SNAPSHOTS, private=True)
         # In a folder of its own, the timer cannot prune it before it has its name.
-        saved = Etcd(tree, f"{SNAPSHOTS}/.upgrade").snapshot(keep=1)
+        saved = Etcd(machine, f"{SNAPSHOTS}/.upgrade").snapshot(keep=1)
         stem = os.path.basename(saved).removesuffix(".db")
-        path = tree.real(f"{SNAPSHOTS}/{stem}-before-{self.version}.db")
-        os.rename(saved, path)
-        os.rmdir(os.path.dirname(saved))
+        path = f"{SNAPSHOTS}/{stem}-before-{self.version}.db"
+        tree.rename(saved, path)
+        tree.remove(os.path.dirname(saved))
         self._prune(tree)
         return path

@@ -7,19 +7,16 @@ that and takes the attempt back first. Nothing else is ever reset.
 from __future__ import annotations
 
 import contextlib
-import fcntl
-import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..commands import attempt, run
-from ..files import Tree, as_bytes, digest, make_folder, write_atomically
+from ..files import Tree, digest
 from ..findings import Refusal, explained
 from ..kube.admin import Admin
 from ..kube.client import NODES
+from ..machine import Machine
 from ..messages import Request
 from ..observe import diagnosis, installed, membership, running
 from ..observe.membership import CA, FOLDER, RECORD, STATE_FOLDER, Record
@@ -29,79 +26,69 @@ from .removal import write_record
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
 _BEFORE = f"{STATE_FOLDER}/before-attempt"
 _PRIVATE_CONFIG = "/run/lockstep/join.yaml"
+_LOCK = "/run/lockstep/bootstrap.lock"
 # systemctl's exit code.
 _NO_SUCH_UNIT = 5
 
 
 @contextlib.contextmanager
-def _only_attempt() -> Iterator[int]:
-    make_folder("/run/lockstep")
-    with open("/run/lockstep/bootstrap.lock", "w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Refusal(
-                "Another run's kubeadm is still at work on this host.", "wait for it, and run again"
-            ) from None
-        yield lock.fileno()
-
-
-@contextlib.contextmanager
-def _passing_file(path: str, text: str | None) -> Iterator[None]:
+def _passing_file(tree: Tree, path: str, text: str | None) -> Iterator[None]:
     if text:
-        write_atomically(path, as_bytes(text), 0o600)
+        tree.write(path, text, 0o600)
     try:
         yield
     finally:
         if text:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
+            tree.remove(path)
 
 
-def _in_use(tree: Tree) -> bool:
+def _in_use(machine: Machine) -> bool:
     """Whether somebody has gone on with the cluster that a cut-off init left."""
     try:
-        api = Admin(tree)
+        api = Admin(machine)
         pods = api.get("/api/v1/pods?limit=1&fieldSelector=metadata.namespace!%3Dkube-system")
         return bool(pods["items"]) or len(api.get(f"{NODES}?limit=2")["items"]) > 1
     except Refusal:
         return False
 
 
-def _remove(folder: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(folder)
+def _copy(machine: Machine, source: str, target: str, fix: str) -> None:
+    """Copy a file, a link or a folder, with its owners and modes."""
+    paths = (machine.tree.real(path, follow=False) for path in (source, target))
+    machine.run("cp", "-a", *paths, fix=fix)
 
 
-def _save_own_files() -> None:
+def _save_own_files(machine: Machine) -> None:
     """Copy what /etc/kubernetes holds. Without that copy no attempt begins."""
-    _remove(_BEFORE)
-    os.makedirs(_BEFORE, 0o700)
+    tree = machine.tree
+    tree.remove_all(_BEFORE)
+    tree.make_folder(_BEFORE, private=True)
     fix = f"make room for a copy of {FOLDER} in {STATE_FOLDER}, and run again; kubeadm has not run"
     saved = f"{_BEFORE}/kubernetes"
-    if os.path.isdir(FOLDER):
-        run("cp", "-a", f"{FOLDER}/.", saved, fix=fix)
+    if tree.is_folder(FOLDER):
+        _copy(machine, tree.resolve(FOLDER), saved, fix)
     # kubeadm reset follows this link, and empties the folder behind it.
-    if os.path.islink(f"{saved}/pki") and os.path.isdir(f"{FOLDER}/pki"):
-        os.unlink(f"{saved}/pki")
-        run("cp", "-a", f"{FOLDER}/pki/.", f"{saved}/pki", fix=fix)
+    if tree.link(f"{saved}/pki") and tree.is_folder(f"{FOLDER}/pki"):
+        tree.remove(f"{saved}/pki")
+        _copy(machine, tree.resolve(f"{FOLDER}/pki"), f"{saved}/pki", fix)
 
 
-def _put_back(saved: str, path: str) -> None:
+def _put_back(machine: Machine, saved: str, path: str) -> None:
     """Restore what is missing at `path`. A file that is there may be newer, and stays."""
-    if not os.path.lexists(path):
+    tree = machine.tree
+    if not (tree.exists(path) or tree.link(path)):
         unfinished = f"{path}.lockstep-unfinished"
         fix = f"mend that, and run again; until then your own files are kept in {_BEFORE}"
-        run("rm", "-rf", unfinished, fix=fix)
-        run("cp", "-a", saved, unfinished, fix=fix)
-        os.rename(unfinished, path)
-    elif os.path.isdir(saved) and not os.path.islink(saved):
-        for name in os.listdir(saved):
-            _put_back(f"{saved}/{name}", f"{path}/{name}")
+        machine.run("rm", "-rf", tree.real(unfinished, follow=False), fix=fix)
+        _copy(machine, saved, unfinished, fix)
+        tree.rename(unfinished, path)
+    elif tree.is_folder(saved) and not tree.link(saved):
+        for name in tree.names(saved):
+            _put_back(machine, f"{saved}/{name}", f"{path}/{name}")
 
 
-def _stop_kubelet() -> None:
-    done = attempt("systemctl", "stop", "kubelet")
+def _stop_kubelet(machine: Machine) -> None:
+    done = machine.attempt("systemctl", "stop", "kubelet")
     if done.code not in (0, _NO_SUCH_UNIT):
         raise Refusal(f"The kubelet cannot be stopped: {done.text}", "stop it, and run again")
 
@@ -124,27 +111,33 @@ class Bootstrap(Request[None]):
     # The files that its flags name, by path.
     files: Mapping[str, str] = field(default_factory=dict, repr=False)
 
-    def _take_back(self, mode: str, keep_data: bool) -> None:
+    def _take_back(self, machine: Machine, mode: str, keep_data: bool) -> None:
+        tree = machine.tree
         etcd = self.etcd_folder and f"{self.etcd_folder}/member"
-        _stop_kubelet()
-        if keep_data and etcd and os.path.exists(etcd):
+        _stop_kubelet(machine)
+        if keep_data and etcd and tree.exists(etcd):
             # With its API server down, nothing shows whether that cluster was used, so it is kept.
-            aside = f"{STATE_FOLDER}/unfinished-{time.strftime('%Y%m%dT%H%M%S')}"
-            os.makedirs(aside, 0o700)
-            shutil.copytree(FOLDER, f"{aside}/kubernetes", symlinks=True)
-            shutil.copytree(etcd, f"{aside}/etcd/member")
+            aside = f"{STATE_FOLDER}/unfinished-{time.strftime('%Y%m%dT%H%M%S', time.gmtime(machine.now()))}"
+            fix = (
+                f"make room in {STATE_FOLDER} for the data of the unfinished cluster, and run again"
+            )
+            tree.make_folder(aside, private=True)
+            tree.make_folder(f"{aside}/etcd")
+            _copy(machine, tree.resolve(FOLDER), f"{aside}/kubernetes", fix)
+            _copy(machine, tree.resolve(etcd), f"{aside}/etcd/member", fix)
         # A join needs the API to leave etcd.
-        removal.reset(self.cri_socket, self.etcd_folder, alone=mode == "init")
-        _remove(membership.SHIPPED)
-        if os.path.isdir(f"{_BEFORE}/kubernetes"):
-            _put_back(f"{_BEFORE}/kubernetes", FOLDER)
-        os.unlink(RECORD)
-        _remove(_BEFORE)
+        removal.reset(machine, self.cri_socket, self.etcd_folder, alone=mode == "init")
+        tree.remove_all(membership.SHIPPED)
+        if tree.is_folder(f"{_BEFORE}/kubernetes"):
+            _put_back(machine, f"{_BEFORE}/kubernetes", FOLDER)
+        tree.remove(RECORD)
+        tree.remove_all(_BEFORE)
 
-    def _await_components(self, tree: Tree, exits: diagnosis.Exits) -> None:
+    def _await_components(self, machine: Machine, exits: diagnosis.Exits) -> None:
         """kubeadm may end well before the scheduler or kube-proxy has shown that it can run."""
         found = running.until_read(
-            partial(running.local, tree),
+            machine,
+            partial(running.local, machine),
             self.components,
             self.timeout,
             exits.looping,
@@ -154,52 +147,62 @@ class Bootstrap(Request[None]):
         ]:
             raise Refusal("\n".join(silent))
 
-    def _attempt(self, tree: Tree, since: float, lock: int) -> None:
+    def _attempt(self, machine: Machine, since: float, lock: int) -> None:
+        tree = machine.tree
         mode, config = self.record.mode, _PRIVATE_CONFIG if self.private_config else self.config
-        exits = diagnosis.Exits(since)
+        exits = diagnosis.Exits(machine, since)
         with (
-            _passing_file(self.discovery_path, self.discovery),
-            _passing_file(_PRIVATE_CONFIG, self.private_config),
+            _passing_file(tree, self.discovery_path, self.discovery),
+            _passing_file(tree, _PRIVATE_CONFIG, self.private_config),
         ):
             shipped.write(tree, self.files)
             quiet = ["--skip-token-print"] if mode == "init" else []
             kubeadm.run(
-                [mode, "--config", config, *quiet], exits, lock, kubeadm.LONGEST + self.timeout
+                machine,
+                [mode, "--config", config, *quiet],
+                exits,
+                lock,
+                kubeadm.LONGEST + self.timeout,
             )
-        self._await_components(tree, exits)
+        self._await_components(machine, exits)
         if mode == "init" and not self.keep_tokens:
-            tokens.remove_all(Admin(tree))
+            tokens.remove_all(Admin(machine))
         ca, written = digest(tree.read(CA)), installed.files(tree)
         write_record(tree, replace(self.record, joined=True, ca=ca, written=written))
 
-    def _clear_the_way(self, tree: Tree, found: membership.Membership) -> None:
+    def _clear_the_way(self, machine: Machine, found: membership.Membership) -> None:
         if found.state == membership.INTERRUPTED:
             earlier = found.record.mode
-            if earlier == "init" and _in_use(tree):
+            if earlier == "init" and _in_use(machine):
                 cause = "An earlier kubeadm init was cut off here, and its cluster has been put to use since."
                 raise Refusal(
                     cause, "if that cluster is not needed, run `kubeadm reset` on the host"
                 )
-            self._take_back(earlier, keep_data=earlier == "init")
+            self._take_back(machine, earlier, keep_data=earlier == "init")
         elif found.remains:
             raise Refusal(f"The host has files of another cluster: {', '.join(found.remains)}.")
-        pod_range.forget()
-        _save_own_files()
+        pod_range.forget(machine)
+        _save_own_files(machine)
 
-    def serve(self, tree: Tree) -> None:
-        with _only_attempt() as lock:
+    def serve(self, machine: Machine) -> None:
+        tree = machine.tree
+        with machine.locked(_LOCK, 0, "Another run's kubeadm on this host") as lock:
             if (found := membership.observe(tree, self.etcd_folder)).state == membership.MEMBER:
                 return
-            self._clear_the_way(tree, found)
+            self._clear_the_way(machine, found)
             write_record(tree, self.record)
-            mode, since = self.record.mode, time.time()
+            mode, since = self.record.mode, machine.now()
             try:
-                self._attempt(tree, since, lock)
+                self._attempt(machine, since, lock)
             except Exception as failure:
-                lines = [f"kubeadm {mode} failed.", explained(failure), diagnosis.explain(since)]
+                lines = [
+                    f"kubeadm {mode} failed.",
+                    explained(failure),
+                    diagnosis.explain(machine, since),
+                ]
                 cause = diagnosis.redact("\n".join(filter(None, lines)))
                 try:
-                    self._take_back(mode, keep_data=False)
+                    self._take_back(machine, mode, keep_data=False)
                 except Refusal as second:
                     raise Refusal(f"{cause}\n{second.cause}", second.fix) from None
                 except OSError as second:
@@ -207,7 +210,7 @@ class Bootstrap(Request[None]):
                     raise Refusal(f"{cause}\n{explained(second)}", fix) from None
                 fix = "mend the cause and run again; the attempt has been taken back"
                 raise Refusal(cause, fix) from None
-            shutil.rmtree(_BEFORE)
+            tree.remove_all(_BEFORE)
 
 
 @dataclass(frozen=True)
@@ -216,7 +219,7 @@ class Adopt(Request[None]):
 
     record: Record
 
-    def serve(self, tree: Tree) -> None:
-        if digest(tree.read(CA)) != self.record.ca:
+    def serve(self, machine: Machine) -> None:
+        if digest(machine.tree.read(CA)) != self.record.ca:
             raise Refusal("The host has joined another cluster since it was checked.", "run again")
-        write_record(tree, self.record)
+        write_record(machine.tree, self.record)

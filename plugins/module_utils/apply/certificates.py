@@ -6,13 +6,13 @@ import base64
 import contextlib
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..commands import attempt, kubeadm_errors
-from ..files import Tree, as_bytes, write_atomically
+from ..commands import kubeadm_errors
+from ..files import Tree
 from ..findings import Refusal
+from ..machine import Machine
 from ..messages import Message, Request
 from ..observe.certificates import (
     AUTHORITIES,
@@ -24,14 +24,15 @@ from ..observe.certificates import (
 )
 from ..observe.membership import KUBELET_CONF, kubeconfig_fields
 from .actions import Action, WriteFile
-from .machine import Machine
 
 _CONFIG = "/kubeadm.yaml"
 _PAIR = ("client-certificate", "client-key")
 
 
-def _kubeadm(root: str, *words: str) -> str:
-    done = attempt("kubeadm", *words, "--rootfs", root, "--config", _CONFIG, timeout=120)
+def _kubeadm(machine: Machine, root: str, *words: str) -> str:
+    done = machine.attempt(
+        "kubeadm", *words, "--rootfs", machine.tree.real(root), "--config", _CONFIG, timeout=120
+    )
     if done.code:
         lines = kubeadm_errors(done.text)
         raise Refusal(f"`kubeadm {' '.join(words)}` failed: {' '.join(lines[-3:])}")
@@ -47,31 +48,32 @@ class Signer(Message):
     folder: str
 
     @contextlib.contextmanager
-    def _scratch(self, tree: Tree, paths: Sequence[str] = ()) -> Iterator[Tree]:
-        """In memory, since it holds the authorities' keys."""
+    def _scratch(self, tree: Tree, paths: Sequence[str] = ()) -> Iterator[str]:
+        """Yield a root for kubeadm. It is in memory, since it holds the authorities' keys."""
         own = [path for name in AUTHORITIES for path in with_key(f"{self.folder}/{name}.crt")]
-        with tempfile.TemporaryDirectory(prefix="lockstep-", dir=tree.real("/run")) as root:
+        with tree.temporary_folder("/run") as root:
             texts = {_CONFIG: self.config, **{path: tree.read(path) for path in (*own, *paths)}}
             for path, text in texts.items():
                 if text is not None:
-                    write_atomically(root + path, as_bytes(text), 0o600)
-            yield Tree(root)
+                    tree.write(root + path, text, 0o600)
+            yield root
 
-    def issue(self, tree: Tree, name: str, anew: bool) -> dict[str, str]:
+    def issue(self, machine: Machine, name: str, anew: bool) -> dict[str, str]:
         """A certificate's new files. It keeps its names, unless it is made `anew` from the settings."""
+        tree = machine.tree
         paths = with_key(ISSUED[name].path(self.folder))
         with self._scratch(tree, () if anew else paths) as scratch:
             words = ("init", "phase", "certs") if anew else ("certs", "renew")
-            said = _kubeadm(scratch.root, *words, name)
-            made = {path: scratch.read(path) or "" for path in paths}
+            said = _kubeadm(machine, scratch, *words, name)
+            made = {path: tree.read(scratch + path) or "" for path in paths}
         if made[paths[0]] in ("", tree.read(paths[0])):
             raise Refusal(f"kubeadm has made no new {paths[0]}: {said.strip()}")
         return made
 
-    def kubelet_pair(self, tree: Tree, node: str) -> list[str]:
-        with self._scratch(tree) as scratch:
+    def kubelet_pair(self, machine: Machine, node: str) -> list[str]:
+        with self._scratch(machine.tree) as scratch:
             who = ("--client-name", f"system:node:{node}", "--org", "system:nodes")
-            return embedded_pair(_kubeadm(scratch.root, "kubeconfig", "user", *who))
+            return embedded_pair(_kubeadm(machine, scratch, "kubeconfig", "user", *who))
 
 
 def embedded_pair(kubeconfig: str) -> list[str]:
@@ -122,15 +124,15 @@ class Issue(Action):
     anew: bool = False
     expired: bool = False
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        return _writes(tree, self.signer.issue(tree, self.name, self.anew), self.expired)
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        return _writes(machine.tree, self.signer.issue(machine, self.name, self.anew), self.expired)
 
 
 class ForgetKubeletServing(Action):
     """A kubelet that starts without it signs itself a new one."""
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        return _writes(tree, dict.fromkeys(with_key(KUBELET_SERVING)), for_good=False)
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        return _writes(machine.tree, dict.fromkeys(with_key(KUBELET_SERVING)), for_good=False)
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,8 @@ class GiveKubeletPair(Action):
 
     pair: Sequence[str] = field(default=(), repr=False)
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        tree = machine.tree
         kubeconfig = tree.read(KUBELET_CONF) or ""
         if tree.exists(KUBELET_CLIENT):
             texts = {
@@ -156,12 +159,11 @@ class GiveKubeletPair(Action):
 def start_rotation(tree: Tree) -> None:
     """Move the pair that kubeadm has put into kubelet.conf to where the kubelet renews it."""
     if pair := embedded_pair(kubeconfig := tree.read(KUBELET_CONF) or ""):
-        folder = tree.real(os.path.dirname(KUBELET_CLIENT))
-        first, link = f"{folder}/kubelet-client-first.pem", f"{folder}/kubelet-client-current.pem"
-        write_atomically(first, pem_of(pair).encode(), 0o600)
+        first = tree.resolve(f"{os.path.dirname(KUBELET_CLIENT)}/kubelet-client-first.pem")
+        tree.write(first, pem_of(pair), 0o600)
         with contextlib.suppress(FileExistsError):
-            os.symlink(first, link)
-        write_atomically(tree.real(KUBELET_CONF), as_bytes(with_rotating_pair(kubeconfig)), 0o600)
+            tree.symbolic_link(KUBELET_CLIENT, first)
+        tree.write(KUBELET_CONF, with_rotating_pair(kubeconfig), 0o600)
 
 
 @dataclass(frozen=True)
@@ -169,8 +171,8 @@ class SignKubeletPairs(Request[dict[str, list[str]]]):
     signer: Signer
     nodes: Sequence[str]
 
-    def serve(self, tree: Tree) -> dict[str, list[str]]:
-        return {node: self.signer.kubelet_pair(tree, node) for node in self.nodes}
+    def serve(self, machine: Machine) -> dict[str, list[str]]:
+        return {node: self.signer.kubelet_pair(machine, node) for node in self.nodes}
 
 
 @dataclass(frozen=True)
@@ -180,17 +182,17 @@ class RenewFiles(Request[None]):
     signer: Signer
     names: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
         for name in self.names:
-            for action in Issue(self.signer, name, expired=True).bound(tree):
-                action.apply(Machine(tree.root))
+            for action in Issue(self.signer, name, expired=True).bound(machine):
+                action.apply(machine)
 
 
 @dataclass(frozen=True)
 class ReadServed(Request[list[str]]):
     listeners: Sequence[Listener]
 
-    def serve(self, tree: Tree) -> list[str]:
-        if faults := [fault for listener in self.listeners if (fault := listener.fault(tree))]:
+    def serve(self, machine: Machine) -> list[str]:
+        if faults := [fault for listener in self.listeners if (fault := listener.fault(machine))]:
             raise Refusal(f"The node {'; '.join(faults)}.", "restart that component")
-        return [listener.served(tree) for listener in self.listeners]
+        return [listener.served(machine) for listener in self.listeners]

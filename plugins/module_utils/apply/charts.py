@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import base64
-import tempfile
 from dataclasses import dataclass
 
-from ..commands import attempt, which
-from ..files import Tree
 from ..findings import Refusal
+from ..machine import Machine
 from ..messages import Request
 from ..observe.charts import Chart
 from ..observe.membership import ADMIN_CONF
@@ -27,15 +25,16 @@ class InstallChart(Request[bool]):
     timeout: int
     kubeconfig: str = ADMIN_CONF
 
-    def serve(self, tree: Tree) -> bool:
-        if not which("helm"):
+    def serve(self, machine: Machine) -> bool:
+        tree = machine.tree
+        if not machine.which("helm"):
             return False
         chart = self.chart
-        with tempfile.NamedTemporaryFile(suffix=".tgz") as archive:
-            archive.write(base64.b64decode(chart.archive))
-            archive.flush()
-            done = attempt(
-                "helm", "upgrade", "--install", chart.name, archive.name,
+        with tree.temporary_folder() as folder:
+            archive = f"{folder}/chart.tgz"
+            tree.write(archive, base64.b64decode(chart.archive), 0o600)
+            done = machine.attempt(
+                "helm", "upgrade", "--install", chart.name, tree.real(archive),
                 f"--kubeconfig={self.kubeconfig}", f"--namespace={chart.namespace}",
                 "--create-namespace", "--reset-values", "--values=-",
                 f"--description={chart.description}", f"--timeout={self.timeout}s",

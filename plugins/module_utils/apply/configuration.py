@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..files import File, Tree
+from ..files import File
 from ..findings import WARNING, Finding
+from ..machine import Machine
 from ..observe.membership import KUBELET_CONF
 from ..outcome import Outcome
 
 
-def write(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    tree = Tree(wanted["root"])
+def write(machine: Machine, wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    tree = machine.under(wanted["root"]).tree
     for path, text in wanted["files"].items():
         # Lockstep puts no secret here, but a user's extra arguments may.
         tree.stage(path, None if text is None else File(text, 0o600))

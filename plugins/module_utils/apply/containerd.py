@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..commands import active, attempt, enabled, run, which
-from ..files import File, Tree, write_atomically
+from ..files import File, Tree
 from ..findings import Refusal
+from ..machine import Machine
 from ..messages import Convergence
 from ..observe.containerd import CONFIG, PROXY_VALUES, READ_AT_START, is_private
 from ..outcome import Outcome
@@ -19,32 +18,33 @@ _PENDING = "/run/lockstep/containerd-restart"
 _DEBIAN_PLUGINS = "/usr/lib/cni"
 
 
-def carry_plugins(sources: Sequence[str], target: str, outcome: Outcome) -> None:
+def carry_plugins(tree: Tree, sources: Sequence[str], target: str, outcome: Outcome) -> None:
     """Network plugins that containerd would lose with the new folder are copied into it."""
-    there = set(Tree().names(target))
+    there = set(tree.names(target))
     for source in (*sources, _DEBIAN_PLUGINS):
         missing = [
-            n for n in Tree().names(source) if n not in there and os.path.isfile(f"{source}/{n}")
+            n for n in tree.names(source) if n not in there and tree.is_file(f"{source}/{n}")
         ]
         there.update(missing)
         if missing and outcome.will(f"copy {', '.join(missing)} from {source} to {target}"):
             for name in missing:
-                with open(f"{source}/{name}", "rb") as plugin:
-                    write_atomically(f"{target}/{name}", plugin.read(), 0o755)
+                with tree.open(f"{source}/{name}") as plugin:
+                    tree.write(f"{target}/{name}", plugin.read(), 0o755)
 
 
-def restart() -> str:
+def restart(machine: Machine) -> str:
     """Restart containerd, and return what is wrong with it afterwards."""
-    run("systemctl", "daemon-reload")
-    if attempt("systemctl", "restart", "containerd").code:
+    machine.run("systemctl", "daemon-reload")
+    if machine.attempt("systemctl", "restart", "containerd").code:
         state = "does not start"
-    elif which("ctr") and re.search(
-        r"(?m)^\S+cri\S*\s.*\berror\b|^\S+\s+cri\s.*\berror\b", attempt("ctr", "plugins", "ls").out
+    elif machine.which("ctr") and re.search(
+        r"(?m)^\S+cri\S*\s.*\berror\b|^\S+\s+cri\s.*\berror\b",
+        machine.attempt("ctr", "plugins", "ls").out,
     ):
         state = "runs without its CRI plugin"
     else:
         return ""
-    log = attempt(
+    log = machine.attempt(
         "journalctl", "-u", "containerd", "-n", "200", "-o", "cat", "--no-pager"
     ).out.splitlines()
     causes = [
@@ -73,33 +73,34 @@ class ContainerdFiles(Convergence):
     # Its own file holds a login.
     private: bool = False
 
-    def converge(self, outcome: Outcome) -> None:
-        _configure(self, outcome)
+    def converge(self, machine: Machine, outcome: Outcome) -> None:
+        _configure(machine, self, outcome)
 
 
-def _configure(wanted: ContainerdFiles, outcome: Outcome) -> None:
-    tree = Tree(wanted.root)
+def _configure(machine: Machine, wanted: ContainerdFiles, outcome: Outcome) -> None:
+    tree = machine.under(wanted.root).tree
     for path, text in wanted.files.items():
         _stage(tree, path, text, wanted.private)
     exposed = wanted.private and CONFIG not in wanted.files and not is_private(tree)
     if exposed and outcome.will(f"let only root read {CONFIG}"):
-        os.chmod(tree.real(CONFIG), 0o600)
+        tree.change_mode(CONFIG, 0o600)
     if not tree.live:
         outcome.write(tree)
         return
     stale = any(tree.resolve(path) in tree.changed for path in READ_AT_START)
     if stale:
-        carry_plugins(wanted.old_cni_bin_dirs, wanted.cni_bin_dir, outcome)
+        carry_plugins(tree, wanted.old_cni_bin_dirs, wanted.cni_bin_dir, outcome)
         if not outcome.check:
-            write_atomically(_PENDING, b"", 0o644)
+            tree.write(_PENDING, "", 0o644)
     outcome.write(tree)
-    if not enabled("containerd") and outcome.will("start containerd at boot"):
-        run("systemctl", "enable", "containerd", fix="install containerd with its systemd unit")
-    stopped = not active("containerd")
-    if (stale or stopped or os.path.exists(_PENDING)) and outcome.will("restart containerd"):
-        if fault := restart():
+    if not machine.is_enabled("containerd") and outcome.will("start containerd at boot"):
+        machine.run(
+            "systemctl", "enable", "containerd", fix="install containerd with its systemd unit"
+        )
+    stopped = not machine.is_active("containerd")
+    if (stale or stopped or tree.exists(_PENDING)) and outcome.will("restart containerd"):
+        if fault := restart(machine):
             tree.undo()
-            restart()
+            restart(machine)
             raise Refusal(f"{fault}\nIts old files are back.", f"correct {CONFIG}")
-        if os.path.exists(_PENDING):
-            os.unlink(_PENDING)
+        tree.remove(_PENDING)

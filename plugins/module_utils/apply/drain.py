@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ..commands import Done, attempt, wait_for
-from ..files import Tree
+from ..commands import Done
 from ..findings import Refusal
-from ..kube.client import NODES, Client
+from ..kube.client import NODES, Api
+from ..machine import Machine
 from ..messages import Object
 from ..observe import budgets, pods
 from ..observe.membership import ADMIN_CONF
@@ -18,7 +18,7 @@ from ..observe.overview import CORDONED
 _ANSWER = "node.kubernetes.io/unschedulable"
 
 
-def _cordon(api: Client, name: str, on: bool) -> None:
+def _cordon(api: Api, name: str, on: bool) -> None:
     patch = {
         "metadata": {"annotations": {CORDONED: "true" if on else None}},
         "spec": {"unschedulable": on or None},
@@ -26,13 +26,13 @@ def _cordon(api: Client, name: str, on: bool) -> None:
     api.write("PATCH", f"{NODES}/{name}", patch)
 
 
-def _unanswered(api: Client, name: str) -> bool:
+def _unanswered(api: Api, name: str) -> bool:
     node = api.get(f"{NODES}/{name}")
     taints = [taint["key"] for taint in node["spec"].get("taints", ())]
     return CORDONED in node["metadata"].get("annotations", {}) and _ANSWER not in taints
 
 
-def cordon(api: Client, names: Collection[str], timeout: int) -> None:
+def cordon(machine: Machine, api: Api, names: Collection[str], timeout: int) -> None:
     """Ends when a controller manager has answered.
 
     After the restart of the one that led, all are ready and none acts until its lease has run out.
@@ -41,7 +41,9 @@ def cordon(api: Client, names: Collection[str], timeout: int) -> None:
     for name in names:
         if not api.get(f"{NODES}/{name}")["spec"].get("unschedulable"):
             _cordon(api, name, True)
-    if late := wait_for(lambda: [name for name in names if _unanswered(api, name)], timeout):
+    if late := machine.wait_for(
+        lambda: [name for name in names if _unanswered(api, name)], timeout
+    ):
         raise Refusal(
             f"{', '.join(late)} cannot be drained: no controller manager has answered the cordon in "
             f"{timeout} s, so none would replace the pods or take them out of their Services.",
@@ -49,7 +51,7 @@ def cordon(api: Client, names: Collection[str], timeout: int) -> None:
         )
 
 
-def _stop(api: Client, names: Collection[str], may_stop: Collection[str], at_once: bool) -> bool:
+def _stop(api: Api, names: Collection[str], may_stop: Collection[str], at_once: bool) -> bool:
     """Delete the pods whose budgets are all in `may_stop`, with their grace period. True if there were any.
 
     With `at_once`, it leaves those whose budget may yet let them go.
@@ -69,12 +71,12 @@ def _stop(api: Client, names: Collection[str], may_stop: Collection[str], at_onc
     return bool(stopped.keys() - protected)
 
 
-def _kubectl_drain(tree: Tree, names: Collection[str], timeout: int) -> Done:
+def _kubectl_drain(machine: Machine, names: Collection[str], timeout: int) -> Done:
     """Its own refusals are off, since the run has just judged each pod."""
-    return attempt(
+    return machine.attempt(
         "kubectl",
-        f"--kubeconfig={tree.real(ADMIN_CONF)}",
-        f"--cache-dir={tree.real('/run/lockstep/kubectl')}",
+        f"--kubeconfig={machine.tree.real(ADMIN_CONF)}",
+        f"--cache-dir={machine.tree.real('/run/lockstep/kubectl')}",
         "drain",
         *names,
         "--ignore-daemonsets",
@@ -85,7 +87,7 @@ def _kubectl_drain(tree: Tree, names: Collection[str], timeout: int) -> Done:
     )
 
 
-def _failure(api: Client, names: Collection[str], done: Done) -> Refusal:
+def _failure(api: Api, names: Collection[str], done: Done) -> Refusal:
     lines = [line for line in done.err.splitlines() if line.startswith(("error", "cannot"))]
     causes = list(dict.fromkeys(lines or [done.text]))[:5]
     fix = "make room for those pods or move them yourself, or raise lockstep_timeout"
@@ -98,19 +100,19 @@ def _failure(api: Client, names: Collection[str], done: Done) -> Refusal:
 
 
 def evict(
-    tree: Tree, api: Client, names: Collection[str], timeout: int, may_stop: Collection[str]
+    machine: Machine, api: Api, names: Collection[str], timeout: int, may_stop: Collection[str]
 ) -> None:
     """Empty nodes that are cordoned. Evictions honour disruption budgets, but for those in `may_stop`."""
     if may_stop:
         _stop(api, names, may_stop, at_once=True)
-    done = _kubectl_drain(tree, names, timeout)
+    done = _kubectl_drain(machine, names, timeout)
     if done.code and may_stop and _stop(api, names, may_stop, at_once=False):
-        done = _kubectl_drain(tree, names, timeout)
+        done = _kubectl_drain(machine, names, timeout)
     if done.code:
         raise _failure(api, names, done)
 
 
-def uncordon(api: Client, names: Collection[str]) -> None:
+def uncordon(api: Api, names: Collection[str]) -> None:
     for name in names:
         node = api.find(f"{NODES}/{name}")
         if node and CORDONED in node["metadata"].get("annotations", {}):

@@ -6,18 +6,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..commands import wait_for
-from ..files import Tree
 from ..findings import Refusal
 from ..kube import configmaps
 from ..kube.client import SYSTEM, Access, ApiError, fetch
+from ..machine import Machine
 from ..messages import Request
 from ..observe.membership import CA, SERVER
 from ..outcome import Outcome
 from .actions import Action, WriteFile
 from .balancer import VirtualAddress
 from .guards import Leader
-from .machine import Machine
 
 _IN_CONFIGMAPS = {
     f"{SYSTEM}/configmaps/{configmaps.PROXY}": "kubeconfig.conf",
@@ -40,8 +38,8 @@ class Point(Action):
     former: Sequence[str]
     server: str
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        if text := tree.read(self.path):
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        if text := machine.tree.read(self.path):
             yield WriteFile(self.path, text, pointed(text, self.former, self.server))
 
 
@@ -51,9 +49,9 @@ class PointFiles(Request[None]):
 
     files: Sequence[Point]
 
-    def serve(self, tree: Tree) -> None:
-        for action in (bound for file in self.files for bound in file.bound(tree)):
-            action.apply(Machine(tree.root))
+    def serve(self, machine: Machine) -> None:
+        for action in (bound for file in self.files for bound in file.bound(machine)):
+            action.apply(machine)
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,8 @@ class PointConfigMaps(Request[None]):
     former: Sequence[str]
     server: str
 
-    def serve(self, tree: Tree) -> None:
-        api = self.leader.locked(tree)
+    def serve(self, machine: Machine) -> None:
+        api = self.leader.locked(machine)
         for path, key in _IN_CONFIGMAPS.items():
             text = (api.find(path) or {}).get("data", {}).get(key, "")
             if (moved := pointed(text, self.former, self.server)) != text:
@@ -77,9 +75,9 @@ class NoteEndpoints(Request[None]):
     leader: Leader
     servers: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
         text = " ".join(self.servers) or None
-        configmaps.annotate(self.leader.locked(tree), configmaps.ENDPOINTS, text)
+        configmaps.annotate(self.leader.locked(machine), configmaps.ENDPOINTS, text)
 
 
 @dataclass(frozen=True)
@@ -89,16 +87,16 @@ class TryEndpoint(Request[None]):
     server: str
     patience: int
 
-    def _fault(self, access: Access) -> str:
+    def _fault(self, machine: Machine, access: Access) -> str:
         try:
-            fetch(f"{self.server}/readyz", access, timeout=5)
+            fetch(machine, f"{self.server}/readyz", access, timeout=5)
         except ApiError as error:
             return "" if error.status in (401, 403) else error.cause
         return ""
 
-    def serve(self, tree: Tree) -> None:
-        access = Access(self.server, tree.read(CA) or "")
-        if fault := wait_for(lambda: self._fault(access), self.patience):
+    def serve(self, machine: Machine) -> None:
+        access = Access(self.server, machine.tree.read(CA) or "")
+        if fault := machine.wait_for(lambda: self._fault(machine, access), self.patience):
             raise Refusal(f"The new endpoint does not lead to this cluster: {fault}")
 
 
@@ -106,5 +104,5 @@ class TryEndpoint(Request[None]):
 class SetBalancer(Request[None]):
     wanted: VirtualAddress
 
-    def serve(self, tree: Tree) -> None:
-        self.wanted.converge(Outcome())
+    def serve(self, machine: Machine) -> None:
+        self.wanted.converge(machine, Outcome())

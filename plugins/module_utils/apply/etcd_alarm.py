@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..commands import wait_for
-from ..files import Tree
 from ..findings import Refusal
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Request
 from .guards import InsistOnWhole
 
@@ -15,8 +14,8 @@ from .guards import InsistOnWhole
 class RequireHealthyWithoutLock(InsistOnWhole):
     """Wait until every API server and every member of etcd is healthy, but for the alarm."""
 
-    def serve(self, tree: Tree) -> None:
-        if faults := wait_for(lambda: self._faults(tree), self.patience):
+    def serve(self, machine: Machine) -> None:
+        if faults := machine.wait_for(lambda: self._faults(machine), self.patience):
             raise Refusal("\n".join(text for _node, text in faults))
 
 
@@ -26,8 +25,8 @@ class ClearNoSpace(Request[None]):
 
     quota: int
 
-    def serve(self, tree: Tree) -> None:
-        etcd = Etcd(tree)
+    def serve(self, machine: Machine) -> None:
+        etcd = Etcd(machine)
         size = etcd.largest_database()
         if size >= self.quota:
             raise Refusal(

@@ -8,8 +8,9 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..commands import Done, attempt, which
+from ..commands import Done
 from ..findings import Refusal
+from ..machine import Machine
 from ..messages import Message
 
 # Images from before 3.5.2 lack the first, and from 3.6 the second cannot restore.
@@ -22,6 +23,7 @@ _BUMP = 10**9
 
 @dataclass(frozen=True)
 class Tool:
+    machine: Machine
     image: str
     cri_socket: str
     # The one folder that it sees.
@@ -31,7 +33,9 @@ class Tool:
         ctr = ("ctr", f"--address={self.cri_socket.removeprefix('unix://')}", "--namespace=k8s.io")
         mount = f"--mount=type=bind,src={self.folder},dst={self.folder},options=rbind:rw"
         name = f"lockstep-restore-{secrets.token_hex(4)}"
-        return attempt(*ctr, "run", "--rm", mount, self.image, name, *command, timeout=_SECONDS)
+        return self.machine.attempt(
+            *ctr, "run", "--rm", mount, self.image, name, *command, timeout=_SECONDS
+        )
 
     def run(self, *words: str) -> str:
         done = Done(127, "", "only containerd can run it")
@@ -39,8 +43,8 @@ class Tool:
             done = self._in_image([program, *words])
             if not (done.code and _MISSING.search(done.err)):
                 break
-        if done.code and which(_TOOLS[0]):
-            done = attempt(_TOOLS[0], *words, timeout=_SECONDS)
+        if done.code and self.machine.which(_TOOLS[0]):
+            done = self.machine.attempt(_TOOLS[0], *words, timeout=_SECONDS)
         if done.code:
             cause = f"The snapshot cannot be restored with {self.image}: {done.text[-600:]}"
             fix = "if that image has no etcdutl of 3.5.10 or later, install one on the host"

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Optional
 
-from ..commands import attempt, run, which
-from ..files import Tree, make_folder
+from ..machine import Machine
 from ..messages import Object, Request
 from ..observe import images, rehearsal
 
@@ -24,29 +21,34 @@ def _stored_name(image: str, present: set[str]) -> str | None:
     return next((name for name in (image, f"docker.io/{image}") if name in present), None)
 
 
-def _snapshotter() -> str:
+def _snapshotter(machine: Machine) -> str:
     """The one that holds the unpacked images of pods."""
-    settings = attempt("containerd", "config", "dump").out
+    settings = machine.attempt("containerd", "config", "dump").out
     found = re.search(r"""(?m)^\s*snapshotter = ["'](\w[\w.-]*)["']""", settings)
     return found[1] if found else "overlayfs"
 
 
 @contextlib.contextmanager
-def binary_in(image: str | None, program: str, snapshotter: str) -> Iterator[str | None]:
+def binary_in(
+    machine: Machine, image: str | None, program: str, snapshotter: str
+) -> Iterator[str | None]:
     """The program's path while its image is mounted. None if it cannot be had."""
     folder, option = f"{_MOUNTS}/{program}", f"--snapshotter={snapshotter}"
     unmount = (*_CTR, "unmount", "--rm", option, folder)
-    if os.path.ismount(folder):  # By a run that was cut off.
-        run(*unmount)
-    make_folder(folder)
-    mounted = bool(image) and not attempt(*_CTR, "mount", option, str(image), folder).code
+    tree = machine.tree
+    tree.make_folder(folder)
+    if (
+        tree.status(folder).st_dev != tree.status(_MOUNTS).st_dev
+    ):  # A run that was cut off has mounted it.
+        machine.run(*unmount)
+    mounted = bool(image) and not machine.attempt(*_CTR, "mount", option, str(image), folder).code
     try:
         path = f"{folder}/usr/local/bin/{program}"
-        yield path if mounted and os.path.isfile(path) else None
+        yield path if mounted and tree.is_file(path) else None
     finally:
         if mounted:
-            run(*unmount, fix=f"run `umount {folder}` on the host, and run again")
-        os.rmdir(folder)
+            machine.run(*unmount, fix=f"run `umount {folder}` on the host, and run again")
+        tree.remove(folder)
 
 
 @dataclass(frozen=True)
@@ -61,30 +63,33 @@ class RehearseFirstStart(Request[dict[str, Optional[str]]]):
     # The file for kubeadm init, or nothing if kubeadm is not to pull images.
     config: str
 
-    def _stored_images(self) -> dict[str, str | None]:
+    def _stored_images(self, machine: Machine) -> dict[str, str | None]:
         """kubeadm's preflight pulls just what init would pull, so that init finds it done."""
-        present = images.present()
+        present = images.present(machine)
         if self.config and not all(_stored_name(image, present) for image in self.images.values()):
             # If that fails, init fails in the same way, and says why.
-            attempt("kubeadm", "init", "phase", "preflight", "--config", self.config, timeout=1800)
-            present = images.present()
+            machine.attempt(
+                "kubeadm", "init", "phase", "preflight", "--config", self.config, timeout=1800
+            )
+            present = images.present(machine)
         return {name: _stored_name(image, present) for name, image in self.images.items()}
 
-    def serve(self, tree: Tree) -> dict[str, str | None]:
-        stored = self._stored_images() if self.images and which("ctr") else {}
-        snapshotter = _snapshotter() if stored else ""
-        absent = {path: text for path, text in self.stand_ins.items() if not tree.exists(path)}
+    def serve(self, machine: Machine) -> dict[str, str | None]:
+        stored = self._stored_images(machine) if self.images and machine.which("ctr") else {}
+        snapshotter = _snapshotter(machine) if stored else ""
+        absent = {
+            path: text for path, text in self.stand_ins.items() if not machine.tree.exists(path)
+        }
 
         def judge(component: str) -> str | None:
             trial = self.trials[component]
             trial = {**trial, "files": {**absent, **trial["files"]}}
             if component not in self.images:
-                return rehearsal.verdict(component, trial, which(component))
-            with binary_in(stored.get(component), component, snapshotter) as binary:
-                complaint = rehearsal.verdict(component, trial, binary)
+                return rehearsal.verdict(machine, component, trial, machine.which(component))
+            with binary_in(machine, stored.get(component), component, snapshotter) as binary:
+                complaint = rehearsal.verdict(machine, component, trial, binary)
             # A stand-in's fault is not that of the settings, and it fits no real key or certificate.
             signs = (*absent, "does not match public key") if absent else ()
             return None if any(sign in (complaint or "") for sign in signs) else complaint
 
-        with ThreadPoolExecutor(len(self.trials) or 1) as pool:
-            return dict(zip(self.trials, pool.map(judge, self.trials)))
+        return dict(zip(self.trials, machine.side_by_side(judge, self.trials)))

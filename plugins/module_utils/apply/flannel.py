@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..commands import wait_for
-from ..files import Tree
 from ..kube.admin import Admin
-from ..kube.client import NODES, Client
+from ..kube.client import NODES, Api
+from ..machine import Machine
 from ..messages import Request
 from ..observe.overview import FLANNEL, registered
 from ..observe.workloads import Workload
@@ -30,7 +29,7 @@ class AddressFlannel(Request[None]):
     nodes: Mapping[str, Mapping[str, str]]
     timeout: int
 
-    def _pods(self, api: Client, node: str) -> dict[str, str]:
+    def _pods(self, api: Api, node: str) -> dict[str, str]:
         """Their paths, by uid."""
         path = f"/api/v1/namespaces/{self.workload.namespace}/pods"
         pods = (pod["metadata"] for pod in api.each(path, fieldSelector=f"spec.nodeName={node}"))
@@ -40,8 +39,8 @@ class AddressFlannel(Request[None]):
             if self.workload.name in (owner["name"] for owner in pod.get("ownerReferences", ()))
         }
 
-    def serve(self, tree: Tree) -> None:
-        api, ended = Admin(tree), {}
+    def serve(self, machine: Machine) -> None:
+        api, ended = Admin(machine), {}
         for name, addresses in self.nodes.items():
             notes = {FLANNEL + key: address for key, address in addresses.items()}
             node = api.write("PATCH", f"{NODES}/{name}", {"metadata": {"annotations": notes}})
@@ -50,6 +49,6 @@ class AddressFlannel(Request[None]):
                 for path in ended[name].values():
                     api.delete(path)
         # Or the next step would take the old pod for the new one.
-        wait_for(
+        machine.wait_for(
             lambda: any(old.keys() & self._pods(api, n) for n, old in ended.items()), self.timeout
         )

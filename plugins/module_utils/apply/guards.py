@@ -8,13 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..commands import wait_for
-from ..files import Tree
 from ..findings import ERROR, Finding, Refusal
 from ..kube import configmaps, lock, storage
 from ..kube.admin import Admin, epoch
 from ..kube.client import NODES, SYSTEM, Access, ApiError, fault_of
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Message, Request
 from ..observe import evictions, inspection, pods, running
 from ..observe.overview import readiness
@@ -25,8 +24,8 @@ from .watch import disagreement
 Faults = list[tuple[str, str]]
 
 
-def _insist(faults: Callable[[], Faults], seconds: float) -> None:
-    if found := wait_for(faults, seconds):
+def _insist(machine: Machine, faults: Callable[[], Faults], seconds: float) -> None:
+    if found := machine.wait_for(faults, seconds):
         findings = [Finding("cluster-unhealthy", ERROR, name, text, "") for name, text in found]
         raise Refusal("\n".join(text for _name, text in found), findings=findings)
 
@@ -44,12 +43,12 @@ class Leader(Message):
     # The findings that the user accepts.
     allowed: Sequence[str] = ()
 
-    def api(self, tree: Tree) -> Admin:
-        return Admin(tree, self.servers.values())
+    def api(self, machine: Machine) -> Admin:
+        return Admin(machine, self.servers.values())
 
-    def locked(self, tree: Tree) -> Admin:
+    def locked(self, machine: Machine) -> Admin:
         """No write goes past this unless the run still has the lock."""
-        lock.take(api := self.api(tree), self.claim)
+        lock.take(machine, api := self.api(machine), self.claim)
         return api
 
 
@@ -57,20 +56,22 @@ class Leader(Message):
 class TakeLock(Request[None]):
     leader: Leader
 
-    def serve(self, tree: Tree) -> None:
-        self.leader.locked(tree)
+    def serve(self, machine: Machine) -> None:
+        self.leader.locked(machine)
 
 
 @dataclass(frozen=True)
 class ReleaseLock(Request[None]):
     leader: Leader
 
-    def serve(self, tree: Tree) -> None:
-        lock.release(self.leader.api(tree), self.leader.claim)
+    def serve(self, machine: Machine) -> None:
+        lock.release(machine, self.leader.api(machine), self.leader.claim)
 
 
-def _unready(server: str, access: Access) -> str:
-    return fault_of(f"{server}/readyz", access) or storage.fault_of(server, access)
+def _unready(machine: Machine, server: str, access: Access) -> str:
+    return fault_of(machine, f"{server}/readyz", access) or storage.fault_of(
+        machine, server, access
+    )
 
 
 @dataclass(frozen=True)
@@ -81,24 +82,24 @@ class InsistOnWhole(Request[None]):
     excused: Sequence[str]
     patience: int
 
-    def _faults(self, tree: Tree) -> Faults:
-        access, own = self.leader.api(tree).access, self.leader.node
+    def _faults(self, machine: Machine) -> Faults:
+        access, own = self.leader.api(machine).access, self.leader.node
         found = [
             (name, f"The API server on {name} is not ready: {fault}")
             for name, url in self.leader.servers.items()
-            if name not in self.excused and (fault := _unready(url, access))
+            if name not in self.excused and (fault := _unready(machine, url, access))
         ]
         try:
-            unwell = [m for m in Etcd(tree).members() if m.fault and m.name not in self.excused]
+            unwell = [m for m in Etcd(machine).members() if m.fault and m.name not in self.excused]
         except Refusal as error:
             return (
                 found if own in self.excused else [*found, (own, f"etcd on {own}: {error.cause}")]
             )
         return found + [(m.name, f"etcd's member {m.name} is not well: {m.fault}") for m in unwell]
 
-    def serve(self, tree: Tree) -> None:
-        _insist(lambda: self._faults(tree), self.patience)
-        self.leader.locked(tree)
+    def serve(self, machine: Machine) -> None:
+        _insist(machine, lambda: self._faults(machine), self.patience)
+        self.leader.locked(machine)
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class ConfirmKubelets(Request[None]):
     leader: Leader
     kubelets: Mapping[str, NewKubelet]
 
-    def _fault(self, api: Admin, name: str) -> str:
+    def _fault(self, machine: Machine, api: Admin, name: str) -> str:
         wanted = self.kubelets[name]
         try:
             state = readiness(api.get(f"{NODES}/{name}"))
@@ -127,16 +128,18 @@ class ConfirmKubelets(Request[None]):
             return "has not reported to the API since its restart"
         if wanted.ready and state["status"] != "True":
             return f"is not Ready: {state.get('message')}"
-        return disagreement(running.kubelets(api, [name])[name], wanted.gates, wanted.version)
+        return disagreement(
+            running.kubelets(machine, api, [name])[name], wanted.gates, wanted.version
+        )
 
-    def serve(self, tree: Tree) -> None:
-        api = self.leader.api(tree)
+    def serve(self, machine: Machine) -> None:
+        api = self.leader.api(machine)
 
         def faults() -> Faults:
-            found = {name: self._fault(api, name) for name in self.kubelets}
+            found = {name: self._fault(machine, api, name) for name in self.kubelets}
             return [(name, f"The kubelet on {name} {text}") for name, text in found.items() if text]
 
-        _insist(faults, self.leader.timeout)
+        _insist(machine, faults, self.leader.timeout)
 
 
 @dataclass(frozen=True)
@@ -145,8 +148,8 @@ class SaveSnapshot(Request[str]):
 
     keep: int
 
-    def serve(self, tree: Tree) -> str:
-        return Etcd(tree).snapshot(self.keep)
+    def serve(self, machine: Machine) -> str:
+        return Etcd(machine).snapshot(self.keep)
 
 
 @dataclass(frozen=True)
@@ -157,9 +160,9 @@ class Cordon(Request[list[evictions.Eviction]]):
     nodes: Sequence[str]
     for_good: bool = False
 
-    def serve(self, tree: Tree) -> list[evictions.Eviction]:
-        api = self.leader.locked(tree)
-        drain.cordon(api, self.nodes, self.leader.timeout)
+    def serve(self, machine: Machine) -> list[evictions.Eviction]:
+        api = self.leader.locked(machine)
+        drain.cordon(machine, api, self.nodes, self.leader.timeout)
         return list(evictions.of_pods(api, pods.to_evict(api, self.nodes), self.for_good))
 
 
@@ -172,11 +175,11 @@ class Drain(Request[None]):
     may_stop: Sequence[str] = ()
     for_good: bool = False
 
-    def serve(self, tree: Tree) -> None:
-        api = self.leader.locked(tree)
+    def serve(self, machine: Machine) -> None:
+        api = self.leader.locked(machine)
         for name in () if self.for_good else self.nodes:
             owners.note(api, name)
-        drain.evict(tree, api, self.nodes, self.leader.timeout, self.may_stop)
+        drain.evict(machine, api, self.nodes, self.leader.timeout, self.may_stop)
 
 
 @dataclass(frozen=True)
@@ -186,17 +189,19 @@ class AwaitOwners(Request[None]):
     leader: Leader
     nodes: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
         own = self.leader
-        owners.await_whole(own.locked(tree), self.nodes, own.timeout, own.settle, own.allowed)
+        owners.await_whole(
+            machine, own.locked(machine), self.nodes, own.timeout, own.settle, own.allowed
+        )
 
 
 @dataclass(frozen=True)
 class ReadConfigMaps(Request[configmaps.ConfigMaps]):
     leader: Leader
 
-    def serve(self, tree: Tree) -> configmaps.ConfigMaps:
-        return configmaps.observe(self.leader.api(tree))
+    def serve(self, machine: Machine) -> configmaps.ConfigMaps:
+        return configmaps.observe(self.leader.api(machine))
 
 
 @dataclass(frozen=True)
@@ -204,8 +209,8 @@ class Uncordon(Request[None]):
     leader: Leader
     nodes: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
-        drain.uncordon(self.leader.locked(tree), self.nodes)
+    def serve(self, machine: Machine) -> None:
+        drain.uncordon(self.leader.locked(machine), self.nodes)
 
 
 @dataclass(frozen=True)
@@ -215,8 +220,8 @@ class WriteConfigMaps(Request[None]):
     # The nodes whose kube-proxy runs with its text already. None stands for all.
     current: Sequence[str] | None = ()
 
-    def serve(self, tree: Tree) -> None:
-        api = self.leader.locked(tree)
+    def serve(self, machine: Machine) -> None:
+        api = self.leader.locked(machine)
         for name, text in self.texts.items():
             configmaps.write(api, name, text, self.current)
 
@@ -233,9 +238,9 @@ class ReplaceProxies(Request[str]):
     nodes: Sequence[str]
     careful: bool
 
-    def serve(self, tree: Tree) -> str:
-        api, servers = self.leader.locked(tree), list(self.leader.servers.values())
-        if self.careful and (refusal := inspection.proxy_refusal(tree, servers)):
+    def serve(self, machine: Machine) -> str:
+        api, servers = self.leader.locked(machine), list(self.leader.servers.values())
+        if self.careful and (refusal := inspection.proxy_refusal(machine, servers)):
             return refusal
 
         def there() -> dict[str, str]:
@@ -247,7 +252,9 @@ class ReplaceProxies(Request[str]):
         old = there()
         for name in old:
             api.delete(f"{SYSTEM}/pods/{name}")
-        if late := wait_for(lambda: [old[n] for n in there() if n in old], self.leader.timeout):
+        if late := machine.wait_for(
+            lambda: [old[n] for n in there() if n in old], self.leader.timeout
+        ):
             cause = f"The old kube-proxy on {', '.join(late)} does not end."
             raise Refusal(cause, "check that kubelet")
         return ""

@@ -7,27 +7,25 @@ playbook is killed.
 from __future__ import annotations
 
 import contextlib
-import os
-import shutil
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
-from ..commands import lock
-from ..files import Tree, as_bytes, make_folder, write_atomically
+from ..files import Tree
 from ..findings import Refusal, explained
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Message, Request
 from ..observe import membership
 from ..observe.observed import ETCD, KUBE_PROXY
 from . import journal as journals
-from . import kubeadm
+from . import kubeadm, restarts
 from .actions import Job, RecordUpdate, WriteFile
 from .journal import APPLYING, DONE, MIXED, PREVIOUS, STUCK, UNDOING, UNDONE, UNFINISHED, Journal
-from .machine import Machine
 from .watch import Watch
 
 _STARTS = 3
+_HOLDER = "This node's last change"
 
 
 @dataclass(frozen=True)
@@ -46,42 +44,45 @@ def _longest(timeout: int) -> int:
 
 
 @contextlib.contextmanager
-def _turn(tree: Tree) -> Iterator[int]:
-    """Waits for a running job. The lock lasts while any process has the file open."""
-    make_folder(tree.real("/run/lockstep"))
-    last = journals.read(tree)
-    with open(tree.real("/run/lockstep/change.lock"), "w") as file:
-        lock(file.fileno(), _longest(last.job.timeout if last else 0), "This node's last change")
-        yield file.fileno()
+def _turn(machine: Machine) -> Iterator[int]:
+    """Wait for a running job, for as long as its own timeout allows."""
+    with contextlib.ExitStack() as held:
+        try:
+            lock = held.enter_context(machine.locked(journals.LOCK, 0, _HOLDER))
+        except Refusal:
+            last = journals.read(machine.tree)
+            seconds = _longest(last.job.timeout if last else 0)
+            lock = held.enter_context(machine.locked(journals.LOCK, seconds, _HOLDER))
+        yield lock
 
 
 def _files(job: Job) -> list[WriteFile]:
     return [action for action in job.actions if isinstance(action, WriteFile)]
 
 
-def _spare_etcd_an_election(job: Job, tree: Tree) -> None:
+def _spare_etcd_an_election(job: Job, machine: Machine) -> None:
     """A kubelet that makes etcd's pod anew can kill the old one before it has handed over.
 
     Every API server then waits for an election. A sick etcd must not block the change that mends it.
     """
     if any(watch.component == ETCD for watch in job.watches):
         with contextlib.suppress(Refusal):
-            Etcd(tree).step_down()
+            Etcd(machine).step_down()
 
 
 def _await_followers(job: Job, machine: Machine) -> None:
     """They are judged only from now: until the API is back, each start of theirs fails."""
     if watches := [Watch(component, bystander=True) for component in job.followers]:
-        machine.settle(watches, (), time.time(), job.timeout, 0)
+        restarts.settle(machine, watches, (), machine.now(), job.timeout, 0)
 
 
 def _apply(journal: Journal, machine: Machine) -> Journal:
-    job, since = journal.job, time.time()
+    job, since = journal.job, machine.now()
     try:
-        _spare_etcd_an_election(job, machine.tree)
+        _spare_etcd_an_election(job, machine)
         for action in job.actions:
             action.apply(machine)
-        machine.settle(job.watches, journal.old, since, job.timeout, job.settle)
+        restarts.settle(machine, job.watches, journal.old, since, job.timeout, job.settle)
         _await_followers(job, machine)
     except Exception as error:
         return replace(journal, state=UNDOING, error=explained(error))
@@ -100,12 +101,12 @@ def _undo_actions(job: Job, machine: Machine) -> list[str]:
 
 
 def _undo(journal: Journal, machine: Machine) -> Journal:
-    job, since = journal.job, time.time()
+    job, since = journal.job, machine.now()
     for _try in range(2):
         if not (faults := _undo_actions(job, machine)):
             break
     try:
-        machine.settle(job.watches_before, (), since, job.timeout, min(job.settle, 5))
+        restarts.settle(machine, job.watches_before, (), since, job.timeout, min(job.settle, 5))
         _await_followers(job, machine)
     except Exception as error:
         faults.append(explained(error))
@@ -129,23 +130,6 @@ def _work(journal: Journal, machine: Machine) -> None:
     if journal.state == UNDOING:
         journals.note(journal := _undo(journal, machine), machine.tree)
     _tidy(journal.job, machine)
-
-
-def _detach(journal: Journal, machine: Machine, turn: int) -> None:
-    if child := os.fork():
-        os.waitpid(child, 0)
-        return
-    try:
-        os.setsid()
-        if not os.fork():
-            os.chdir("/")
-            for stream in (0, 1, 2):
-                os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-            os.closerange(3, turn)
-            os.closerange(turn + 1, 1024)
-            _work(journal, machine)
-    finally:
-        os._exit(0)
 
 
 def _with_record(job: Job, update: RecordUpdate, tree: Tree) -> Job:
@@ -172,52 +156,53 @@ def _begin(job: Job, machine: Machine) -> Journal:
         raise Refusal("Another run's change is unfinished on this node.", "run again")
     if moved := [file.path for file in _files(job) if tree.read(file.path) != file.before]:
         raise Refusal(f"{moved[0]} has changed since this run read it.", "run again")
-    os.makedirs(tree.real(membership.CHANGE_FOLDER), 0o700, exist_ok=True)
-    shutil.rmtree(tree.real(PREVIOUS), ignore_errors=True)
+    tree.make_folder(membership.CHANGE_FOLDER, private=True)
+    tree.remove_all(PREVIOUS)
     for file in _files(job):
         if file.before is not None:
-            write_atomically(tree.real(PREVIOUS + file.path), as_bytes(file.before), 0o600)
+            tree.write(PREVIOUS + file.path, file.before, 0o600)
     for action in job.actions:
         action.prepare(machine)
     # kube-proxy has been replaced through the API by now.
     restarting = {watch.component for watch in job.watches if not watch.bystander} - {KUBE_PROXY}
-    journal = Journal(job, [old for name in restarting for old in machine.identities(name)])
+    old = [process.identity for name in restarting for process in machine.processes(name)]
+    journal = Journal(job, old)
     journals.write(journal, tree)
     return journal
 
 
 def start(job: Job, update: RecordUpdate, machine: Machine) -> None:
-    with _turn(machine.tree) as turn:
-        actions = [bound for action in job.actions for bound in action.bound(machine.tree)]
+    with _turn(machine) as turn:
+        actions = [bound for action in job.actions for bound in action.bound(machine)]
         job = _with_record(replace(job, actions=actions), update, machine.tree)
         try:
             journal = _begin(job, machine)
         except OSError as error:
             _tidy(job, machine)
             raise Refusal(explained(error), "make room there, or mend it") from None
-        _detach(journal, machine, turn)
+        machine.detach(partial(_work, journal, machine), turn)
 
 
 def undo(job_id: str, machine: Machine) -> None:
     """Roll back a job that ended well, if it is still the node's last."""
-    with _turn(machine.tree) as turn:
+    with _turn(machine) as turn:
         last = journals.read(machine.tree)
         if last and (last.state, last.job.id) == (DONE, job_id):
             journals.note(last := replace(last, state=UNDOING), machine.tree)
-            _detach(last, machine, turn)
+            machine.detach(partial(_work, last, machine), turn)
 
 
 def finish(machine: Machine) -> JobResult:
     """Wait for the node's last job, start it again if it died, and say how it ended."""
     for starts_left in range(_STARTS, -1, -1):
-        with _turn(machine.tree) as turn:
+        with _turn(machine) as turn:
             if not (last := journals.read(machine.tree)):
                 return JobResult()
             if last.state not in UNFINISHED:
                 _tidy(last.job, machine)
                 return JobResult(last.job.id, last.state, last.error, last.since)
             if starts_left:
-                _detach(last, machine, turn)
+                machine.detach(partial(_work, last, machine), turn)
     cause = f"The change on this node stops half-way, as {journals.JOURNAL} shows."
     raise Refusal(cause, "run again")
 
@@ -232,8 +217,8 @@ class RunJob(_AwaitsJob):
     job: Job
     record: RecordUpdate
 
-    def serve(self, tree: Tree) -> JobResult:
-        start(self.job, self.record, machine := Machine(tree.root))
+    def serve(self, machine: Machine) -> JobResult:
+        start(self.job, self.record, machine)
         return finish(machine)
 
 
@@ -241,11 +226,11 @@ class RunJob(_AwaitsJob):
 class UndoJob(_AwaitsJob):
     id: str
 
-    def serve(self, tree: Tree) -> JobResult:
-        undo(self.id, machine := Machine(tree.root))
+    def serve(self, machine: Machine) -> JobResult:
+        undo(self.id, machine)
         return finish(machine)
 
 
 class FinishJob(_AwaitsJob):
-    def serve(self, tree: Tree) -> JobResult:
-        return finish(Machine(tree.root))
+    def serve(self, machine: Machine) -> JobResult:
+        return finish(machine)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..files import Tree, write_atomically
+from ..files import Tree
 from ..findings import Refusal
 from ..messages import Message, decode, encode
 from ..observe.membership import CHANGE_FOLDER, RECORD, SPARE_FOLDER, Record
@@ -19,6 +18,8 @@ JOURNAL, _SPARE = (f"{folder}/journal.json" for folder in (CHANGE_FOLDER, SPARE_
 # The files from before the last job, for a person.
 PREVIOUS = f"{CHANGE_FOLDER}/previous"
 FORMAT = 2
+# Whoever changes the node holds this: a job, or a request of a restore.
+LOCK = "/run/lockstep/change.lock"
 # The first two are under way. A stuck node has its previous files, and is not well with them either.
 APPLYING, UNDOING, DONE, UNDONE, STUCK = "applying", "undoing", "done", "undone", "stuck"
 # Its files could not all be put back.
@@ -87,13 +88,12 @@ def read(tree: Tree) -> Journal | None:
 
 
 def _write(path: str, journal: Journal, tree: Tree) -> None:
-    write_atomically(tree.real(path), encode({"format": FORMAT, **vars(journal)}).encode(), 0o600)
+    tree.write(path, encode({"format": FORMAT, **vars(journal)}), 0o600)
 
 
 def write(journal: Journal, tree: Tree) -> None:
     _write(JOURNAL, journal, tree)
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(tree.real(_SPARE))
+    tree.remove(_SPARE)
 
 
 def note(journal: Journal, tree: Tree) -> None:
@@ -105,4 +105,4 @@ def note(journal: Journal, tree: Tree) -> None:
         _write(_SPARE, journal, tree)
         # Or the job would be taken up again after a reboot.
         if journal.state not in UNFINISHED:
-            os.unlink(tree.real(JOURNAL))
+            tree.remove(JOURNAL)

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import grp
-import os
-import pwd
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..commands import run
-from ..files import Tree
+from ..machine import Machine
 from ..messages import Request
 from ..observe import modes
 from ..observe.certificates import PKI
 
 
-def _add_etcd_user() -> None:
+def _add_etcd_user(machine: Machine) -> None:
     """Nobody can log in as it. etcd itself goes on running as root."""
-    if "etcd" not in (group.gr_name for group in grp.getgrall()):
-        run("groupadd", "--system", "etcd")
-    if "etcd" not in (user.pw_name for user in pwd.getpwall()):
-        run(
+    if machine.attempt("getent", "group", "etcd").code:
+        machine.run("groupadd", "--system", "etcd")
+    if machine.attempt("getent", "passwd", "etcd").code:
+        machine.run(
             "useradd", "--system", "--no-create-home", "--gid=etcd", "--shell=/sbin/nologin", "etcd"
         )
 
@@ -32,12 +27,13 @@ class Restrict(Request[None]):
     kinds: Sequence[str]
     etcd_folder: str | None
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
+        tree = machine.tree
         found = modes.observe(tree, PKI, self.etcd_folder)
         for kind in self.kinds:
             for file in found[kind]:
                 if kind != modes.ETCD_DATA:
-                    os.chmod(tree.real(file.path), file.mode & 0o600)
+                    tree.change_mode(file.path, file.mode & 0o600)
                 elif file.owner != modes.ETCD_OWNER:
-                    _add_etcd_user()
-                    shutil.chown(tree.real(file.path), "etcd", "etcd")
+                    _add_etcd_user(machine)
+                    machine.run("chown", modes.ETCD_OWNER, tree.real(file.path))

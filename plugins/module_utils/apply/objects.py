@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..commands import wait_for
-from ..files import Tree
 from ..findings import Refusal
 from ..kube.admin import Admin
-from ..kube.client import NODES, ApiError, Client
+from ..kube.client import NODES, Api, ApiError
+from ..machine import Machine
 from ..messages import Message, Request
 from ..observe.inspection import Manifest
 from ..observe.overview import OWNED, Registered, readiness, registered
@@ -50,7 +48,7 @@ class Marks(Message):
         )
 
 
-def _mark(api: Client, name: str, marks: Marks) -> None:
+def _mark(api: Api, name: str, marks: Marks) -> None:
     if not (node := api.find(f"{NODES}/{name}")):
         fix = "restart its kubelet, which registers it again"
         raise Refusal(f"The cluster has no node {name}.", fix)
@@ -72,8 +70,8 @@ def _mark(api: Client, name: str, marks: Marks) -> None:
 class MarkNodes(Request[None]):
     marks: Mapping[str, Marks]
 
-    def serve(self, tree: Tree) -> None:
-        api = Admin(tree)
+    def serve(self, machine: Machine) -> None:
+        api = Admin(machine)
         for name, marks in self.marks.items():
             for tries_left in range(9, -1, -1):
                 try:
@@ -84,7 +82,7 @@ class MarkNodes(Request[None]):
                         raise
 
 
-def _waiting_pods(api: Client, nodes: Collection[str]) -> Iterator[str]:
+def _waiting_pods(api: Api, nodes: Collection[str]) -> Iterator[str]:
     for pod in api.each("/api/v1/pods"):
         if pod["spec"].get("nodeName") in nodes and pod["spec"].get("hostNetwork"):
             for kind in ("initContainerStatuses", "containerStatuses"):
@@ -98,8 +96,8 @@ class AwaitReady(Request[None]):
     nodes: Sequence[str]
     timeout: int
 
-    def serve(self, tree: Tree) -> None:
-        api = Admin(tree)
+    def serve(self, machine: Machine) -> None:
+        api = Admin(machine)
 
         def late() -> dict[str, str]:
             states = {node["metadata"]["name"]: readiness(node) for node in api.each(NODES)}
@@ -109,7 +107,7 @@ class AwaitReady(Request[None]):
                 if states.get(name, {}).get("status") != "True"
             }
 
-        if found := wait_for(late, self.timeout):
+        if found := machine.wait_for(late, self.timeout):
             lines = [f"{n} is not Ready after {self.timeout} s: {why}" for n, why in found.items()]
             raise Refusal(
                 "\n".join([*lines, *_waiting_pods(api, found)][:20]),
@@ -121,13 +119,13 @@ class AwaitReady(Request[None]):
 class ApplyManifests(Request[None]):
     manifests: Sequence[Manifest]
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
         for manifest in self.manifests:
             # A custom resource can be refused for a moment after its definition is applied.
             for _ in range(10):
-                if "no matches for kind" not in (done := manifest.given_to("apply")).err:
+                if "no matches for kind" not in (done := manifest.given_to(machine, "apply")).err:
                     break
-                time.sleep(2)
+                machine.sleep(2)
             if done.code:
                 cause = f"The cluster refuses {manifest.name}: {done.text}"
                 raise Refusal(cause, "correct the manifest")

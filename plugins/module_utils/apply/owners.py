@@ -6,18 +6,18 @@ The owners are noted on the Node before the drain, so the run after a killed one
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Collection, Sequence
 
 from ..findings import ERROR, Finding, Refusal, is_allowed
-from ..kube.client import NODES, ApiError, Client
+from ..kube.client import NODES, Api, ApiError
+from ..machine import Machine
 from ..messages import Object
 from ..observe import pods
 from ..observe.overview import EVICTED, readiness
 from ..observe.pods import UNWELL, Owner
 
 
-def noted(api: Client, node: str) -> list[Owner]:
+def noted(api: Api, node: str) -> list[Owner]:
     notes = (api.find(f"{NODES}/{node}") or {"metadata": {}})["metadata"].get("annotations", {})
     try:
         return [Owner(**fields) for fields in json.loads(notes.get(EVICTED, "[]"))]
@@ -26,12 +26,12 @@ def noted(api: Client, node: str) -> list[Owner]:
         raise Refusal(f"The annotation {EVICTED} of {node} is damaged.", fix) from None
 
 
-def _write(api: Client, node: str, owners: Collection[Owner]) -> None:
+def _write(api: Api, node: str, owners: Collection[Owner]) -> None:
     text = json.dumps([vars(owner) for owner in owners]) if owners else None
     api.write("PATCH", f"{NODES}/{node}", {"metadata": {"annotations": {EVICTED: text}}})
 
 
-def note(api: Client, node: str) -> None:
+def note(api: Api, node: str) -> None:
     """What an earlier drain has noted stays: its counts are from before."""
     found = {owner.uid: owner.counted(api) for owner in pods.owners(pods.on_node(api, node))}
     if found:
@@ -51,15 +51,12 @@ class _Watch:
         self.owner, self._settle = owner, settle
         self._since: dict[tuple[str, str, int], float] = {}
 
-    def fault(self, api: Client) -> str:
+    def fault(self, api: Api, now: float) -> str:
         try:
             wanted, ready = self.owner.read(api)
         except ApiError as error:
             return f"cannot be read: {error.brief}"
-        now, need = (
-            time.monotonic(),
-            min(self.owner.ready, self.owner.ready if wanted is None else wanted),
-        )
+        need = min(self.owner.ready, self.owner.ready if wanted is None else wanted)
         self._since = {spell: self._since.get(spell, now) for spell in map(_spell, ready)}
         if len(ready) < need:
             return f"has {len(ready)} ready pods, and had {need} before the drain"
@@ -74,7 +71,12 @@ def _finding(owner: Owner, fault: str) -> Finding:
 
 
 def await_whole(
-    api: Client, nodes: Sequence[str], timeout: int, settle: int, allowed: Collection[str]
+    machine: Machine,
+    api: Api,
+    nodes: Sequence[str],
+    timeout: int,
+    settle: int,
+    allowed: Collection[str],
 ) -> None:
     by_node = {node: noted(api, node) for node in nodes}
     owners = sorted((o for own in by_node.values() for o in own), key=lambda owner: owner.ready)
@@ -83,10 +85,12 @@ def await_whole(
         for owner in {owner.uid: owner for owner in owners}.values()
         if not is_allowed(UNWELL, owner.subject, allowed)
     ]
-    deadline = time.monotonic() + timeout + settle
-    while faults := [_finding(w.owner, fault) for w in watches if (fault := w.fault(api))]:
-        if time.monotonic() > deadline:
+    deadline = machine.monotonic() + timeout + settle
+    while faults := [
+        _finding(w.owner, fault) for w in watches if (fault := w.fault(api, machine.monotonic()))
+    ]:
+        if machine.monotonic() > deadline:
             raise Refusal("\n".join(map(str, faults)), findings=faults)
-        time.sleep(1)
+        machine.sleep(1)
     for node in (node for node in nodes if by_node[node]):
         _write(api, node, ())

@@ -6,10 +6,7 @@ refuses every pod, while the node reads Ready.
 
 from __future__ import annotations
 
-import contextlib
-import os
-
-from ..commands import run
+from ..machine import Machine
 
 _BRIDGE = "cni0"
 _PORTS = f"/sys/class/net/{_BRIDGE}/brif"
@@ -17,9 +14,8 @@ _PORTS = f"/sys/class/net/{_BRIDGE}/brif"
 _FLANNEL_LEASE = "/run/flannel/subnet.env"
 
 
-def forget() -> None:
+def forget(machine: Machine) -> None:
     """For a host that is in no cluster. The plugin makes its bridge again; one that is in use stays."""
-    if os.path.isdir(_PORTS) and not os.listdir(_PORTS):
-        run("ip", "link", "delete", _BRIDGE, fix="install iproute2, or reboot the host")
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(_FLANNEL_LEASE)
+    if machine.tree.is_folder(_PORTS) and not machine.tree.names(_PORTS):
+        machine.run("ip", "link", "delete", _BRIDGE, fix="install iproute2, or reboot the host")
+        machine.tree.remove(_FLANNEL_LEASE)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..commands import wait_for
-from ..files import Tree
 from ..kube.admin import Admin
-from ..kube.client import NODES, SYSTEM, ApiError, Client
+from ..kube.client import NODES, SYSTEM, Api, ApiError
+from ..machine import Machine
 from ..messages import Message, Object, Request
 from ..observe import containerd
 from ..observe.overview import PROVED, UNPROVED
@@ -65,12 +64,12 @@ def _pod(node: str, image: str) -> Object:
     }
 
 
-def _pods(api: Client, nodes: Sequence[str]) -> list[Object]:
+def _pods(api: Api, nodes: Sequence[str]) -> list[Object]:
     found = api.each(f"{SYSTEM}/pods", labelSelector=_LABEL)
     return [pod for pod in found if pod["spec"]["nodeName"] in nodes]
 
 
-def _delete(api: Client, nodes: Sequence[str]) -> None:
+def _delete(api: Api, nodes: Sequence[str]) -> None:
     for pod in _pods(api, nodes):
         api.delete(f"{SYSTEM}/pods/{pod['metadata']['name']}")
 
@@ -85,7 +84,7 @@ def _is_decided(pod: Object) -> bool:
     return bool(is_ready(pod) and pod["status"].get("podIPs")) or _cannot_run(pod)
 
 
-def _read(api: Client, pod: Object) -> ProbePod:
+def _read(api: Api, pod: Object) -> ProbePod:
     addresses = [entry["ip"] for entry in pod["status"].get("podIPs", ())]
     fault = "" if is_ready(pod) and addresses else complaint(api, pod)
     return ProbePod(
@@ -93,7 +92,7 @@ def _read(api: Client, pod: Object) -> ProbePod:
     )
 
 
-def _mark(api: Client, nodes: Sequence[str], proved: bool) -> None:
+def _mark(api: Api, nodes: Sequence[str], proved: bool) -> None:
     notes = {PROVED: "true", UNPROVED: None} if proved else {PROVED: None, UNPROVED: "true"}
     for node in nodes:
         api.write("PATCH", f"{NODES}/{node}", {"metadata": {"annotations": notes}})
@@ -103,8 +102,8 @@ def _mark(api: Client, nodes: Sequence[str], proved: bool) -> None:
 class FlagUnproved(Request[None]):
     nodes: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
-        _mark(Admin(tree), self.nodes, proved=False)
+    def serve(self, machine: Machine) -> None:
+        _mark(Admin(machine), self.nodes, proved=False)
 
 
 @dataclass(frozen=True)
@@ -116,9 +115,9 @@ class StartProbes(Request[Probes]):
     image_repository: str
     timeout: int
 
-    def serve(self, tree: Tree) -> Probes:
-        api = Admin(tree)
-        image = containerd.pause_image(self.version, self.image_repository) or ""
+    def serve(self, machine: Machine) -> Probes:
+        api = Admin(machine)
+        image = containerd.pause_image(machine, self.version, self.image_repository) or ""
         _delete(api, self.nodes)
         found = {node: ProbePod(node, fault="it was deleted", excused=True) for node in self.nodes}
         for node in self.nodes:
@@ -126,7 +125,7 @@ class StartProbes(Request[Probes]):
                 api.write("POST", f"{SYSTEM}/pods", _pod(node, image))
             except ApiError as error:
                 found[node] = ProbePod(node, fault=error.brief, excused=True)
-        wait_for(lambda: not all(map(_is_decided, _pods(api, self.nodes))), self.timeout)
+        machine.wait_for(lambda: not all(map(_is_decided, _pods(api, self.nodes))), self.timeout)
         for pod in _pods(api, self.nodes):
             found[pod["spec"]["nodeName"]] = _read(api, pod)
         service = api.get("/api/v1/namespaces/default/services/kubernetes")
@@ -144,6 +143,6 @@ class EndProbes(Request[None]):
     # Those that the next run need not try again.
     settled: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
-        _delete(api := Admin(tree), self.nodes)
+    def serve(self, machine: Machine) -> None:
+        _delete(api := Admin(machine), self.nodes)
         _mark(api, self.settled, proved=True)

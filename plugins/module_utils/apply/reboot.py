@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..commands import SHELL, attempt, run, wait_for
+from ..commands import SHELL
 from ..files import Tree, hide_secrets
 from ..findings import Refusal
 from ..kube.admin import epoch
-from ..kube.client import Client
+from ..kube.client import Api
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Message, Object, Request
 from ..observe import pods, workloads
 from .guards import Leader
@@ -44,17 +43,18 @@ def _has_new_kernel(tree: Tree) -> bool | None:
     images = [name for name in tree.names("/boot") if name.startswith("vmlinuz-")]
     # A package gives its files the times of its build, so only ctime shows the installation.
     if booted and any(
-        os.lstat(f"{tree.real('/boot')}/{name}").st_ctime > int(booted[1]) for name in images
+        tree.status(f"/boot/{name}", follow=False).st_ctime > int(booted[1]) for name in images
     ):
         return True
     return False if booted and f"vmlinuz-{release}" in images else None
 
 
-def _is_due(tree: Tree) -> bool | None:
+def _is_due(machine: Machine) -> bool | None:
+    tree = machine.tree
     if tree.exists("/run/reboot-required"):
         return True
     new_kernel = _has_new_kernel(tree)
-    hint = attempt("needs-restarting", "--reboothint", timeout=120).code
+    hint = machine.attempt("needs-restarting", "--reboothint", timeout=120).code
     if new_kernel or hint == 1:
         return True
     hooks = tree.names("/etc/kernel/postinst.d")
@@ -66,8 +66,8 @@ def _is_due(tree: Tree) -> bool | None:
 class ReadBoot(Request[Boot]):
     ask_if_due: bool = False
 
-    def serve(self, tree: Tree) -> Boot:
-        return Boot(_boot_id(tree), time.time(), self.ask_if_due and _is_due(tree))
+    def serve(self, machine: Machine) -> Boot:
+        return Boot(_boot_id(machine.tree), machine.now(), self.ask_if_due and _is_due(machine))
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Maintain(Request[None]):
     proxy: Mapping[str, str]
     timeout: int
 
-    def serve(self, tree: Tree) -> None:
-        done = attempt(*SHELL, stdin=self.command, env=self.proxy, timeout=self.timeout)
+    def serve(self, machine: Machine) -> None:
+        done = machine.attempt(*SHELL, stdin=self.command, env=self.proxy, timeout=self.timeout)
         if done.code:
             cause = (
                 f"lockstep_maintenance_command ended with {done.code}: {hide_secrets(done.text)}"
@@ -91,11 +91,11 @@ class Maintain(Request[None]):
 class Reboot(Request[None]):
     """It begins once the answer has left."""
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
         with contextlib.suppress(Refusal):
-            Etcd(tree).step_down()
+            Etcd(machine).step_down()
         timer = ("--on-active=3", "--timer-property=AccuracySec=100ms")
-        run("systemd-run", *timer, "systemctl", "reboot")
+        machine.run("systemd-run", *timer, "systemctl", "reboot")
 
 
 @dataclass(frozen=True)
@@ -122,15 +122,15 @@ class ProveBoot(Request[None]):
             f"The module {n} is not loaded." for n in self.modules if not modules.present(n)
         )
 
-    def serve(self, tree: Tree) -> None:
-        until_settled(tree, self.watches, (), self.since, self.timeout, self.settle)
+    def serve(self, machine: Machine) -> None:
+        until_settled(machine, self.watches, (), self.since, self.timeout, self.settle)
         # Last, since the kubelet and kube-proxy set some keys themselves.
-        if faults := list(self._kernel_faults(Tree(tree.root))):
+        if faults := list(self._kernel_faults(machine.tree)):
             fix = "`lockstep sysctl KEY` on the host shows what sets it"
             raise Refusal("\n".join(["After the reboot:", *faults]), fix)
 
 
-def _residents(api: Client, node: str) -> dict[str, Object]:
+def _residents(api: Api, node: str) -> dict[str, Object]:
     """The pods that a drain leaves, by a name that a successor has too."""
     found = {}
     for pod in pods.on_node(api, node):
@@ -147,8 +147,8 @@ class ListResidents(Request[list[str]]):
     leader: Leader
     node: str
 
-    def serve(self, tree: Tree) -> list[str]:
-        found = _residents(self.leader.api(tree), self.node)
+    def serve(self, machine: Machine) -> list[str]:
+        found = _residents(self.leader.api(machine), self.node)
         return [name for name, pod in found.items() if workloads.is_ready(pod)]
 
 
@@ -160,7 +160,7 @@ class AwaitResidents(Request[None]):
     # When the node was told to reboot, by its clock.
     since: float
 
-    def _fault(self, api: Client, pod: Object | None) -> str:
+    def _fault(self, api: Api, pod: Object | None) -> str:
         if not pod:
             return "it is missing"
         if not workloads.is_ready(pod):
@@ -170,13 +170,13 @@ class AwaitResidents(Request[None]):
         fresh = all(state and epoch(state["startedAt"]) >= int(self.since) for state in states)
         return "" if fresh else "it has not started since the reboot"
 
-    def serve(self, tree: Tree) -> None:
-        api = self.leader.locked(tree)
+    def serve(self, machine: Machine) -> None:
+        api = self.leader.locked(machine)
 
         def faults() -> list[str]:
             there = _residents(api, self.node)
             found = {name: self._fault(api, there.get(name)) for name in self.names}
             return [f"The pod of {name} is not back: {why}." for name, why in found.items() if why]
 
-        if found := wait_for(faults, self.leader.timeout):
+        if found := machine.wait_for(faults, self.leader.timeout):
             raise Refusal("\n".join(found))

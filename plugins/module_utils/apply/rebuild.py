@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..archive import Index
-from ..commands import attempt, run, wait_for
-from ..files import Tree, as_bytes, write_atomically
+from ..files import Tree
 from ..findings import Refusal
 from ..kube import configmaps, lock
 from ..kube.admin import Admin
-from ..kube.client import NODES, SYSTEM, ApiError, Client
+from ..kube.client import NODES, SYSTEM, Api, ApiError
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Request
 from ..observe.membership import CONTROL_PLANE_LABEL, FOLDER, Record
 from ..observe.observed import ETCD, KUBELET
@@ -44,11 +41,12 @@ class Rebuild(Request[None]):
     # The inventory's. The archive's keys then take the place of theirs.
     files: Mapping[str, str] = field(default_factory=dict, repr=False)
 
-    def _phase(self, *words: str) -> None:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/run") as file:
-            file.write(self.config)
-            file.flush()
-            done = attempt("kubeadm", "init", "phase", *words, "--config", file.name, timeout=1800)
+    def _phase(self, machine: Machine, *words: str) -> None:
+        with machine.tree.temporary_file("/run", self.config) as path:
+            config = machine.tree.real(path)
+            done = machine.attempt(
+                "kubeadm", "init", "phase", *words, "--config", config, timeout=1800
+            )
         if done.code:
             raise Refusal(f"`kubeadm init phase {words[0]}` failed: {done.text}")
 
@@ -61,34 +59,34 @@ class Rebuild(Request[None]):
             lambda match: "".join(f"{match[1]}{flag}\n" for flag in flags),
             text,
         )
-        write_atomically(tree.real(path), as_bytes(text), 0o600)
+        tree.write(path, text, 0o600)
 
-    def serve(self, tree: Tree) -> None:
-        with restore.turn(tree):
+    def serve(self, machine: Machine) -> None:
+        tree = machine.tree
+        with restore.turn(machine):
             restore.verify_archive(tree, self.index)
-            restore.stop(tree)
+            restore.stop(machine)
             write_record(tree, replace(self.record, joined=False))
             data = self.etcd_folder.replace("/", "-")
-            self._phase("preflight", f"--ignore-preflight-errors=DirAvailable-{data}")
-            pod_range.forget()
+            self._phase(machine, "preflight", f"--ignore-preflight-errors=DirAvailable-{data}")
+            pod_range.forget(machine)
             shipped.write(tree, self.files)
             restore.put_files(tree, self.index, self.kept)
-            self._phase("certs", "all")
-            self._phase("kubeconfig", "all")
+            self._phase(machine, "certs", "all")
+            self._phase(machine, "kubeconfig", "all")
             if self.record.mode != "init":
-                with contextlib.suppress(FileNotFoundError):
-                    os.unlink(tree.real(f"{FOLDER}/super-admin.conf"))
+                tree.remove(f"{FOLDER}/super-admin.conf")
             certificates.start_rotation(tree)
-            self._phase("kubelet-start")
-            run("systemctl", "stop", KUBELET)
-            self._phase("etcd", "local")
-            self._phase("control-plane", "all")
-            restore.stop(tree)
+            self._phase(machine, "kubelet-start")
+            machine.run("systemctl", "stop", KUBELET)
+            self._phase(machine, "etcd", "local")
+            self._phase(machine, "control-plane", "all")
+            restore.stop(machine)
             if len(self.member.peers) > 1:
                 self._name_the_others(tree)
 
 
-def read_secrets(api: Client) -> None:
+def read_secrets(api: Api) -> None:
     """Have the API server decrypt every Secret."""
     try:
         for _secret in api.each("/api/v1/secrets", limit=str(_SECRETS_A_PAGE)):
@@ -110,9 +108,9 @@ class ConfirmData(Request[list[str]]):
     nodes: Mapping[str, str]
     timeout: int
 
-    def _fault(self, tree: Tree, api: Client) -> str:
+    def _fault(self, machine: Machine, api: Api) -> str:
         try:
-            etcd = Etcd(tree)
+            etcd = Etcd(machine)
             found = etcd.members()
             if sorted(member.name for member in found) != sorted(self.members):
                 return f"etcd has the members {', '.join(member.name for member in found)}."
@@ -126,7 +124,7 @@ class ConfirmData(Request[list[str]]):
             [*faults, *(f"The kubelet of {name} has not registered." for name in late)]
         )
 
-    def _mark(self, api: Client, node: Mapping[str, Mapping[str, str]], name: str) -> None:
+    def _mark(self, api: Api, node: Mapping[str, Mapping[str, str]], name: str) -> None:
         marks: dict[str, object] = {}
         if CONTROL_PLANE_LABEL not in node.get("labels", {}):
             marks["labels"] = dict.fromkeys(_LABELS, "")
@@ -135,9 +133,9 @@ class ConfirmData(Request[list[str]]):
         if marks:
             api.write("PATCH", f"{NODES}/{name}", {"metadata": marks})
 
-    def serve(self, tree: Tree) -> list[str]:
-        api, gone = Admin(tree), []
-        if fault := wait_for(lambda: self._fault(tree, api), self.timeout):
+    def serve(self, machine: Machine) -> list[str]:
+        api, gone = Admin(machine), []
+        if fault := machine.wait_for(lambda: self._fault(machine, api), self.timeout):
             raise Refusal(fault)
         read_secrets(api)
         lock.forget(api)

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..commands import attempt
-from ..files import Tree, digest, write_atomically
+from ..files import Tree, digest
 from ..findings import Refusal
 from ..kube.admin import Admin
 from ..kube.client import NODES
 from ..kube.etcd import Etcd, has_quorum
+from ..machine import Machine
 from ..messages import Request
 from ..observe import membership
 from ..outcome import Outcome
@@ -24,27 +21,20 @@ STAGED = ".lockstep-restore"
 
 
 def write_record(tree: Tree, record: membership.Record) -> None:
-    write_atomically(tree.real(membership.RECORD), record.text().encode(), 0o600)
+    tree.write(membership.RECORD, record.text(), 0o600)
 
 
-def _delete(folder: str) -> None:
-    """Data or keys that cannot be deleted are a fault."""
-    with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(folder)
-
-
-def reset(cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
+def reset(machine: Machine, cri_socket: str, etcd_folder: str | None, alone: bool) -> None:
     """kubeadm reset. If it is not to act `alone`, it first takes this node's member out of etcd."""
     if alone:  # Or it waits for an API server.
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(membership.ADMIN_CONF)
+        machine.tree.remove(membership.ADMIN_CONF)
     skipped = ["--skip-phases=remove-etcd-member"] if alone else []
-    done = attempt("kubeadm", "reset", "--force", "--cri-socket", cri_socket, *skipped)
+    done = machine.attempt("kubeadm", "reset", "--force", "--cri-socket", cri_socket, *skipped)
     if done.code:
         raise Refusal(f"kubeadm reset failed: {done.text}", "run `kubeadm reset` on the host")
     if etcd_folder:
         for name in ("member", STAGED):
-            _delete(f"{etcd_folder}/{name}")
+            machine.tree.remove_all(f"{etcd_folder}/{name}")
 
 
 @dataclass(frozen=True)
@@ -54,18 +44,19 @@ class Wipe(Request[None]):
     cri_socket: str
     etcd_folder: str | None
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
+        tree = machine.tree
         if digest(tree.read(membership.CA)) not in (self.ca, None):
             raise Refusal("The host has joined another cluster since it was checked.", "run again")
         # From here on, the next run finishes this if it is cut off.
         record = membership.read_record(tree) or membership.Record()
         write_record(tree, replace(record, mode="join", joined=False, ca=self.ca))
-        reset(self.cri_socket, self.etcd_folder, alone=True)
+        reset(machine, self.cri_socket, self.etcd_folder, alone=True)
         for folder in membership.PASSING_FOLDERS:
-            _delete(folder)
-        balancer.VirtualAddress().converge(Outcome())
-        snapshot_timer.SnapshotTimer().serve(tree)
-        os.unlink(membership.RECORD)
+            machine.tree.remove_all(folder)
+        balancer.VirtualAddress().converge(machine, Outcome())
+        snapshot_timer.SnapshotTimer().serve(machine)
+        tree.remove(membership.RECORD)
 
 
 @dataclass(frozen=True)
@@ -73,8 +64,8 @@ class RemoveMember(Request[None]):
     name: str
     id: str
 
-    def serve(self, tree: Tree) -> None:
-        etcd = Etcd(tree)
+    def serve(self, machine: Machine) -> None:
+        etcd = Etcd(machine)
         if not has_quorum([member for member in etcd.members() if member.id != self.id]):
             cause = f"Without {self.name}, etcd would have no quorum."
             raise Refusal(cause, "get its other members running")
@@ -85,7 +76,7 @@ class RemoveMember(Request[None]):
 class DeleteNodes(Request[None]):
     names: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
-        api = Admin(tree)
+    def serve(self, machine: Machine) -> None:
+        api = Admin(machine)
         for name in self.names:
             api.delete(f"{NODES}/{name}")

@@ -7,28 +7,30 @@ any node's data is replaced; and every node's is replaced before any starts.
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import shutil
 import signal
-import socket
-import time
+import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from typing import IO
 from urllib.parse import urlsplit
 
 from .. import archive
-from ..commands import lock, run, wait_for
-from ..files import Tree, as_bytes, digest, make_folder, write_atomically
+from ..disk import as_bytes
+from ..files import Tree, digest
 from ..findings import Refusal
 from ..kube.admin import own_server
-from ..kube.etcd import Etcd, intact
+from ..kube.etcd import Etcd, verified_digest
 from ..kube.streams import url_of
+from ..machine import Machine
 from ..messages import Request
-from ..observe import installed, membership, processes
+from ..observe import installed, membership
 from ..observe.membership import RESTORE_FOLDER, STATE_FOLDER, STATIC_PODS, STOPPED, manifest
 from ..observe.observed import API_SERVER, ETCD, KUBELET
-from . import expiry
+from ..processes import Process
+from . import expiry, journal
 from .etcd_data import NewMember, Tool
 from .removal import STAGED, write_record
 from .watch import Watch, until_settled
@@ -41,13 +43,9 @@ _UNIT = "lockstep-restore"
 PEER_FLAGS = ("listen-peer-urls", "initial-advertise-peer-urls", "initial-cluster")
 
 
-@contextlib.contextmanager
-def turn(tree: Tree) -> Iterator[None]:
+def turn(machine: Machine) -> AbstractContextManager[int]:
     """The request of a killed run goes on by itself, and the next one waits for it."""
-    make_folder(tree.real("/run/lockstep"))
-    with open(tree.real("/run/lockstep/change.lock"), "w") as file:
-        lock(file.fileno(), 3600, "Another run's request on this node")
-        yield
+    return machine.locked(journal.LOCK, 3600, "Another run's request on this node")
 
 
 def _read_manifest(tree: Tree, component: str) -> str:
@@ -57,8 +55,8 @@ def _read_manifest(tree: Tree, component: str) -> str:
 class ReadManifests(Request[dict[str, str]]):
     """Gives the static pods' manifests, also if a restore that was cut off has moved them away."""
 
-    def serve(self, tree: Tree) -> dict[str, str]:
-        return {component: _read_manifest(tree, component) for component in STATIC_PODS}
+    def serve(self, machine: Machine) -> dict[str, str]:
+        return {component: _read_manifest(machine.tree, component) for component in STATIC_PODS}
 
 
 def ports_in(values: Iterable[str]) -> set[int]:
@@ -66,10 +64,10 @@ def ports_in(values: Iterable[str]) -> set[int]:
     return {int(port) for value in values for port in re.findall(r":(\d{1,5})/?(?=,|$)", value)}
 
 
-def _is_listening(url: str) -> bool:
+def _is_listening(machine: Machine, url: str) -> bool:
     try:
         parts = urlsplit(url)
-        socket.create_connection((parts.hostname, parts.port or 0), 3).close()
+        machine.connect(parts.hostname or "", parts.port or 0, 3)
     except (OSError, ValueError):
         return False
     return True
@@ -84,9 +82,9 @@ class FindListening(Request[dict[str, str]]):
     # This node adds those that its own etcd knows of.
     ports: Sequence[int]
 
-    def serve(self, tree: Tree) -> dict[str, str]:
+    def serve(self, machine: Machine) -> dict[str, str]:
         pattern = rf"--(?:{'|'.join(PEER_FLAGS)})=([^\s\"']+)"
-        ports = {*self.ports, *ports_in(re.findall(pattern, _read_manifest(tree, ETCD)))}
+        ports = {*self.ports, *ports_in(re.findall(pattern, _read_manifest(machine.tree, ETCD)))}
         names = {
             url_of("https", address, port): name
             for name, address in self.addresses.items()
@@ -94,8 +92,10 @@ class FindListening(Request[dict[str, str]]):
         }
         # A member may have a port or a network of its own. This node's etcd may be down.
         with contextlib.suppress(Refusal):
-            names |= {url: member.name for member in Etcd(tree).members() for url in member.peers}
-        return {url: name for url, name in names.items() if _is_listening(url)}
+            names |= {
+                url: member.name for member in Etcd(machine).members() for url in member.peers
+            }
+        return {url: name for url, name in names.items() if _is_listening(machine, url)}
 
 
 def _copies(etcd_folder: str) -> list[str]:
@@ -109,19 +109,19 @@ class WritePiece(Request[None]):
     piece: bytes = field(repr=False)
     etcd_folder: str
 
-    def serve(self, tree: Tree) -> None:
-        with turn(tree):
+    def serve(self, machine: Machine) -> None:
+        with turn(machine):
             if not self.start:
-                expiry.delete_now(tree, _UNIT, _copies(self.etcd_folder))
-                expiry.delete_later(tree, _UNIT, _copies(self.etcd_folder))
-            os.makedirs(tree.real(RESTORE_FOLDER), 0o700, exist_ok=True)
-            with open(tree.real(_ARCHIVE), "r+b" if self.start else "wb") as file:
+                expiry.delete_now(machine, _UNIT, _copies(self.etcd_folder))
+                expiry.delete_later(machine, _UNIT, _copies(self.etcd_folder))
+            machine.tree.make_folder(RESTORE_FOLDER, private=True)
+            with machine.tree.open(_ARCHIVE, "r+b" if self.start else "wb") as file:
                 file.seek(self.start)
                 file.write(self.piece)
 
 
 def verify_archive(tree: Tree, expected: archive.Index) -> None:
-    with open(tree.real(_ARCHIVE), "rb") as file:
+    with tree.open(_ARCHIVE) as file:
         index, _keys = archive.verify(file)
     if index != expected:
         raise Refusal(
@@ -130,19 +130,24 @@ def verify_archive(tree: Tree, expected: archive.Index) -> None:
         )
 
 
-def _insist_on_room(folder: str, size: int) -> None:
-    if (free := shutil.disk_usage(folder).free) < size:
+def _insist_on_room(tree: Tree, folder: str, size: int) -> None:
+    if (free := tree.free_bytes(folder)) < size:
         cause = f"The disk of {folder} has {free >> 20} MiB free, and a restore needs {size >> 20}."
         raise Refusal(cause, "make room there")
 
 
-def _size(folder: str) -> int:
-    paths = (f"{parent}/{name}" for parent, _folders, names in os.walk(folder) for name in names)
-    size = 0
-    for path in paths:
-        with contextlib.suppress(FileNotFoundError):  # etcd is at work there.
-            size += os.path.getsize(path)
-    return size
+def _size(tree: Tree, path: str) -> int:
+    """Return the bytes in a file, or in all files below a folder."""
+    if tree.is_folder(path):
+        return sum(_size(tree, f"{path}/{name}") for name in tree.names(path))
+    with contextlib.suppress(FileNotFoundError):  # etcd is at work there.
+        return tree.status(path).st_size
+    return 0
+
+
+def _members(tree: Tree) -> Iterator[tuple[str, IO[bytes]]]:
+    with tree.open(_ARCHIVE) as file:
+        yield from archive.contents(file)
 
 
 @dataclass(frozen=True)
@@ -156,45 +161,49 @@ class Stage(Request[None]):
 
     def _extract(self, tree: Tree, snapshot: str) -> None:
         verify_archive(tree, self.index)
-        for name, content in archive.contents(tree.real(_ARCHIVE)):
+        for name, content in _members(tree):
             if name == archive.SNAPSHOT:
-                with open(snapshot, "wb") as target:
+                with tree.open(snapshot, "wb") as target:
                     shutil.copyfileobj(content, target)
-        if not intact(snapshot):
-            raise Refusal("etcd's snapshot does not match its own checksum.", "use another archive")
+        with tree.open(snapshot) as file:
+            if not verified_digest(file):
+                cause = "etcd's snapshot does not match its own checksum."
+                raise Refusal(cause, "use another archive")
 
-    def serve(self, tree: Tree) -> None:
-        with turn(tree):
-            data, state = tree.real(self.etcd_folder), tree.real(STATE_FOLDER)
-            staged = f"{data}/{STAGED}"
-            expiry.delete([staged])
-            os.makedirs(data, 0o700, exist_ok=True)
-            os.mkdir(staged, 0o700)
-            self._extract(tree, snapshot := f"{staged}/{archive.SNAPSHOT}")
-            _insist_on_room(data, 2 * os.path.getsize(snapshot))
-            if os.stat(data).st_dev != os.stat(state).st_dev:
-                _insist_on_room(state, _size(f"{data}/member"))
+    def serve(self, machine: Machine) -> None:
+        tree = machine.tree
+        data = self.etcd_folder
+        staged = f"{data}/{STAGED}"
+        snapshot = f"{staged}/{archive.SNAPSHOT}"
+        with turn(machine):
+            tree.remove_all(staged)
+            tree.make_folder(data, private=True)
+            tree.make_folder(staged, private=True)
+            self._extract(tree, snapshot)
+            _insist_on_room(tree, data, 2 * _size(tree, snapshot))
+            if tree.status(data).st_dev != tree.status(STATE_FOLDER).st_dev:
+                _insist_on_room(tree, STATE_FOLDER, _size(tree, f"{data}/member"))
             image = re.search(r"""(?m)^[ -]+image: ["']?([^\s"']+)""", _read_manifest(tree, ETCD))
-            tool = Tool(image[1] if image else "", self.cri_socket, staged)
-            self.member.restore(tool, snapshot, f"{staged}/data")
-            os.unlink(snapshot)
-            owner = os.stat(data)
-            run("chown", "-R", f"{owner.st_uid}:{owner.st_gid}", staged)
+            tool = Tool(machine, image[1] if image else "", self.cri_socket, tree.real(staged))
+            self.member.restore(tool, tree.real(snapshot), tree.real(f"{staged}/data"))
+            tree.remove(snapshot)
+            owner = tree.status(data)
+            machine.run("chown", "-R", f"{owner.st_uid}:{owner.st_gid}", tree.real(staged))
 
 
 @dataclass(frozen=True)
 class Unstage(Request[None]):
     etcd_folder: str
 
-    def serve(self, tree: Tree) -> None:
-        with turn(tree):
-            _unstage(tree, self.etcd_folder)
+    def serve(self, machine: Machine) -> None:
+        with turn(machine):
+            _unstage(machine, self.etcd_folder)
 
 
-def _unstage(tree: Tree, etcd_folder: str) -> None:
-    expiry.delete_now(tree, _UNIT, _copies(etcd_folder))
+def _unstage(machine: Machine, etcd_folder: str) -> None:
+    expiry.delete_now(machine, _UNIT, _copies(etcd_folder))
     with contextlib.suppress(OSError):
-        os.rmdir(tree.real(RESTORE_FOLDER))
+        machine.tree.remove(RESTORE_FOLDER)
 
 
 def stopped_manifest(component: str) -> str:
@@ -203,39 +212,39 @@ def stopped_manifest(component: str) -> str:
 
 def _move(tree: Tree, source: str, target: str) -> None:
     """/etc and /var may be two disks."""
-    if os.path.exists(real := tree.real(source)):
-        with open(real, "rb") as file:
-            write_atomically(tree.real(target), file.read(), 0o600)
-        os.unlink(real)
+    if (text := tree.read(source)) is not None:
+        tree.write(target, text, 0o600)
+        tree.remove(tree.resolve(source))
 
 
-def _signal(component: str, how: signal.Signals) -> list[processes.Process]:
-    for process in (found := processes.find(component)):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(process.pid, how)
+def _signal(machine: Machine, component: str, how: signal.Signals) -> list[Process]:
+    for process in (found := machine.processes(component)):
+        machine.signal(process, how)
     return found
 
 
-def stop(tree: Tree) -> None:
+def stop(machine: Machine) -> None:
     """Without their manifests they stay down, even through a reboot. The other pods run on."""
-    os.makedirs(tree.real(STOPPED), 0o700, exist_ok=True)
-    run("systemctl", "stop", KUBELET)
+    machine.tree.make_folder(STOPPED, private=True)
+    machine.run("systemctl", "stop", KUBELET)
     for component in STATIC_PODS:
-        _move(tree, manifest(component), stopped_manifest(component))
+        _move(machine.tree, manifest(component), stopped_manifest(component))
     # An API server would wait a minute for clients whose data is about to go.
     for component in (name for name in STATIC_PODS if name != ETCD):
-        _signal(component, signal.SIGKILL)
-    _signal(ETCD, signal.SIGTERM)
-    wait_for(lambda: processes.find(ETCD), _ENDING_SECONDS)
-    left = wait_for(lambda: [c for c in STATIC_PODS if _signal(c, signal.SIGKILL)], _ENDING_SECONDS)
+        _signal(machine, component, signal.SIGKILL)
+    _signal(machine, ETCD, signal.SIGTERM)
+    machine.wait_for(lambda: machine.processes(ETCD), _ENDING_SECONDS)
+    left = machine.wait_for(
+        lambda: [c for c in STATIC_PODS if _signal(machine, c, signal.SIGKILL)], _ENDING_SECONDS
+    )
     if left:
         raise Refusal(f"{left[0]} does not end.", "reboot the host, and run again")
 
 
 class Stop(Request[None]):
-    def serve(self, tree: Tree) -> None:
-        with turn(tree):
-            stop(tree)
+    def serve(self, machine: Machine) -> None:
+        with turn(machine):
+            stop(machine)
 
 
 def _put_file(tree: Tree, path: str, data: bytes, mode: int, kept: str) -> None:
@@ -244,15 +253,14 @@ def _put_file(tree: Tree, path: str, data: bytes, mode: int, kept: str) -> None:
     if old is not None:
         if as_bytes(old) == data:
             return
-        os.makedirs(tree.real(kept), 0o700, exist_ok=True)
-        make_folder(os.path.dirname(copy := tree.real(f"{kept}/{archive.FILES}{path}")))
-        shutil.copy2(tree.real(path), copy)
-    write_atomically(tree.real(path), data, mode)
+        tree.make_folder(kept, private=True)
+        tree.write(f"{kept}/{archive.FILES}{path}", old, stat.S_IMODE(tree.mode(path)))
+    tree.write(path, data, mode)
 
 
 def put_files(tree: Tree, index: archive.Index, kept: str) -> None:
     """A host's own copy stays, unless the data needs the archive's."""
-    for name, content in archive.contents(tree.real(_ARCHIVE)):
+    for name, content in _members(tree):
         path = name.removeprefix(archive.FILES)
         if path in index.files and (path in index.keys or not tree.is_file(path)):
             _put_file(tree, path, content.read(), index.files[path] & 0o755, kept)
@@ -267,20 +275,22 @@ class Replace(Request[None]):
     # An encryption file by its path, if the data needs other keys than the host would have.
     keys: Mapping[str, str] = field(default_factory=dict, repr=False)
 
-    def serve(self, tree: Tree) -> None:
-        with turn(tree):
-            data = tree.real(self.etcd_folder)
-            if not os.path.isdir(new := f"{data}/{STAGED}/data/member") or processes.find(ETCD):
+    def serve(self, machine: Machine) -> None:
+        tree = machine.tree
+        with turn(machine):
+            data = self.etcd_folder
+            if not tree.is_folder(new := f"{data}/{STAGED}/data/member") or machine.processes(ETCD):
                 raise Refusal("Another run has been at work on this node.", "run again")
             put_files(tree, self.index, self.kept)
             for path, text in self.keys.items():
                 _put_file(tree, path, as_bytes(text), 0o600, self.kept)
-            if os.path.exists(f"{data}/member"):
-                os.makedirs(tree.real(self.kept), 0o700, exist_ok=True)
-                shutil.move(f"{data}/member", tree.real(f"{self.kept}/member"))
-            os.rename(new, f"{data}/member")
-            os.sync()
-            _unstage(tree, self.etcd_folder)
+            if tree.exists(f"{data}/member"):
+                tree.make_folder(self.kept, private=True)
+                # The two may be on different disks.
+                machine.run("mv", tree.real(f"{data}/member", follow=False), tree.real(self.kept))
+            tree.rename(new, f"{data}/member")
+            machine.run("sync")
+            _unstage(machine, self.etcd_folder)
 
 
 def _resume(tree: Tree, components: Sequence[str]) -> None:
@@ -294,29 +304,32 @@ class Start(Request[float]):
 
     timeout: int
 
-    def _await(self, tree: Tree, components: Sequence[str], since: float) -> None:
-        metrics = re.search(r"--listen-metrics-urls=([^\s,]+)", tree.read(manifest(ETCD)) or "")
+    def _await(self, machine: Machine, components: Sequence[str], since: float) -> None:
+        metrics = re.search(
+            r"--listen-metrics-urls=([^\s,]+)", machine.tree.read(manifest(ETCD)) or ""
+        )
         health = {
             ETCD: metrics and f"{metrics[1]}/health",
-            API_SERVER: f"{own_server(tree)}/readyz",
+            API_SERVER: f"{own_server(machine.tree)}/readyz",
         }
         watches = [Watch(component, health=health.get(component)) for component in components]
-        until_settled(tree, watches, (), since, self.timeout, 2)
+        until_settled(machine, watches, (), since, self.timeout, 2)
 
-    def serve(self, tree: Tree) -> float:
-        with turn(tree):
-            since = time.time()
+    def serve(self, machine: Machine) -> float:
+        tree = machine.tree
+        with turn(machine):
+            since = machine.now()
             try:
                 _resume(tree, [ETCD])
-                run("systemctl", "restart", KUBELET)
+                machine.run("systemctl", "restart", KUBELET)
                 # Each of the others exits if it cannot reach the one before.
-                self._await(tree, [ETCD], since)
+                self._await(machine, [ETCD], since)
                 _resume(tree, [API_SERVER])
-                self._await(tree, [API_SERVER], since)
+                self._await(machine, [API_SERVER], since)
             finally:
                 _resume(tree, STATIC_PODS)
                 _finish(tree)
-            self._await(tree, STATIC_PODS, since)
+            self._await(machine, STATIC_PODS, since)
             return since
 
 
@@ -325,13 +338,13 @@ def _finish(tree: Tree) -> None:
     if record and not record.joined:
         ca, written = digest(tree.read(membership.CA)), installed.files(tree)
         write_record(tree, replace(record, joined=True, ca=ca, written=written))
-    expiry.delete([tree.real(RESTORE_FOLDER)])
+    tree.remove_all(RESTORE_FOLDER)
 
 
 class RestartKubelet(Request[float]):
     """Gives the time by the node's clock."""
 
-    def serve(self, tree: Tree) -> float:
-        since = time.time()
-        run("systemctl", "restart", KUBELET)
+    def serve(self, machine: Machine) -> float:
+        since = machine.now()
+        machine.run("systemctl", "restart", KUBELET)
         return since

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..files import Tree
 from ..findings import Refusal
 from ..kube.client import ApiError, path_of
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Request
 from ..observe import stored
 from .guards import Leader
@@ -24,22 +24,22 @@ class RewriteSecrets(Request[int]):
     # The prefixes that no Secret is to have afterwards.
     former: Sequence[str]
 
-    def _left(self, tree: Tree) -> list[str]:
-        found = stored.prefixes(Etcd(tree), f"{stored.SECRETS}/")
+    def _left(self, machine: Machine) -> list[str]:
+        found = stored.prefixes(Etcd(machine), f"{stored.SECRETS}/")
         return [path for path, prefix in found if prefix in self.former]
 
-    def serve(self, tree: Tree) -> int:
-        waiting, faults = self._left(tree), {}
+    def serve(self, machine: Machine) -> int:
+        waiting, faults = self._left(machine), {}
         for number, path in enumerate(waiting):
             if number % _BETWEEN_RENEWALS == 0:
-                api = self.leader.locked(tree)
+                api = self.leader.locked(machine)
             namespace, _slash, name = path.partition("/")
             try:
                 # It changes nothing, and the server stores what it has read with a former key.
                 api.write("PATCH", path_of("/api/v1/namespaces", namespace, "secrets", name), {})
             except ApiError as error:
                 faults[path] = error.brief
-        if left := self._left(tree):
+        if left := self._left(machine):
             lines = [f"{path}: {faults.get(path, 'it was not stored anew')}" for path in left[:5]]
             cause = "\n".join([f"{len(left)} of the Secrets could not be rewritten.", *lines])
             raise Refusal(cause, "mend that, and run site again. All Secrets can still be read")

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..files import Tree, as_bytes, write_atomically
+from ..files import Tree
+from ..machine import Machine
 from ..messages import Request
 
 
 def write(tree: Tree, texts: Mapping[str, str]) -> None:
     for path, text in texts.items():
-        write_atomically(tree.real(path), as_bytes(text), 0o600)
+        tree.write(path, text, 0o600)
 
 
 @dataclass(frozen=True)
 class RemoveShipped(Request[None]):
     paths: Sequence[str]
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
         for path in self.paths:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(tree.real(path))
+            machine.tree.remove(machine.tree.resolve(path))

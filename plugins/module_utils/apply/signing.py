@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..files import Tree
 from ..kube import signing
 from ..kube.client import NODES, ApiError, path_of
 from ..kube.signing import SigningRequest
+from ..machine import Machine
 from ..messages import Message, Request
 from .guards import Leader
 
@@ -28,8 +28,8 @@ class ApproveRequests(Request[Serving]):
     checked: Sequence[SigningRequest]
     nodes: Sequence[str]
 
-    def serve(self, tree: Tree) -> Serving:
-        api, silent = self.leader.api(tree), {}
+    def serve(self, machine: Machine) -> Serving:
+        api, silent = self.leader.api(machine), {}
         for request in self.checked:
             signing.approve(api, request)
         for name in self.nodes:

@@ -9,11 +9,12 @@ import sys
 import zipfile
 from dataclasses import dataclass
 
-from .. import commands, files, findings, messages, outcome
-from ..commands import active, attempt, enabled, run
-from ..files import MARK, Tree, write_atomically
+from .. import commands, disk, files, findings, messages, outcome, processes
+from .. import machine as machine_module
+from ..files import MARK
 from ..findings import Refusal
 from ..kube import client, etcd, streams
+from ..machine import Machine
 from ..messages import Request
 from ..observe import membership
 
@@ -21,11 +22,12 @@ _NAME = "lockstep-snapshot"
 _SERVICE, _TIMER = (f"/etc/systemd/system/{_NAME}.{kind}" for kind in ("service", "timer"))
 _PROGRAM = "/usr/local/lib/lockstep/snapshot.pyz"
 _MAIN = """import sys
-from lockstep.files import Tree
 from lockstep.findings import explained
 from lockstep.kube.etcd import Etcd
+from lockstep.machine import Machine
+
 try:
-    print(Etcd(Tree()).snapshot(int(sys.argv[1])))
+    print(Etcd(Machine()).snapshot(int(sys.argv[1])))
 except Exception as error:
     sys.exit(explained(error))
 """
@@ -35,7 +37,8 @@ def program() -> bytes:
     """The very code that a run saves a snapshot with."""
     texts = {"__main__.py": _MAIN}
     texts.update({f"lockstep/{folder}__init__.py": "" for folder in ("", "kube/", "observe/")})
-    for module in (commands, files, findings, messages, outcome, client, etcd, streams, membership):
+    basics = (commands, disk, files, findings, machine_module, messages, outcome, processes)
+    for module in (*basics, client, etcd, streams, membership):
         name = module.__name__.rpartition("module_utils.")[2].replace(".", "/")
         texts[f"lockstep/{name}.py"] = inspect.getsource(module)
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as bundle:
@@ -64,35 +67,38 @@ class SnapshotTimer(Request[None]):
         )
         return {_SERVICE: heading + service, _TIMER: heading + timer}
 
-    def _remove(self, tree: Tree) -> None:
+    def _remove(self, machine: Machine) -> None:
+        tree = machine.tree
         if tree.exists(_TIMER):
-            run("systemctl", "disable", "--now", f"{_NAME}.timer")
+            machine.run("systemctl", "disable", "--now", f"{_NAME}.timer")
         for path in (_TIMER, _SERVICE, _PROGRAM):
             tree.stage(path, None)
         tree.commit()
-        run("systemctl", "daemon-reload")
+        machine.run("systemctl", "daemon-reload")
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
+        tree = machine.tree
         if not self.seconds:
             if tree.exists(_SERVICE):
-                self._remove(tree)
+                self._remove(machine)
             return
-        write_atomically(tree.real(_PROGRAM), program(), 0o644)
+        tree.write(_PROGRAM, program(), 0o644)
         for path, text in self._units().items():
-            write_atomically(tree.real(path), text.encode(), 0o644)
-        run("systemctl", "daemon-reload")
-        if attempt("systemctl", "start", _NAME, timeout=3600).code:
-            self._remove(tree)
+            tree.write(path, text, 0o644)
+        machine.run("systemctl", "daemon-reload")
+        if machine.attempt("systemctl", "start", _NAME, timeout=3600).code:
+            self._remove(machine)
             raise Refusal("The timer's first snapshot has failed.", f"see `journalctl -u {_NAME}`")
-        run("systemctl", "enable", f"{_NAME}.timer")
-        run("systemctl", "restart", f"{_NAME}.timer")
+        machine.run("systemctl", "enable", f"{_NAME}.timer")
+        machine.run("systemctl", "restart", f"{_NAME}.timer")
 
 
-def observe(tree: Tree) -> SnapshotTimer:
+def observe(machine: Machine) -> SnapshotTimer:
+    tree = machine.tree
     seconds = re.search(r"OnUnitActiveSec=(\d+)", tree.read(_TIMER) or "")
     keep = re.search(r"\.pyz (\d+)", tree.read(_SERVICE) or "")
     if not (seconds and keep):
         return SnapshotTimer()
-    started = active(f"{_NAME}.timer")
-    running = started and enabled(f"{_NAME}.timer") and tree.exists(_PROGRAM)
+    started = machine.is_active(f"{_NAME}.timer")
+    running = started and machine.is_enabled(f"{_NAME}.timer") and tree.exists(_PROGRAM)
     return SnapshotTimer(int(seconds[1]), int(keep[1]), running)

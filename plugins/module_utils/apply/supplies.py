@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..commands import Done, attempt, which
-from ..files import Tree, make_folder
+from ..commands import Done
+from ..files import Tree
 from ..findings import ERROR, WARNING, Finding, Refusal, explained
+from ..machine import Machine
 from ..messages import Message, Request
 from ..observe import images
 from ..observe.membership import CACHE_FOLDER, FOLDER, STATE_FOLDER
@@ -46,16 +45,18 @@ class Order(Message):
     proxy: Mapping[str, str]
     timeout: int
 
-    def stock_of(self, release: Release, folder: str = STOCK_FOLDER) -> Stock:
-        return family.own().stock(release.version, self.proxy, self.timeout, folder)
+    def stock_of(self, machine: Machine, release: Release, folder: str = STOCK_FOLDER) -> Stock:
+        return family.own(machine).stock(machine, release.version, self.proxy, self.timeout, folder)
 
-    def kubeadm(self, release: Release, folder: str = STOCK_FOLDER) -> str | None:
+    def kubeadm(self, machine: Machine, release: Release, folder: str = STOCK_FOLDER) -> str | None:
         if release.repository:
-            return self.stock_of(release, folder).kubeadm()
-        return which("kubeadm") if version_of("kubeadm") == release.version else None
+            return self.stock_of(machine, release, folder).kubeadm()
+        return (
+            machine.which("kubeadm") if version_of(machine, "kubeadm") == release.version else None
+        )
 
-    def images(self, kubeadm: str, release: Release) -> list[str]:
-        if (done := _images(kubeadm, "list", release)).code:
+    def images(self, machine: Machine, kubeadm: str, release: Release) -> list[str]:
+        if (done := _images(machine, kubeadm, "list", release)).code:
             raise Refusal(f"kubeadm refuses the settings: {done.text}", "correct what it names")
         return [
             image
@@ -64,27 +65,27 @@ class Order(Message):
         ]
 
 
-def _images(kubeadm: str, verb: str, release: Release) -> Done:
+def _images(machine: Machine, kubeadm: str, verb: str, release: Release) -> Done:
     command = (kubeadm, "config", "images", verb, "--config=/dev/stdin")
-    return attempt(*command, stdin=release.config, timeout=1800)
+    return machine.attempt(*command, stdin=release.config, timeout=1800)
 
 
-def _mebibytes(folder: str) -> int:
-    return int((attempt("du", "-sm", folder).out.split() or ["0"])[0])
+def _mebibytes(machine: Machine, folder: str) -> int:
+    return int((machine.attempt("du", "-sm", folder).out.split() or ["0"])[0])
 
 
-def lack_of_room(needs: Sequence[tuple[str, int]]) -> Iterator[Finding]:
+def lack_of_room(tree: Tree, needs: Sequence[tuple[str, int]]) -> Iterator[Finding]:
     """Each folder with the MiB that it will get. Those on one file system add up."""
     devices: dict[int, list[tuple[str, int]]] = {}
     for path, size in needs:
         folder = path
-        while not os.path.exists(folder):
+        while not tree.exists(folder):
             folder = os.path.dirname(folder)
         if size:
-            devices.setdefault(os.stat(folder).st_dev, []).append((folder, size))
+            devices.setdefault(tree.status(folder).st_dev, []).append((folder, size))
     for shares in devices.values():
         folder, need = shares[0][0], sum(size for _folder, size in shares)
-        if (free := shutil.disk_usage(folder).free >> 20) < need:
+        if (free := tree.free_bytes(folder) >> 20) < need:
             message = (
                 f"The disk of {folder} has {free} MiB free, and the upgrade needs about {need}."
             )
@@ -101,14 +102,13 @@ class Supplies(Message):
 
 
 @contextlib.contextmanager
-def _folder(keep: bool) -> Iterator[str]:
+def _folder(tree: Tree, keep: bool) -> Iterator[str]:
     """Not in /tmp, from which nothing may be run on some hosts."""
     if keep:
         yield STOCK_FOLDER
         return
-    make_folder(CACHE_FOLDER)
-    with tempfile.TemporaryDirectory(dir=CACHE_FOLDER) as folder:
-        os.chmod(folder, 0o755)
+    with tree.temporary_folder(CACHE_FOLDER) as folder:
+        tree.change_mode(folder, 0o755)
         yield folder
 
 
@@ -119,16 +119,16 @@ class FindSupplies(Request[Supplies]):
     order: Order
     keep: bool = True
 
-    def _rehearse(self, release: Release, folder: str) -> None:
+    def _rehearse(self, machine: Machine, release: Release, folder: str) -> None:
         if release.repository:
-            own = self.order.stock_of(release, folder)
+            own = self.order.stock_of(machine, release, folder)
             own.open(release.repository)
             own.rehearse(KUBERNETES)
 
-    def _way_back(self, folder: str, out: list[Finding]) -> bool:
+    def _way_back(self, machine: Machine, folder: str, out: list[Finding]) -> bool:
         try:
             for release in self.order.previous:
-                self._rehearse(release, folder)
+                self._rehearse(machine, release, folder)
         except (Refusal, OSError) as error:
             cause = explained(error).partition("\n")[0]
             message = f"If this node fails, it cannot get its present packages back. {cause}"
@@ -137,8 +137,8 @@ class FindSupplies(Request[Supplies]):
             return False
         return bool(self.order.previous)
 
-    def _unpullable(self, tree: Tree, image: str) -> Iterator[Finding]:
-        fault = images.fault(tree, self.order.proxy, image) if self.order.containerd else None
+    def _unpullable(self, machine: Machine, image: str) -> Iterator[Finding]:
+        fault = images.fault(machine, self.order.proxy, image) if self.order.containerd else None
         if fault:
             fix = "put it into the registry or onto the node, or correct lockstep_registry_mirrors"
             yield Finding(CODE, ERROR, image, f"The image {image} cannot be had: {fault}", fix)
@@ -146,7 +146,7 @@ class FindSupplies(Request[Supplies]):
             message = f"Only a pull can show whether {image} can be had. That precedes any restart."
             yield Finding("unverified", WARNING, image, message, "")
 
-    def _needs(self, missing: int) -> list[tuple[str, int]]:
+    def _needs(self, machine: Machine, missing: int) -> list[tuple[str, int]]:
         order = self.order
         versions = sum(bool(release.repository) for release in (*order.releases, *order.previous))
         etcd = order.etcd_folder
@@ -155,27 +155,32 @@ class FindSupplies(Request[Supplies]):
             ("/usr/bin", _PROGRAMS if versions else 0),
             ("/var/lib/containerd", _IMAGE * missing),
             # kubeadm's copy of etcd's data, and the snapshot.
-            (FOLDER, _mebibytes(etcd) if etcd else 0),
-            (STATE_FOLDER, 3 * _mebibytes(f"{etcd}/member/snap") if etcd else 0),
+            (FOLDER, _mebibytes(machine, etcd) if etcd else 0),
+            (STATE_FOLDER, 3 * _mebibytes(machine, f"{etcd}/member/snap") if etcd else 0),
         ]
 
-    def serve(self, tree: Tree) -> Supplies:
+    def serve(self, machine: Machine) -> Supplies:
+        tree = machine.tree
         found: dict[str, list[str]] = {}
-        if out := list(lack_of_room(self._needs(0))):
+        if out := list(lack_of_room(tree, self._needs(machine, 0))):
             return Supplies(out)
-        with _folder(self.keep) as folder:
+        with _folder(tree, self.keep) as folder:
             for release in self.order.releases:
                 try:
-                    self._rehearse(release, folder)
-                    if release.config and (kubeadm := self.order.kubeadm(release, folder)):
-                        found[release.version] = self.order.images(kubeadm, release)
+                    self._rehearse(machine, release, folder)
+                    if release.config and (kubeadm := self.order.kubeadm(machine, release, folder)):
+                        found[release.version] = self.order.images(machine, kubeadm, release)
                 except Refusal as refusal:
                     message = f"For {release.version}: {refusal.cause}"
                     out.append(Finding(CODE, ERROR, "packages", message, refusal.fix))
-            way_back = self._way_back(folder, out)
-        missing = sorted({image for own in found.values() for image in own} - images.present())
-        out += [finding for image in missing for finding in self._unpullable(tree, image)]
-        return Supplies([*out, *lack_of_room(self._needs(len(missing)))], found, way_back)
+            way_back = self._way_back(machine, folder, out)
+        missing = sorted(
+            {image for own in found.values() for image in own} - images.present(machine)
+        )
+        out += [finding for image in missing for finding in self._unpullable(machine, image)]
+        return Supplies(
+            [*out, *lack_of_room(tree, self._needs(machine, len(missing)))], found, way_back
+        )
 
 
 @dataclass(frozen=True)
@@ -184,30 +189,33 @@ class FetchSupplies(Request[None]):
 
     order: Order
 
-    def _pull(self, tree: Tree, release: Release, kubeadm: str) -> None:
-        order, there = self.order, images.present()
-        for image in (image for image in order.images(kubeadm, release) if image not in there):
+    def _pull(self, machine: Machine, release: Release, kubeadm: str) -> None:
+        order, there = self.order, images.present(machine)
+        for image in (
+            image for image in order.images(machine, kubeadm, release) if image not in there
+        ):
             pull = ("images", "pull")
             if (
                 order.containerd
-                and not images.ctr(tree, order.proxy, *pull, image=image, timeout=1800).code
+                and not images.ctr(machine, order.proxy, *pull, image=image, timeout=1800).code
             ):
                 continue
             # That goes through the runtime with all its settings, but takes every image.
-            if (done := _images(kubeadm, "pull", release)).code:
+            if (done := _images(machine, kubeadm, "pull", release)).code:
                 raise Refusal(f"The images of {release.version} cannot be pulled: {done.text}")
             return
 
-    def serve(self, tree: Tree) -> None:
+    def serve(self, machine: Machine) -> None:
         for release in self.order.previous:
-            self.order.stock_of(release).download(KUBERNETES)
+            self.order.stock_of(machine, release).download(KUBERNETES)
         for release in self.order.releases:
             if release.repository:
-                self.order.stock_of(release).download(KUBERNETES)
-            if release.config and (kubeadm := self.order.kubeadm(release)):
-                self._pull(tree, release, kubeadm)
+                self.order.stock_of(machine, release).download(KUBERNETES)
+            if release.config and (kubeadm := self.order.kubeadm(machine, release)):
+                self._pull(machine, release, kubeadm)
 
 
 class DropSupplies(Request[None]):
-    def serve(self, tree: Tree) -> None:
-        shutil.rmtree(tree.real(STOCK_FOLDER), ignore_errors=True)
+    def serve(self, machine: Machine) -> None:
+        with contextlib.suppress(OSError):  # It is only a cache.
+            machine.tree.remove_all(STOCK_FOLDER)

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import base64
 import json
-import tempfile
 import time
 from dataclasses import dataclass
 
-from ..commands import attempt
-from ..files import Tree
 from ..findings import Refusal
 from ..kube import lock
 from ..kube.admin import Admin
-from ..kube.client import SYSTEM, Client
+from ..kube.client import SYSTEM, Api
+from ..machine import Machine
 from ..messages import Request
 
 SECRETS = f"{SYSTEM}/secrets"
 
 
-def remove_all(api: Client) -> None:
+def remove_all(api: Api) -> None:
     """kubeadm init leaves a token that is good for a day."""
     api.delete(f"{SECRETS}?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken")
 
@@ -40,16 +38,19 @@ def _discovery_kubeconfig(server: str, ca: str, token: str) -> str:
     )
 
 
-def _upload_certificates(config: str) -> None:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/run") as file:
-        file.write(config)
-        file.flush()
-        options = ("--upload-certs", "--skip-certificate-key-print", "--config", file.name)
-        if (done := attempt("kubeadm", "init", "phase", "upload-certs", *options)).code:
+def _upload_certificates(machine: Machine, config: str) -> None:
+    with machine.tree.temporary_file("/run", config) as path:
+        options = (
+            "--upload-certs",
+            "--skip-certificate-key-print",
+            "--config",
+            machine.tree.real(path),
+        )
+        if (done := machine.attempt("kubeadm", "init", "phase", "upload-certs", *options)).code:
             raise Refusal(f"kubeadm cannot share the control plane's certificates: {done.text}")
 
 
-def _withdraw_certificates(api: Client) -> None:
+def _withdraw_certificates(api: Api) -> None:
     listed = api.get(f"{SECRETS}?fieldSelector=metadata.name%3Dkubeadm-certs")["items"]
     for secret in listed:
         for owner in secret["metadata"].get("ownerReferences", []):
@@ -66,9 +67,9 @@ class MakeToken(Request[str]):
     # The kubeadm file that shares the control plane's certificates, if a node needs them.
     upload_config: str | None
 
-    def serve(self, tree: Tree) -> str:
-        api, (name, secret) = Admin(tree), self.token.split(".")
-        expiry = time.gmtime(time.time() + 60 * self.minutes)
+    def serve(self, machine: Machine) -> str:
+        api, (name, secret) = Admin(machine), self.token.split(".")
+        expiry = time.gmtime(machine.now() + 60 * self.minutes)
         fields = {
             "token-id": name,
             "token-secret": secret,
@@ -84,7 +85,7 @@ class MakeToken(Request[str]):
         }
         api.write("POST", SECRETS, body)
         if self.upload_config:
-            _upload_certificates(self.upload_config)
+            _upload_certificates(machine, self.upload_config)
         ca = base64.b64encode(api.ca.encode()).decode()
         return _discovery_kubeconfig(api.server, ca, self.token)
 
@@ -95,9 +96,9 @@ class DeleteToken(Request[None]):
     certificates: bool
     claim: lock.Claim
 
-    def serve(self, tree: Tree) -> None:
-        api = Admin(tree)
+    def serve(self, machine: Machine) -> None:
+        api = Admin(machine)
         api.delete(f"{SECRETS}/bootstrap-token-{self.name}")
         # There is one kubeadm-certs, and it belongs to the run that has had the lock last.
-        if self.certificates and lock.is_ours(api, self.claim):
+        if self.certificates and lock.is_ours(machine, api, self.claim):
             _withdraw_certificates(api)

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-import time
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..commands import lock, run
-from ..files import Tree, as_bytes, write_atomically
+from ..files import Tree
 from ..findings import Refusal
 from ..kube import kubelet_flags
+from ..machine import Machine
 from ..observe import diagnosis, installed, membership, survey
 from ..observe.observed import KUBELET, SECURE_PORTS
 from ..packages import family
 from ..packages.manager import Stock
 from ..packages.repository import Repository
-from . import kubeadm
+from . import kubeadm, restarts
 from .actions import Action, WriteFile
-from .machine import Machine
 from .removal import write_record
 
 _KUBEADMS_COPIES = f"{membership.FOLDER}/tmp"
@@ -29,8 +26,8 @@ _KUBEADMS_COPIES = f"{membership.FOLDER}/tmp"
 class Overwrite(WriteFile):
     """Of a file that the job of an earlier version may have changed since the plan was made."""
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        yield WriteFile(self.path, tree.read(self.path), self.after, self.mode)
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        yield WriteFile(self.path, machine.tree.read(self.path), self.after, self.mode)
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,8 @@ class SetKubeletFlags(Action):
     # A name that has none here is taken out.
     flags: Sequence[str]
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        text = tree.read(installed.KUBELET_FLAGS)
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        text = machine.tree.read(installed.KUBELET_FLAGS)
         kept = [f for f in kubelet_flags.read(text) if kubelet_flags.name(f) not in self.names]
         after = kubelet_flags.written(text, [*kept, *self.flags])
         yield WriteFile(installed.KUBELET_FLAGS, text, after)
@@ -55,8 +52,8 @@ class Keep(WriteFile):
     before: str | None = None
     after: str | None = None
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        yield replace(self, before=tree.read(self.path))
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        yield replace(self, before=machine.tree.read(self.path))
 
     def apply(self, machine: Machine) -> None:
         pass
@@ -67,7 +64,7 @@ class StopKubelet(Action):
     """So that neither kubelet can start with the other's files. The pods run on."""
 
     def apply(self, machine: Machine) -> None:
-        run("systemctl", "stop", KUBELET)
+        machine.run("systemctl", "stop", KUBELET)
 
     def undo(self, machine: Machine) -> None:
         self.apply(machine)
@@ -84,7 +81,7 @@ class RestartKubeletOnUndo(Action):
         pass
 
     def undo(self, machine: Machine) -> None:
-        machine.restart(KUBELET)
+        restarts.restart(machine, KUBELET)
 
 
 @dataclass(frozen=True)
@@ -97,24 +94,26 @@ class Install(Action):
     timeout: int
     before: Mapping[str, str] = field(default_factory=dict)
 
-    def _stock(self, version: str) -> Stock:
-        return family.own().stock(version, {}, self.timeout)
+    def _stock(self, machine: Machine, version: str) -> Stock:
+        return family.own(machine).stock(machine, version, {}, self.timeout)
 
-    def bound(self, tree: Tree) -> Iterator[Action]:
-        stock = self._stock(self.version)
+    def bound(self, machine: Machine) -> Iterator[Action]:
+        stock = self._stock(machine, self.version)
         there = stock.installed(*self.names)
         yield replace(self, before={name: there[name].upstream for name in there})
-        source = stock.host_source(self.repository, tree) if KUBELET in self.names else {}
+        source = stock.host_source(self.repository, machine.tree) if KUBELET in self.names else {}
         for path, file in source.items():
             # A rollback may put a login back.
-            yield WriteFile(path, tree.read(path), *(file[:2] if file else (None, 0o600)))
+            yield WriteFile(path, machine.tree.read(path), *(file[:2] if file else (None, 0o600)))
 
     def apply(self, machine: Machine) -> None:
-        self._stock(self.version).put_in_place(self.names)
+        self._stock(machine, self.version).put_in_place(self.names)
 
     def undo(self, machine: Machine) -> None:
         for version in sorted(set(self.before.values())):
-            self._stock(version).put_in_place([n for n in self.before if self.before[n] == version])
+            self._stock(machine, version).put_in_place(
+                [n for n in self.before if self.before[n] == version]
+            )
 
 
 @dataclass(frozen=True)
@@ -127,21 +126,30 @@ class KubeadmUpgrade(Action):
     patches: Mapping[str, str] = field(default_factory=dict)
     seconds: int = kubeadm.LONGEST
 
-    def _run(self, tree: Tree, folder: str) -> None:
+    def _run(self, machine: Machine, folder: str) -> None:
+        tree = machine.tree
         patches = {**survey.patches(tree, self.patch_folder), **self.patches}
         for name, text in patches.items():
-            write_atomically(f"{folder}/{name}", as_bytes(text), 0o600)
-        words = ["upgrade", *self.words, *([f"--patches={folder}"] if patches else [])]
-        with open(tree.real("/run/lockstep/upgrade.lock"), "w") as file:
-            lock(file.fileno(), self.seconds, "The kubeadm of a job that was killed")
-            since = time.time()
+            tree.write(f"{folder}/{name}", text, 0o600)
+        words = ["upgrade", *self.words, *([f"--patches={tree.real(folder)}"] if patches else [])]
+        holder = "The kubeadm of a job that was killed"
+        with machine.locked("/run/lockstep/upgrade.lock", self.seconds, holder) as lock:
+            since = machine.now()
             try:
                 # Never ended for etcd's sake: only kubeadm can put its data back.
                 kubeadm.run(
-                    words, diagnosis.Exits(since, SECURE_PORTS), file.fileno(), self.seconds
+                    machine,
+                    words,
+                    diagnosis.Exits(machine, since, SECURE_PORTS),
+                    lock,
+                    self.seconds,
                 )
             except Refusal as refusal:
-                lines = ("kubeadm upgrade failed.", refusal.cause, diagnosis.explain(since))
+                lines = (
+                    "kubeadm upgrade failed.",
+                    refusal.cause,
+                    diagnosis.explain(machine, since),
+                )
                 raise Refusal("\n".join(filter(None, lines))) from None
 
     def _note_files(self, tree: Tree) -> None:
@@ -153,9 +161,10 @@ class KubeadmUpgrade(Action):
     def apply(self, machine: Machine) -> None:
         tree = machine.tree
         earlier = set(tree.names(_KUBEADMS_COPIES))
-        with tempfile.TemporaryDirectory(dir=tree.real("/run/lockstep")) as folder:
-            self._run(tree, folder)
+        with tree.temporary_folder("/run/lockstep") as folder:
+            self._run(machine, folder)
         self._note_files(tree)
         # They hold all of etcd's data, and nothing else ever removes them.
         for name in set(machine.tree.names(_KUBEADMS_COPIES)) - earlier:
-            shutil.rmtree(tree.real(f"{_KUBEADMS_COPIES}/{name}"), ignore_errors=True)
+            with contextlib.suppress(OSError):
+                tree.remove_all(f"{_KUBEADMS_COPIES}/{name}")

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..files import Tree
 from ..findings import Refusal
 from ..kube.client import fault_of
+from ..machine import Machine
 from ..messages import Message, Request
-from ..observe import diagnosis, processes, running
+from ..observe import diagnosis, running
 from ..observe.certificates import Listener
 from ..observe.observed import Instance
+from ..processes import Process
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ def disagreement(instance: Instance, wanted: Mapping[str, bool], version: str = 
     return ""
 
 
-def _process(watch: Watch, old: Collection[str]) -> processes.Process | None:
+def _process(machine: Machine, watch: Watch, old: Collection[str]) -> Process | None:
     """The old process goes on answering for a while, and may even start again with its old flags."""
-    for process in processes.find(watch.component):
+    for process in machine.processes(watch.component):
         if process.identity not in old and watch.flags in (None, process.argv[1:]):
             return process
     return None
@@ -53,21 +53,21 @@ def _process(watch: Watch, old: Collection[str]) -> processes.Process | None:
 class _Judge:
     """A process's gates never change, and an API server's metrics are megabytes: they are read once."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
         self._proved: set[str] = set()
 
-    def fault(self, watch: Watch, process: processes.Process | None) -> str:
+    def fault(self, watch: Watch, process: Process | None) -> str:
         if not process:
             return "has no new process"
-        if watch.health and (fault := fault_of(watch.health)):
+        if watch.health and (fault := fault_of(self._machine, watch.health)):
             return f"is not ready: {fault}"
         for listener in watch.listeners:
-            if fault := listener.fault(self._tree):
+            if fault := listener.fault(self._machine):
                 return fault
         if (watch.gates or watch.version) and process.identity not in self._proved:
-            instance = running.of_process(watch.component, process, self._tree)
-            running.ask(instance, self._tree)
+            instance = running.of_process(watch.component, process, self._machine)
+            running.ask(instance, self._machine)
             if fault := disagreement(instance, watch.gates, watch.version):
                 return fault
             self._proved.add(process.identity)
@@ -75,7 +75,7 @@ class _Judge:
 
 
 def until_settled(
-    tree: Tree,
+    machine: Machine,
     watches: Sequence[Watch],
     old: Collection[str],
     since: float,
@@ -87,12 +87,12 @@ def until_settled(
 
     `meanwhile` is called after each look that finds a fault.
     """
-    names, judge = [watch.component for watch in watches], _Judge(tree)
-    exits = diagnosis.Exits(since, names)
-    deadline, well_since = time.monotonic() + timeout, None
+    names, judge = [watch.component for watch in watches], _Judge(machine)
+    exits = diagnosis.Exits(machine, since, names)
+    deadline, well_since = machine.monotonic() + timeout, None
     well: dict[str, str | None] = {}
     while True:
-        found = {watch.component: _process(watch, old) for watch in watches}
+        found = {watch.component: _process(machine, watch, old) for watch in watches}
         identities = {
             name: process.identity if process else None for name, process in found.items()
         }
@@ -108,7 +108,7 @@ def until_settled(
             for watch in watches
             if (fault := judge.fault(watch, found[watch.component]))
         ]
-        now = time.monotonic()
+        now = machine.monotonic()
         if not faults:
             well, well_since = identities, well_since or now
             if now - well_since >= settle:
@@ -122,8 +122,8 @@ def until_settled(
         else:
             well_since = None
             meanwhile()
-        time.sleep(0.5)
-    raise Refusal(f"{cause}\n{diagnosis.explain(since, names)}".strip())
+        machine.sleep(0.5)
+    raise Refusal(f"{cause}\n{diagnosis.explain(machine, since, names)}".strip())
 
 
 @dataclass(frozen=True)
@@ -134,5 +134,5 @@ class AwaitSettled(Request[None]):
     timeout: int
     settle: int
 
-    def serve(self, tree: Tree) -> None:
-        until_settled(tree, self.watches, (), time.time(), self.timeout, self.settle)
+    def serve(self, machine: Machine) -> None:
+        until_settled(machine, self.watches, (), machine.now(), self.timeout, self.settle)

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..commands import attempt, run
 from ..files import Tree
 from ..findings import NOTE, Finding, Refusal, accept, refuse_errors
+from ..machine import Machine
 from ..outcome import Outcome
 from . import differences, keeper, keys, live, own_files, plan, statements, swap
 from .boot.prediction import live_value
@@ -19,10 +19,10 @@ from .wanted import in_order, read_wanted
 _UNTOUCHED = "The old files and values are in place."
 
 
-def _load(tree: Tree, names: Sequence[str], outcome: Outcome) -> None:
+def _load(machine: Machine, tree: Tree, names: Sequence[str], outcome: Outcome) -> None:
     for name in names:
         if not Modules(tree).present(name) and outcome.will(f"load {name}"):
-            run(
+            machine.run(
                 "modprobe",
                 "--",
                 name,
@@ -30,27 +30,29 @@ def _load(tree: Tree, names: Sequence[str], outcome: Outcome) -> None:
             )
 
 
-def _swap_off(tree: Tree, outcome: Outcome) -> None:
+def _swap_off(machine: Machine, tree: Tree, outcome: Outcome) -> None:
     if (active := swap.active_swap(tree)) and outcome.will(f"turn swap off: {', '.join(active)}"):
-        done = attempt("swapoff", "--all", timeout=3600)
+        done = machine.attempt("swapoff", "--all", timeout=3600)
         if swap.active_swap(tree):
             raise Refusal(
                 f"Swap stays on: {done.text}", "free enough memory to take in what is swapped out"
             )
 
 
-def _judge(tree: Tree, request: plan.Request, allow: Sequence[str], outcome: Outcome) -> Statement:
+def _judge(
+    machine: Machine, tree: Tree, request: plan.Request, allow: Sequence[str], outcome: Outcome
+) -> Statement:
     """Stages the files, and returns what is to be applied."""
     for_real = tree.live and not outcome.check
-    applied, findings = plan.stage(tree, request, kernel_decides=for_real)
+    applied, findings = plan.stage(machine, tree, request, kernel_decides=for_real)
     changes = differences.find(tree, applied)
     outcome.data["settings"] = [change._asdict() for change in changes]
     if for_real and (unknown := {f.subject for f in findings if f.code == "sysctl-unknown"}):
         # A key that is not in our table may come with one of the modules.
         refuse_errors(accept([f for f in findings if f.subject not in unknown], allow))
-        _load(tree, applied.modules, outcome)
+        _load(machine, tree, applied.modules, outcome)
         notes = [finding for finding in findings if finding.severity == NOTE]
-        findings = notes + plan.stage(tree, request, kernel_decides=True).findings
+        findings = notes + plan.stage(machine, tree, request, kernel_decides=True).findings
     if tree.live:
         findings += live.endangered_routes(tree, applied.sysctls, request.record.total().sysctls)
     outcome.findings = accept(dict.fromkeys(findings), allow)
@@ -58,8 +60,8 @@ def _judge(tree: Tree, request: plan.Request, allow: Sequence[str], outcome: Out
     return applied
 
 
-def _change_live(tree: Tree, applied: Statement, outcome: Outcome) -> None:
-    _load(tree, applied.modules, outcome)
+def _change_live(machine: Machine, tree: Tree, applied: Statement, outcome: Outcome) -> None:
+    _load(machine, tree, applied.modules, outcome)
     for sysctl in applied.sysctls:
         if (value := live.target(tree, sysctl)) is not None:
             outcome.will(f"set {sysctl.key} to {value}, from {live_value(tree, sysctl.key)}")
@@ -68,7 +70,7 @@ def _change_live(tree: Tree, applied: Statement, outcome: Outcome) -> None:
         if not outcome.check:
             refuse_errors(changes.apply(applied.sysctls), _UNTOUCHED)
         if applied.swap == "disabled":
-            _swap_off(tree, outcome)
+            _swap_off(machine, tree, outcome)
         outcome.write(tree)
     except (Refusal, OSError) as failure:
         if stuck := changes.undo():
@@ -78,52 +80,59 @@ def _change_live(tree: Tree, applied: Statement, outcome: Outcome) -> None:
         raise
 
 
-def _tell_systemd(tree: Tree, outcome: Outcome) -> None:
+def _tell_systemd(machine: Machine, tree: Tree, outcome: Outcome) -> None:
     wanted, rewritten = keeper.seconds(tree), tree.resolve(own_files.TIMER_FILE) in tree.changed
     if rewritten and not wanted and outcome.will("stop the keeper"):
         # That also fails for a timer that has never been started.
-        done = attempt("systemctl", "stop", own_files.TIMER)
-        if keeper.running():
+        done = machine.attempt("systemctl", "stop", own_files.TIMER)
+        if keeper.running(machine):
             fix = f"run `systemctl stop {own_files.TIMER}`"
             raise Refusal(f"The keeper's timer does not stop: {done.text}", fix)
     if not outcome.check and any("/systemd/" in path for path in tree.changed):
-        run("systemctl", "daemon-reload", fix="the settings are in place; run that command")
-    if wanted and (rewritten or not keeper.running()):
+        machine.run("systemctl", "daemon-reload", fix="the settings are in place; run that command")
+    if wanted and (rewritten or not keeper.running(machine)):
         if not rewritten:
             change = differences.Difference("keeper", "stopped", f"every {wanted} s")
             outcome.data["settings"].append(change._asdict())
         if outcome.will("start the keeper"):
-            run("systemctl", "restart", own_files.TIMER, fix="the settings are in place; run again")
+            machine.run(
+                "systemctl", "restart", own_files.TIMER, fix="the settings are in place; run again"
+            )
 
 
 def _converge(
-    options: Mapping[str, Any], outcome: Outcome, own: Statement, edit: Callable[[Record], Record]
+    machine: Machine,
+    options: Mapping[str, Any],
+    outcome: Outcome,
+    own: Statement,
+    edit: Callable[[Record], Record],
 ) -> Record:
     """`own` is what this call answers for, and `edit` puts it into the host's record."""
-    tree = Tree(options["root"])
-    with contextlib.nullcontext() if outcome.check else keeper.paused(tree):
+    machine = machine.under(options["root"])
+    tree = machine.tree
+    with contextlib.nullcontext() if outcome.check else keeper.paused(machine):
         record = edit(statements.load(tree))
         if (seconds := options.get("keep_seconds")) is not None:
             record = record._replace(keep_seconds=seconds)
         refuse_errors(record.clashes())
         request = plan.Request(record, own, options["may_edit"])
-        applied = _judge(tree, request, options["allow"], outcome)
+        applied = _judge(machine, tree, request, options["allow"], outcome)
         if tree.live:
-            _change_live(tree, applied, outcome)
+            _change_live(machine, tree, applied, outcome)
         else:
             outcome.write(tree)
         if keeper.has_systemd(tree):
-            _tell_systemd(tree, outcome)
+            _tell_systemd(machine, tree, outcome)
     return record
 
 
-def apply(options: Mapping[str, Any], outcome: Outcome) -> None:
+def apply(machine: Machine, options: Mapping[str, Any], outcome: Outcome) -> None:
     """The kernel module: replaces all that one owner states."""
     own, owner = statements.read_statement(options), options.get("owner", INVENTORY)
-    _converge(options, outcome, own, lambda record: record.stating(owner, own))
+    _converge(machine, options, outcome, own, lambda record: record.stating(owner, own))
 
 
-def apply_one(options: Mapping[str, Any], outcome: Outcome) -> None:
+def apply_one(machine: Machine, options: Mapping[str, Any], outcome: Outcome) -> None:
     """The sysctl module: adds one key to those of earlier calls, or takes it out."""
     key, present = keys.normalise(options["name"]), options["state"] == "present"
     setting = options["value"] if options["min"] is None else {"min": options["min"]}
@@ -135,7 +144,7 @@ def apply_one(options: Mapping[str, Any], outcome: Outcome) -> None:
             SYSCTL, Statement(in_order([*record.of(SYSCTL).sysctls, *own.sysctls]))
         )
 
-    record = _converge(options, outcome, own, edit)
+    record = _converge(machine, options, outcome, own, edit)
     for owner, statement in record.owners.items():
         if not present and key in statement.subjects:
             who, way = statements.describe(owner)

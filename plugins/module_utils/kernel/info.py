@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..files import Tree
 from ..findings import ERROR, NOTE, WARNING, Finding, Refusal, errors
+from ..machine import Machine
 from ..outcome import Outcome
 from . import keeper, keys, knowledge, script, statements, swap, verdicts
 from .boot.events import ANY, LOAD, SET
@@ -96,7 +97,11 @@ class Answer(NamedTuple):
 
 
 def sysctls(
-    boot: Timeline, names: Sequence[str], wanted: Sequence[Wanted], everything: bool = True
+    machine: Machine,
+    boot: Timeline,
+    names: Sequence[str],
+    wanted: Sequence[Wanted],
+    everything: bool = True,
 ) -> Answer:
     """With no key at all, every key that something sets, if `everything` is asked for."""
     by_key = {sysctl.key: sysctl for sysctl in wanted}
@@ -110,8 +115,8 @@ def sysctls(
         for found in predictions
         for finding in _judge(boot, found, by_key.get(found.key), bool(chosen), kept.get(found.key))
     ]
-    corrected = keeper.report(boot)
-    findings += [*corrected.findings, *keeper.stopped(boot.tree)]
+    corrected = keeper.report(machine.now(), boot)
+    findings += [*corrected.findings, *keeper.stopped(machine)]
     return Answer(predictions, findings, corrected.corrections, seconds)
 
 
@@ -133,7 +138,8 @@ def ask(questions: Sequence[str], root: str = "/") -> Answer:
         setting = {"min": value} if sign == ">=" else value
         if sign and wanted.setdefault(key, setting) != setting:
             raise Refusal(f"{key} is given two values.", "keep one")
-    return sysctls(Timeline(Tree(root)), names, read_wanted(wanted))
+    machine = Machine(root)
+    return sysctls(machine, Timeline(machine.tree), names, read_wanted(wanted))
 
 
 def _module(boot: Timeline, name: str) -> dict[str, object]:
@@ -158,12 +164,15 @@ def _swap(boot: Timeline) -> dict[str, object]:
     return {"live": swap.active_swap(boot.tree), **found}
 
 
-def report(wanted: Mapping[str, Any], outcome: Outcome, everything: bool = True) -> None:
-    boot = Timeline(Tree(wanted["root"]))
+def report(
+    machine: Machine, wanted: Mapping[str, Any], outcome: Outcome, everything: bool = True
+) -> None:
+    machine = machine.under(wanted["root"])
+    boot = Timeline(machine.tree)
     names = [keys.normalise(name) for name in wanted["keys"]]
     read_wanted(dict.fromkeys(names, ""))
     modules = [keys.module_name(name) for name in wanted["modules"]]
-    answer = sysctls(boot, names, read_wanted(wanted["sysctls"]), everything)
+    answer = sysctls(machine, boot, names, read_wanted(wanted["sysctls"]), everything)
     outcome.findings = answer.findings
     outcome.data.update(
         answer.as_json(), modules=[_module(boot, name) for name in modules], swap=_swap(boot)

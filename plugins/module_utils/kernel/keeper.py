@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
-import os
 import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..commands import active, wait_for
 from ..files import Tree
-from ..findings import NOTE, WARNING, Finding, Refusal
+from ..findings import NOTE, WARNING, Finding
+from ..machine import Machine
 from . import keys, knowledge, own_files, script, statements, swap, verdicts
 from .boot.events import LOAD, Event
 from .boot.prediction import predict
@@ -50,37 +48,17 @@ def has_systemd(tree: Tree) -> bool:
     return tree.live and tree.exists("/run/systemd/system")
 
 
-def running() -> bool:
-    return active(own_files.TIMER)
+def running(machine: Machine) -> bool:
+    return machine.is_active(own_files.TIMER)
 
 
-@contextlib.contextmanager
-def paused(tree: Tree) -> Iterator[None]:
+def paused(machine: Machine) -> contextlib.AbstractContextManager[object]:
     """Keeps the keeper, and other runs, from acting on settings that are being changed."""
-
-    def taken() -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        return False
-
-    if tree.live:
-        descriptor = os.open(own_files.LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
-    elif os.path.isdir(tree.root):
-        descriptor = os.open(tree.root, os.O_RDONLY)
-    else:
-        yield
-        return
-    try:
-        if wait_for(taken, 120):
-            raise Refusal(
-                "Another run, or the keeper, has been changing the kernel settings for two minutes.",
-                f"see `systemctl status {own_files.KEEPER}`, and run again when it has ended",
-            )
-        yield
-    finally:
-        os.close(descriptor)
+    tree = machine.tree
+    if not tree.is_folder("/"):
+        return contextlib.nullcontext()
+    holder = f"A change of the kernel settings, by another run or by {own_files.KEEPER},"
+    return machine.locked(own_files.LOCK if tree.live else "/", 120, holder)
 
 
 def corrections(tree: Tree) -> list[Correction]:
@@ -139,7 +117,7 @@ class Report(NamedTuple):
     findings: list[Finding]
 
 
-def report(boot: Timeline, subjects: Sequence[str] | None = None) -> Report:
+def report(now: float, boot: Timeline, subjects: Sequence[str] | None = None) -> Report:
     """The corrections of these settings, or of all, and a warning for each with a recent one."""
     try:
         found = [c for c in corrections(boot.tree) if subjects is None or c.name in subjects]
@@ -149,7 +127,7 @@ def report(boot: Timeline, subjects: Sequence[str] | None = None) -> Report:
     if not found:
         return Report([], [])
     kept = statements.in_script(boot.tree).subjects
-    since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - _DAYS * 86400))
+    since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now - _DAYS * 86400))
     recent: dict[str, list[Correction]] = {}
     for correction in found:
         if correction.time >= since and correction.name in kept:
@@ -157,7 +135,7 @@ def report(boot: Timeline, subjects: Sequence[str] | None = None) -> Report:
     return Report(found, [_finding(boot, history) for history in recent.values()])
 
 
-def stopped(tree: Tree) -> Iterator[Finding]:
-    if seconds(tree) and has_systemd(tree) and not running():
+def stopped(machine: Machine) -> Iterator[Finding]:
+    if seconds(machine.tree) and has_systemd(machine.tree) and not running(machine):
         message = "The keeper's timer is stopped, so a changed setting is not put back."
         yield Finding("drift", WARNING, "keeper", message, f"systemctl start {own_files.TIMER}")

@@ -58,7 +58,7 @@ class Changes:
         self._old: dict[str, str] = {}
 
     def _write(self, key: str, value: str) -> None:
-        with open(self._tree.real(f"/proc/sys/{to_path(key)}"), "wb", buffering=0) as file:
+        with self._tree.open(f"/proc/sys/{to_path(key)}", "wb") as file:
             file.write(f"{value}\n".encode())
 
     def _affected(self, key: str) -> Iterator[str]:

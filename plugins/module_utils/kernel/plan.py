@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..files import Tree
 from ..findings import ERROR, NOTE, WARNING, Finding
+from ..machine import Machine
 from . import keeper, knowledge, own_files, script, statements, swap, verdicts
 from .boot.actors import NETWORKD
 from .boot.events import SWAP_ON, WITH_SYSCTL, Actor
@@ -146,14 +147,16 @@ def _judge_swap(boot: Timeline) -> Iterator[Finding]:
             yield verdicts.at(event, WARNING, "swap-config", "swap", message, fix)
 
 
-def _judge(boot: Timeline, settings: Statement, kernel_decides: bool) -> Iterator[Finding]:
+def _judge(
+    machine: Machine, boot: Timeline, settings: Statement, kernel_decides: bool
+) -> Iterator[Finding]:
     more_modules = not all(map(boot.modules.present, settings.modules))
     for module in settings.modules:
         yield from _judge_module(boot, module)
     for wanted in settings.sysctls:
         yield from _judge_sysctl(boot, wanted, kernel_decides, more_modules)
     yield from _judge_swap(boot) if settings.swap == "disabled" else _swap_returns(boot)
-    yield from keeper.report(boot, settings.subjects).findings
+    yield from keeper.report(machine.now(), boot, settings.subjects).findings
 
 
 def _swap_returns(boot: Timeline) -> Iterator[Finding]:
@@ -214,7 +217,7 @@ def _staged(tree: Tree) -> dict[str, str | None]:
     return {path: tree.read(path) for path in tree.changed}
 
 
-def stage(tree: Tree, request: Request, kernel_decides: bool) -> Plan:
+def stage(machine: Machine, tree: Tree, request: Request, kernel_decides: bool) -> Plan:
     """`kernel_decides` where the values are about to be tried on the running kernel."""
     total = request.record.total()
     own = _share(total, request.own)
@@ -235,7 +238,7 @@ def stage(tree: Tree, request: Request, kernel_decides: bool) -> Plan:
             if (staged := _staged(tree)) == modelled:
                 break
             boot, modelled = Timeline(tree), staged
-        findings = list(dict.fromkeys(_judge(boot, own, kernel_decides)))
+        findings = list(dict.fromkeys(_judge(machine, boot, own, kernel_decides)))
         if not (taken := _take_out(tree, findings, request.may_edit)):
             return Plan(own, notes + findings)
         notes += taken

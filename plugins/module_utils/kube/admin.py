@@ -10,22 +10,24 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..commands import run
 from ..files import Tree
 from ..findings import Refusal
+from ..machine import Machine
 from ..observe.membership import ADMIN_CONF, kubeconfig_fields, manifest
-from .client import Access, ApiError, Client
+from .client import Access, Api, ApiError
 from .streams import Answer, url_of
 
 _PEMS = ("certificate-authority-data", "client-certificate-data", "client-key-data")
 
 
-def access(tree: Tree) -> Access:
-    fields = kubeconfig_fields(tree.read(ADMIN_CONF) or "")
+def access(machine: Machine) -> Access:
+    fields = kubeconfig_fields(machine.tree.read(ADMIN_CONF) or "")
     if not all(map(fields.get, ("server", *_PEMS))):
         # kubectl reads a file that is not as kubeadm writes it.
         view = ("config", "view", "--raw", "--flatten", "--minify", "-o", "json")
-        config = json.loads(run("kubectl", "--kubeconfig", tree.real(ADMIN_CONF), *view))
+        config = json.loads(
+            machine.run("kubectl", "--kubeconfig", machine.tree.real(ADMIN_CONF), *view)
+        )
         for kind in ("cluster", "user"):
             fields.update((config.get(f"{kind}s") or [{}])[0].get(kind) or {})
     if not all(map(fields.get, ("server", *_PEMS))):
@@ -44,14 +46,16 @@ def own_server(tree: Tree) -> str | None:
     return url_of("https", address, flags.get("secure-port", 6443))
 
 
-class Admin(Client):
+class Admin(Api):
     """While one API server restarts, a request goes to the next: this node's, `others`, the endpoint."""
 
-    def __init__(self, tree: Tree, others: Iterable[str] = (), user: str = "") -> None:
+    def __init__(self, machine: Machine, others: Iterable[str] = (), user: str = "") -> None:
         headers = (("Impersonate-User", user),) if user else ()
-        super().__init__(replace(access(tree), headers=headers))
-        servers = dict.fromkeys(filter(None, [own_server(tree), *others, self.server]))
-        self._clients = [Client(replace(self.access, server=server), 15) for server in servers]
+        super().__init__(replace(access(machine), headers=headers))
+        servers = dict.fromkeys(filter(None, [own_server(machine.tree), *others, self.server]))
+        self._clients = [
+            machine.client(replace(self.access, server=server), 15) for server in servers
+        ]
 
     def _send(self, method: str, path: str, body: bytes | None, timeout: float | None) -> Answer:
         faults = []

@@ -18,6 +18,7 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from ..findings import Refusal
+from ..machine import Machine
 from .streams import (
     FAILURES,
     Answer,
@@ -98,10 +99,78 @@ class Access:
         return url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
 
 
-class Client:
+class Api:
+    """Kubernetes' verbs, however the requests travel."""
+
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        self.server = access.server
+        self.ca = access.ca or ""
+
+    def _send(self, method: str, path: str, body: bytes | None, timeout: float | None) -> Answer:
+        raise NotImplementedError
+
+    def _object(self, answer: Answer, path: str) -> dict[str, Any]:
+        with contextlib.suppress(ValueError):
+            if isinstance(found := json.loads(answer.body), dict):
+                return found
+        raise ApiError(
+            f"{self.server}{path} does not answer as Kubernetes does.",
+            "check the kubeconfig's server",
+        )
+
+    def raw(self, path: str, timeout: float | None = None) -> bytes:
+        return self._send("GET", path, None, timeout).body
+
+    def get(self, path: str, timeout: float | None = None) -> dict[str, Any]:
+        return self._object(self._send("GET", path, None, timeout), path)
+
+    def find(self, path: str) -> dict[str, Any] | None:
+        """The object, or None if there is none."""
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        return None
+
+    def write(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        """A PATCH is a merge patch."""
+        data = None if body is None else json.dumps(body).encode()
+        return self._object(self._send(method, path, data, None), path)
+
+    def dry_run(self, path: str, body: object) -> dict[str, Any]:
+        """What the server would store for a new object."""
+        return self.write("POST", f"{path}?dryRun=All", body)
+
+    def delete(self, path: str) -> None:
+        """An object that is gone already is no fault."""
+        try:
+            self.write("DELETE", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def each(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
+        """A collection's items, with one page in memory at a time."""
+        query.setdefault("limit", str(PAGE))
+        while True:
+            page = self.get(f"{path}{'&' if '?' in path else '?'}{urlencode(query)}")
+            yield from page.get("items") or ()
+            if not (token := (page.get("metadata") or {}).get("continue")):
+                return
+            query["continue"] = token
+
+    def list(self, path: str, **query: str) -> builtins.list[dict[str, Any]]:
+        return list(self.each(path, **query))
+
+
+class Client(Api):
+    """The connections to one server."""
+
     def __init__(self, access: Access, timeout: float = SECONDS) -> None:
-        self.access, self.timeout = access, timeout
-        self.server, self.ca = access.server, access.ca or ""
+        super().__init__(access)
+        self.timeout = timeout
         self._url = urlsplit(access.server)
         self.tls = tls_context(access.ca, access.pair)
         self.headers = (
@@ -178,47 +247,6 @@ class Client:
             ) from None
         return checked(answer, what)
 
-    def _object(self, answer: Answer, path: str) -> dict[str, Any]:
-        with contextlib.suppress(ValueError):
-            if isinstance(found := json.loads(answer.body), dict):
-                return found
-        raise ApiError(
-            f"{self.server}{path} does not answer as Kubernetes does.",
-            "check the kubeconfig's server",
-        )
-
-    def raw(self, path: str, timeout: float | None = None) -> bytes:
-        return self._send("GET", path, None, timeout).body
-
-    def get(self, path: str, timeout: float | None = None) -> dict[str, Any]:
-        return self._object(self._send("GET", path, None, timeout), path)
-
-    def find(self, path: str) -> dict[str, Any] | None:
-        """The object, or None if there is none."""
-        try:
-            return self.get(path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-        return None
-
-    def write(self, method: str, path: str, body: object = None) -> dict[str, Any]:
-        """A PATCH is a merge patch."""
-        data = None if body is None else json.dumps(body).encode()
-        return self._object(self._send(method, path, data, None), path)
-
-    def dry_run(self, path: str, body: object) -> dict[str, Any]:
-        """What the server would store for a new object."""
-        return self.write("POST", f"{path}?dryRun=All", body)
-
-    def delete(self, path: str) -> None:
-        """An object that is gone already is no fault."""
-        try:
-            self.write("DELETE", path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-
     def lines(self, path: str) -> Iterator[bytes]:
         """The answer to an empty POST, of any size. Each line has the whole time limit."""
         try:
@@ -237,36 +265,23 @@ class Client:
                 f"{self.server}{path} broke off: {reason(error, self.timeout)}"
             ) from None
 
-    def each(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
-        """A collection's items, with one page in memory at a time."""
-        query.setdefault("limit", str(PAGE))
-        while True:
-            page = self.get(f"{path}{'&' if '?' in path else '?'}{urlencode(query)}")
-            yield from page.get("items") or ()
-            if not (token := (page.get("metadata") or {}).get("continue")):
-                return
-            query["continue"] = token
-
-    def list(self, path: str, **query: str) -> builtins.list[dict[str, Any]]:
-        return list(self.each(path, **query))
-
 
 # With no credentials and no trust, as the kubelet probes a pod.
 ANONYMOUS = Access("", ca=None)
 
 
-def fetch(url: str, access: Access = ANONYMOUS, timeout: float = 15) -> bytes:
+def fetch(machine: Machine, url: str, access: Access = ANONYMOUS, timeout: float = 15) -> bytes:
     """One GET of a URL, with the trust and the credentials of `access`."""
     parts = urlsplit(url)
     server = f"{parts.scheme}://{parts.netloc}"
-    with Client(replace(access, server=server), timeout) as client:
+    with machine.client(replace(access, server=server), timeout) as client:
         return client.raw(url[len(server) :])
 
 
-def fault_of(url: str, access: Access = ANONYMOUS) -> str:
+def fault_of(machine: Machine, url: str, access: Access = ANONYMOUS) -> str:
     """Why a health check does not pass, or nothing."""
     try:
-        fetch(url, access, timeout=5)
+        fetch(machine, url, access, timeout=5)
     except ApiError as error:
         return error.cause
     return ""

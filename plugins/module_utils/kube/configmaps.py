@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from ..files import digest
 from ..messages import Message, Object
-from .client import SYSTEM, Client
+from .client import SYSTEM, Api
 
 CLUSTER, KUBELET, PROXY = "kubeadm-config", "kubelet-config", "kube-proxy"
 KEYS = {CLUSTER: "ClusterConfiguration", KUBELET: "kubelet", PROXY: "config.conf"}
@@ -32,7 +32,7 @@ class ConfigMaps(Message):
     endpoints: Collection[str] = ()
 
 
-def proxy_pods(api: Client) -> list[Object]:
+def proxy_pods(api: Api) -> list[Object]:
     pods = api.each(f"{SYSTEM}/pods", labelSelector="k8s-app=kube-proxy")
     return [pod for pod in pods if "nodeName" in pod["spec"]]
 
@@ -47,13 +47,13 @@ def notes_of(configmap: Object) -> Mapping[str, str]:
     return found
 
 
-def annotate(api: Client, name: str, text: str | None) -> None:
+def annotate(api: Api, name: str, text: str | None) -> None:
     api.write(
         "PATCH", f"{SYSTEM}/configmaps/{CLUSTER}", {"metadata": {"annotations": {name: text}}}
     )
 
 
-def observe(api: Client) -> ConfigMaps:
+def observe(api: Api) -> ConfigMaps:
     found = {name: api.find(f"{SYSTEM}/configmaps/{name}") or {} for name in KEYS}
     texts = {name: found[name].get("data", {}).get(key) for name, key in KEYS.items()}
     endpoints = notes_of(found[CLUSTER]).get(ENDPOINTS, "").split()
@@ -66,7 +66,7 @@ def observe(api: Client) -> ConfigMaps:
     return ConfigMaps(texts, outdated, notes.get(_WRITTEN) == digest(texts[PROXY] or ""), endpoints)
 
 
-def write(api: Client, name: str, text: str, current: Collection[str] | None = ()) -> None:
+def write(api: Api, name: str, text: str, current: Collection[str] | None = ()) -> None:
     """`current` names the nodes whose kube-proxy runs with `text` already. None stands for all."""
     path, annotations = f"{SYSTEM}/configmaps/{name}", {}
     if api.get(path).get("data", {}).get(KEYS[name]) == text:

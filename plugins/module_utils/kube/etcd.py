@@ -5,27 +5,23 @@ from __future__ import annotations
 import base64
 import contextlib
 import hashlib
+import io
 import json
-import os
 import re
-import shutil
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import IO
 
-from ..commands import lock
-from ..files import Tree
 from ..findings import Refusal
+from ..machine import Machine
 from ..messages import Message, Object
 from ..observe.membership import STATE_FOLDER, manifest
 from .client import Access, ApiError, Client, fault_of, fetch
-from .streams import tls_context
 
 SNAPSHOTS = f"{STATE_FOLDER}/snapshots"
 _SNAPSHOT_NAME = re.compile(r"etcd-\d{8}T\d{6}Z\.db")
+_PARTIAL = ".partial-"
 _DIGEST_SIZE = 32
 # So many Secrets of the largest size still fit into one answer.
 _PAGE = 50
@@ -57,14 +53,16 @@ def _after(start: bytes) -> bytes:
 
 
 class Etcd:
-    def __init__(self, tree: Tree, snapshots: str = SNAPSHOTS) -> None:
+    def __init__(self, machine: Machine, snapshots: str = SNAPSHOTS) -> None:
+        self._machine = machine
+        tree = machine.tree
         text = tree.read(manifest("kube-apiserver")) or ""
         flags = dict(re.findall(r"""(?m)^\s*-\s*["']?--etcd-(\w+)=([^\s"']+)""", text))
         if "servers" not in flags:
             raise Refusal(f"{manifest('kube-apiserver')} names no etcd.", "restore that file")
         self.servers: list[str] = flags["servers"].split(",")
         self._top = f"/{flags.get('prefix', 'registry').strip('/')}/"
-        self.stacked, self._folder = tree.exists(manifest("etcd")), tree.real(snapshots)
+        self.stacked, self._folder = tree.exists(manifest("etcd")), snapshots
         own = re.search(
             r"""--advertise-client-urls=([^\s"',]+)""", tree.read(manifest("etcd")) or ""
         )
@@ -75,7 +73,7 @@ class Etcd:
         pair = f"{pems.get('certfile', '')}\n{pems.get('keyfile', '')}".strip()
         self._access = Access("", pems.get("cafile", ""), pair)
         try:
-            tls_context(self._access.ca, pair)
+            machine.client(self._access)
         except OSError as error:
             raise Refusal(
                 f"The API server's certificates for etcd cannot be read: {error}"
@@ -83,21 +81,21 @@ class Etcd:
 
     def _client(self) -> Client:
         url = next((url for url in self.servers[:-1] if not self._fault(url)), self.servers[-1])
-        return Client(replace(self._access, server=url))
+        return self._machine.client(replace(self._access, server=url))
 
     def _call(self, path: str, **body: object) -> Object:
         with self._client() as client:
             return client.write("POST", f"/v3/{path}", body)
 
     def _fault(self, url: str) -> str:
-        return fault_of(f"{url}/health?exclude={NOSPACE}", self._access)
+        return fault_of(self._machine, f"{url}/health?exclude={NOSPACE}", self._access)
 
     def _health(self, url: str | None) -> tuple[str, str]:
         """Return the fault of the member at this URL, and the alarm that it reports."""
         if not url:
             return "it has never started", ""
         try:
-            fetch(f"{url}/health", self._access, timeout=5)
+            fetch(self._machine, f"{url}/health", self._access, timeout=5)
         except ApiError as error:
             alarm = self._alarm(url) if error.status else ""
             return self._fault(url) if alarm == NOSPACE else error.cause, alarm
@@ -105,7 +103,10 @@ class Etcd:
 
     def _alarm(self, url: str) -> str:
         """Return the gravest alarm in a member's status. Before 3.5, /health does not name it."""
-        with contextlib.suppress(ApiError), Client(replace(self._access, server=url), 5) as client:
+        with (
+            contextlib.suppress(ApiError),
+            self._machine.client(replace(self._access, server=url), 5) as client,
+        ):
             status = client.write("POST", "/v3/maintenance/status", {})
             alarms: list[str] = re.findall(r"alarm:\s*(\w+)", " ".join(status.get("errors", ())))
             return min(alarms, key=lambda alarm: alarm == NOSPACE, default="")
@@ -125,8 +126,7 @@ class Etcd:
             if self.stacked
             else [{"name": url, "clientURLs": [url]} for url in self.servers]
         )
-        with ThreadPoolExecutor(len(listed)) as pool:
-            return list(pool.map(self._member, listed))
+        return self._machine.side_by_side(self._member, listed)
 
     def versions(self) -> dict[str, str]:
         """Of the stacked members that answer, by name."""
@@ -134,7 +134,7 @@ class Etcd:
         for listed in self._call("cluster/member/list")["members"] if self.stacked else ():
             for url in listed.get("clientURLs", [])[:1]:
                 with contextlib.suppress(ApiError):
-                    answer = json.loads(fetch(f"{url}/version", self._access))
+                    answer = json.loads(fetch(self._machine, f"{url}/version", self._access))
                     found[listed["name"]] = answer["etcdserver"]
         return found
 
@@ -142,7 +142,9 @@ class Etcd:
         """Return the size in bytes of the fullest member's database."""
         sizes = []
         for listed in self._call("cluster/member/list")["members"]:
-            with Client(replace(self._access, server=listed["clientURLs"][0])) as client:
+            with self._machine.client(
+                replace(self._access, server=listed["clientURLs"][0])
+            ) as client:
                 sizes.append(int(client.write("POST", "/v3/maintenance/status", {})["dbSize"]))
         return max(sizes)
 
@@ -180,7 +182,7 @@ class Etcd:
         """If this node's member is the leader, make a healthy other one the leader."""
         if not self._own_url:
             return
-        with Client(replace(self._access, server=self._own_url)) as client:
+        with self._machine.client(replace(self._access, server=self._own_url)) as client:
             status = client.write("POST", "/v3/maintenance/status", {})
             own = status["header"]["member_id"]
             if status.get("leader") != own:
@@ -201,7 +203,7 @@ class Etcd:
             except ApiError:
                 if not tries_left:
                     raise
-                time.sleep(2)
+                self._machine.sleep(2)
 
     def _download(self, file: IO[bytes]) -> None:
         for line in self._client().lines("/v3/maintenance/snapshot"):
@@ -211,44 +213,57 @@ class Etcd:
 
     def snapshot(self, keep: int) -> str:
         """Save and verify one, delete all but the last `keep`, and return its path."""
-        os.makedirs(self._folder, 0o700, exist_ok=True)
+        self._machine.tree.make_folder(self._folder, private=True)
         # The timer's and a run's may meet.
-        folder = os.open(self._folder, os.O_RDONLY)
-        try:
-            lock(folder, 3600, "another snapshot")
-            return self._save(keep)
-        finally:
-            os.close(folder)
+        with self._machine.locked(self._folder, 3600, "Another snapshot"):
+            name = self._save()
+            self._prune(name, keep)
+        return f"{self._folder}/{name}"
 
-    def _save(self, keep: int) -> str:
+    def _save(self) -> str:
+        """Return the name of a new snapshot."""
+        tree = self._machine.tree
         size = int(self._call("maintenance/status")["dbSize"])
         # A full disk would stop the very etcd that the snapshot is to protect.
-        if (free := shutil.disk_usage(self._folder).free) < 3 * size:
+        if (free := tree.free_bytes(self._folder)) < 3 * size:
             cause = f"{self._folder} has {free >> 20} MiB free, and etcd holds {size >> 20} MiB."
             raise Refusal(cause, "make room for three times that")
-        path = f"{self._folder}/etcd-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.db"
-        with tempfile.NamedTemporaryFile(prefix=".partial-", dir=self._folder) as file:
-            self._download(file)
-            file.flush()
-            os.fsync(file.fileno())
-            if not intact(file.name):
-                raise Refusal("etcd's snapshot does not match its own checksum.", "run again")
+        name = f"etcd-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(self._machine.now()))}.db"
+        partial = f"{self._folder}/{_PARTIAL}{name}"
+        try:
+            with tree.open(partial, "w+b") as file:
+                self._download(file)
+                if not verified_digest(file):
+                    raise Refusal("etcd's snapshot does not match its own checksum.", "run again")
+            self._machine.run("sync", tree.real(partial))
             with contextlib.suppress(FileExistsError):  # Of the same second.
-                os.link(file.name, path)
-        names = sorted(os.listdir(self._folder))
-        older = [n for n in names if _SNAPSHOT_NAME.fullmatch(n) and n != os.path.basename(path)]
-        for name in (*older[::-1][keep - 1 :], *(n for n in names if n.startswith(".partial-"))):
-            os.unlink(f"{self._folder}/{name}")
-        return path
+                tree.hard_link(partial, f"{self._folder}/{name}")
+        finally:
+            tree.remove(partial)
+        return name
+
+    def _prune(self, newest: str, keep: int) -> None:
+        tree = self._machine.tree
+        names = tree.names(self._folder)
+        older = [
+            name for name in reversed(names) if _SNAPSHOT_NAME.fullmatch(name) and name != newest
+        ]
+        for name in (*older[keep - 1 :], *(name for name in names if name.startswith(_PARTIAL))):
+            tree.remove(f"{self._folder}/{name}")
 
 
-def intact(path: str) -> bool:
-    """A snapshot is the database, followed by its SHA-256."""
-    left, digest = os.path.getsize(path) - _DIGEST_SIZE, hashlib.sha256()
+def verified_digest(file: IO[bytes]) -> str | None:
+    """Return the SHA-256 of a whole snapshot. None unless its database matches the checksum after it."""
+    left = file.seek(0, io.SEEK_END) - _DIGEST_SIZE
     if left <= 0:
-        return False
-    with open(path, "rb") as file:
-        while piece := file.read(min(left, 1 << 20)):
-            digest.update(piece)
-            left -= len(piece)
-        return file.read() == digest.digest()
+        return None
+    file.seek(0)
+    digest = hashlib.sha256()
+    while piece := file.read(min(left, 1 << 20)):
+        digest.update(piece)
+        left -= len(piece)
+    checksum = file.read()
+    if checksum != digest.digest():
+        return None
+    digest.update(checksum)
+    return digest.hexdigest()

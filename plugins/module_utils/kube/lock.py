@@ -10,9 +10,10 @@ import time
 from dataclasses import dataclass
 
 from ..findings import Refusal
+from ..machine import Machine
 from ..messages import Message
 from .admin import epoch
-from .client import ApiError, Client
+from .client import Api, ApiError
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _NAME, _LAST = "lockstep", "lockstep.kubeadm/last-holder"
@@ -35,11 +36,11 @@ class Claim(Message):
     seconds: int
 
 
-def observe(api: Client) -> Lock:
+def observe(machine: Machine, api: Api) -> Lock:
     lease = api.find(f"{_LEASES}/{_NAME}") or {"metadata": {}}
     spec, left = lease.get("spec", {}), 0
     if spec.get("renewTime"):
-        left = round(epoch(spec["renewTime"]) + spec.get("leaseDurationSeconds", 0) - time.time())
+        left = round(epoch(spec["renewTime"]) + spec.get("leaseDurationSeconds", 0) - machine.now())
     return Lock(
         lease["metadata"].get("resourceVersion"),
         lease["metadata"].get("annotations", {}).get(_LAST),
@@ -48,33 +49,35 @@ def observe(api: Client) -> Lock:
     )
 
 
-def is_ours(api: Client, claim: Claim) -> bool:
+def is_ours(machine: Machine, api: Api, claim: Claim) -> bool:
     """Whether no other run has had the lock since this one."""
-    return observe(api).last == claim.holder
+    return observe(machine, api).last == claim.holder
 
 
-def _write(api: Client, version: str | None, claim: Claim, holder: str | None) -> None:
+def _write(
+    machine: Machine, api: Api, version: str | None, claim: Claim, holder: str | None
+) -> None:
     metadata = {"name": _NAME, "annotations": {_LAST: claim.holder}, "resourceVersion": version}
     spec = {
         "holderIdentity": holder,
         "leaseDurationSeconds": claim.seconds,
-        "renewTime": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime()),
+        "renewTime": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(machine.now())),
     }
     method, path = ("PATCH", f"{_LEASES}/{_NAME}") if version else ("POST", _LEASES)
     api.write(method, path, {"metadata": metadata, "spec": spec})
 
 
-def take(api: Client, claim: Claim) -> None:
+def take(machine: Machine, api: Api, claim: Claim) -> None:
     """Take or renew the lock."""
-    found = observe(api)
+    found = observe(machine, api)
     try:
         if found.last == claim.holder or found.version == claim.seen:
-            _write(api, found.version, claim, claim.holder)
+            _write(machine, api, found.version, claim, claim.holder)
             return
     except ApiError as error:
         if error.status != 409:
             raise
-        if (found := observe(api)).last == claim.holder:  # Only the first answer was lost.
+        if (found := observe(machine, api)).last == claim.holder:  # Only the first answer was lost.
             return
     raise Refusal(
         f"Another run has taken the cluster's lock since this one read the cluster: {found.last}.",
@@ -82,11 +85,11 @@ def take(api: Client, claim: Claim) -> None:
     )
 
 
-def forget(api: Client) -> None:
+def forget(api: Api) -> None:
     """A backup may have the lock of a run that ended long ago."""
     api.delete(f"{_LEASES}/{_NAME}")
 
 
-def release(api: Client, claim: Claim) -> None:
-    if (found := observe(api)).last == claim.holder:
-        _write(api, found.version, claim, None)
+def release(machine: Machine, api: Api, claim: Claim) -> None:
+    if (found := observe(machine, api)).last == claim.holder:
+        _write(machine, api, found.version, claim, None)

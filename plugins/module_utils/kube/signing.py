@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..messages import Message
-from .client import Client, path_of
+from .client import Api, path_of
 
 _REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 _SIGNER = "spec.signerName=kubernetes.io/kubelet-serving"
@@ -24,7 +24,7 @@ class SigningRequest(Message):
     pem: str
 
 
-def pending(api: Client) -> list[SigningRequest]:
+def pending(api: Api) -> list[SigningRequest]:
     return [
         SigningRequest(
             item["metadata"]["name"],
@@ -39,7 +39,7 @@ def pending(api: Client) -> list[SigningRequest]:
     ]
 
 
-def approve(api: Client, request: SigningRequest) -> None:
+def approve(api: Api, request: SigningRequest) -> None:
     """Not another of the same name, which nobody has checked, nor one that has been decided."""
     found = api.find(path := path_of(_REQUESTS, request.name))
     if found and found["metadata"]["uid"] == request.uid and not found["status"].get("conditions"):

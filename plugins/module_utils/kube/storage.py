@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .client import Access, ApiError, Client
+from ..machine import Machine
+from .client import Access, Api, ApiError
 
 # Kubernetes' own groups. An extension may be down, and asking for a custom resource starts its cache.
 _BUILT_IN = (
@@ -21,7 +22,7 @@ _ABSENT = "lockstep-absent"
 _SECONDS = 5
 
 
-def _probes(api: Client) -> Iterator[str]:
+def _probes(api: Api) -> Iterator[str]:
     services = api.get(_BUILT_IN).get("items")
     if not services:
         raise ApiError("it lists no API groups")
@@ -38,10 +39,10 @@ def _probes(api: Client) -> Iterator[str]:
                 yield f"{base}{scope}/{resource['name']}/{_ABSENT}"
 
 
-def fault_of(server: str, access: Access) -> str:
+def fault_of(machine: Machine, server: str, access: Access) -> str:
     """The first request that hangs or fails, or nothing."""
     try:
-        with Client(replace(access, server=server), _SECONDS) as api:
+        with machine.client(replace(access, server=server), _SECONDS) as api:
             for path in _probes(api):
                 api.find(path)
     except ApiError as error:

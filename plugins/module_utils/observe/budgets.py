@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..kube.client import Client
+from ..kube.client import Api
 from ..messages import Object
 from . import pods
 from .workloads import is_ready
@@ -59,7 +59,7 @@ def _is_asked_about(budget: Object, pod: Object) -> bool:
     return is_ready(pod) or budget["spec"].get("unhealthyPodEvictionPolicy") != "AlwaysAllow"
 
 
-def covering(api: Client, evicted: Sequence[Object]) -> Iterator[Budget]:
+def covering(api: Api, evicted: Sequence[Object]) -> Iterator[Budget]:
     """Return the budgets of these pods."""
     names = set(map(pods.subject, evicted))
     namespaces = {pod["metadata"]["namespace"] for pod in evicted}
@@ -76,7 +76,7 @@ def covering(api: Client, evicted: Sequence[Object]) -> Iterator[Budget]:
             yield Budget(budget, covered, asked)
 
 
-def _has_replica_elsewhere(api: Client, budget: Budget) -> bool:
+def _has_replica_elsewhere(api: Api, budget: Budget) -> bool:
     primary = budget.evicted[0]
     path = f"/api/v1/namespaces/{primary['metadata']['namespace']}/pods"
     cluster = budget.labels.get("cnpg.io/cluster", "")
@@ -86,7 +86,7 @@ def _has_replica_elsewhere(api: Client, budget: Budget) -> bool:
     return any(pod["spec"].get("nodeName") != primary["spec"]["nodeName"] for pod in replicas)
 
 
-def why_never_met(api: Client, budget: Budget, nodes: Sequence[Object], for_good: bool) -> str:
+def why_never_met(api: Api, budget: Budget, nodes: Sequence[Object], for_good: bool) -> str:
     """Say why a drain would wait for this budget in vain, or nothing.
 
     The nodes of its evicted pods are drained in turn, or `for_good` all leave.

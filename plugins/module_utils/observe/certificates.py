@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import base64
-import os
 import re
-import socket
-import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..files import Tree
 from ..kube.client import reason
-from ..kube.streams import authority, tls_context
+from ..kube.streams import authority
+from ..machine import Machine
 from ..messages import Message
-from . import processes
 from .membership import FOLDER, fingerprint
 from .observed import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 
@@ -95,13 +92,14 @@ class Certificates(Message):
     behind: Sequence[str] = ()
 
 
-def observe(tree: Tree, pki: str) -> Certificates:
+def observe(machine: Machine, pki: str) -> Certificates:
+    tree = machine.tree
     behind = [
         issued.component
         for issued in ISSUED.values()
         if issued.component and issued.file.endswith(".conf") and tree.exists(issued.path(pki))
-        for process in processes.find(issued.component)[:1]
-        if os.stat(tree.real(issued.path(pki))).st_mtime > process.started + 1
+        for process in machine.processes(issued.component)[:1]
+        if tree.status(issued.path(pki)).st_mtime > process.started + 1
     ]
     signers = [name for name in AUTHORITIES if tree.exists(f"{pki}/{name}.key")]
     return Certificates(pki, in_files(tree, pki), signers, behind)
@@ -115,22 +113,18 @@ class Listener(Message):
     port: int
     path: str
 
-    def served(self, tree: Tree) -> str:
+    def served(self, machine: Machine) -> str:
         """etcd wants a certificate of its client, and takes its own."""
-        pair = "\n".join(tree.read(path) or "" for path in with_key(self.path)).strip()
-        with (
-            socket.create_connection((self.address, self.port), _SECONDS) as plain,
-            tls_context(None, pair).wrap_socket(plain) as secure,
-        ):
-            return ssl.DER_cert_to_PEM_cert(secure.getpeercert(binary_form=True) or b"")
+        pair = "\n".join(machine.tree.read(path) or "" for path in with_key(self.path)).strip()
+        return machine.served_certificate(self.address, self.port, pair, _SECONDS)
 
-    def fault(self, tree: Tree) -> str:
+    def fault(self, machine: Machine) -> str:
         """In words that follow the component's name."""
         where = authority(self.address, self.port)
         try:
-            served = self.served(tree)
+            served = self.served(machine)
         except OSError as error:
             return f"shows no certificate at {where}: {reason(error, _SECONDS)}"
-        if fingerprint(served) != fingerprint(tree.read(self.path)):
+        if fingerprint(served) != fingerprint(machine.tree.read(self.path)):
             return f"serves another certificate at {where} than {self.path}"
         return ""

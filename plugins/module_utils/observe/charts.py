@@ -7,7 +7,7 @@ import gzip
 import json
 from dataclasses import dataclass, field
 
-from ..kube.client import Client, path_of
+from ..kube.client import Api, path_of
 from ..messages import Message
 
 
@@ -22,7 +22,7 @@ class Chart(Message):
     archive: str = field(default="", repr=False)
     values: str = field(default="{}", repr=False)
 
-    def is_installed(self, api: Client) -> bool:
+    def is_installed(self, api: Api) -> bool:
         secrets = path_of("/api/v1/namespaces", self.namespace, "secrets")
         selector = f"owner=helm,name={self.name},status!=superseded"
         if not (revisions := api.list(secrets, labelSelector=selector)):

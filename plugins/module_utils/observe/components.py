@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..commands import parse_flags
-from ..kube.client import ApiError, Client, checked, path_of, reason
+from ..kube.client import Api, ApiError, Client, checked, path_of, reason
 from ..kube.streams import FAILURES, Tls, authority, exchange, without_password
 from ..kube.tunnel import forward
 from . import samples
@@ -156,6 +156,24 @@ def proxy_metrics(config: str) -> tuple[str, int]:
     return address or ("::1" if ":" in fields.get("bindAddress", "") else "127.0.0.1"), port
 
 
+@contextlib.contextmanager
+def _noting_errors(instance: Instance, seconds: float) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        instance.error = error.brief
+        instance.status = error.status
+    except FAILURES as error:
+        instance.error = reason(error, seconds)
+
+
+def ask_kubelet(api: Api, instance: Instance, seconds: float) -> None:
+    """Fill a kubelet's instance in, through the API server. What goes wrong becomes its error."""
+    relay = path_of("/api/v1/nodes", instance.node, "proxy")
+    with _noting_errors(instance, seconds):
+        take(instance, METRICS, lambda path: api.raw(relay + path, seconds))
+
+
 class Asker:
     def __init__(self, client: Client, observed: Observed, seconds: float) -> None:
         self._client, self._seconds = client, seconds
@@ -198,17 +216,12 @@ class Asker:
 
     def ask(self, instance: Instance) -> None:
         """Fills the instance in. What goes wrong becomes its error."""
-        try:
+        with _noting_errors(instance, self._seconds):
             if instance.component == KUBELET:
-                relay = path_of("/api/v1/nodes", instance.node, "proxy")
-                take(instance, METRICS, lambda p: self._client.raw(relay + p, self._seconds))
+                ask_kubelet(self._client, instance, self._seconds)
             elif instance.component == API_SERVER:
                 self._ask_api_server(instance)
             elif not instance.error:
                 self._take_forwarded(instance, self._seconds)
-        except ApiError as error:
-            instance.error, instance.status = error.brief, error.status
-        except FAILURES as error:
-            instance.error = reason(error, self._seconds)
         if not instance.source and instance.pod and instance.component in SECURE_PORTS:
             instance.source = CONFIGURATION

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..commands import active, attempt, which
-from ..files import Tree
+from ..machine import Machine
 from ..messages import Message
 
 SELINUX = "/etc/selinux/config"
@@ -36,31 +35,33 @@ def _fields(text: str) -> dict[str, list[str]]:
     return {name: rest.split() for name, rest in re.findall(r"(?m)^  ([\w-]+):(.*)", text)}
 
 
-def _admitted(fields: dict[str, list[str]], seen: set[str]) -> Iterator[str]:
+def _admitted(machine: Machine, fields: dict[str, list[str]], seen: set[str]) -> Iterator[str]:
     yield from (*fields.get("ports", ()), *fields.get("protocols", ()))
     for service in (*fields.get("services", ()), *fields.get("includes", ())):
         if service not in seen:
             seen.add(service)
-            about = attempt("firewall-cmd", f"--info-service={service}", timeout=30)
-            yield from _admitted(_fields(about.out), seen)
+            about = machine.attempt("firewall-cmd", f"--info-service={service}", timeout=30)
+            yield from _admitted(machine, _fields(about.out), seen)
 
 
-def _zones() -> Iterator[Zone]:
-    if not which("firewall-cmd") or not active("firewalld"):
+def _zones(machine: Machine) -> Iterator[Zone]:
+    if not machine.which("firewall-cmd") or not machine.is_active("firewalld"):
         return
-    default = attempt("firewall-cmd", "--get-default-zone", timeout=30).out.strip()
-    listing = attempt("firewall-cmd", "--list-all-zones", timeout=30).out
+    default = machine.attempt("firewall-cmd", "--get-default-zone", timeout=30).out.strip()
+    listing = machine.attempt("firewall-cmd", "--list-all-zones", timeout=30).out
     for name, text in re.findall(r"(?m)^(\S+).*\n((?:[ \t].*\n)+)", listing):
         fields = _fields(text)
         interfaces, sources = fields.get("interfaces", []), fields.get("sources", [])
         if name == default or interfaces or sources:
             accepts_all = fields.get("target") == ["ACCEPT"]
-            admits = [] if accepts_all else list(_admitted(fields, {"ssh", "dhcpv6-client"}))
+            admits = (
+                [] if accepts_all else list(_admitted(machine, fields, {"ssh", "dhcpv6-client"}))
+            )
             yield Zone(name, name == default, accepts_all, interfaces, sources, admits)
 
 
-def observe(tree: Tree) -> Confinement:
+def observe(machine: Machine) -> Confinement:
     # With no such file, SELinux is off in this kernel, whatever its settings say.
-    now = tree.read("/sys/fs/selinux/enforce")
-    later = re.search(r"""(?mi)^\s*SELINUX=["']?enforcing""", tree.read(SELINUX) or "")
-    return Confinement((now or "").strip() == "1", bool(now and later), list(_zones()))
+    now = machine.tree.read("/sys/fs/selinux/enforce")
+    later = re.search(r"""(?mi)^\s*SELINUX=["']?enforcing""", machine.tree.read(SELINUX) or "")
+    return Confinement((now or "").strip() == "1", bool(now and later), list(_zones(machine)))

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
-from ..commands import attempt
-from ..files import MARK, Tree, as_bytes, make_folder
+from ..files import MARK, Tree
 from ..findings import Refusal
+from ..machine import Machine
 from ..outcome import Outcome
 from ..packages.ensure import version_of
-from . import containers, processes, services
+from . import containers, services
 from .membership import KUBELET_CONF
 from .observed import CONTAINERD
 
@@ -51,8 +49,8 @@ def release(version: str | None) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version or "")[:3]))
 
 
-def pause_image(version: str, repository: str) -> str | None:
-    listing = attempt(
+def pause_image(machine: Machine, version: str, repository: str) -> str | None:
+    listing = machine.attempt(
         "kubeadm",
         "config",
         "images",
@@ -87,9 +85,10 @@ def is_private(tree: Tree) -> bool:
     return not tree.mode(CONFIG) & 0o077
 
 
-def _may_be_edited(tree: Tree, dump: str) -> bool:
+def _may_be_edited(machine: Machine, dump: str) -> bool:
     """Whether containerd may not run with its file, or with the files that this imports."""
-    running = processes.find(CONTAINERD)
+    tree = machine.tree
+    running = machine.processes(CONTAINERD)
     if not running:
         return True
     lists = re.findall(r"(?m)^\s*imports\s*=\s*\[([^\]]*)", f"{tree.read(CONFIG)}\n{dump}")
@@ -97,60 +96,60 @@ def _may_be_edited(tree: Tree, dump: str) -> bool:
     patterns = [os.path.join(os.path.dirname(CONFIG), name) for name in (CONFIG, *imports)]
     # A file that was deleted shows only in its folder.
     patterns += [os.path.dirname(pattern) for pattern in patterns]
-    paths = filter(os.path.exists, (path for pattern in patterns for path in glob.glob(pattern)))
-    return any(running[0].is_older_than(os.stat(path).st_ctime) for path in paths)
+    times = (tree.status(path).st_ctime for pattern in patterns for path in tree.glob(pattern))
+    return any(running[0].is_older_than(at, machine.now()) for at in times)
 
 
-def state_of(tree: Tree, dump: str) -> ContainerdFacts:
+def state_of(machine: Machine, dump: str) -> ContainerdFacts:
     """What a new start of containerd could take from the pods that run."""
-    if not tree.live:
+    if not machine.tree.live:
         return {}
-    joined = tree.exists(KUBELET_CONF)
+    joined = machine.tree.exists(KUBELET_CONF)
     in_use = (
-        containers.containerd_settings(tree) if not joined or _may_be_edited(tree, dump) else {}
+        containers.containerd_settings(machine)
+        if not joined or _may_be_edited(machine, dump)
+        else {}
     )
     folders = re.findall(r"""(?m)^(?:root|state) = ["'](.+)["']""", dump)
     paths = [CONFIG, *folders, *in_use.get("root", ())]
     return {
         "joined": joined,
-        "command": services.command_line(tree, CONTAINERD, paths),
+        "command": services.command_line(machine, CONTAINERD, paths),
         "in_use": in_use,
     }
 
 
-def observe(tree: Tree, version: str, image_repository: str) -> ContainerdFacts:
-    ask_kubeadm = tree.live and version_of("kubeadm") == version
+def observe(machine: Machine, version: str, image_repository: str) -> ContainerdFacts:
+    tree = machine.tree
+    ask_kubeadm = tree.live and version_of(machine, "kubeadm") == version
     return {
-        "version": version_of("containerd") if tree.live else None,
-        "pause": pause_image(version, image_repository) if ask_kubeadm else None,
+        "version": version_of(machine, "containerd") if tree.live else None,
+        "pause": pause_image(machine, version, image_repository) if ask_kubeadm else None,
         "files": files_of(tree),
         "private": is_private(tree),
     }
 
 
-def effective(text: str | None, version: str | None) -> str:
+def effective(machine: Machine, text: str | None, version: str | None) -> str:
     """The configuration that containerd itself makes of `text`, or of its file, imports included."""
     # In these releases, dump drops what a file of format 2 says about CRI. migrate only prints too.
     verb = "migrate" if (2, 0, 0) <= release(version) < (2, 0, 6) else "dump"
     if text is None:
-        done = attempt("containerd", "config", verb)
+        done = machine.attempt("containerd", "config", verb)
     else:
-        make_folder(os.path.dirname(CONFIG))
         # Beside the real file, where relative imports resolve.
-        with tempfile.NamedTemporaryFile(
-            prefix=".lockstep-", dir=os.path.dirname(CONFIG)
-        ) as candidate:
-            candidate.write(as_bytes(text))
-            candidate.flush()
-            done = attempt("containerd", "--config", candidate.name, "config", verb)
+        with machine.tree.temporary_file(os.path.dirname(CONFIG), text) as candidate:
+            done = machine.attempt(
+                "containerd", "--config", machine.tree.real(candidate), "config", verb
+            )
     if done.code:
         raise Refusal(f"containerd refuses its configuration: {done.text}", f"correct {CONFIG}")
     return done.out
 
 
-def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    tree = Tree(wanted["root"])
-    outcome.data.update(observe(tree, wanted["version"], wanted["image_repository"]))
+def report(machine: Machine, wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    machine = machine.under(wanted["root"])
+    outcome.data.update(observe(machine, wanted["version"], wanted["image_repository"]))
     if version := outcome.data["version"]:
-        outcome.data["effective"] = effective(wanted["candidate"], version)
-        outcome.data.update(state_of(tree, outcome.data["effective"]))
+        outcome.data["effective"] = effective(machine, wanted["candidate"], version)
+        outcome.data.update(state_of(machine, outcome.data["effective"]))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
-import time
 from collections.abc import Iterator
 
-from ..commands import attempt, parse_flags
+from ..commands import parse_flags
 from ..files import Tree
-from . import processes
+from ..machine import Machine
+from ..processes import Process
 
 _NAMESPACE = "k8s.io"
 _SHIM = "containerd-shim-runc-v2"
@@ -66,15 +65,16 @@ def _running(tree: Tree) -> dict[str, str]:
     return {name: pid for name, pid in first.items() if not _is_sandbox(tree, name, pid)}
 
 
-def orphans(tree: Tree, address: str) -> list[str] | None:
+def orphans(machine: Machine, address: str) -> list[str] | None:
     """The pods' containers that run and that containerd does not know. None if it does not answer."""
+    tree = machine.tree
     before = _running(tree)
     if not before:
         return []
     command = ("ctr", "--address", address, "--namespace", _NAMESPACE, "tasks", "list", "--quiet")
     # A container that is just starting is in its cgroup a moment before it is in the list.
     for _attempt in range(3):
-        listed = attempt(*command, timeout=30)
+        listed = machine.attempt(*command, timeout=30)
         if listed.code:
             return None
         known = listed.out.split()
@@ -82,38 +82,39 @@ def orphans(tree: Tree, address: str) -> list[str] | None:
         before = {name: pid for name, pid in before.items() if name not in known}
         if not before:
             break
-        time.sleep(1)
+        machine.sleep(1)
     return [
         f"{(tree.read(f'/proc/{pid}/comm') or '').strip()} (process {pid})"
         for pid in before.values()
     ]
 
 
-def _of_pod(shim: processes.Process, mounts: str) -> Iterator[tuple[str, str]]:
+def _of_pod(tree: Tree, shim: Process, mounts: str) -> Iterator[tuple[str, str]]:
     """The settings of containerd that one pod was started with."""
-    bundle = os.readlink(f"/proc/{shim.pid}/cwd")
-    if _TASKS not in bundle:
+    bundle = tree.link(f"/proc/{shim.pid}/cwd") or ""
+    work = tree.link(f"{bundle}/work") if _TASKS in bundle else None
+    if not work:
         return
-    yield "root", os.readlink(f"{bundle}/work").partition(_TASKS)[0]
+    yield "root", work.partition(_TASKS)[0]
     yield "state", bundle.partition(_TASKS)[0]
     for address in parse_flags(shim.argv[1:]).get("address", ()):
         yield "address", address
     mount = rf"{re.escape(bundle)}/rootfs .*?io\.containerd\.snapshotter\.v1\.([\w-]+)"
     if snapshotter := re.search(mount, mounts):
         yield "snapshotter", snapshotter[1]
-    with open(f"{bundle}/options.json", encoding="utf-8") as options:
-        systemd = re.search(r'"systemd_cgroup": *true', options.read())
-    yield "SystemdCgroup", "true" if systemd else "false"
+    if (options := tree.read(f"{bundle}/options.json")) is not None:
+        yield "SystemdCgroup", "true" if re.search(r'"systemd_cgroup": *true', options) else "false"
 
 
-def containerd_settings(tree: Tree) -> dict[str, list[str]]:
+def containerd_settings(machine: Machine) -> dict[str, list[str]]:
     """The values that running pods have of containerd's settings, the newest pod's last."""
+    tree = machine.tree
     mounts = tree.read("/proc/self/mountinfo") or ""
     values: dict[str, list[str]] = {}
     at_work = {_parent(tree, process) for process in _running(tree).values()}
-    for shim in (shim for shim in processes.find(_SHIM) if str(shim.pid) in at_work):
+    for shim in (shim for shim in machine.processes(_SHIM) if str(shim.pid) in at_work):
         with contextlib.suppress(OSError):  # The pod may end at any moment.
-            for name, value in _of_pod(shim, mounts):
+            for name, value in _of_pod(tree, shim, mounts):
                 others = [other for other in values.get(name, ()) if other != value]
                 values[name] = [*others, value]
     return values

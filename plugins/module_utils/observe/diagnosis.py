@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections.abc import Collection
 from datetime import datetime
 
-from ..commands import attempt
+from ..files import Tree
+from ..machine import Machine
 from .membership import STATIC_PODS
 
 _PODS = (*STATIC_PODS, "kube-proxy")
@@ -41,18 +41,21 @@ def _number(log: str) -> int:
     return int(re.split(r"\D", os.path.basename(log))[0])
 
 
-def _logs(component: str, since: float) -> dict[int, str]:
+def _logs(tree: Tree, component: str, since: float) -> dict[int, str]:
     """The log files of a component's newest pod, by the number of restarts before each."""
+
+    def changed(path: str) -> float:
+        return tree.status(path).st_mtime
+
     try:
-        folders = glob.glob(_folders(component))
-        paths = glob.glob(f"{max(folders, key=os.path.getmtime)}/{_LOG}")
-        return {_number(p): p for p in paths if os.path.getmtime(p) >= since}
+        newest = max(tree.glob(_folders(component)), key=changed)
+        return {_number(log): log for log in tree.glob(f"{newest}/{_LOG}") if changed(log) >= since}
     except (OSError, ValueError):  # There is none, or the kubelet is just removing one.
         return {}
 
 
-def _kubelet_log(since: float) -> list[str]:
-    return attempt(
+def _kubelet_log(machine: Machine, since: float) -> list[str]:
+    return machine.attempt(
         "journalctl",
         "-u",
         "kubelet",
@@ -71,19 +74,19 @@ def _kubelet_exits(log: list[str]) -> list[str]:
     return [line for line in log if _FATAL.search(line) and not waiting.search(line)]
 
 
-def _entries(path: str) -> list[list[str]]:
+def _entries(tree: Tree, path: str) -> list[list[str]]:
     """The end of a container's log: time, stream, flag and text."""
     try:
-        with open(path, "rb") as file:
-            file.seek(max(os.fstat(file.fileno()).st_size - (1 << 17), 0))
+        with tree.open(path) as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - (1 << 17), 0))
             rows = file.read().decode("utf-8", "replace").splitlines()
     except OSError:
         return []
     return [row.split(" ", 3) for row in rows if re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", row)]
 
 
-def _failed_at_once(path: str) -> bool:
-    entries = _entries(path)
+def _failed_at_once(tree: Tree, path: str) -> bool:
+    entries = _entries(tree, path)
     times = [datetime.fromisoformat(entry[0][:19]) for entry in entries]
     fatal = any(_FATAL.search(entry[-1]) for entry in entries)
     return fatal and (times[-1] - times[0]).total_seconds() < _AT_ONCE
@@ -92,38 +95,47 @@ def _failed_at_once(path: str) -> bool:
 class Exits:
     """Counts a pod's restarts from now on. One that keeps its manifest may have had many before."""
 
-    def __init__(self, since: float, among: Collection[str] = EVERY) -> None:
-        self._since, self._among = since, among
+    def __init__(self, machine: Machine, since: float, among: Collection[str] = EVERY) -> None:
+        self._machine = machine
+        self._since = since
+        self._among = among
         # By a container's folder of logs. A rollback can return to the folder of a former pod.
         self._before: dict[str, int] = {}
         for component in _PODS:
-            for log in glob.glob(f"{_folders(component)}/{_LOG}"):
+            for log in machine.tree.glob(f"{_folders(component)}/{_LOG}"):
                 folder = os.path.dirname(log)
                 self._before[folder] = max(_number(log), self._before.get(folder, 0))
 
     def looping(self, exits: int = 3) -> str | None:
         """The component that keeps exiting, which kubeadm would wait four minutes for."""
+        tree = self._machine.tree
         for component in (name for name in _PODS if name in self._among):
             # Only the last log is sure to be there: the kubelet soon removes the others.
-            for number, log in sorted(_logs(component, self._since).items())[-1:]:
+            for number, log in sorted(_logs(tree, component, self._since).items())[-1:]:
                 restarts = number - self._before.get(os.path.dirname(log), 0)
-                if restarts >= exits and _failed_at_once(log):
+                if restarts >= exits and _failed_at_once(tree, log):
                     return component
-        if "kubelet" in self._among and len(_kubelet_exits(_kubelet_log(self._since))) >= exits:
+        if (
+            "kubelet" in self._among
+            and len(_kubelet_exits(_kubelet_log(self._machine, self._since))) >= exits
+        ):
             return "kubelet"
         return None
 
 
-def explain(since: float, among: Collection[str] = EVERY) -> str:
+def explain(machine: Machine, since: float, among: Collection[str] = EVERY) -> str:
     """The lines that matter, each with the component that wrote it."""
     found = []
     for component in (name for name in _PODS if name in among):
-        logs = _logs(component, since)
-        tails = [[entry[-1] for entry in _entries(logs[restarts])] for restarts in sorted(logs)]
+        logs = _logs(machine.tree, component, since)
+        tails = [
+            [entry[-1] for entry in _entries(machine.tree, logs[restarts])]
+            for restarts in sorted(logs)
+        ]
         fatal = [line for tail in tails for line in tail if _FATAL.search(line)]
         if fatal or any(logs):
             found += [f"{component}: {line}" for line in fatal[-1:] or tails[0][-3:]]
-    log = _kubelet_log(since)
+    log = _kubelet_log(machine, since)
     trouble = (
         []
         if found

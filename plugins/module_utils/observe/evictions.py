@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import glob
-import os
+import stat
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..commands import parse_flags
 from ..files import Tree
-from ..kube.client import Client
+from ..kube.client import Api
+from ..machine import Machine
 from ..messages import Message, Object, Request
-from . import pods, processes
+from . import pods
+from .installed import kubelet_root
 from .observed import KUBELET
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -43,7 +44,7 @@ class Eviction(Message):
     finishes: bool = False
 
 
-def _job(api: Client, pod: Object) -> Object | None:
+def _job(api: Api, pod: Object) -> Object | None:
     owner = pods.controller(pod)
     if (owner.get("apiVersion"), owner.get("kind")) != ("batch/v1", "Job"):
         return None
@@ -101,7 +102,7 @@ def _lost_work(pod: Object, job: Object | None, evicted: int) -> str:
     return ""
 
 
-def _claims_on_the_node(api: Client, pod: Object) -> Iterator[str]:
+def _claims_on_the_node(api: Api, pod: Object) -> Iterator[str]:
     namespace = pod["metadata"]["namespace"]
     for volume in pod["spec"].get("volumes", ()):
         if name := volume.get("persistentVolumeClaim", {}).get("claimName"):
@@ -136,7 +137,7 @@ def _objection(pod: Object) -> str:
     return ""
 
 
-def of_pods(api: Client, evicted: Sequence[Object], for_good: bool) -> Iterator[Eviction]:
+def of_pods(api: Api, evicted: Sequence[Object], for_good: bool) -> Iterator[Eviction]:
     """With `for_good`, their nodes leave the cluster, and so do the volumes on those."""
     per_owner = Counter(pods.controller(pod).get("uid") for pod in evicted)
     for pod in evicted:
@@ -163,26 +164,21 @@ def of_pods(api: Client, evicted: Sequence[Object], for_good: bool) -> Iterator[
         )
 
 
-def _holds_nothing(folder: str) -> bool:
+def _holds_nothing(tree: Tree, folder: str) -> bool:
     """Folders, sockets and pipes are no data. What cannot be read may be."""
     waiting = [folder]
     try:
         while waiting:
-            with os.scandir(waiting.pop()) as entries:
-                for entry in entries:
-                    if entry.is_symlink() or entry.is_file():
-                        return False
-                    if entry.is_dir():
-                        waiting.append(entry.path)
+            parent = waiting.pop()
+            for name in tree.names(parent):
+                mode = tree.status(f"{parent}/{name}", follow=False).st_mode
+                if stat.S_ISLNK(mode) or stat.S_ISREG(mode):
+                    return False
+                if stat.S_ISDIR(mode):
+                    waiting.append(f"{parent}/{name}")
     except OSError:
         return False
     return True
-
-
-def _kubelet_root() -> str:
-    flags = [parse_flags(process.argv[1:]) for process in processes.find(KUBELET)]
-    named = [value for own in flags for value in own.get("root-dir", ())]
-    return named[-1] if named else "/var/lib/kubelet"
 
 
 @dataclass(frozen=True)
@@ -192,8 +188,9 @@ class ListEmptyVolumes(Request[list[str]]):
     The kubelet's statistics would not do: they are up to two minutes old.
     """
 
-    def serve(self, tree: Tree) -> list[str]:
-        root = glob.escape(tree.real(_kubelet_root()))
-        folders = glob.glob(f"{root}/pods/*/volumes/kubernetes.io~empty-dir/*")
-        empty = [folder.split("/") for folder in folders if _holds_nothing(folder)]
+    def serve(self, machine: Machine) -> list[str]:
+        words = [word for process in machine.processes(KUBELET) for word in process.argv[1:]]
+        root = glob.escape(kubelet_root(words))
+        folders = machine.tree.glob(f"{root}/pods/*/volumes/kubernetes.io~empty-dir/*")
+        empty = [folder.split("/") for folder in folders if _holds_nothing(machine.tree, folder)]
         return [f"{parts[-4]}/{parts[-1]}" for parts in empty]

@@ -11,6 +11,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from ..files import Tree
+
 _STAND_IN, _BETWEEN = "/LOCKSTEP-CERTIFICATES", "\n---\n"
 _SIGNING = ("cluster-signing-cert-file", "cluster-signing-key-file")
 
@@ -26,13 +28,13 @@ def _sign_nothing(cluster: dict[str, Any]) -> None:
 
 
 def generated(
-    config: str, generate: Callable[[str], dict[str, str]], manifests: bool
+    tree: Tree, config: str, generate: Callable[[str], dict[str, str]], manifests: bool
 ) -> dict[str, str]:
     """What `generate` makes of `config`, whose documents are in JSON, whoever holds the CA's key."""
     documents = [json.loads(text) for text in config.split(_BETWEEN)]
     cluster = next(found for found in documents if found["kind"] == "ClusterConfiguration")
     folder = cluster.get("certificatesDir") or "/etc/kubernetes/pki"
-    if os.path.exists(f"{folder}/ca.key") or not os.path.exists(f"{folder}/ca.crt"):
+    if tree.exists(f"{folder}/ca.key") or not tree.exists(f"{folder}/ca.crt"):
         return generate(config)
     cluster["certificatesDir"] = _STAND_IN
     if manifests:

@@ -5,19 +5,17 @@ from __future__ import annotations
 import contextlib
 import ipaddress
 import re
-import socket
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..apply import balancer, journal, snapshot_timer
-from ..commands import active, attempt, enabled, parse_flags
 from ..files import Tree, digest
 from ..findings import Refusal
 from ..kernel.swap import active_swap
 from ..kube import admin, kubelet_flags
 from ..kube.client import fault_of
+from ..machine import Machine
 from ..messages import Message, Request
 from ..outcome import Outcome
 from ..packages import ensure as packages
@@ -33,7 +31,6 @@ from . import (
     modes,
     named,
     overview,
-    processes,
     running,
     services,
     survey,
@@ -45,15 +42,13 @@ from .observed import CONTAINERD, KUBELET, Instance
 # The servers behind systemd-resolved, whose own address is of no use in a pod.
 RESOLVED = "/run/systemd/resolve/resolv.conf"
 _NO_ADMIN = "the host has no admin.conf"
-# Documentation addresses. Connecting a datagram socket asks the routing table and sends nothing.
-_BEYOND = {"4": (socket.AF_INET, "203.0.113.1"), "6": (socket.AF_INET6, "2001:db8:ffff::1")}
+# Documentation addresses, which only the default route leads to.
+_BEYOND = {"4": "203.0.113.1", "6": "2001:db8:ffff::1"}
 
 
-def _default_address(family: socket.AddressFamily, beyond: str) -> str | None:
+def _default_address(machine: Machine, beyond: str) -> str | None:
     try:
-        with socket.socket(family, socket.SOCK_DGRAM) as probe:
-            probe.connect((beyond, 9))
-            address = ipaddress.ip_address(probe.getsockname()[0].partition("%")[0])
+        address = ipaddress.ip_address(machine.source_address(beyond))
     except OSError:
         return None
     return None if address.is_link_local or address.is_loopback else str(address)
@@ -76,9 +71,9 @@ def _cgroup_version(tree: Tree) -> int | None:
     return 1 if tree.exists("/sys/fs/cgroup/cpu") else None
 
 
-def _interfaces() -> dict[str, str]:
+def _interfaces(machine: Machine) -> dict[str, str]:
     """The interface that has each address."""
-    rows = (line.split() for line in attempt("ip", "-o", "address").out.splitlines())
+    rows = (line.split() for line in machine.attempt("ip", "-o", "address").out.splitlines())
     return {row[3].partition("/")[0]: row[1] for row in rows if len(row) > 3}
 
 
@@ -96,22 +91,23 @@ class System(Message):
     confinement: Confinement = field(default_factory=Confinement)
 
 
-def _has_resolved(tree: Tree) -> bool:
+def _has_resolved(machine: Machine) -> bool:
     """Its file outlives it, until the next boot."""
     unit = "systemd-resolved"
-    return tree.exists(RESOLVED) and (enabled(unit) or active(unit))
+    return machine.tree.exists(RESOLVED) and (machine.is_enabled(unit) or machine.is_active(unit))
 
 
-def _system(tree: Tree) -> System:
+def _system(machine: Machine) -> System:
+    tree = machine.tree
     return System(
         family.release(tree).get("PRETTY_NAME", System.distribution),
-        bool(family.find(tree)),
+        bool(family.find(machine)),
         tree.exists("/run/systemd/system"),
         _cgroup_version(tree),
         active_swap(tree),
         [name for name in tree.names("/etc/cni/net.d") if name.endswith((".conf", ".conflist"))],
-        _has_resolved(tree),
-        confinement.observe(tree),
+        _has_resolved(machine),
+        confinement.observe(machine),
     )
 
 
@@ -136,21 +132,24 @@ class NodeFiles(Message):
     kubelet_state: Mapping[str, str] = field(default_factory=dict)
 
 
-def _kubelet_command(tree: Tree) -> services.CommandLine:
-    return services.command_line(tree, KUBELET, (installed.KUBELET_CONFIG, membership.KUBELET_CONF))
+def _kubelet_command(machine: Machine) -> services.CommandLine:
+    return services.command_line(
+        machine, KUBELET, (installed.KUBELET_CONFIG, membership.KUBELET_CONF)
+    )
 
 
 def _kubelet_state(tree: Tree, command: services.CommandLine) -> dict[str, str]:
     in_file = " ".join(kubelet_flags.read(tree.read(installed.KUBELET_FLAGS))).split()
     words = command.get("running", [*in_file, *command.get("next", ())])
-    root = parse_flags(words).get("root-dir", [installed.KUBELET_ROOT])[-1]
+    root = installed.kubelet_root(words)
     left = {} if "running" in command else containers.left_by_kubelet(tree, root)
     return {**containers.kubelet_policies(tree, left.get("root-dir", root)), **left}
 
 
-def node_files(tree: Tree, patch_folder: str, drop_in_folder: str | None = None) -> NodeFiles:
+def node_files(machine: Machine, patch_folder: str, drop_in_folder: str | None = None) -> NodeFiles:
+    tree = machine.tree
     last = journal.read(tree)
-    command = _kubelet_command(tree)
+    command = _kubelet_command(machine)
     return NodeFiles(
         installed.files(tree),
         installed.second_manifests(tree),
@@ -208,12 +207,13 @@ class Identify(Request[NodeFacts]):
     # The paths of rendered files whose texts are wanted too, if the host has joined.
     rendered: Sequence[str] = ()
 
-    def serve(self, tree: Tree) -> NodeFacts:
+    def serve(self, machine: Machine) -> NodeFacts:
+        tree = machine.tree
         paths = self.rendered if tree.exists(membership.KUBELET_CONF) else ()
         return NodeFacts(
-            socket.gethostname().lower(),
+            machine.hostname().lower(),
             own_addresses(tree),
-            {version: _default_address(*target) for version, target in _BEYOND.items()},
+            {version: _default_address(machine, target) for version, target in _BEYOND.items()},
             membership.observe(tree, self.etcd_folder),
             rendered_texts={path: tree.read(path) for path in paths},
         )
@@ -237,69 +237,72 @@ class Gather(Request[NodeFacts]):
     # The inventory's --config-dir of the kubelet.
     drop_in_folder: str | None = None
 
-    def _containerd(self, tree: Tree, facts: NodeFacts) -> containerd.ContainerdFacts:
+    def _containerd(self, machine: Machine, facts: NodeFacts) -> containerd.ContainerdFacts:
         found = containerd.ContainerdFacts(
-            version=facts.versions[CONTAINERD], pause=None, files=containerd.files_of(tree)
+            version=facts.versions[CONTAINERD], pause=None, files=containerd.files_of(machine.tree)
         )
-        found["private"] = containerd.is_private(tree)
+        found["private"] = containerd.is_private(machine.tree)
         with contextlib.suppress(Refusal):
-            if processes.find(CONTAINERD) and enabled(CONTAINERD):
-                found["effective"] = containerd.effective(None, found["version"])
-        found.update(containerd.state_of(tree, found.get("effective", "")))
+            if machine.processes(CONTAINERD) and machine.is_enabled(CONTAINERD):
+                found["effective"] = containerd.effective(machine, None, found["version"])
+        found.update(containerd.state_of(machine, found.get("effective", "")))
         if not facts.membership.has_joined and facts.versions["kubeadm"] == self.version:
-            found["pause"] = containerd.pause_image(self.version, self.image_repository)
+            found["pause"] = containerd.pause_image(machine, self.version, self.image_repository)
         return found
 
-    def _packages(self, facts: NodeFacts) -> str | None:
+    def _packages(self, machine: Machine, facts: NodeFacts) -> str | None:
         trial = Outcome(check=True, data={"versions": facts.versions})
         with contextlib.suppress(Refusal):
             if facts.versions["kubeadm"] == self.version:
-                self.packages.converge(trial)
+                self.packages.converge(machine, trial)
                 return None if trial.changes or trial.findings else self.packages.key
         return None
 
-    def serve(self, tree: Tree) -> NodeFacts:
-        facts = replace(Identify(self.etcd_folder).serve(tree), versions=packages.versions())
+    def serve(self, machine: Machine) -> NodeFacts:
+        tree = machine.tree
+        facts = replace(
+            Identify(self.etcd_folder).serve(machine), versions=packages.versions(machine)
+        )
         private = [path for path in self.rendered if tree.mode(path) & 0o777 in (0, 0o600)]
-        system = _system(tree)
+        system = _system(machine)
         facts = replace(
             facts,
             system=system,
-            containerd=self._containerd(tree, facts),
-            balancer=balancer.observe(tree),
-            timer=snapshot_timer.observe(tree),
-            interfaces=_interfaces() if self.endpoint or system.confinement.zones else {},
-            packages=self._packages(facts),
+            containerd=self._containerd(machine, facts),
+            balancer=balancer.observe(machine),
+            timer=snapshot_timer.observe(machine),
+            interfaces=_interfaces(machine) if self.endpoint or system.confinement.zones else {},
+            packages=self._packages(machine, facts),
             rendered={path: digest(tree.read(path)) for path in private},
-            named=self.sought.observe(tree, self.keep),
+            named=self.sought.observe(machine, self.keep),
         )
         if self.hardened:
             found = modes.observe(tree, self.certificates_folder, self.etcd_folder)
             facts = replace(facts, modes=found)
         if facts.membership.has_joined:
-            files = node_files(tree, self.patch_folder, self.drop_in_folder)
-            held = certificates.observe(tree, self.certificates_folder)
-            local = facts.named.with_moved(running.local(tree))
+            files = node_files(machine, self.patch_folder, self.drop_in_folder)
+            held = certificates.observe(machine, self.certificates_folder)
+            local = facts.named.with_moved(running.local(machine))
             facts = replace(facts, files=files, processes=local, certificates=held)
         elif facts.versions["kubeadm"]:
-            facts = replace(facts, files=NodeFiles(kubelet_command=_kubelet_command(tree)))
+            facts = replace(facts, files=NodeFiles(kubelet_command=_kubelet_command(machine)))
         if facts.membership.has_joined and tree.exists(membership.ADMIN_CONF):
             facts = replace(
                 facts,
-                cluster=overview.observe(tree),
-                api_fault=_api_fault(tree),
+                cluster=overview.observe(machine),
+                api_fault=_api_fault(machine),
                 kubeconfig=digest(tree.read(membership.ADMIN_CONF)),
             )
         elif facts.membership.state == membership.FRESH and self.endpoint:
-            facts = replace(facts, endpoint_answers=overview.answers(self.endpoint))
-        return replace(facts, time=time.time())
+            facts = replace(facts, endpoint_answers=overview.answers(machine, self.endpoint))
+        return replace(facts, time=machine.now())
 
 
-def _api_fault(tree: Tree) -> str:
-    if not (own := admin.own_server(tree)):
+def _api_fault(machine: Machine) -> str:
+    if not (own := admin.own_server(machine.tree)):
         return "it has no manifest"
     try:
-        return fault_of(f"{own}/readyz", admin.access(tree))
+        return fault_of(machine, f"{own}/readyz", admin.access(machine))
     except Refusal as error:
         return error.cause
 
@@ -319,9 +322,11 @@ class Reread(Request[Rereading]):
     programs: Sequence[str]
     patience: int
 
-    def serve(self, tree: Tree) -> Rereading:
-        found = running.until_read(partial(running.local, tree), self.programs, self.patience)
-        named.remember_encryption(tree)
+    def serve(self, machine: Machine) -> Rereading:
+        found = running.until_read(
+            machine, partial(running.local, machine), self.programs, self.patience
+        )
+        named.remember_encryption(machine)
         silent = [name for name, instance in found.items() if instance.error]
-        logs = diagnosis.explain(time.time() - 600, silent) if silent else ""
-        return Rereading(node_files(tree, membership.FOLDER + "/patches"), found, logs)
+        logs = diagnosis.explain(machine, machine.now() - 600, silent) if silent else ""
+        return Rereading(node_files(machine, membership.FOLDER + "/patches"), found, logs)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import stat
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..apply import balancer
-from ..commands import attempt, enabled, parse_flags, which
+from ..commands import parse_flags
 from ..files import Tree
 from ..findings import WARNING, Finding
 from ..kernel import info, keeper, own_files, verdicts
@@ -19,6 +17,7 @@ from ..kernel.boot.prediction import predict
 from ..kernel.boot.timeline import Timeline
 from ..kernel.wanted import read_wanted
 from ..kube.etcd import SNAPSHOTS
+from ..machine import Machine
 from ..outcome import Outcome
 from ..packages.ensure import version_of
 from . import containers
@@ -52,7 +51,7 @@ def files(tree: Tree, pki: str, etcd: str | None) -> list[dict[str, Any]]:
     for path in dict.fromkeys(
         map(tree.resolve, [*paths, *filter(tree.exists, [etcd] if etcd else [])])
     ):
-        about = os.stat(tree.real(path))
+        about = tree.status(path)
         data = bool(etcd) and path == tree.resolve(etcd or "")
         secret = data or path.endswith(".key") or bool(_SECRET.search(tree.start(path, 1 << 16)))
         if stat.S_ISREG(about.st_mode) or stat.S_ISDIR(about.st_mode):
@@ -65,9 +64,12 @@ def files(tree: Tree, pki: str, etcd: str | None) -> list[dict[str, Any]]:
     return found
 
 
-def _containerd_dump() -> str | None:
+def _containerd_dump(machine: Machine) -> str | None:
     """The configuration that containerd will use after a restart."""
-    if not which("containerd") or (dump := attempt("containerd", "config", "dump")).code:
+    if (
+        not machine.which("containerd")
+        or (dump := machine.attempt("containerd", "config", "dump")).code
+    ):
         return None
     return dump.out
 
@@ -84,36 +86,40 @@ def _containerd_address(dump: str) -> str:
     return address[1] if address else SOCKET
 
 
-def _kubelet(tree: Tree) -> dict[str, Any]:
-    process = attempt("systemctl", "show", "--value", "-p", "MainPID", "kubelet").out.strip()
-    words = (tree.read(f"/proc/{process}/cmdline") or "").rstrip("\0").split("\0")
+def _kubelet(machine: Machine) -> dict[str, Any]:
+    process = machine.attempt(
+        "systemctl", "show", "--value", "-p", "MainPID", "kubelet"
+    ).out.strip()
+    words = (machine.tree.read(f"/proc/{process}/cmdline") or "").rstrip("\0").split("\0")
     return {
         "flags": parse_flags(words) if any(words) else None,
-        "enabled": enabled("kubelet"),
-        "installed": version_of("kubelet"),
+        "enabled": machine.is_enabled("kubelet"),
+        "installed": version_of(machine, "kubelet"),
     }
 
 
-def _served(tree: Tree, pki: str, addresses: Sequence[str]) -> dict[str, str]:
+def _served(machine: Machine, pki: str, addresses: Sequence[str]) -> dict[str, str]:
     """The certificates on the ports that the API does not lead to."""
     ports = {"kubelet": (10250, KUBELET_SERVING), "etcd-peer": (2380, f"{pki}/etcd/peer.crt")}
     found: dict[str, str] = {}
     for name, (port, path) in ports.items():
         for address in ("127.0.0.1", *addresses):
             with contextlib.suppress(OSError):
-                found[name] = Listener(address, port, path).served(tree)
+                found[name] = Listener(address, port, path).served(machine)
                 break
     return found
 
 
-def _snapshot_age(tree: Tree) -> int | None:
-    paths = [f"{SNAPSHOTS}/{name}" for name in tree.names(SNAPSHOTS) if name.endswith(".db")]
-    return int(time.time() - os.stat(tree.real(paths[-1])).st_mtime) if paths else None
+def _snapshot_age(machine: Machine) -> int | None:
+    paths = [
+        f"{SNAPSHOTS}/{name}" for name in machine.tree.names(SNAPSHOTS) if name.endswith(".db")
+    ]
+    return int(machine.now() - machine.tree.status(paths[-1]).st_mtime) if paths else None
 
 
-def _rivals(wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding]:
+def _rivals(tree: Tree, wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding]:
     """What loses to Lockstep at boot, and can still win on the running system."""
-    boot = Timeline(Tree(wanted["root"]))
+    boot = Timeline(tree)
     settled = {f.subject for f in known if f.code not in ("drift", "not-checked", keeper.CODE)}
     for sysctl in read_wanted(wanted["sysctls"]) if boot.tree.exists(own_files.SCRIPT) else ():
         if sysctl.key not in settled:
@@ -121,23 +127,24 @@ def _rivals(wanted: Mapping[str, Any], known: list[Finding]) -> Iterator[Finding
             yield from (finding for finding in found if finding.severity == WARNING)
 
 
-def report(wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    info.report({**wanted, "keys": []}, outcome, everything=False)
-    outcome.findings += list(_rivals(wanted, outcome.findings))
-    tree = Tree(wanted["root"])
+def report(machine: Machine, wanted: Mapping[str, Any], outcome: Outcome) -> None:
+    machine = machine.under(wanted["root"])
+    info.report(machine, {**wanted, "keys": []}, outcome, everything=False)
+    outcome.findings += list(_rivals(machine.tree, wanted, outcome.findings))
+    tree = machine.tree
     if wanted["node"]:
         addresses = own_addresses(tree)
-        dump = _containerd_dump()
+        dump = _containerd_dump(machine)
         outcome.data["node"] = {
             "files": files(tree, wanted["certificates_folder"], wanted["etcd_folder"]),
             "certificates": in_files(tree, wanted["certificates_folder"]),
             "pods_drivers": containers.pods_cgroup_drivers(tree),
             "containerd_driver": _containerd_driver(dump) if dump else None,
-            "orphans": containers.orphans(tree, _containerd_address(dump or "")),
-            "containerd": version_of("containerd"),
-            "kubelet": _kubelet(tree),
-            "served": _served(tree, wanted["certificates_folder"], addresses),
+            "orphans": containers.orphans(machine, _containerd_address(dump or "")),
+            "containerd": version_of(machine, "containerd"),
+            "kubelet": _kubelet(machine),
+            "served": _served(machine, wanted["certificates_folder"], addresses),
             "addresses": addresses,
-            "balancer_stopped": balancer.stopped() if wanted["balancer"] else [],
-            "snapshot_age": _snapshot_age(tree),
+            "balancer_stopped": balancer.stopped(machine) if wanted["balancer"] else [],
+            "snapshot_age": _snapshot_age(machine),
         }

@@ -5,25 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ..commands import Done, attempt
-from ..files import Tree
+from ..commands import Done
+from ..machine import Machine
 from . import containerd
 
 
-def ctr(tree: Tree, proxy: Mapping[str, str], *words: str, image: str, timeout: int) -> Done:
+def ctr(machine: Machine, proxy: Mapping[str, str], *words: str, image: str, timeout: int) -> Done:
     """With the mirrors and the proxy that containerd itself has."""
-    folder = next(iter(containerd.hosts_folders(tree)), containerd.HOSTS_FOLDER)
+    folder = next(iter(containerd.hosts_folders(machine.tree)), containerd.HOSTS_FOLDER)
     command = ("ctr", "--namespace=k8s.io", *words, f"--hosts-dir={folder}", image)
-    return attempt(*command, env=proxy, timeout=timeout)
+    return machine.attempt(*command, env=proxy, timeout=timeout)
 
 
-def present() -> set[str]:
-    return set(attempt("ctr", "--namespace=k8s.io", "images", "list", "--quiet").out.split())
+def present(machine: Machine) -> set[str]:
+    return set(
+        machine.attempt("ctr", "--namespace=k8s.io", "images", "list", "--quiet").out.split()
+    )
 
 
-def fault(tree: Tree, proxy: Mapping[str, str], image: str) -> str | None:
+def fault(machine: Machine, proxy: Mapping[str, str], image: str) -> str | None:
     """Why it cannot be pulled, or nothing. None if only a pull can show. Nothing is stored."""
-    done = ctr(tree, proxy, "content", "fetch-object", image=image, timeout=60)
+    done = ctr(machine, proxy, "content", "fetch-object", image=image, timeout=60)
     if not done.code:
         return ""
     # ctr does not have the logins in containerd's configuration.

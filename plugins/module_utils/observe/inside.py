@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..files import Tree
+from ..machine import Machine
 from ..messages import Message
 from . import modes, running, tokens
 from .modes import FileMode
@@ -23,11 +23,11 @@ class Inside(Message):
     token_refused: bool = False
 
 
-def observe(tree: Tree, sought: Sought, pki: str, etcd_folder: str | None) -> Inside:
-    named = sought.audit(tree)
+def observe(machine: Machine, sought: Sought, pki: str, etcd_folder: str | None) -> Inside:
+    named = sought.audit(machine)
     return Inside(
-        named.with_moved(running.local(tree, ask_them=False)),
+        named.with_moved(running.local(machine, ask_them=False)),
         named,
-        modes.observe(tree, pki, etcd_folder),
-        tokens.proxy_is_refused(tree),
+        modes.observe(machine.tree, pki, etcd_folder),
+        tokens.proxy_is_refused(machine),
     )

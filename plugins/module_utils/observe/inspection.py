@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..commands import Done, attempt, wait_for
-from ..files import Tree
+from ..commands import Done
 from ..findings import Refusal
 from ..kube import admin, configmaps, signing
-from ..kube.client import SYSTEM, ApiError, Client, fault_of
+from ..kube.client import SYSTEM, Api, ApiError, fault_of
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Message, Request
 from . import gather, overview, running, tokens
 from .charts import Chart
@@ -44,22 +43,24 @@ class Manifest(Message):
     # Then the text is only its description.
     chart: Chart | None = None
 
-    def given_to(self, verb: str) -> Done:
+    def given_to(self, machine: Machine, verb: str) -> Done:
         options = ("--server-side", "--field-manager=lockstep", "--force-conflicts", "-f", "-")
-        return attempt("kubectl", verb, "--kubeconfig", ADMIN_CONF, *options, stdin=self.text)
+        return machine.attempt(
+            "kubectl", verb, "--kubeconfig", ADMIN_CONF, *options, stdin=self.text
+        )
 
-    def differences(self, api: Client) -> list[str] | None:
+    def differences(self, machine: Machine, api: Api) -> list[str] | None:
         """The objects that differ, as far as they are known. None if the cluster has it as it is."""
         if self.chart:
             lost = [own.subject for own in self.workloads if not api.find(own.path)]
             return None if self.chart.is_installed(api) and not lost else lost
-        done = self.given_to("diff")
+        done = self.given_to(machine, "diff")
         return re.findall(r"(?m)^\+\+\+ \S*/(\S+)", done.out) if done.code else None
 
 
-def proxy_refusal(tree: Tree, others: Sequence[str] = ()) -> str:
+def proxy_refusal(machine: Machine, others: Sequence[str] = ()) -> str:
     """Why a kube-proxy pod that is deleted would not be made again, as when a webhook is down."""
-    if not (daemons := admin.Admin(tree, others).find(configmaps.DAEMON_SET)):
+    if not (daemons := admin.Admin(machine, others).find(configmaps.DAEMON_SET)):
         return ""
     template = daemons["spec"]["template"]
     owner = {
@@ -71,7 +72,7 @@ def proxy_refusal(tree: Tree, others: Sequence[str] = ()) -> str:
     }
     metadata = {**template["metadata"], "generateName": "kube-proxy-", "ownerReferences": [owner]}
     try:
-        as_controller = admin.Admin(tree, others, _DAEMON_SET_CONTROLLER)
+        as_controller = admin.Admin(machine, others, _DAEMON_SET_CONTROLLER)
         as_controller.dry_run(f"{SYSTEM}/pods", {"metadata": metadata, "spec": template["spec"]})
     except ApiError as error:
         return error.brief
@@ -101,18 +102,20 @@ class Inspect(Request[Inspection]):
     signers: Mapping[str, str] = field(default_factory=dict)
     signing_requests: bool = False
 
-    def serve(self, tree: Tree) -> Inspection:
-        api = admin.Admin(tree)
-        differences = {manifest.name: manifest.differences(api) for manifest in self.manifests}
+    def serve(self, machine: Machine) -> Inspection:
+        api = admin.Admin(machine)
+        differences = {
+            manifest.name: manifest.differences(machine, api) for manifest in self.manifests
+        }
         found = Inspection(
-            running.kubelets(api, self.nodes),
-            proxy_refusal(tree),
+            running.kubelets(machine, api, self.nodes),
+            proxy_refusal(machine),
             {name: objects for name, objects in differences.items() if objects is not None},
             list(unwell(api, self.workloads, set(self.nodes))),
-            token_keys=tokens.keys_of(tree, self.signers),
+            token_keys=tokens.keys_of(machine, self.signers),
             signing_requests=signing.pending(api) if self.signing_requests else (),
         )
-        return replace(found, stored=self.stored.serve(tree)) if self.stored else found
+        return replace(found, stored=self.stored.serve(machine)) if self.stored else found
 
 
 @dataclass(frozen=True)
@@ -132,37 +135,39 @@ class Reinspect(Request[Reinspection]):
     # The URL of each of their API servers, by node.
     servers: Mapping[str, str] = field(default_factory=dict)
 
-    def serve(self, tree: Tree) -> Reinspection:
-        deadline = time.monotonic() + self.patience
-        api = admin.Admin(tree)
-        kubelets = running.until_read(partial(running.kubelets, api), self.nodes, self.patience)
+    def serve(self, machine: Machine) -> Reinspection:
+        deadline = machine.monotonic() + self.patience
+        api = admin.Admin(machine)
+        kubelets = running.until_read(
+            machine, partial(running.kubelets, machine, api), self.nodes, self.patience
+        )
         api_faults: dict[str, str] = {}
 
         def is_unwell() -> bool:
             for node, url in self.servers.items():
-                api_faults[node] = fault_of(f"{url}/readyz", api.access)
-            members = overview.etcd_state(tree).members
+                api_faults[node] = fault_of(machine, f"{url}/readyz", api.access)
+            members = overview.etcd_state(machine).members
             own = (member for member in members if member.name in self.nodes and not member.alarm)
             return any(api_faults.values()) or any(member.fault for member in own)
 
-        wait_for(is_unwell, deadline - time.monotonic())
-        return Reinspection(kubelets, overview.observe(tree), api_faults)
+        machine.wait_for(is_unwell, deadline - machine.monotonic())
+        return Reinspection(kubelets, overview.observe(machine), api_faults)
 
 
 class ReadCluster(Request[Observed]):
     """The audit's reading, for a controller that has only SSH."""
 
-    def serve(self, tree: Tree) -> Observed:
-        with Client(admin.access(tree)) as client:
+    def serve(self, machine: Machine) -> Observed:
+        with machine.client(admin.access(machine)) as client:
             observed = gather.observe(client)
         # Where this host's own member is down, its pod has the finding.
         with contextlib.suppress(Refusal):
-            for member in Etcd(tree).members():
+            for member in Etcd(machine).members():
                 alarm = member.alarm and f"ALARM {member.alarm}"
                 observed.etcd_members[member.name] = alarm or member.fault
         return observed
 
 
 class ReadKubeconfig(Request[str]):
-    def serve(self, tree: Tree) -> str:
-        return tree.read(ADMIN_CONF) or ""
+    def serve(self, machine: Machine) -> str:
+        return machine.tree.read(ADMIN_CONF) or ""

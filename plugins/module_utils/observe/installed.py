@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..commands import parse_flags
 from ..files import Tree
 from ..messages import Message
 from .membership import FOLDER, KUBELET_CONF, MANIFESTS, SERVER, STATIC_PODS, manifest
@@ -28,6 +29,10 @@ def files(tree: Tree) -> dict[str, str]:
     """By component."""
     texts = {name: tree.read(path) for name, path in PATHS.items()}
     return {name: text for name, text in texts.items() if text is not None}
+
+
+def kubelet_root(arguments: Sequence[str]) -> str:
+    return parse_flags(arguments).get("root-dir", [KUBELET_ROOT])[-1]
 
 
 def servers(tree: Tree) -> dict[str, str]:

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import grp
-import os
-import pwd
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -30,16 +26,9 @@ class FileMode(Message):
         return bool(self.mode & ~most)
 
 
-def _owner(about: os.stat_result) -> str:
-    with contextlib.suppress(KeyError):
-        return f"{pwd.getpwuid(about.st_uid).pw_name}:{grp.getgrgid(about.st_gid).gr_name}"
-    return f"{about.st_uid}:{about.st_gid}"
-
-
 def _of(tree: Tree, paths: Iterable[str]) -> Iterator[FileMode]:
     for path in filter(tree.exists, paths):
-        about = os.stat(tree.real(path))
-        yield FileMode(path, stat.S_IMODE(about.st_mode), _owner(about))
+        yield FileMode(path, stat.S_IMODE(tree.mode(path)), tree.owner(path))
 
 
 def observe(tree: Tree, pki: str, etcd_folder: str | None) -> dict[str, list[FileMode]]:

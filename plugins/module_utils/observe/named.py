@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..commands import parse_flags
-from ..files import Tree, as_bytes, digest, write_atomically
+from ..files import Tree, digest
+from ..machine import Machine
 from ..messages import Message
-from . import processes, references
+from ..processes import Process
+from . import references
 from .membership import SHIPPED
 from .observed import API_SERVER, Instance
 from .references import ENCRYPTION, SIGNING_KEY, TOKEN_KEYS
@@ -64,7 +65,9 @@ class Named(Message):
 class _View:
     """The files as one process sees them."""
 
-    def __init__(self, component: str, process: processes.Process) -> None:
+    def __init__(self, machine: Machine, component: str, process: Process) -> None:
+        self._machine = machine
+        self._tree = machine.tree_of(process)
         self.process, self.flags = process, parse_flags(process.argv[1:])
         roots = references.of_flags(component, self.flags)
         self.paths = references.follow(roots, lambda p: references.in_text(p, self.read(p) or ""))
@@ -72,43 +75,42 @@ class _View:
             path for path, flag in self.paths.items() if not references.is_reread(flag, self.flags)
         ]
 
-    def _real(self, path: str) -> str:
-        return f"/proc/{self.process.pid}/root{path}"
-
     def read(self, path: str) -> str | None:
-        return _read(self._real(path))
+        return _read(self._tree, path)
 
     def _is_newer(self, path: str) -> bool:
         """A copy can keep its old time, and only its inode's shows it. But so does a chmod, which
         hardening scripts give to keys and certificates again and again."""
         try:
-            about, link = os.stat(self._real(path)), os.lstat(self._real(path))
+            about = self._tree.status(path)
+            link = self._tree.status(path, follow=False)
         except OSError:
             return False
         times = [about.st_mtime]
         if "-----BEGIN " not in (self.read(path) or ""):
             times += [about.st_ctime, link.st_ctime]
+        now = self._machine.now()
         # A file that is mounted by itself stays in the pod when the host gets a new one.
-        return not about.st_nlink or any(self.process.is_older_than(at) for at in times)
+        return not about.st_nlink or any(self.process.is_older_than(at, now) for at in times)
 
     @cached_property
     def newer(self) -> list[str]:
         return list(filter(self._is_newer, self.read_once))
 
 
-def _read(real: str) -> str | None:
+def _read(tree: Tree, path: str) -> str | None:
     """A device or a folder of plugins' files is there, and has no text."""
     try:
-        if not stat.S_ISREG(os.stat(real).st_mode):
+        if not stat.S_ISREG(tree.status(path).st_mode):
             return ""
-        with open(real, "rb") as file:
+        with tree.open(path) as file:
             return file.read(LARGEST + 1).decode("utf-8", "surrogateescape")
     except OSError:
         return None
 
 
-def newer_files(component: str, process: processes.Process) -> list[str]:
-    return _View(component, process).newer
+def newer_files(machine: Machine, component: str, process: Process) -> list[str]:
+    return _View(machine, component, process).newer
 
 
 def _loaded(view: _View, tree: Tree, keep: bool) -> str | None:
@@ -120,13 +122,13 @@ def _loaded(view: _View, tree: Tree, keep: bool) -> str | None:
         return kept[len(heading) :] if kept.startswith(heading) else None
     if keep and kept != heading + text:
         with contextlib.suppress(OSError):
-            write_atomically(tree.real(_LOADED), as_bytes(heading + text), 0o600)
+            tree.write(_LOADED, heading + text, 0o600)
     return text
 
 
-def remember_encryption(tree: Tree) -> None:
-    for process in processes.find(API_SERVER)[:1]:
-        _loaded(_View(API_SERVER, process), tree, keep=True)
+def remember_encryption(machine: Machine) -> None:
+    for process in machine.processes(API_SERVER)[:1]:
+        _loaded(_View(machine, API_SERVER, process), machine.tree, keep=True)
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ class Sought(Message):
 
         def look(path: str) -> Sequence[str]:
             if source := references.on_host(path, self.mounts[component]):
-                text = _read(tree.real(source))
+                text = _read(tree, source)
             elif view and path in running:
                 text = view.read(path)
             else:  # A patch may mount it.
@@ -156,8 +158,9 @@ class Sought(Message):
         flags = references.follow({**running, **self.roots[component]}, look)
         return dict(_without_keys(found, flags))
 
-    def observe(self, tree: Tree, keep: bool) -> Named:
-        views = {c: _View(c, p) for c in self.roots for p in processes.find(c)[:1]}
+    def observe(self, machine: Machine, keep: bool) -> Named:
+        tree = machine.tree
+        views = {c: _View(machine, c, p) for c in self.roots for p in machine.processes(c)[:1]}
         paths = (f"{SHIPPED}/{name}" for name in tree.names(SHIPPED) if not name.startswith("."))
         shipped = {path: tree.read(path) or "" for path in paths if tree.is_file(path)}
         return Named(
@@ -170,9 +173,9 @@ class Sought(Message):
             _loaded(views[API_SERVER], tree, keep) if API_SERVER in views else None,
         )
 
-    def audit(self, tree: Tree) -> Named:
+    def audit(self, machine: Machine) -> Named:
         """Digests in place of all texts that could hold a secret."""
-        found = self.observe(tree, keep=False)
+        found = self.observe(machine, keep=False)
         files = {
             component: {
                 path: file

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..files import Tree
 from ..findings import ERROR, WARNING, Finding, is_allowed
 from ..kube.admin import Admin
-from ..kube.client import NODES, Client
+from ..kube.client import NODES, Api
+from ..machine import Machine
 from ..messages import Message, Object, Request
 from . import budgets, evictions, pods
 from .budgets import Budget
@@ -39,7 +39,7 @@ def _obstacle(finding: Finding, among: Iterable[Object]) -> Obstacle:
     return Obstacle(finding, sorted({pod["spec"]["nodeName"] for pod in among}))
 
 
-def _incomplete(api: Client, ready: list[Object], awaited: str) -> Iterator[Obstacle]:
+def _incomplete(api: Api, ready: list[Object], awaited: str) -> Iterator[Obstacle]:
     for owner in pods.owners(ready):
         if owner.kind != "StatefulSet" or owner.uid in awaited:
             continue
@@ -74,8 +74,8 @@ class ForecastDrains(Request[Forecast]):
     allowed: Sequence[str] = ()
     for_good: bool = False
 
-    def serve(self, tree: Tree) -> Forecast:
-        return self.among(Admin(tree))
+    def serve(self, machine: Machine) -> Forecast:
+        return self.among(Admin(machine))
 
     def _blocked(self, budget: Budget, message: str, fix: str, released: bool) -> Obstacle:
         """Accepting the finding has the drain wait, which helps only if the budget may be `released`."""
@@ -88,7 +88,7 @@ class ForecastDrains(Request[Forecast]):
         return _obstacle(Finding(code, ERROR, budget.name, message, fix), budget.evicted)
 
     def _of_budget(
-        self, api: Client, budget: Budget, nodes: Sequence[Object], awaited: str
+        self, api: Api, budget: Budget, nodes: Sequence[Object], awaited: str
     ) -> Iterator[Obstacle]:
         if budget.name in self.may_stop:
             if not budget.operator:
@@ -123,7 +123,7 @@ class ForecastDrains(Request[Forecast]):
                 yield self._blocked(budget, message, fix, released=False)
             earlier.update(dict.fromkeys(names, budget))
 
-    def among(self, api: Client) -> Forecast:
+    def among(self, api: Api) -> Forecast:
         nodes = api.list(NODES)
         evicted = pods.to_evict(api, self.nodes)
         found = list(budgets.covering(api, evicted))

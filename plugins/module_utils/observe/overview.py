@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..files import Tree
 from ..findings import Refusal
 from ..kube import configmaps, lock
 from ..kube.admin import Admin
 from ..kube.client import NODES, ApiError, fetch
 from ..kube.etcd import Etcd, EtcdMember
+from ..machine import Machine
 from ..messages import Message, Object
 from .membership import CONTROL_PLANE_LABEL
 
@@ -100,29 +100,29 @@ def registered(node: Object) -> Registered:
     )
 
 
-def etcd_state(tree: Tree) -> EtcdState:
+def etcd_state(machine: Machine) -> EtcdState:
     try:
-        etcd = Etcd(tree)
+        etcd = Etcd(machine)
         return EtcdState(etcd.stacked, etcd.members())
     except Refusal as error:
         return EtcdState(fault=error.cause)
 
 
-def observe(tree: Tree) -> Overview:
+def observe(machine: Machine) -> Overview:
     try:
-        api = Admin(tree)
+        api = Admin(machine)
         # First, so that a run which changes anything that is read below also outdates this version.
-        held = lock.observe(api)
+        held = lock.observe(machine, api)
         nodes = {node["metadata"]["name"]: registered(node) for node in api.each(NODES)}
-        return Overview("", held, nodes, configmaps.observe(api), etcd_state(tree))
+        return Overview("", held, nodes, configmaps.observe(api), etcd_state(machine))
     except Refusal as error:
         return Overview(error.cause)
 
 
-def answers(url: str) -> bool:
+def answers(machine: Machine, url: str) -> bool:
     """Whether an API server of any cluster is there. A load balancer with none behind it is not one."""
     try:
-        fetch(f"{url}/version", timeout=3)
+        fetch(machine, f"{url}/version", timeout=3)
     except ApiError as error:
         return error.status in (401, 403)
     return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ..kube.client import Client
+from ..kube.client import Api
 from ..messages import Message, Object
 from .overview import CORDONED
 from .workloads import is_ready
@@ -17,7 +17,7 @@ STAYING = ("DaemonSet", "Node")
 _WITH_REPLICAS = {"apps/v1": ("ReplicaSet", "StatefulSet")}
 
 
-def on_node(api: Client, node: str) -> list[Object]:
+def on_node(api: Api, node: str) -> list[Object]:
     """Those that have not ended."""
     pods = api.each("/api/v1/pods", fieldSelector=f"spec.nodeName={node}")
     return [pod for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
@@ -33,7 +33,7 @@ def subject(found: Object) -> str:
     return f"{found['metadata']['namespace']}/{found['metadata']['name']}"
 
 
-def to_evict(api: Client, nodes: Iterable[str]) -> list[Object]:
+def to_evict(api: Api, nodes: Iterable[str]) -> list[Object]:
     there = (pod for node in nodes for pod in on_node(api, node))
     return [pod for pod in there if controller(pod).get("kind") not in STAYING]
 
@@ -87,7 +87,7 @@ class Owner(Message):
     def subject(self) -> str:
         return f"{self.namespace}/{self.name}"
 
-    def read(self, api: Client) -> tuple[int | None, list[Object]]:
+    def read(self, api: Api) -> tuple[int | None, list[Object]]:
         """How many pods it wants, if its kind says so, and those that are ready."""
         wanted, labels = None, ""
         if self.kind in _WITH_REPLICAS.get(self.api_version, ()):
@@ -101,7 +101,7 @@ class Owner(Message):
         pods = api.each(f"/api/v1/namespaces/{self.namespace}/pods", labelSelector=labels)
         return wanted, [p for p in pods if controller(p).get("uid") == self.uid and is_ready(p)]
 
-    def counted(self, api: Client) -> Owner:
+    def counted(self, api: Api) -> Owner:
         return replace(self, ready=len(self.read(api)[1]))
 
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..commands import Done, attempt, which
-from ..files import as_bytes, write_atomically
+from ..commands import Done
+from ..files import Tree
 from ..findings import Refusal
+from ..machine import NOT_FOUND, TIMED_OUT, Machine
 from ..packages.ensure import version_of
-from . import containerd, processes, sandbox
+from . import containerd, sandbox
 
 # The kubelet has no dry run. It reports all faults of its configuration together, so with one
 # that is sure to be there it checks the rest and exits.
@@ -45,37 +45,42 @@ def _complaint(done: Done) -> str:
     return _fatal_line(output) or output.partition("\n")[0][:700]
 
 
-def _binary(program: str) -> str | None:
+def _binary(machine: Machine, program: str) -> str | None:
     """The binary of a static pod is only in its image, and is reached through its process."""
     if program in ("kubelet", "containerd"):
-        return which(program)
-    running = processes.find(program)
+        return machine.which(program)
+    running = machine.processes(program)
     return f"/proc/{running[0].pid}/exe" if running else None
 
 
-def _run(binary: str | None, *arguments: str) -> Done | None:
-    done = attempt(binary, *arguments, timeout=30) if binary else None
-    return None if done is None or done.code in (124, 127) else done
+def _run(machine: Machine, binary: str | None, *arguments: str) -> Done | None:
+    done = machine.attempt(binary, *arguments, timeout=30) if binary else None
+    return None if done is None or done.code in (TIMED_OUT, NOT_FOUND) else done
 
 
 @contextlib.contextmanager
-def _staged(files: Mapping[str, str], flags: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+def _staged(
+    tree: Tree, files: Mapping[str, str], flags: Sequence[str]
+) -> Iterator[tuple[str, list[str]]]:
     """A folder with the files as the pod will see them, and the flags with their paths in there."""
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+    with tree.temporary_folder("/dev/shm") as scratch:
+        folder = tree.real(scratch)
         paths = re.compile(rf"(?<![\w./-])({'|'.join(map(re.escape, files))})(?![\w./-])")
 
         def moved(text: str) -> str:
             return paths.sub(lambda match: folder + match[0], text) if files else text
 
         for path, text in files.items():
-            write_atomically(folder + path, as_bytes(moved(text)), 0o600)
+            tree.write(scratch + path, moved(text), 0o600)
         yield folder, list(map(moved, flags))
 
 
-def _on_start(component: str, binary: str, flags: Sequence[str], files: Mapping[str, str]) -> str:
+def _on_start(
+    machine: Machine, component: str, binary: str, flags: Sequence[str], files: Mapping[str, str]
+) -> str:
     """A complaint about another file than these does not count: the pod may see it otherwise."""
-    with _staged(files, flags) as (folder, own):
-        done = sandbox.start(component, binary, own)
+    with _staged(machine.tree, files, flags) as (folder, own):
+        done = sandbox.start(machine, component, binary, own)
     if done is None or done.code <= 0:
         return ""
     complaint = _fatal_line(done.err.replace(folder, ""))
@@ -89,22 +94,26 @@ def _on_start(component: str, binary: str, flags: Sequence[str], files: Mapping[
 
 
 def static_pod(
-    component: str, binary: str | None, flags: Sequence[str], files: Mapping[str, str] | None = None
+    machine: Machine,
+    component: str,
+    binary: str | None,
+    flags: Sequence[str],
+    files: Mapping[str, str] | None = None,
 ) -> str | None:
     """The flag parser's complaint, or else that of a start in the sandbox."""
     # In front, where a flag that lacks its value cannot swallow it.
-    parsed = _run(binary, "--version", *flags)
+    parsed = _run(machine, binary, "--version", *flags)
     if binary is None or parsed is None:
         return None
     if parsed.code:
         return _complaint(parsed)
     if not sandbox.can_confine(component, flags):
         return ""
-    return _on_start(component, binary, flags, files or {})
+    return _on_start(machine, component, binary, flags, files or {})
 
 
-def _kubelet(binary: str | None, config: str, flags: Sequence[str]) -> str | None:
-    done = _run(binary, f"--config={config}", *flags, _SURE_FAULT)
+def _kubelet(machine: Machine, binary: str | None, config: str, flags: Sequence[str]) -> str | None:
+    done = _run(machine, binary, f"--config={config}", *flags, _SURE_FAULT)
     if not done or "unknown flag: --oom-score-adj" in done.err:
         return None
     complaint = _complaint(done)
@@ -112,30 +121,35 @@ def _kubelet(binary: str | None, config: str, flags: Sequence[str]) -> str | Non
     return "" if found and "invalid configuration" not in rest else rest
 
 
-def _judge(component: str, trial: Mapping[str, Any], path: str, binary: str | None) -> str | None:
+def _judge(
+    machine: Machine, component: str, trial: Mapping[str, Any], path: str, binary: str | None
+) -> str | None:
     if component == "containerd":
         try:
-            containerd.effective(trial["config"], version_of("containerd"))
+            containerd.effective(machine, trial["config"], version_of(machine, "containerd"))
         except Refusal as refusal:
             return refusal.cause
         return ""
     if component == "kubelet":
-        return _kubelet(binary, path, trial["flags"])
+        return _kubelet(machine, binary, path, trial["flags"])
     if component != "kube-proxy":
-        return static_pod(component, binary, trial["flags"], trial.get("files"))
+        return static_pod(machine, component, binary, trial["flags"], trial.get("files"))
     ending = (f"--config={path}", "--write-config-to=/dev/null")
-    done = _run(binary, *ending, *trial["flags"])
+    done = _run(machine, binary, *ending, *trial["flags"])
     return done and (_complaint(done) if done.code else "")
 
 
-def verdict(component: str, trial: Mapping[str, Any], binary: str | None) -> str | None:
+def verdict(
+    machine: Machine, component: str, trial: Mapping[str, Any], binary: str | None
+) -> str | None:
     """The component's complaint. It is empty if there is none, and None if it could not be asked."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir="/run", suffix=".yaml") as file:
-        file.write(trial["config"] or "")
-        file.flush()
-        return _judge(component, trial, file.name, binary)
+    with machine.tree.temporary_file("/run", trial["config"] or "", ".yaml") as path:
+        return _judge(machine, component, trial, machine.tree.real(path), binary)
 
 
-def rehearse(trials: Mapping[str, Mapping[str, Any]]) -> dict[str, str | None]:
+def rehearse(machine: Machine, trials: Mapping[str, Mapping[str, Any]]) -> dict[str, str | None]:
     """Each component's verdict, from the binary that it runs with."""
-    return {name: verdict(name, trial, _binary(name)) for name, trial in trials.items()}
+    return {
+        name: verdict(machine, name, trial, _binary(machine, name))
+        for name, trial in trials.items()
+    }

@@ -7,18 +7,18 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from ..commands import parse_flags, wait_for
+from ..commands import parse_flags
 from ..files import Tree
 from ..findings import Refusal
 from ..kube import admin
-from ..kube.client import ANONYMOUS, ApiError, Client, fetch
+from ..kube.client import ANONYMOUS, Api, ApiError, fetch
 from ..kube.streams import url_of
-from . import components, containerd, installed, named, processes
+from ..machine import Machine
+from ..processes import SLACK, Process
+from . import components, containerd, installed, named
 from .membership import STATIC_PODS
 from .observed import (
     CONTAINERD,
@@ -28,40 +28,45 @@ from .observed import (
     NOT_RUNNING,
     SECURE_PORTS,
     Instance,
-    Observed,
 )
 
 PROGRAMS = (*STATIC_PODS, KUBELET, KUBE_PROXY, CONTAINERD)
 
 
-def _newer(paths: Iterable[str], process: processes.Process, tree: Tree) -> list[str]:
-    there = filter(tree.exists, paths)
-    return [path for path in there if process.is_older_than(os.stat(tree.real(path)).st_mtime)]
+def _newer(paths: Iterable[str], process: Process, machine: Machine) -> list[str]:
+    there = filter(machine.tree.exists, paths)
+    return [
+        path
+        for path in there
+        if process.is_older_than(machine.tree.status(path).st_mtime, machine.now())
+    ]
 
 
 def _touched(path: str, started: float, tree: Tree) -> bool:
     """Also by a copy that kept its old time, or by a deletion, which only its folder shows."""
     while not tree.exists(path):
         path = os.path.dirname(path)
-    return os.stat(tree.real(path)).st_ctime > started + processes.SLACK
+    return tree.status(path).st_ctime > started + SLACK
 
 
-def _note_files(instance: Instance, process: processes.Process, tree: Tree) -> None:
+def _note_files(instance: Instance, process: Process, machine: Machine) -> None:
     if instance.component == KUBELET:
         own = (installed.KUBELET_CONFIG, installed.KUBELET_FLAGS)
-        instance.newer_files = _newer(own, process, tree) + named.newer_files(KUBELET, process)
-        sources = (*own, *installed.kubelet_sources(tree).paths)
-        instance.touched = any(_touched(path, process.started, tree) for path in sources)
+        instance.newer_files = _newer(own, process, machine) + named.newer_files(
+            machine, KUBELET, process
+        )
+        sources = (*own, *installed.kubelet_sources(machine.tree).paths)
+        instance.touched = any(_touched(path, process.started, machine.tree) for path in sources)
     elif instance.component in SECURE_PORTS:
-        instance.newer_files = named.newer_files(instance.component, process)
+        instance.newer_files = named.newer_files(machine, instance.component, process)
     elif instance.component == CONTAINERD:
-        instance.newer_files = _newer(containerd.READ_AT_START, process, tree)
+        instance.newer_files = _newer(containerd.READ_AT_START, process, machine)
     elif instance.component == KUBE_PROXY:
         for path in (instance.flags or {}).get("config", ()):
-            inside = f"/proc/{process.pid}/root{path}"
-            with contextlib.suppress(OSError), open(inside, errors="replace") as file:
-                instance.mounted = file.read()
-                if os.fstat(file.fileno()).st_mtime > process.started + processes.SLACK:
+            inside = machine.tree_of(process)
+            with contextlib.suppress(OSError):
+                instance.mounted = inside.read(path)
+                if inside.status(path).st_mtime > process.started + SLACK:
                     instance.newer_files = [path]
 
 
@@ -76,20 +81,22 @@ def metrics_url(instance: Instance) -> str | None:
     return url_of("https", address, flags.get("secure-port", SECURE_PORTS[instance.component]))
 
 
-def of_process(component: str, process: processes.Process, tree: Tree) -> Instance:
+def of_process(component: str, process: Process, machine: Machine) -> Instance:
     instance = Instance("", component, flags=parse_flags(process.argv[1:]))
-    instance.age = time.time() - process.started
-    _note_files(instance, process, tree)
+    instance.age = machine.now() - process.started
+    _note_files(instance, process, machine)
     return instance
 
 
-def ask(instance: Instance, tree: Tree) -> Instance:
+def ask(instance: Instance, machine: Machine) -> Instance:
     """Add what the component reports. What goes wrong becomes its error."""
     if url := metrics_url(instance):
         try:
             # The scheduler and the controller manager sign their own serving certificates.
-            access = replace(admin.access(tree), ca=None) if url.startswith("https") else ANONYMOUS
-            components.take(instance, METRICS, lambda path: fetch(url + path, access))
+            access = (
+                replace(admin.access(machine), ca=None) if url.startswith("https") else ANONYMOUS
+            )
+            components.take(instance, METRICS, lambda path: fetch(machine, url + path, access))
         except ApiError as error:
             instance.error, instance.status = error.brief, error.status
         except (Refusal, OSError) as error:
@@ -99,26 +106,25 @@ def ask(instance: Instance, tree: Tree) -> Instance:
 
 
 def local(
-    tree: Tree, programs: Sequence[str] = PROGRAMS, ask_them: bool = True
+    machine: Machine, programs: Sequence[str] = PROGRAMS, ask_them: bool = True
 ) -> dict[str, Instance]:
     def read(component: str) -> Instance:
-        if not (found := processes.find(component)):
+        if not (found := machine.processes(component)):
             return Instance("", component, error=NOT_RUNNING)
-        instance = of_process(component, found[0], tree)
-        return ask(instance, tree) if ask_them else instance
+        instance = of_process(component, found[0], machine)
+        return ask(instance, machine) if ask_them else instance
 
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(programs, pool.map(read, programs)))
+    return dict(zip(programs, machine.side_by_side(read, programs)))
 
 
-def kubelets(api: Client, nodes: Sequence[str]) -> dict[str, Instance]:
+def kubelets(machine: Machine, api: Api, nodes: Sequence[str]) -> dict[str, Instance]:
     found = {name: Instance(name, KUBELET) for name in nodes}
-    with ThreadPoolExecutor(32) as pool:
-        list(pool.map(components.Asker(api, Observed(api.server), 8).ask, found.values()))
+    machine.side_by_side(lambda kubelet: components.ask_kubelet(api, kubelet, 8), found.values())
     return found
 
 
 def until_read(
+    machine: Machine,
     read: Callable[[Sequence[str]], dict[str, Instance]],
     names: Sequence[str],
     patience: float,
@@ -131,5 +137,5 @@ def until_read(
         found.update(read([name for name in names if name not in found or found[name].error]))
         return any(instance.error for instance in found.values()) and not give_up()
 
-    wait_for(waiting, patience)
+    machine.wait_for(waiting, patience)
     return found

@@ -8,12 +8,10 @@ whether it is healthy.
 from __future__ import annotations
 
 import os
-import subprocess
-import tempfile
-import time
 from collections.abc import Sequence
 
-from ..commands import Done, environment
+from ..commands import Done
+from ..machine import Machine
 
 # What each logs once it has accepted its settings, and begins to wait for its peers.
 _WAITING = {
@@ -66,34 +64,21 @@ def can_confine(component: str, flags: Sequence[str]) -> bool:
     )
 
 
-def start(component: str, binary: str, flags: Sequence[str]) -> Done | None:
+def start(machine: Machine, component: str, binary: str, flags: Sequence[str]) -> Done | None:
     """How it ended, with the code 0 if it was still running. None if there are no namespaces here."""
     isolate = ["unshare", "--net"]
     if os.geteuid():
         isolate.append("--map-root-user")
-    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+b") as log:
-
-        def text() -> str:
-            size = os.fstat(log.fileno()).st_size
-            return os.pread(log.fileno(), size, 0).decode("utf-8", "replace")
-
+    with machine.tree.temporary_folder() as folder:
+        command = [*isolate, binary, *_confined(component, flags, machine.tree.real(folder))]
         try:
-            process = subprocess.Popen(
-                [*isolate, binary, *_confined(component, flags, folder)],
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder, env=environment(),
-            )  # fmt: skip
+            with machine.start(*command, folder=folder) as child:
+                machine.wait_for(
+                    lambda: child.wait(0) is None and _WAITING[component] not in child.errors(),
+                    _PATIENCE,
+                    pause=0.03,
+                )
+                done = Done(child.wait(_LAST_WORD) or 0, "", child.errors())
         except OSError:
             return None
-        try:
-            deadline = time.monotonic() + _PATIENCE
-            while process.poll() is None and time.monotonic() < deadline:
-                if _WAITING[component] in text():
-                    time.sleep(_LAST_WORD)
-                    break
-                time.sleep(0.03)
-            code = process.poll() or 0
-        finally:
-            process.kill()
-            process.wait()
-        output = text()
-    return None if output.startswith("unshare:") else Done(code, "", output)
+    return None if done.err.startswith("unshare:") else done

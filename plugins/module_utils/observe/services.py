@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from ..files import Tree
 from ..kernel.boot.events import Setting, ini
-from . import processes
+from ..machine import Machine
 from .installed import KUBELET_FLAGS, unit_files
 
 # Stands among the words for the flags in kubeadm-flags.env, which a plan may change.
@@ -89,10 +89,11 @@ def _next_start(tree: Tree, program: str) -> CommandLine:
     return line
 
 
-def command_line(tree: Tree, program: str, usual_paths: Sequence[str]) -> CommandLine:
+def command_line(machine: Machine, program: str, usual_paths: Sequence[str]) -> CommandLine:
     """`usual_paths` are resolved too, so that a link to one of them can be told from another file."""
+    tree = machine.tree
     line = _next_start(tree, program)
-    for process in processes.find(program)[:1] if tree.live else ():
+    for process in machine.processes(program)[:1] if tree.live else ():
         line["running"] = process.argv[1:]
     words = [*line.get("running", ()), *line.get("next", ()), *usual_paths]
     values = (word.rpartition("=")[2] for word in words)

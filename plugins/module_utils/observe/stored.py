@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..files import Tree
 from ..findings import Refusal
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Message, Request
 
 SECRETS = "secrets"
@@ -55,8 +55,8 @@ class ReadStored(Request[Stored]):
             return {SECRETS: {self.expected}}
         return {SECRETS: {prefix for _path, prefix in prefixes(etcd, f"{SECRETS}/")}}
 
-    def serve(self, tree: Tree) -> Stored:
+    def serve(self, machine: Machine) -> Stored:
         try:
-            return Stored({name: sorted(own) for name, own in self._found(Etcd(tree)).items()})
+            return Stored({name: sorted(own) for name, own in self._found(Etcd(machine)).items()})
         except Refusal as refusal:
             return Stored(error=refusal.cause)

@@ -7,19 +7,18 @@ run starts no kubeadm.
 from __future__ import annotations
 
 import contextlib
-import glob
 import json
 import os
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..commands import Done, attempt, kubeadm_errors
-from ..files import Tree, digest, write_atomically
+from ..commands import Done, kubeadm_errors
+from ..files import Tree, digest
 from ..findings import Refusal
 from ..kube import configmaps
+from ..machine import Machine
 from ..messages import Message, Request, decode, encode
 from . import external_ca, installed
 from .membership import CACHE_FOLDER
@@ -60,20 +59,26 @@ def cached(tree: Tree) -> Survey | None:
 
 
 class _Kubeadm:
-    def __init__(self, folder: str, config: str, patch_files: Mapping[str, str]) -> None:
-        self.out, self.config = f"{folder}/out", f"{folder}/kubeadm.yaml"
-        for part in (self.out, f"{folder}/patches"):
-            os.mkdir(part)
-        texts = {f"{folder}/patches/{name}": text for name, text in patch_files.items()}
-        for path, text in {
-            **texts,
-            self.config: config.replace(PATCHES, f"{folder}/patches", 1),
-        }.items():
-            with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
-                file.write(text)
+    def __init__(
+        self, machine: Machine, folder: str, config: str, patch_files: Mapping[str, str]
+    ) -> None:
+        self._machine = machine
+        self._out = f"{folder}/out"
+        tree = machine.tree
+        tree.make_folder(self._out)
+        tree.make_folder(f"{folder}/patches")
+        for name, text in patch_files.items():
+            tree.write(f"{folder}/patches/{name}", text, 0o600)
+        tree.write(
+            f"{folder}/kubeadm.yaml",
+            config.replace(PATCHES, tree.real(f"{folder}/patches"), 1),
+            0o600,
+        )
+        self.config = tree.real(f"{folder}/kubeadm.yaml")
 
     def attempt(self, *words: str) -> Done:
-        return attempt("kubeadm", *words, env={"KUBEADM_INIT_DRYRUN_DIR": self.out}, timeout=120)
+        env = {"KUBEADM_INIT_DRYRUN_DIR": self._machine.tree.real(self._out)}
+        return self._machine.attempt("kubeadm", *words, env=env, timeout=120)
 
     def run(self, *words: str) -> str:
         if (done := self.attempt(*words)).code:
@@ -84,9 +89,11 @@ class _Kubeadm:
         for component in filter(_PHASES.__contains__, components):
             self.run("init", "phase", *_PHASES[component], "--config", self.config, "--dry-run")
         # Older versions make a folder of their own inside.
-        made = {os.path.basename(p): p for p in glob.glob(f"{self.out}/**/*.yaml", recursive=True)}
+        tree = self._machine.tree
+        written = [*tree.glob(f"{self._out}/*.yaml"), *tree.glob(f"{self._out}/*/*.yaml")]
+        made = {os.path.basename(path): path for path in written}
         paths = {name: made.get(os.path.basename(installed.PATHS[name])) for name in components}
-        return {name: Tree().read(path) or "" for name, path in paths.items() if path}
+        return {name: tree.read(path) or "" for name, path in paths.items() if path}
 
     def cluster(self) -> str:
         documents = self.run("config", "migrate", "--old-config", self.config).split("\n---\n")
@@ -104,17 +111,17 @@ class _Kubeadm:
 
 
 def generate(
-    config: str, patch_files: Mapping[str, str], components: Sequence[str]
+    machine: Machine, config: str, patch_files: Mapping[str, str], components: Sequence[str]
 ) -> dict[str, str]:
     """The files of these components, by component."""
-    with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
-        return _Kubeadm(folder, config, patch_files).files(components)
+    with machine.tree.temporary_folder() as folder:
+        return _Kubeadm(machine, folder, config, patch_files).files(components)
 
 
-def generate_shared(config: str, proxy: bool) -> dict[str, str]:
+def generate_shared(machine: Machine, config: str, proxy: bool) -> dict[str, str]:
     """The ConfigMaps' texts."""
-    with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
-        kubeadm = _Kubeadm(folder, config, {})
+    with machine.tree.temporary_folder() as folder:
+        kubeadm = _Kubeadm(machine, folder, config, {})
         return {
             configmaps.CLUSTER: kubeadm.cluster(),
             configmaps.KUBELET: kubeadm.files(["kubelet"])["kubelet"],
@@ -136,31 +143,34 @@ class Generate(Request[Survey]):
     key: str = ""
     keep: bool = True
 
-    def _files(self, config: str, patch_files: Mapping[str, str]) -> dict[str, str]:
-        files = partial(generate, patch_files=patch_files, components=self.components)
-        return external_ca.generated(config, files, manifests=True)
+    def _files(
+        self, machine: Machine, config: str, patch_files: Mapping[str, str]
+    ) -> dict[str, str]:
+        files = partial(generate, machine, patch_files=patch_files, components=self.components)
+        return external_ca.generated(machine.tree, config, files, manifests=True)
 
-    def _configmaps(self) -> dict[str, str]:
-        texts = partial(generate_shared, proxy=self.proxy)
-        return external_ca.generated(self.shared, texts, manifests=False)
+    def _configmaps(self, machine: Machine) -> dict[str, str]:
+        texts = partial(generate_shared, machine, proxy=self.proxy)
+        return external_ca.generated(machine.tree, self.shared, texts, manifests=False)
 
-    def serve(self, tree: Tree) -> Survey:
+    def serve(self, machine: Machine) -> Survey:
+        tree = machine.tree
         live, there = installed.files(tree), patches(tree, self.patch_folder)
         ours = {name: text for name, text in {**there, **self.patch}.items() if text is not None}
         try:
-            wanted = self._files(self.wanted, ours)
-            shared = self._configmaps() if self.shared else {}
+            wanted = self._files(machine, self.wanted, ours)
+            shared = self._configmaps(machine) if self.shared else {}
         except Refusal as refusal:
             return Survey(self.key, error=refusal.cause)
         base = {}
         if self.base and any(live.get(name) != text for name, text in wanted.items()):
             # Without a base, all that Lockstep did not write itself counts as an edit by hand.
             with contextlib.suppress(Refusal):
-                base = self._files(self.base, there)
+                base = self._files(machine, self.base, there)
         found = Survey(self.key, wanted, base, shared)
         if self.keep:
             with contextlib.suppress(OSError):  # It is only a cache, and the disk may be full.
-                write_atomically(tree.real(_CACHE), encode(found).encode(), 0o600)
+                tree.write(_CACHE, encode(found), 0o600)
         return found
 
 

@@ -5,21 +5,19 @@ from __future__ import annotations
 import base64
 import contextlib
 import json
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..commands import wait_for
-from ..files import Tree
 from ..findings import ERROR, Finding, Refusal
 from ..kube import admin
-from ..kube.client import SYSTEM, Access, ApiError, Client, fetch
+from ..kube.client import SYSTEM, Access, Api, ApiError, fetch
+from ..machine import Machine
 from ..messages import Message, Object, Request
-from . import installed, processes
+from . import installed
 from .membership import CA, KUBELET_CONF
 from .observed import KUBE_PROXY
 
-_MOUNTED = "run/secrets/kubernetes.io/serviceaccount/token"
+_MOUNTED = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 _DAY, _PATIENCE = 86400, 20
 
 
@@ -30,7 +28,7 @@ def refusal(subject: str, message: str) -> Finding:
     return Finding("token-refused", ERROR, subject, message, fix)
 
 
-def _issue(api: Client, seconds: int) -> str:
+def _issue(api: Api, seconds: int) -> str:
     """Of an account that has no rights. Nothing is stored."""
     body = {"spec": {"expirationSeconds": seconds}}
     return str(
@@ -43,9 +41,13 @@ def _part(token: str, number: int) -> Object:
     return found
 
 
-def _status(server: str, ca: str | None, token: str) -> int:
+def _status(machine: Machine, server: str, ca: str | None, token: str) -> int:
     try:
-        fetch(f"{server}/api", Access("", ca, headers=(("Authorization", f"Bearer {token}"),)))
+        fetch(
+            machine,
+            f"{server}/api",
+            Access("", ca, headers=(("Authorization", f"Bearer {token}"),)),
+        )
     except ApiError as error:
         return error.status
     return 200
@@ -59,11 +61,11 @@ class TokenKeys(Message):
     accepts: Sequence[str]
 
 
-def keys_of(tree: Tree, servers: Mapping[str, str]) -> dict[str, TokenKeys]:
+def keys_of(machine: Machine, servers: Mapping[str, str]) -> dict[str, TokenKeys]:
     """Of those that answer, by node."""
-    found, access = {}, admin.access(tree)
+    found, access = {}, admin.access(machine)
     for node, url in servers.items():
-        with contextlib.suppress(ApiError), Client(replace(access, server=url)) as api:
+        with contextlib.suppress(ApiError), machine.client(replace(access, server=url)) as api:
             signs = str(_part(_issue(api, 600), 0).get("kid"))
             # It is served only for an issuer that is a URL.
             listed = (api.find("/openid/v1/jwks") or {}).get("keys", ())
@@ -74,9 +76,9 @@ def keys_of(tree: Tree, servers: Mapping[str, str]) -> dict[str, TokenKeys]:
 class TakeToken(Request[str]):
     """Empty if the cluster gives none: that must not stop the run that mends it."""
 
-    def serve(self, tree: Tree) -> str:
+    def serve(self, machine: Machine) -> str:
         with contextlib.suppress(Refusal):
-            return _issue(admin.Admin(tree), _DAY)
+            return _issue(admin.Admin(machine), _DAY)
         return ""
 
 
@@ -87,24 +89,27 @@ class TryToken(Request[dict[str, int]]):
     token: str
     servers: Mapping[str, str]
 
-    def serve(self, tree: Tree) -> dict[str, int]:
-        ca, found = admin.access(tree).ca, dict[str, int]()
+    def serve(self, machine: Machine) -> dict[str, int]:
+        ca, found = admin.access(machine).ca, dict[str, int]()
 
         def refused() -> bool:
-            found.update({node: _status(url, ca, self.token) for node, url in self.servers.items()})
+            found.update(
+                {node: _status(machine, url, ca, self.token) for node, url in self.servers.items()}
+            )
             return any(status not in (200, 403) for status in found.values())
 
-        if _part(self.token, 1)["exp"] > time.time() + 2 * _PATIENCE:
-            wait_for(refused, _PATIENCE)
+        if _part(self.token, 1)["exp"] > machine.now() + 2 * _PATIENCE:
+            machine.wait_for(refused, _PATIENCE)
         return found
 
 
-def proxy_is_refused(tree: Tree) -> bool:
+def proxy_is_refused(machine: Machine) -> bool:
     """Whether the API turns away the token that this node's kube-proxy has."""
-    server = installed.servers(tree).get(KUBELET_CONF)
-    for process in processes.find(KUBE_PROXY)[:1]:
-        # In most images, /var/run is a link.
-        for path in (f"/proc/{process.pid}/root/{top}{_MOUNTED}" for top in ("", "var/")):
-            with contextlib.suppress(OSError), open(path) as file:
-                return bool(server and _status(server, tree.read(CA), file.read().strip()) == 401)
+    server = installed.servers(machine.tree).get(KUBELET_CONF)
+    for process in machine.processes(KUBE_PROXY)[:1]:
+        with contextlib.suppress(OSError):
+            token = (machine.tree_of(process).read(_MOUNTED) or "").strip()
+            return bool(
+                server and token and _status(machine, server, machine.tree.read(CA), token) == 401
+            )
     return False

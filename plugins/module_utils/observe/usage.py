@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..files import Tree
 from ..findings import Refusal
 from ..kube import admin
 from ..kube.client import Access, fetch
 from ..kube.etcd import Etcd
+from ..machine import Machine
 from ..messages import Message, Request
 from . import samples, workloads
 
@@ -33,9 +33,11 @@ class Usage(Message):
     coredns_runs: bool = True
 
 
-def deprecated_apis(node: str, url: str, access: Access) -> Iterator[DeprecatedApi]:
+def deprecated_apis(
+    machine: Machine, node: str, url: str, access: Access
+) -> Iterator[DeprecatedApi]:
     """Each process counts for itself, from its start."""
-    metrics = fetch(f"{url}/metrics", access)
+    metrics = fetch(machine, f"{url}/metrics", access)
     for labels, _value in samples.series(metrics, "apiserver_requested_deprecated_apis"):
         if removed_in := labels.get("removed_release"):
             name = "/".join(filter(None, map(labels.get, ("group", "version", "resource"))))
@@ -47,15 +49,15 @@ class ReadUsage(Request[Usage]):
     # Each API server's URL, by its node's name.
     servers: Mapping[str, str]
 
-    def serve(self, tree: Tree) -> Usage:
-        api, apis, unread, etcd = admin.Admin(tree), [], {}, {}
+    def serve(self, machine: Machine) -> Usage:
+        api, apis, unread, etcd = admin.Admin(machine), [], {}, {}
         for node, url in self.servers.items():
             try:
-                apis += list(deprecated_apis(node, url, api.access))
+                apis += list(deprecated_apis(machine, node, url, api.access))
             except Refusal as refusal:
                 unread[f"the API server on {node}"] = refusal.cause
         try:
-            etcd = Etcd(tree).versions()
+            etcd = Etcd(machine).versions()
         except Refusal as refusal:
             unread["etcd"] = refusal.cause
         has_coredns = bool(api.find("/apis/apps/v1/namespaces/kube-system/deployments/coredns"))

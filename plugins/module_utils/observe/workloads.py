@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..commands import wait_for
-from ..files import Tree
 from ..findings import ERROR, WARNING, Finding
 from ..kube.admin import Admin
-from ..kube.client import Client
+from ..kube.client import Api
+from ..machine import Machine
 from ..messages import Message, Object, Request
 from .overview import readiness
 
@@ -57,7 +56,7 @@ def is_ready(pod: Object) -> bool:
     return readiness(pod)["status"] == "True" and "deletionTimestamp" not in pod["metadata"]
 
 
-def complaint(api: Client, pod: Object) -> str:
+def complaint(api: Api, pod: Object) -> str:
     """What keeps a pod from being ready. A sandbox that fails shows only in the events."""
     status, about = pod["status"], pod["metadata"]
     containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
@@ -72,12 +71,12 @@ def complaint(api: Client, pod: Object) -> str:
     return str(last.get("message") or f"it is {status['phase']}, and not ready")
 
 
-def _described(api: Client, pod: Object) -> str:
+def _described(api: Api, pod: Object) -> str:
     node = pod["spec"].get("nodeName", "no node")
     return f"its pod {pod['metadata']['name']} on {node}: {complaint(api, pod)}"
 
 
-def _pods(api: Client, workload: Workload, found: Object) -> list[Object]:
+def _pods(api: Api, workload: Workload, found: Object) -> list[Object]:
     labels = found["spec"]["selector"].get("matchLabels", {})
     pods = api.each(
         f"/api/v1/namespaces/{workload.namespace}/pods",
@@ -87,7 +86,7 @@ def _pods(api: Client, workload: Workload, found: Object) -> list[Object]:
 
 
 def _of_daemon_set(
-    api: Client, workload: Workload, found: Object, nodes: Collection[str]
+    api: Api, workload: Workload, found: Object, nodes: Collection[str]
 ) -> Unwell | None:
     for pod in _pods(api, workload, found):
         if pod["spec"].get("nodeName") in nodes and not is_ready(pod):
@@ -98,7 +97,7 @@ def _of_daemon_set(
     return None
 
 
-def _of_deployment(api: Client, workload: Workload, found: Object) -> Unwell | None:
+def _of_deployment(api: Api, workload: Workload, found: Object) -> Unwell | None:
     """One pod is enough: a small cluster may have no room for more."""
     pods = _pods(api, workload, found)
     if not found["spec"]["replicas"] or any(map(is_ready, pods)):
@@ -109,7 +108,7 @@ def _of_deployment(api: Client, workload: Workload, found: Object) -> Unwell | N
     return Unwell(workload, _described(api, (placed or pods)[0]), unplaced=not placed)
 
 
-def unwell(api: Client, workloads: Sequence[Workload], nodes: Collection[str]) -> Iterator[Unwell]:
+def unwell(api: Api, workloads: Sequence[Workload], nodes: Collection[str]) -> Iterator[Unwell]:
     """Of a DaemonSet, only the pods on `nodes` count."""
     for workload in workloads:
         if not (found := api.find(workload.path)):
@@ -128,6 +127,6 @@ class AwaitWorkloads(Request[list[Unwell]]):
     nodes: Sequence[str]
     timeout: int
 
-    def serve(self, tree: Tree) -> list[Unwell]:
-        api, nodes = Admin(tree), set(self.nodes)
-        return wait_for(lambda: list(unwell(api, self.workloads, nodes)), self.timeout)
+    def serve(self, machine: Machine) -> list[Unwell]:
+        api, nodes = Admin(machine), set(self.nodes)
+        return machine.wait_for(lambda: list(unwell(api, self.workloads, nodes)), self.timeout)

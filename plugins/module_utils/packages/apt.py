@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from ..commands import Done, attempt
+from ..commands import Done
 from ..files import MARK, File, Tree
 from ..findings import WARNING, Finding, Refusal
 from ..outcome import Outcome
@@ -74,7 +74,7 @@ class Apt(Manager):
     _environment = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}  # noqa: RUF012
 
     def installed(self, *names: str) -> dict[str, Installed]:
-        listing = attempt(
+        listing = self.machine.attempt(
             "dpkg-query", "-W", "-f", "${Package} ${db:Status-Abbrev} ${Version}\n", *names
         )
         rows = (line.split() for line in listing.out.splitlines())
@@ -86,16 +86,16 @@ class Apt(Manager):
 
     def keep_key(self, repository: Repository, outcome: Outcome) -> None:
         """With a key that has expired, every `apt update` on the host fails. The node itself runs on."""
-        tree = Tree()
+        tree = self.machine.tree
         if not tree.exists(SOURCE):
             return
         if (old := tree.read(KEYRING)) is None:
             self.add_repository(repository, outcome)
             return
-        if (text := renewed(old, repository, self.proxy)) != old:
+        if (text := renewed(self.machine, old, repository, self.proxy)) != old:
             tree.edit(KEYRING, text)
             outcome.write(tree)
-        if is_due(text):
+        if is_due(self.machine, text):
             day = time.strftime("%Y-%m-%d", time.gmtime(expiry(text)))
             message = (
                 f"The repository's key is valid only until {day}, and no later copy of it could be "
@@ -106,10 +106,11 @@ class Apt(Manager):
 
     def add_repository(self, repository: Repository, outcome: Outcome) -> None:
         """Leaves apt as it was if the repository cannot be read or its signature is refused."""
-        tree, url = Tree(), repository.url
+        tree = self.machine.tree
+        url = repository.url
         if (source := source_for(url, tree)) == SOURCE:
             if not outcome.check:
-                tree.stage(KEYRING, File(fetch_key(repository, self.proxy)))
+                tree.stage(KEYRING, File(fetch_key(self.machine, repository, self.proxy)))
             tree.stage(SOURCE, File(source_text(url)))
             entry = login_text(repository)
             tree.stage(LOGIN, File(entry, 0o600, secret=True) if entry else None)
@@ -145,8 +146,7 @@ class Apt(Manager):
         self._run("dpkg", "--force-confold", "--configure", "--pending")
 
     def _install(self, *words: str) -> None:
-        self._run(
-            "apt-get", "install", "--yes", "--no-remove", "--no-install-recommends", "--allow-downgrades",
+        self._run("apt-get", "install", "--yes", "--no-remove", "--no-install-recommends", "--allow-downgrades",
             "--allow-change-held-packages", "-oDpkg::Options::=--force-confold", *words,
         )  # fmt: skip
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import glob
-import os
 from collections.abc import Mapping, Sequence
 
-from ..commands import Done, run
-from ..files import File, Tree, as_bytes, make_folder, write_atomically
+from ..commands import Done
+from ..files import File, Tree
 from . import apt
 from .manager import Stock
 from .repository import Repository, fetch_key
@@ -26,13 +24,13 @@ class AptStock(Stock, apt.Apt):
 
     def open(self, repository: Repository) -> None:
         for part in ("lists/partial", "archives/partial"):
-            make_folder(f"{self._folder}/{part}")
+            self.machine.tree.make_folder(f"{self._folder}/{part}")
         for path, text, mode in (
-            (self._key, fetch_key(repository, self.proxy), 0o644),
+            (self._key, fetch_key(self.machine, repository, self.proxy), 0o644),
             (f"{self._folder}/source.list", apt.source_text(repository.url, self._key), 0o644),
             (f"{self._folder}/login.conf", apt.login_text(repository) or "", 0o600),
         ):
-            write_atomically(path, as_bytes(text), mode)
+            self.machine.tree.write(path, text, mode)
         if (done := self._attempt("apt-get", "update", "-oAPT::Update::Error-Mode=any")).code:
             raise apt.unreadable(repository.url, done)
 
@@ -44,15 +42,16 @@ class AptStock(Stock, apt.Apt):
 
     def kubeadm(self) -> str:
         unpacked = f"{self._folder}/unpacked"
-        if not os.path.isdir(unpacked):
+        tree = self.machine.tree
+        if not tree.is_folder(unpacked):
             self.download(["kubeadm"])
-            package = max(glob.glob(f"{self._folder}/archives/kubeadm_*.deb"), key=os.path.getctime)
-            run("dpkg-deb", "--extract", package, f"{unpacked}.partial")
-            os.rename(f"{unpacked}.partial", unpacked)
+            package = self._newest(f"{self._folder}/archives/kubeadm_*.deb")
+            self.machine.run("dpkg-deb", "--extract", package, f"{unpacked}.partial")
+            tree.rename(f"{unpacked}.partial", unpacked)
         return f"{unpacked}/usr/bin/kubeadm"
 
     def put_in_place(self, names: Sequence[str]) -> None:
-        if not os.path.isdir(f"{self._folder}/archives"):
+        if not self.machine.tree.is_folder(f"{self._folder}/archives"):
             raise self._not_fetched()
         there = self.installed(*names)
         wrong = [n for n in names if n not in there or there[n].upstream != self.version]

@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..commands import Done, attempt
-from ..files import MARK, File, Tree
+from ..commands import Done
+from ..files import MARK, File
 from ..findings import Refusal
+from ..machine import Machine
 from ..outcome import Outcome
 from . import excludes, openpgp
 from .manager import RENEW, Installed, Manager
@@ -69,9 +70,9 @@ def refused_signature(text: str) -> Refusal:
     )
 
 
-def versions_of(name: str) -> list[str]:
+def versions_of(machine: Machine, name: str) -> list[str]:
     """An install that was cut off can leave two."""
-    listing = attempt("rpm", "--query", "--queryformat", "%{VERSION}\n", name)
+    listing = machine.attempt("rpm", "--query", "--queryformat", "%{VERSION}\n", name)
     return [] if listing.code else listing.out.replace("~", "-").split()
 
 
@@ -92,8 +93,10 @@ class Dnf(Manager):
         return super()._failure(command, done)
 
     def installed(self, *names: str) -> dict[str, Installed]:
-        held = excludes.read(Tree().read(SETTINGS) or "")
-        found = {name: " and ".join(dict.fromkeys(versions_of(name))) for name in names}
+        held = excludes.read(self.machine.tree.read(SETTINGS) or "")
+        found = {
+            name: " and ".join(dict.fromkeys(versions_of(self.machine, name))) for name in names
+        }
         return {name: Installed(own, own, name in held) for name, own in found.items() if own}
 
     def _read(self, url: str) -> None:
@@ -105,7 +108,7 @@ class Dnf(Manager):
     def _trust(self, path: str) -> None:
         """rpm keeps the copy of a key that it has, even one that has expired since."""
         for fingerprint in {
-            key.fingerprint.lower() for key in openpgp.keys(Tree().read(path) or "")
+            key.fingerprint.lower() for key in openpgp.keys(self.machine.tree.read(path) or "")
         }:
             for name in (fingerprint[-8:], fingerprint):
                 self._attempt("rpm", "--erase", "--allmatches", f"gpg-pubkey-{name}")
@@ -113,9 +116,10 @@ class Dnf(Manager):
             raise refused_signature(done.text)
 
     def add_repository(self, repository: Repository, outcome: Outcome) -> None:
-        tree, repository = Tree(), of_rpms(repository)
+        tree = self.machine.tree
+        repository = of_rpms(repository)
         if not outcome.check:
-            tree.stage(KEY, File(fetch_key(repository, self.proxy)))
+            tree.stage(KEY, File(fetch_key(self.machine, repository, self.proxy)))
         for path, file in source(repository).items():
             tree.stage(path, file)
         outcome.write(tree)
@@ -144,6 +148,6 @@ class Dnf(Manager):
 
     def hold(self, names: Sequence[str]) -> None:
         """For all repositories: the host may list Kubernetes' a second time."""
-        tree = Tree()
+        tree = self.machine.tree
         tree.edit(SETTINGS, excludes.added(tree.read(SETTINGS) or "", names))
         tree.commit()

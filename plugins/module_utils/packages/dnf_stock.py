@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import glob
 import os
-import shutil
-import subprocess
 import tarfile
 from collections.abc import Mapping, Sequence
 
-from ..commands import attempt, environment
-from ..files import File, Tree, write_atomically
+from ..files import File, Tree
 from ..findings import Refusal
 from . import dnf
 from .manager import Stock
@@ -35,8 +31,9 @@ class DnfStock(Stock, dnf.Dnf):
 
     def open(self, repository: Repository) -> None:
         repository = dnf.of_rpms(repository)
-        tree, own = Tree(), f"{self._folder}/{dnf.NAME}.repo"
-        tree.stage(self._key, File(fetch_key(repository, self.proxy)))
+        tree = self.machine.tree
+        own = f"{self._folder}/{dnf.NAME}.repo"
+        tree.stage(self._key, File(fetch_key(self.machine, repository, self.proxy)))
         for path, file in dnf.source(repository, own, self._key, f"{self._folder}/vars").items():
             tree.stage(path, file)
         tree.commit()
@@ -46,7 +43,7 @@ class DnfStock(Stock, dnf.Dnf):
         """dnf installs only what the host lacks, and installs again only what it has."""
         found: dict[str, list[str]] = {}
         for name, pin in zip(names, self._pins(names)):
-            verb = "reinstall" if self.version in dnf.versions_of(name) else "install"
+            verb = "reinstall" if self.version in dnf.versions_of(self.machine, name) else "install"
             found.setdefault(verb, []).append(pin)
         return found
 
@@ -56,39 +53,51 @@ class DnfStock(Stock, dnf.Dnf):
             if (done := self._attempt(*command)).code and "Operation aborted" not in done.err:
                 raise self._failure(command, done)
 
-    def _packages(self, pattern: str = "*") -> list[str]:
-        return glob.glob(f"{self._folder}/cache/*/packages/{pattern}.rpm")
+    def _packages(self) -> list[str]:
+        return self.machine.tree.glob(f"{self._folder}/cache/*/packages/*.rpm")
 
     def _verify(self) -> None:
         """With a database of its own: dnf would put the key into the host's, in check mode too."""
         rpm = ("rpm", f"--dbpath={self._folder}/keys")
-        shutil.rmtree(f"{self._folder}/keys", ignore_errors=True)
-        imported = attempt(*rpm, "--import", self._key)
+        self.machine.tree.remove_all(f"{self._folder}/keys")
+        imported = self.machine.attempt(*rpm, "--import", self._key)
         for path in self._packages():
-            done = attempt(*rpm, "--checksig", path)
+            done = self.machine.attempt(*rpm, "--checksig", path)
             if done.code or "signatures OK" not in done.out:
-                os.unlink(path)
+                self.machine.tree.remove(path)
                 raise dnf.refused_signature(f"{imported.err}{done.err}{done.out}".strip())
 
     def download(self, names: Sequence[str]) -> None:
         for verb, pins in self._by_verb(names).items():
             self._run(
-                *self._transaction("--assumeyes", "--nogpgcheck", verb, "--downloadonly", *pins)
+                *self._transaction("--assumeyes", "--nogpgcheck", verb, "--downloadonly", *pins),
             )
         self._verify()
 
     def kubeadm(self) -> str:
-        if not os.path.exists(path := f"{self._folder}/unpacked/kubeadm"):
+        path = f"{self._folder}/unpacked/kubeadm"
+        if not self.machine.tree.exists(path):
             self.download(["kubeadm"])
-            write_atomically(
-                path, _program(max(self._packages("kubeadm-*"), key=os.path.getctime)), 0o755
-            )
+            package = self._newest(f"{self._folder}/cache/*/packages/kubeadm-*.rpm")
+            self.machine.tree.write(path, self._program(package), 0o755)
         return path
+
+    def _program(self, package: str) -> bytes:
+        """rpm2archive comes with rpm, and cpio need not be there."""
+        tree = self.machine.tree
+        with tree.temporary_file(self._folder, "") as converted:
+            script = 'rpm2archive - <"$1" >"$2"'
+            self.machine.run("sh", "-c", script, "sh", tree.real(package), tree.real(converted))
+            with tree.open(converted) as file, tarfile.open(fileobj=file, mode="r|*") as archive:
+                for member in archive:
+                    if member.name == _KUBEADM and (content := archive.extractfile(member)):
+                        return content.read()
+        raise Refusal(f"{os.path.basename(package)} has no {_KUBEADM[1:]}.")
 
     def _is_whole(self, name: str) -> bool:
         """An install that was cut off may have replaced files, and not yet the database's entry."""
-        only = dnf.versions_of(name) == [self.version]
-        return only and not attempt("rpm", "--verify", *_CONTENT_ONLY, name).code
+        only = dnf.versions_of(self.machine, name) == [self.version]
+        return only and not self.machine.attempt("rpm", "--verify", *_CONTENT_ONLY, name).code
 
     def put_in_place(self, names: Sequence[str]) -> None:
         if not self._packages():
@@ -104,17 +113,3 @@ class DnfStock(Stock, dnf.Dnf):
             return {}
         key = File(tree.read(self._key) or "")
         return {**dnf.source(dnf.of_rpms(repository)), dnf.KEY: key}
-
-
-def _program(package: str) -> bytes:
-    """rpm2archive comes with rpm, and cpio need not be there."""
-    with open(package, "rb") as file:
-        command = ["timeout", "--signal=KILL", "600", "rpm2archive", "-"]
-        with (
-            subprocess.Popen(command, stdin=file, stdout=subprocess.PIPE, env=environment()) as out,
-            tarfile.open(fileobj=out.stdout, mode="r|*") as archive,
-        ):
-            for member in archive:
-                if member.name == _KUBEADM and (content := archive.extractfile(member)):
-                    return content.read()
-    raise Refusal(f"{os.path.basename(package)} has no {_KUBEADM[1:]}.")

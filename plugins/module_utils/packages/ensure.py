@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from ..commands import attempt, enabled, run, which
 from ..files import digest
 from ..findings import ERROR, Finding, Refusal, refuse_errors
+from ..machine import Machine
 from ..messages import Convergence, encode
 from ..observe.membership import KUBELET_CONF
 from ..outcome import Outcome
@@ -26,18 +24,18 @@ _VERSION_COMMANDS = {
 }
 
 
-def version_of(program: str) -> str | None:
+def version_of(machine: Machine, program: str) -> str | None:
     """None if the program is not there."""
-    out = attempt(program, *_VERSION_COMMANDS[program], timeout=120).out
+    out = machine.attempt(program, *_VERSION_COMMANDS[program], timeout=120).out
     match = re.search(
         r"\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?", out[max(out.find("gitVersion"), 0) :]
     )
     return match.group() if match else None
 
 
-def versions() -> dict[str, str | None]:
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(_VERSION_COMMANDS, pool.map(version_of, _VERSION_COMMANDS)))
+def versions(machine: Machine) -> dict[str, str | None]:
+    found = machine.side_by_side(lambda program: version_of(machine, program), _VERSION_COMMANDS)
+    return dict(zip(_VERSION_COMMANDS, found))
 
 
 def lacks(found: Mapping[str, str | None], version: str, containerd: bool) -> Iterator[Finding]:
@@ -75,17 +73,17 @@ class Packages(Convergence):
     def key(self) -> str | None:
         return digest(encode(self))
 
-    def converge(self, outcome: Outcome) -> None:
-        _ensure(self, outcome)
+    def converge(self, machine: Machine, outcome: Outcome) -> None:
+        _ensure(machine, self, outcome)
 
 
-def _install(wanted: Packages, outcome: Outcome) -> None:
+def _install(machine: Machine, wanted: Packages, outcome: Outcome) -> None:
     version, repository = wanted.version, wanted.repository
-    client = family.own().manager(wanted.proxy, wanted.timeout)
+    client = family.own(machine).manager(machine, wanted.proxy, wanted.timeout)
     there = client.installed(*KUBERNETES)
     wrong = [name for name in KUBERNETES if name not in there or there[name].upstream != version]
-    if os.path.exists(KUBELET_CONF) and (
-        fixed := [name for name in wrong if name in there or which(name)]
+    if machine.tree.exists(KUBELET_CONF) and (
+        fixed := [name for name in wrong if name in there or machine.which(name)]
     ):
         have = there[fixed[0]].version if fixed[0] in there else "not from a package"
         cause = f"This node has joined a cluster, and its {fixed[0]} is {have}, not {version}."
@@ -93,10 +91,10 @@ def _install(wanted: Packages, outcome: Outcome) -> None:
             cause,
             "run the upgrade playbook, state the version that it has, or set lockstep_packages: present",
         )
-    runtime = ["containerd"] if wanted.containerd and not which("containerd") else []
-    if not os.path.exists(KUBELET_CONF):
+    runtime = ["containerd"] if wanted.containerd and not machine.which("containerd") else []
+    if not machine.tree.exists(KUBELET_CONF):
         runtime += [
-            client.package_of[program] for program in helpers(version) if not which(program)
+            client.package_of[program] for program in helpers(version) if not machine.which(program)
         ]
     if wrong:
         client.add_repository(repository, outcome)
@@ -111,19 +109,19 @@ def _install(wanted: Packages, outcome: Outcome) -> None:
         client.hold(loose)
 
 
-def _ensure(wanted: Packages, outcome: Outcome) -> None:
+def _ensure(machine: Machine, wanted: Packages, outcome: Outcome) -> None:
     """If nothing is installed, versions that are in the outcome already are not asked for again."""
     if wanted.state == "install":
-        _install(wanted, outcome)
+        _install(machine, wanted, outcome)
     if not (outcome.check and outcome.changes):
         known = not outcome.changes and outcome.data.get("versions")
-        outcome.data["versions"] = found = known or versions()
+        outcome.data["versions"] = found = known or versions(machine)
         refuse_errors(
             lacks(found, wanted.version, wanted.containerd),
             "The node is not ready for kubeadm.",
         )
-    if not enabled("kubelet") and outcome.will("start the kubelet at boot"):
-        run(
+    if not machine.is_enabled("kubelet") and outcome.will("start the kubelet at boot"):
+        machine.run(
             "systemctl",
             "enable",
             "kubelet",

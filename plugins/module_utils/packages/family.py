@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..commands import which
 from ..files import Tree
 from ..findings import Refusal
+from ..machine import Machine
 from .apt import Apt
 from .apt_stock import AptStock
 from .dnf import Dnf
@@ -39,13 +39,13 @@ def release(tree: Tree) -> Mapping[str, str]:
     return dict(re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", tree.read("/etc/os-release") or ""))
 
 
-def find(tree: Tree) -> Family | None:
-    about = release(tree)
+def find(machine: Machine) -> Family | None:
+    about = release(machine.tree)
     names = f"{about.get('ID', '')} {about.get('ID_LIKE', '')}".split()
-    return next((f for f in _FAMILIES if f.names & set(names) and which(f.program)), None)
+    return next((f for f in _FAMILIES if f.names & set(names) and machine.which(f.program)), None)
 
 
-def own() -> Family:
-    if not (found := find(Tree())):
+def own(machine: Machine) -> Family:
+    if not (found := find(machine)):
         raise Refusal(f"Lockstep installs packages only on hosts that are {SUPPORTED}.", BY_HAND)
     return found

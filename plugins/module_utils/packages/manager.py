@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..commands import Done, attempt
+from ..commands import Done
 from ..files import File, Tree
 from ..findings import Refusal
+from ..machine import Machine
 from ..observe.membership import CACHE_FOLDER
 from ..outcome import Outcome
 from .repository import Repository
@@ -33,21 +33,24 @@ class Manager(ABC):
     _locked: re.Pattern[str]
     _environment: Mapping[str, str] = {}
 
-    def __init__(self, proxy: Mapping[str, str], patience: float) -> None:
+    def __init__(self, machine: Machine, proxy: Mapping[str, str], patience: float) -> None:
+        self.machine = machine
         self.proxy, self.patience = proxy, patience
 
     def _attempt(self, *command: str) -> Done:
         """A fresh host is often busy upgrading itself, so wait for its lock."""
-        deadline = time.monotonic() + self.patience
+        deadline = self.machine.monotonic() + self.patience
         while True:
-            done = attempt(*command, env={**self._environment, **self.proxy}, timeout=3600)
+            done = self.machine.attempt(
+                *command, env={**self._environment, **self.proxy}, timeout=3600
+            )
             if not done.code or not self._locked.search(done.err):
                 return done
-            if time.monotonic() > deadline:
+            if self.machine.monotonic() > deadline:
                 held = f"Another program held {self.name}'s lock for {self.patience:.0f} s"
                 fix = "let it finish and run again, or raise lockstep_timeout"
                 raise Refusal(f"{held}: {done.text}", fix)
-            time.sleep(1)
+            self.machine.sleep(1)
 
     def _failure(self, command: Sequence[str], done: Done) -> Refusal:
         cause = f"`{' '.join(command)}` failed: {done.text}"
@@ -94,14 +97,23 @@ class Stock(Manager):
     """
 
     def __init__(
-        self, version: str, proxy: Mapping[str, str], patience: float, folder: str = STOCK_FOLDER
+        self,
+        machine: Machine,
+        version: str,
+        proxy: Mapping[str, str],
+        patience: float,
+        folder: str = STOCK_FOLDER,
     ) -> None:
-        super().__init__(proxy, patience)
+        super().__init__(machine, proxy, patience)
         self.version, self._folder = version, f"{folder}/{version}"
         self._key = f"{self._folder}/key.asc"
 
     def _pins(self, names: Sequence[str]) -> list[str]:
         return [self.pin(name, self.version, "The repository") for name in names]
+
+    def _newest(self, pattern: str) -> str:
+        tree = self.machine.tree
+        return max(tree.glob(pattern), key=lambda path: tree.status(path).st_ctime)
 
     def _not_fetched(self) -> Refusal:
         return Refusal(f"The packages of {self.version} could not be fetched beforehand.")

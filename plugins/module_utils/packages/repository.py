@@ -9,13 +9,13 @@ from __future__ import annotations
 import base64
 import http.client
 import math
-import time
 import urllib.error
 import urllib.request
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..findings import Refusal
+from ..machine import Machine
 from ..messages import Message
 from . import openpgp
 
@@ -38,15 +38,17 @@ def expiry(text: str) -> float:
     return max((key.expires for key in openpgp.keys(text)), default=math.inf)
 
 
-def is_due(text: str) -> bool:
-    return expiry(text) < time.time() + _NOTICE
+def is_due(machine: Machine, text: str) -> bool:
+    return expiry(text) < machine.now() + _NOTICE
 
 
 def _fingerprints(text: str) -> set[str]:
     return {key.fingerprint for key in openpgp.keys(text)}
 
 
-def _download(url: str, repository: Repository, proxy: Mapping[str, str], timeout: int) -> str:
+def _download(
+    machine: Machine, url: str, repository: Repository, proxy: Mapping[str, str], timeout: int
+) -> str:
     request = urllib.request.Request(url)
     # Only a key that lies in the repository gets its login.
     inside = repository.key.startswith(repository.url)
@@ -56,24 +58,20 @@ def _download(url: str, repository: Repository, proxy: Mapping[str, str], timeou
         request.add_unredirected_header("Authorization", f"Basic {pair}")
     proxies = {name[:-6]: value for name, value in proxy.items() if name.islower()}
     direct = urllib.request.proxy_bypass_environment(request.host, proxies)  # type: ignore[attr-defined]
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({} if direct else proxies or None)
-    )
-    with opener.open(request, timeout=timeout) as response:
-        text: str = response.read(1 << 20).decode("ascii", "replace")
-    return text
+    body = machine.download(request, {} if direct else proxies or None, timeout)
+    return body.decode("ascii", "replace")
 
 
-def renewed(text: str, repository: Repository, proxy: Mapping[str, str]) -> str:
+def renewed(machine: Machine, text: str, repository: Repository, proxy: Mapping[str, str]) -> str:
     """`text`, with a longer-lived copy of the same key before it if it is due and there is one.
 
     The old copy stays, since Debian 13 judges a signature by the key as it was at that time.
     """
     for url in (repository.key, *repository.later_keys):
-        if not is_due(text):
+        if not is_due(machine, text):
             break
         try:
-            copy = _download(url, repository, proxy, timeout=5)
+            copy = _download(machine, url, repository, proxy, timeout=5)
         except urllib.error.HTTPError:
             continue
         except _FAULTS:
@@ -83,13 +81,13 @@ def renewed(text: str, repository: Repository, proxy: Mapping[str, str]) -> str:
     return text
 
 
-def fetch_key(repository: Repository, proxy: Mapping[str, str]) -> str:
+def fetch_key(machine: Machine, repository: Repository, proxy: Mapping[str, str]) -> str:
     url = repository.key
     try:
-        text = _download(url, repository, proxy, timeout=30)
+        text = _download(machine, url, repository, proxy, timeout=30)
     except _FAULTS as error:
         fix = "check the version and lockstep_package_repository; set lockstep_http_proxy if the host needs one"
         raise Refusal(f"The repository's key cannot be fetched from {url}: {error}", fix) from None
     if "-----BEGIN PGP PUBLIC KEY BLOCK-----" not in text:
         raise Refusal(f"{url} is not an armoured OpenPGP key.", "correct lockstep_package_key")
-    return renewed(text, repository, proxy)
+    return renewed(machine, text, repository, proxy)

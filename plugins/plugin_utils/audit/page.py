@@ -9,7 +9,7 @@ from collections import Counter
 import jinja2
 from markupsafe import Markup
 
-from ...module_utils.files import write_atomically
+from ...module_utils.disk import write_atomically
 from ...module_utils.findings import NOTE
 from ..output import report
 from ..render.templating import FOLDER

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...module_utils.files import write_atomically
+from ...module_utils.disk import write_atomically
 from ...module_utils.findings import Finding, Refusal, errors
 from ..files import importer, inventory, reader
 from ..files.lint import Group

@@ -4,7 +4,7 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from ...module_utils.files import write_atomically
+from ...module_utils.disk import write_atomically
 from ...module_utils.findings import Refusal
 from ..inventory import values
 from ..model.located import Located

@@ -5,7 +5,7 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ...module_utils.files import write_atomically
+from ...module_utils.disk import write_atomically
 from ...module_utils.findings import Refusal, errors
 from ..inventory.build import build, with_offline_identities
 from ..inventory.model import Host

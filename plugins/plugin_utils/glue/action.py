@@ -15,7 +15,8 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from ...module_utils.files import digest, write_atomically
+from ...module_utils.disk import write_atomically
+from ...module_utils.files import digest
 from ...module_utils.findings import (
     ACCEPTED,
     ERROR,

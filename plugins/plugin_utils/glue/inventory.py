@@ -1,10 +1,8 @@
 """The inventory as a task sees it, read once a play."""
 
 import contextlib
-import fcntl
 import hashlib
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +12,7 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ...module_utils.findings import Finding, Refusal, refuse_errors
+from ...module_utils.machine import Machine
 from ..inventory.build import build
 from ..inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP, Cluster, Host, Inventory
 from ..inventory.reader import Reader
@@ -86,6 +85,7 @@ class WithInventory(ActionBase):  # type: ignore[misc]
     scope = CLUSTER
     # The task's variables.
     variables: Any
+    controller = Machine()
 
     def _cache(self, scope: str) -> _Cache:
         return _Cache(play_folder(self._task), scope)
@@ -94,11 +94,9 @@ class WithInventory(ActionBase):  # type: ignore[misc]
         """Whether a task of this play has read the inventory in that scope."""
         return self._cache(scope).filled
 
-    @contextlib.contextmanager
-    def _one_task_at_a_time(self) -> Iterator[None]:
-        with (play_folder(self._task) / "inventory.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def _one_task_at_a_time(self) -> contextlib.AbstractContextManager[int]:
+        path = str(play_folder(self._task).absolute() / "inventory.lock")
+        return self.controller.locked(path, 3600, "Another task's reading of the inventory")
 
     def _variables_of(self, name: str) -> Any:
         if name == self.variables["inventory_hostname"]:

@@ -147,6 +147,7 @@ class RunAction(SiteAction):
             forks,
             _hang_up,
             self.vault,
+            self.controller,
         )
 
     def operate(self, last: bool) -> Result:

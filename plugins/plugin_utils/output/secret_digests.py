@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ...module_utils.files import write_atomically
+from ...module_utils.disk import write_atomically
 from ..inventory.model import Host
 from ..inventory.variables import PREFIX
 from ..model.secrets import conceal, environment_values, texts_in

@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from ...module_utils.commands import which
+from ...module_utils.machine import Machine
 from ...module_utils.observe.charts import Chart
 from ..inventory.model import Cluster
 from ..inventory.structures import NetworkChart
@@ -18,7 +18,7 @@ _SECONDS = 120
 
 def _helm(*words: object, stdin: str = "") -> str:
     """With the user's own environment, which has helm's repositories, logins and proxy."""
-    if not (helm := which("helm")):
+    if not (helm := Machine().which("helm")):
         raise ValueError("the controller has no helm; install it")
     try:
         done = subprocess.run(

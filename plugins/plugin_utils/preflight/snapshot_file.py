@@ -1,6 +1,5 @@
 """Reading a snapshot of etcd: a bbolt database, followed by its SHA-256."""
 
-import hashlib
 import io
 import struct
 from collections.abc import Iterator
@@ -9,7 +8,6 @@ from typing import IO
 from ...module_utils.findings import Refusal
 
 _MAGIC = bytes.fromhex("edda0ced")
-_DIGEST_SIZE = 32
 # A page's kind, its number of elements, and how many further pages it fills.
 _PAGE_HEADER = struct.Struct("<8xHHI")
 # The size of a page, the page at the root of all buckets, and the transaction's number.
@@ -32,21 +30,6 @@ def is_snapshot(file: IO[bytes]) -> bool:
     start = file.read(_PAGE_HEADER.size + len(_MAGIC))
     file.seek(0)
     return start[_PAGE_HEADER.size :] == _MAGIC
-
-
-def verified_digest(file: IO[bytes]) -> str:
-    """Return the SHA-256 of the whole file, if the database matches the checksum after it."""
-    left = max(file.seek(0, io.SEEK_END) - _DIGEST_SIZE, 0)
-    file.seek(0)
-    digest = hashlib.sha256()
-    while piece := file.read(min(left, 1 << 20)):
-        digest.update(piece)
-        left -= len(piece)
-    checksum = file.read()
-    if checksum != digest.digest():
-        raise Refusal("This snapshot is cut short or damaged.", "use another")
-    digest.update(checksum)
-    return digest.hexdigest()
 
 
 class _Database:

@@ -1,6 +1,5 @@
 """The one runner: it locks, guards, stops, undoes and reports, and knows no component."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 
 from ...module_utils.apply.guards import InsistOnWhole, ReleaseLock, TakeLock
@@ -41,11 +40,14 @@ def _duration(seconds: float) -> str:
 
 class _Clock:
     def __init__(self, run: Run) -> None:
-        self._say, self._began, self._done = run.say, time.monotonic(), 0
+        self._say = run.say
+        self._now = run.controller.monotonic
+        self._began = self._now()
+        self._done = 0
         self._total = sum(summary.major for summary in run.plan.summaries)
 
     def announce(self, title: str) -> None:
-        line, spent = f"[{self._done + 1}/{self._total}] {title}", time.monotonic() - self._began
+        line, spent = f"[{self._done + 1}/{self._total}] {title}", self._now() - self._began
         if self._done:
             left = spent / self._done * (self._total - self._done)
             line += f" ({_duration(spent)} so far, about {_duration(left)} left)"

@@ -1,8 +1,6 @@
 """A run under way: its plan, its hosts, and how far it has got."""
 
-import contextvars
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -10,6 +8,7 @@ from ...module_utils.apply.guards import Leader
 from ...module_utils.apply.job import JobResult
 from ...module_utils.apply.reboot import AwaitResidents
 from ...module_utils.findings import Finding, Refusal
+from ...module_utils.machine import Machine
 from ...module_utils.messages import Request
 from ..preflight.backups import Vault
 from . import holder
@@ -71,6 +70,8 @@ class Run:
     hang_up: Callable[[str], object] = str
     # If the run has been given a password.
     vault: Vault | None = None
+    # For the clock, and for what the controller runs itself.
+    controller: Machine = field(default_factory=Machine)
 
     def leader(self, lock_seconds: int = 0) -> Leader:
         if not (leader := self.plan.leader):
@@ -91,17 +92,20 @@ class Run:
         self, job: Callable[[str], _Answer], hosts: list[str], at_once: int = 0
     ) -> tuple[dict[str, _Answer], dict[str, Refusal]]:
         """The answers and the faults. Every host has its turn, whatever becomes of the others."""
-        answers, faults = {}, {}
-        with ThreadPoolExecutor(at_once or self.forks) as pool:
-            started = {
-                host: pool.submit(contextvars.copy_context().run, job, host) for host in hosts
-            }
-        for host, future in started.items():
+        answers = {}
+        faults = {}
+
+        def attempt(host: str) -> None:
             try:
-                answers[host] = future.result()
+                answers[host] = job(host)
             except Refusal as refusal:
                 faults[host] = refusal
-        return answers, faults
+
+        self.controller.side_by_side(attempt, hosts, at_once or self.forks)
+        return (
+            {host: answers[host] for host in hosts if host in answers},
+            {host: faults[host] for host in hosts if host in faults},
+        )
 
     def on_each(
         self, job: Callable[[str], _Answer], hosts: list[str], at_once: int = 0

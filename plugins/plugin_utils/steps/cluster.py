@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...module_utils.apply import flannel, guards, objects
 from ...module_utils.apply.charts import InstallChart
-from ...module_utils.files import Tree, digest
+from ...module_utils.files import digest
 from ...module_utils.messages import Request
 from ...module_utils.observe.inspection import Manifest
 from ...module_utils.observe.overview import FLANNEL, Registered
@@ -113,7 +113,7 @@ class ApplyNetwork(Step):
             request = InstallChart(chart, run.leader().timeout)
             # A node with a helm of its own spares the controller from reaching the API.
             if not run.ask_leader(request):
-                replace(request, kubeconfig=self.kubeconfig).serve(Tree())
+                replace(request, kubeconfig=self.kubeconfig).serve(run.controller)
         if plain := [manifest for manifest in self.manifests if not manifest.chart]:
             run.ask_leader(objects.ApplyManifests(plain))
 

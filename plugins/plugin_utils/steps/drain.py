@@ -1,6 +1,5 @@
 """Draining nodes, and the losses that a drain must not cause unasked."""
 
-import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ...module_utils.apply import guards
@@ -47,7 +46,7 @@ def _empty_volumes(run: Run, nodes: Mapping[str, str], evictions: Sequence[Evict
 def _cordon_until_safe(run: Run, nodes: Mapping[str, str], for_good: bool) -> None:
     """The plan has judged the pods of its own time. Others may have come since, or written data."""
     leader = run.leader()
-    deadline = time.monotonic() + leader.timeout
+    deadline = run.controller.monotonic() + leader.timeout
     while True:
         there = run.ask_leader(guards.Cordon(leader, list(nodes.values()), for_good))
         evictions = [own for own in there if not is_allowed(CODE, own.workload, leader.allowed)]
@@ -55,10 +54,10 @@ def _cordon_until_safe(run: Run, nodes: Mapping[str, str], for_good: bool) -> No
         losing = [own for own in evictions if _loss(own, empty)]
         if not losing:
             return
-        if time.monotonic() >= deadline or not all(own.finishes for own in losing):
+        if run.controller.monotonic() >= deadline or not all(own.finishes for own in losing):
             refuse_errors(losses(losing, empty), "Nothing was evicted there.")
         run.say(f"Waiting for {listing(dict.fromkeys(own.workload for own in losing))} to finish.")
-        time.sleep(_PAUSE)
+        run.controller.sleep(_PAUSE)
 
 
 def drain(run: Run, nodes: Mapping[str, str], for_good: bool = False) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...module_utils.files import as_bytes, write_atomically
+from ...module_utils.disk import as_bytes, write_atomically
 from ...module_utils.observe.inspection import ReadKubeconfig
 from ..model.located import listing
 from ..run.plan import Guard, Step, Summary

@@ -1,6 +1,5 @@
 """Draining and rebooting a batch of nodes."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -49,11 +48,11 @@ class RebootBatch(Step):
 
     def _await_new_boot(self, run: Run, host: str, old: reboot.Boot) -> None:
         patience = self.nodes[host].patience
-        deadline, why = time.monotonic() + patience, ""
-        while time.monotonic() < deadline:
+        deadline, why = run.controller.monotonic() + patience, ""
+        while run.controller.monotonic() < deadline:
             # A connection that the host has not closed would hang for good.
             run.hang_up(host)
-            time.sleep(_POLL)
+            run.controller.sleep(_POLL)
             try:
                 if run.ask(host, reboot.ReadBoot()).id != old.id:
                     return

@@ -1,6 +1,5 @@
 """Giving kubelets the certificates that they ask the cluster for."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -17,7 +16,7 @@ _PAUSE = 2
 
 def approve(run: Run, nodes: signing.Nodes) -> None:
     """Until the API server reaches each. Meanwhile, a person can approve what Lockstep does not."""
-    deadline = time.monotonic() + run.leader().timeout
+    deadline = run.controller.monotonic() + run.leader().timeout
     sound, said = list[SigningRequest](), set[Finding]()
     while True:
         seen = run.ask_leader(ApproveRequests(run.leader(), sound, list(nodes)))
@@ -27,9 +26,9 @@ def approve(run: Run, nodes: signing.Nodes) -> None:
         for finding in (f for f in doubtful if f not in said and f.subject in seen.silent):
             said.add(finding)
             run.say(str(finding))
-        if time.monotonic() > deadline:
+        if run.controller.monotonic() > deadline:
             break
-        time.sleep(0 if sound else _PAUSE)
+        run.controller.sleep(0 if sound else _PAUSE)
     fix = "see `kubectl get csr`: the controller manager signs them, and needs the CA's key"
     faults = [
         Finding(

@@ -90,8 +90,9 @@ def _marks(site: Site) -> Iterator[Step]:
 def _procedures(site: Site, opened: Opened, key_plan: keys.KeyPlan) -> Iterator[Procedure]:
     layout, index, planes = site.layout, opened.index, refusals.planes_of(site)
     peers = {host: _peer(site, host) for host in planes}
-    revision = int(time.time()) * _REVISIONS_A_SECOND
-    kept = f"{restore.REPLACED}/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+    now = site.facts[layout.leader].time
+    revision = int(now) * _REVISIONS_A_SECOND
+    kept = f"{restore.REPLACED}/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
     stages, rebuilds, replacements, sockets = {}, {}, {}, {}
     for name in planes:
         host, seat = site.hosts[name], layout.nodes[name]

@@ -9,6 +9,7 @@ from typing import IO
 
 from ....module_utils.archive import SNAPSHOT, Index
 from ....module_utils.findings import Refusal
+from ....module_utils.kube.etcd import verified_digest
 from ....module_utils.observe.facts import NodeFacts
 from ....module_utils.observe.membership import CA, MEMBER
 from ....module_utils.observe.stored import prefix_of
@@ -67,7 +68,9 @@ def read_samples(file: IO[bytes], etcd_prefix: str) -> tuple[list[Sample], bytes
 def as_archive(
     cluster: Cluster, facts: Mapping[str, NodeFacts], source: Source, file: IO[bytes]
 ) -> Opened:
-    digest = snapshot_file.verified_digest(file)
+    digest = verified_digest(file)
+    if not digest:
+        raise Refusal("This snapshot is cut short or damaged.", "use another")
     planes = [facts[name] for name in cluster.control_plane if name in facts]
     if not planes or any(found.membership.state != MEMBER for found in planes):
         cause = "A snapshot has no keys, so every control-plane host must still be a node of its cluster."

@@ -18,9 +18,9 @@ class Process(NamedTuple):
     # By the host's clock.
     started: float
 
-    def is_older_than(self, at: float) -> bool:
+    def is_older_than(self, at: float, now: float) -> bool:
         """No restart would get ahead of a time in the future, so that does not count."""
-        return self.started + SLACK < at <= time.time()
+        return self.started + SLACK < at <= now
 
 
 def _read(path: str) -> str:
