@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import rehearsal, sandbox
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.version import (
     parse_version,
@@ -67,7 +68,7 @@ class Judges:
                 "service-cluster-ip-range": "10.96.0.0/12",
             }
         words = [f"--{flag}={value}" for flag, value in (flags | dict(more_flags)).items()]
-        done = sandbox.start(component, str(self.programs / component), words)
+        done = sandbox.start(Machine(), component, str(self.programs / component), words)
         assert done, "this test needs network namespaces"
         return rehearsal._complaint(done) if done.code else ""
 

@@ -3,13 +3,13 @@
 import json
 from dataclasses import replace
 from typing import NamedTuple
+from unittest.mock import Mock, patch
 
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, shipped
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.machine import Machine
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import restarts, shipped
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import installed, survey
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import node_files
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inspection import Inspection
@@ -82,22 +82,6 @@ class Result(NamedTuple):
         )
 
 
-class Scratch(Machine):
-    """Its files are real, and nothing runs."""
-
-    fault = ""
-
-    def identities(self, component):
-        return []
-
-    def restart(self, component):
-        pass
-
-    def settle(self, *_):
-        if self.fault:
-            raise Refusal(self.fault)
-
-
 class Cluster:
     """Scratch roots with what `kubeadm init` makes of the rendered file, and the ConfigMaps to match."""
 
@@ -113,7 +97,10 @@ class Cluster:
                 model.cluster, as_first, Identity(name, tuple(facts.addresses)), "init"
             ).config
             files = survey.generate(
-                configs[name], {}, list(installed.PATHS) if host.control_plane else ["kubelet"]
+                Machine(),
+                configs[name],
+                {},
+                list(installed.PATHS) if host.control_plane else ["kubelet"],
             )
             record = replace(
                 facts.membership.record, adopted=adopted, written={} if adopted else files
@@ -129,15 +116,18 @@ class Cluster:
                 RECORD: record.text(),
             })  # fmt: skip
             shipped.write(self.tree(name), host.shipped)
-        self.maps = survey.generate_shared(configs["cp1"], proxy=True)
+        self.maps = survey.generate_shared(Machine(), configs["cp1"], proxy=True)
         self.view = Overview(
             nodes={n: Registered(f.addresses, n.startswith("cp")) for n, f in self.facts.items()},
             configmaps=ConfigMaps(self.maps),
             etcd=EtcdState(True, [EtcdMember(name) for name in model.cluster.control_plane]),
         )
 
+    def machine(self, name):
+        return Machine(str(self.folder / name))
+
     def tree(self, name):
-        return Tree(str(self.folder / name))
+        return self.machine(name).tree
 
     def write(self, name, files):
         write_tree(self.folder / name, files)
@@ -152,14 +142,14 @@ class Cluster:
 
     def _facts(self, host, down, offline):
         name, tree = host.name, self.tree(host.name)
-        named = sought.of(host).observe(tree, keep=False)
+        named = sought.of(host).observe(self.machine(name), keep=False)
         if name not in self.facts:
             return fresh(name, named=named)
         facts = self.facts[name]
         return replace(
             facts,
             membership=replace(facts.membership, record=read_record(tree)),
-            files=node_files(tree, PATCH_FOLDER),
+            files=node_files(self.machine(name), PATCH_FOLDER),
             named=replace(named, loaded=self.loaded.get(name, tree.read(keyring.PATH))),
             cluster=Overview("refused") if offline else self.view,
             api_fault="down" if name in down else "",
@@ -181,7 +171,7 @@ class Cluster:
             )
             draft = procedure.draft(site)
             for name, request in draft.surveys.items():
-                assert not request.serve(self.tree(name)).error
+                assert not request.serve(self.machine(name)).error
         assert not draft.surveys
         return Result(draft.plan, site.secrets())
 
@@ -189,9 +179,9 @@ class Cluster:
         """The nodes' own jobs. The ConfigMaps follow only the whole."""
         for step in result.restarts[:steps]:
             for name, request in step.jobs.items():
-                node = Scratch(str(self.folder / name))
-                node.fault = fault
-                job.start(request.job, request.record, node)
-                assert job.finish(node).state == ("stuck" if fault else "done")
+                settle = Mock(side_effect=Refusal(fault) if fault else None)
+                with patch.multiple(restarts, restart=Mock(), settle=settle):
+                    result = request.serve(self.machine(name))
+                assert result.state == ("stuck" if fault else "done")
         if steps is None:
             self.maps.update({name: texts.after for name, texts in result.configmaps.items()})

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import processes
+from ansible_collections.lockstep.kubeadm.plugins.module_utils import processes
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from scratch_cluster import Cluster
 

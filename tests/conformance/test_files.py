@@ -4,6 +4,7 @@ import base64
 
 import pytest
 import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import rehearsal, survey
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certificates import (
     Certificates,
@@ -173,6 +174,7 @@ def test_a_patch_gives_a_worker_just_what_kubeadm_would_make_of_its_own_settings
             f"kind: InitConfiguration\npatches: {{directory: {survey.PATCHES}}}\n",
         )
         text = survey.generate(
+            Machine(),
             patched.replace("patches:\n  directory: /etc/kubernetes/patches\n", ""),
             patch,
             ["kubelet"],
@@ -208,7 +210,7 @@ def test_the_rehearsal_reads_the_files_that_the_pod_will_have(programs, tmp_path
     ]  # fmt: skip
 
     def said(changes):
-        return rehearsal.static_pod(API, str(programs / API), flags, good | changes)
+        return rehearsal.static_pod(Machine(), API, str(programs / API), flags, good | changes)
 
     assert said({}) == ""
     assert "omitStages" in said({"/in/audit": yaml.dump(POLICY | {"omitStages": ["Nope"]})})

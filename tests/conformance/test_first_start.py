@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import named_files
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import first_start
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import rehearsal
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import create
@@ -28,12 +28,12 @@ def rehearse(version, programs, tmp_path, monkeypatch):
     """Gives each verdict. The kubelet and kube-proxy run only on nodes, so theirs is their file."""
     judge = rehearsal.verdict
 
-    def verdict(component, trial, binary):
-        verdicts[component] = trial["config"] or judge(component, trial, binary)
+    def verdict(machine, component, trial, binary):
+        verdicts[component] = trial["config"] or judge(machine, component, trial, binary)
         return "" if trial["config"] else verdicts[component]
 
     def ask(host, request):
-        return unpack(pack(unpack(pack(request)).serve(Tree(str(tmp_path)))))
+        return unpack(pack(unpack(pack(request)).serve(Machine(str(tmp_path)))))
 
     def perform(**variables):
         step, _init = steps(kubernetes_version=version, **variables)
@@ -43,9 +43,11 @@ def rehearse(version, programs, tmp_path, monkeypatch):
     verdicts = {}
     monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
     monkeypatch.setattr(rehearsal, "verdict", verdict)
-    monkeypatch.setattr(first_start.RehearseFirstStart, "_stored_images", lambda self: {})
+    monkeypatch.setattr(first_start.RehearseFirstStart, "_stored_images", lambda self, machine: {})
     monkeypatch.setattr(
-        first_start, "binary_in", lambda _, name, __: contextlib.nullcontext(str(programs / name))
+        first_start,
+        "binary_in",
+        lambda _machine, _image, name, _snapshotter: contextlib.nullcontext(str(programs / name)),
     )
     return perform
 

@@ -10,6 +10,7 @@ import re
 import mutations
 import pytest
 import yaml
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import rehearsal, sandbox
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes import schemas
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.version import (
@@ -60,7 +61,7 @@ def complaint(programs, component, file, pki):
         return done.stderr if done.returncode else ""
     if (flags := manifest_flags(programs, component, file, pki)) is None:
         return "kubeadm writes no manifest"
-    done = sandbox.start(component, str(programs / component), flags)
+    done = sandbox.start(Machine(), component, str(programs / component), flags)
     assert done, "this test needs network namespaces"
     return rehearsal._complaint(done) if done.code else ""
 
@@ -117,7 +118,7 @@ def test_the_rehearsal_finds_more_than_the_parser_and_writes_nothing(
             f"--audit-log-path={tmp_path}/audit.log",
             f"--audit-policy-file={pki}/policy.yaml",
         ]
-    said = rehearsal.static_pod(component, str(programs / component), flags + more)
+    said = rehearsal.static_pod(Machine(), component, str(programs / component), flags + more)
     assert says in said if says else said == ""
     assert not (tmp_path / "audit.log").exists()
 
@@ -138,7 +139,7 @@ def test_a_member_that_joined_etcd_is_rehearsed_without_its_peers(more, says, mo
         "--advertise-client-urls=http://192.0.2.12:2379",
         "--logger=zap",
     ]
-    said = rehearsal.static_pod("etcd", str(binaries.etcd()), flags + more)
+    said = rehearsal.static_pod(Machine(), "etcd", str(binaries.etcd()), flags + more)
     assert says in said if says else said == ""
 
 

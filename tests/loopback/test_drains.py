@@ -5,8 +5,8 @@ import os
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import drain, owners
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import evictions, usage
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import ADMIN_CONF
@@ -107,7 +107,7 @@ class Workloads:
         return {pod["metadata"]["name"] for pod in pods if "deletionTimestamp" in pod["metadata"]}
 
     def await_whole(self, timeout, settle, allowed=()):
-        owners.await_whole(self.api, [self.name], timeout, settle, allowed)
+        owners.await_whole(Machine(), self.api, [self.name], timeout, settle, allowed)
 
 
 @pytest.fixture
@@ -180,11 +180,13 @@ def test_a_budget_that_is_used_up_is_refused(own):
 def evict(own, server, plane, tmp_path, monkeypatch):
     """With the real kubectl. No kubelet ends the pods, so each drain runs out of time."""
     monkeypatch.setenv("PATH", f"{plane.programs}:{os.environ['PATH']}")
-    tree = Tree(str(write_tree(tmp_path, {ADMIN_CONF: server.admin_conf()})))
+    machine = Machine(str(write_tree(tmp_path, {ADMIN_CONF: server.admin_conf()})))
 
     def call(*may_stop):
         with pytest.raises(Refusal, match="cannot be drained") as refusal:
-            drain.evict(tree, own.api, [own.name], 1, [f"{own.name}/{name}" for name in may_stop])
+            drain.evict(
+                machine, own.api, [own.name], 1, [f"{own.name}/{name}" for name in may_stop]
+            )
         return refusal.value.fix
 
     return call
@@ -298,7 +300,7 @@ def test_a_volume_is_empty_if_it_has_no_file_at_any_depth(tmp_path):
     os.mkfifo(folder / "plumbing/pipe")
     (folder / "filled/sub/.file").touch()
     (folder / "linked/current").symlink_to("gone")
-    empty = evictions.ListEmptyVolumes().serve(Tree(str(tmp_path)))
+    empty = evictions.ListEmptyVolumes().serve(Machine(str(tmp_path)))
     assert sorted(empty) == ["1/plumbing", "1/unused"]
 
 
@@ -318,10 +320,10 @@ def test_a_stateful_set_that_lacks_a_member_is_refused(own):
 
 def test_nothing_is_evicted_with_no_controller_manager_unless_the_user_has_cordoned(own):
     with pytest.raises(Refusal, match="no controller manager has answered"):
-        drain.cordon(own.api, [own.name], 0)
+        drain.cordon(Machine(), own.api, [own.name], 0)
     drain.uncordon(own.api, [own.name])
     own.api.write("PATCH", f"/api/v1/nodes/{own.name}", {"spec": {"unschedulable": True}})
-    drain.cordon(own.api, [own.name], 0)
+    drain.cordon(Machine(), own.api, [own.name], 0)
 
 
 def test_a_drain_waits_for_the_successor_of_a_controller_manager_that_led(own, plane, server):
@@ -331,7 +333,7 @@ def test_a_drain_waits_for_the_successor_of_a_controller_manager_that_led(own, p
     flags = (f"--kubeconfig={server.admin}", "--controllers=nodelifecycle", "--secure-port=0")
     successor = plane.start("successor", plane.programs / MANAGER, *flags)
     try:
-        drain.cordon(own.api, [own.name], 120)
+        drain.cordon(Machine(), own.api, [own.name], 120)
         assert own.api.get(f"{leases}/{MANAGER}")["spec"]["holderIdentity"] != "gone"
     finally:
         successor.kill()
@@ -367,9 +369,8 @@ def test_a_pod_that_is_ready_too_early_begins_its_settling_anew(own, monkeypatch
         clock[0] += 1
         own.report("db-0", clock[0] not in unready)
 
-    monkeypatch.setattr(
-        owners, "time", type("Clock", (), {"monotonic": lambda: clock[0], "sleep": second})
-    )
+    monkeypatch.setattr(Machine, "monotonic", lambda _: clock[0])
+    monkeypatch.setattr(Machine, "sleep", lambda _, seconds: second(seconds))
     own.await_whole(60, 10)
     assert clock == [unready.stop + 10]
 
@@ -378,5 +379,5 @@ def test_an_api_in_use_is_known_with_the_version_that_removes_it(server):
     with connect(server.admin) as api:
         api.get(f"/apis/{BETA}/validatingadmissionpolicies")
         api.get("/api/v1/componentstatuses")
-        asked = list(usage.deprecated_apis("cp1", server.url, api.access))
+        asked = list(usage.deprecated_apis(Machine(), "cp1", server.url, api.access))
     assert asked == [usage.DeprecatedApi(f"{BETA}/validatingadmissionpolicies", "1.34", "cp1")]

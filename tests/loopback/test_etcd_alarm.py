@@ -8,9 +8,9 @@ import urllib.request
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.etcd_alarm import ClearNoSpace
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import Etcd
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import manifest
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from control_plane import free_port, until
@@ -50,7 +50,7 @@ def start(tmp_path):
 
     def answers():
         try:
-            return not Etcd(Tree(str(tmp_path))).members()[0].fault
+            return not Etcd(Machine(str(tmp_path))).members()[0].fault
         except Refusal:
             return False
 
@@ -72,19 +72,19 @@ def start(tmp_path):
 def test_a_full_etcd_has_an_alarm_which_is_cleared_only_under_a_quota_that_suffices(
     start, tmp_path
 ):
-    tree = Tree(str(tmp_path))
+    machine = Machine(str(tmp_path))
 
     def health():
-        return [(member.fault, member.alarm) for member in Etcd(tree).members()]
+        return [(member.fault, member.alarm) for member in Etcd(machine).members()]
 
     url = start(QUOTA)
     assert health() == [("", "")]
     until(lambda: not put(url), "etcd to be full")
     assert health() == [("", "NOSPACE")]
     with pytest.raises(Refusal, match="raise quota-backend-bytes further"):
-        ClearNoSpace(QUOTA // 2).serve(tree)
+        ClearNoSpace(QUOTA // 2).serve(machine)
 
     start(64 * QUOTA)
     assert not put(url)
-    ClearNoSpace(64 * QUOTA).serve(tree)
+    ClearNoSpace(64 * QUOTA).serve(machine)
     assert (health(), put(url)) == ([("", "")], True)

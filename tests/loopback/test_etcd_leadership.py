@@ -6,13 +6,13 @@ import subprocess
 import urllib.request
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, journal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, journal, restarts
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import (
     Job,
     RecordUpdate,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.watch import Watch
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import manifest
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from control_plane import free_port, until
@@ -21,11 +21,10 @@ from support import write_tree
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-class Unwatched(Machine):
+@pytest.fixture(autouse=True)
+def _unwatched(monkeypatch):
     """The members are no static pods."""
-
-    def settle(self, *_):
-        pass
+    monkeypatch.setattr(restarts, "settle", lambda *_: None)
 
 
 def leads(url):
@@ -69,7 +68,7 @@ def run_job(root, url, component):
         "kube-apiserver": f"- --etcd-servers={url}\n",
     }
     write_tree(root, {manifest(name): text for name, text in flags.items()})
-    machine = Unwatched(str(root))
+    machine = Machine(str(root))
     work = Job(id="1", actions=[], watches=[Watch(component, bystander=True)], watches_before=[], timeout=5, settle=0)  # fmt: skip
     job.start(work, RecordUpdate(), machine)
     result = job.finish(machine)

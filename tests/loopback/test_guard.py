@@ -4,9 +4,9 @@ import signal
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import lock, storage
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
     ADMIN_CONF,
     manifest,
@@ -34,9 +34,9 @@ def guard(server, plane, tmp_path):
         ADMIN_CONF: server.admin_conf(),
         manifest("kube-apiserver"): f"- --etcd-servers={plane.etcd}\n",
     }
-    tree = Tree(str(write_tree(tmp_path, files)))
+    machine = Machine(str(write_tree(tmp_path, files)))
     leader = guards.Leader("cp1", {"cp1": server.url}, lock.Claim("run", None, 60), 60)
-    return lambda patience: guards.InsistOnWhole(leader, (), patience).serve(tree)
+    return lambda patience: guards.InsistOnWhole(leader, (), patience).serve(machine)
 
 
 def test_a_server_is_not_ready_while_one_resource_hangs(guard, server, second_etcd):
@@ -74,4 +74,4 @@ def test_a_server_is_not_ready_if_it_answers_with_an_error(server):
     """It lets anyone ask for /readyz, and this user for nothing else."""
     with connect(server.kubeconfig("nobody")) as api:
         assert api.raw("/readyz") == b"ok"
-        assert "gave 403" in storage.fault_of(server.url, api.access)
+        assert "gave 403" in storage.fault_of(Machine(), server.url, api.access)

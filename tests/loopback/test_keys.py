@@ -6,17 +6,17 @@ import os
 from dataclasses import replace
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils import processes
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.charts import InstallChart
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.secrets import RewriteSecrets
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import etcd, lock
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.admin import Admin
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import (
     named,
-    processes,
     tokens,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
@@ -55,12 +55,14 @@ def servers(plane):
 
 
 @pytest.fixture
-def tree(servers, plane, tmp_path):
+def machine(servers, plane, tmp_path):
     files = {ADMIN_CONF: servers[1].admin_conf(), manifest(API): f"- --etcd-servers={plane.etcd}\n"}
-    return Tree(str(write_tree(tmp_path, files)))
+    return Machine(str(write_tree(tmp_path, files)))
 
 
-def test_secrets_are_rewritten_until_etcd_has_none_in_the_clear(servers, tree, plane, monkeypatch):
+def test_secrets_are_rewritten_until_etcd_has_none_in_the_clear(
+    servers, machine, plane, monkeypatch
+):
     monkeypatch.setattr(etcd, "_PAGE", 2)
     secrets = [
         {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": f"s{n}"}, "immutable": True}
@@ -68,9 +70,11 @@ def test_secrets_are_rewritten_until_etcd_has_none_in_the_clear(servers, tree, p
     ]
     servers[0].create(*secrets[:4])
     servers[1].create(secrets[4])
-    assert ReadStored(False, PREFIX).serve(tree).prefixes == {"secrets": ["", PREFIX]}
-    leader = guards.Leader("cp1", {}, lock.Claim("a", lock.observe(Admin(tree)).version, 60), 10)
-    assert RewriteSecrets(leader, [""]).serve(tree) == 4
+    assert ReadStored(False, PREFIX).serve(machine).prefixes == {"secrets": ["", PREFIX]}
+    leader = guards.Leader(
+        "cp1", {}, lock.Claim("a", lock.observe(machine, Admin(machine)).version, 60), 10
+    )
+    assert RewriteSecrets(leader, [""]).serve(machine) == 4
     raw = run(
         binaries.etcd().with_name("etcdctl"),
         f"--endpoints={plane.etcd}",
@@ -82,60 +86,65 @@ def test_secrets_are_rewritten_until_etcd_has_none_in_the_clear(servers, tree, p
     assert [base64.b64decode(e["value"])[: len(PREFIX)] for e in json.loads(raw.stdout)["kvs"]] == [
         PREFIX.encode()
     ] * 5
-    assert etcd.Etcd(tree).all_begin_with("secrets/", PREFIX)
-    assert not etcd.Etcd(tree).all_begin_with("secrets/", "k8s:enc:secretbox:v1:b:")
+    assert etcd.Etcd(machine).all_begin_with("secrets/", PREFIX)
+    assert not etcd.Etcd(machine).all_begin_with("secrets/", "k8s:enc:secretbox:v1:b:")
     assert (
-        ReadStored(True).serve(tree).prefixes.items()
+        ReadStored(True).serve(machine).prefixes.items()
         >= {"secrets": [PREFIX], "namespaces": [""]}.items()
     )
     with pytest.raises(Refusal, match="5 of the Secrets could not be rewritten"):
-        RewriteSecrets(leader, [PREFIX]).serve(tree)
+        RewriteSecrets(leader, [PREFIX]).serve(machine)
 
 
-def test_a_token_is_tried_on_each_server_and_keys_have_the_servers_own_ids(servers, tree, plane):
-    assert tokens.TakeToken().serve(tree) == ""
+def test_a_token_is_tried_on_each_server_and_keys_have_the_servers_own_ids(servers, machine, plane):
+    assert tokens.TakeToken().serve(machine) == ""
     servers[0].kubectl("-nkube-system", "create", "serviceaccount", "default")
-    urls, token = {server.name: server.url for server in servers}, tokens.TakeToken().serve(tree)
-    assert tokens.TryToken(token, urls).serve(tree) == {"clear": 200, "keyed": 200}
+    urls, token = {server.name: server.url for server in servers}, tokens.TakeToken().serve(machine)
+    assert tokens.TryToken(token, urls).serve(machine) == {"clear": 200, "keyed": 200}
     file = named.NamedFile("", text=(plane.folder / "serving.key").read_text())
-    assert [keys.signs for keys in tokens.keys_of(tree, urls).values()] == [
+    assert [keys.signs for keys in tokens.keys_of(machine, urls).values()] == [
         *credentials._key_ids([file])
     ] * 2
 
 
 def test_what_a_server_has_loaded_is_known_after_its_file_has_changed(
-    servers, tree, plane, monkeypatch
+    servers, machine, plane, monkeypatch
 ):
     (process,) = [p for p in processes.find(API) if p.pid == servers[1].process.pid]
     monkeypatch.setattr(processes, "find", lambda program: [process])
     sought, file = named.Sought({API: {}}, {API: {}}), plane.folder / "keys.yaml"
     first = file.read_text()
     assert parse_flags(process.argv)["service-account-issuer"] == ["test", "other"]
-    assert (named.newer_files(API, process), sought.observe(tree, keep=True).loaded) == ([], first)
-    write_tree(tree.root, {"elsewhere/keys.yaml": "other"})
-    moved = named.Sought({API: {}}, {API: {str(file): "/elsewhere/keys.yaml"}}).observe(tree, False)
+    assert (
+        named.newer_files(machine, API, process),
+        sought.observe(machine, keep=True).loaded,
+    ) == ([], first)
+    write_tree(machine.tree.root, {"elsewhere/keys.yaml": "other"})
+    moved = named.Sought({API: {}}, {API: {str(file): "/elsewhere/keys.yaml"}}).observe(
+        machine, False
+    )
     assert moved.with_moved({API: Instance("", API)})[API].newer_files == [str(file)]
     # As a copy that keeps its old time.
     file.write_text("changed")
     os.utime(file, (0, 0))
-    seen = sought.observe(tree, keep=True)
-    assert (named.newer_files(API, process), seen.loaded) == ([str(file)], first)
+    seen = sought.observe(machine, keep=True)
+    assert (named.newer_files(Machine(), API, process), seen.loaded) == ([str(file)], first)
     assert (
         seen.files[API][str(file)].text,
         seen.files[API][str(plane.folder / "serving.key")].text,
     ) == ("changed", None)
-    assert {own.text for own in sought.audit(tree).files[API].values()} == {None}
-    assert sought.observe(Tree(str(plane.folder)), keep=False).loaded is None
+    assert {own.text for own in sought.audit(machine).files[API].values()} == {None}
+    assert sought.observe(Machine(str(plane.folder)), keep=False).loaded is None
 
 
 def test_a_chart_is_pending_until_its_release_has_these_inputs(
-    servers, tree, tmp_path, monkeypatch
+    servers, machine, tmp_path, monkeypatch
 ):
     write_tree(
         tmp_path / "net",
         {"Chart.yaml": "apiVersion: v2\nname: net\nversion: 1.0.0", "templates/a.yaml": DAEMON_SET},
     )
-    api, path = Admin(tree), os.environ["PATH"]
+    api, path = Admin(machine), os.environ["PATH"]
 
     def loaded(own, chart=f"{tmp_path}/net"):
         model, out = (
@@ -153,10 +162,10 @@ def test_a_chart_is_pending_until_its_release_has_these_inputs(
     assert found(loaded("a", f"{tmp_path}/absent")[1]) == {("network-plugin", "net")}
     (first,), (same,), (other,) = (loaded(own)[0] for own in ("a", "a", "{{ b }}"))
     assert first.differences(api) == ["net/net"]
-    request = InstallChart(first.chart, 60, tree.real(ADMIN_CONF))
-    assert request.serve(tree)
+    request = InstallChart(first.chart, 60, machine.tree.real(ADMIN_CONF))
+    assert request.serve(machine)
     assert (same.differences(api), other.differences(api)) == (None, [])
-    replace(request, chart=other.chart).serve(tree)
+    replace(request, chart=other.chart).serve(machine)
     assert api.get(first.workloads[0].path)["metadata"]["annotations"]["own"].startswith("{{ b }} ")
     assert (
         run(

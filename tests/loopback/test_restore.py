@@ -17,11 +17,11 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
     restore,
     snapshot_timer,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.admin import Admin
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.client import fault_of
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import SNAPSHOTS, Etcd
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certificates import (
     Certificates,
 )
@@ -81,12 +81,12 @@ def server(plane):
 
 
 @pytest.fixture
-def tree(server, plane, tmp_path):
+def machine(server, plane, tmp_path):
     files = {
         ADMIN_CONF: server.admin_conf(),
         manifest("kube-apiserver"): f"- --etcd-servers={plane.etcd}\n",
     }
-    return Tree(str(write_tree(tmp_path, files)))
+    return Machine(str(write_tree(tmp_path, files)))
 
 
 def opened(path, ca="OUR CA"):
@@ -96,8 +96,8 @@ def opened(path, ca="OUR CA"):
     return backups.open_archive(backups.Source(str(path)), None, open_snapshot)
 
 
-def test_a_snapshot_is_read_as_etcd_serves_it(tree):
-    api = Admin(tree)
+def test_a_snapshot_is_read_as_etcd_serves_it(machine):
+    api = Admin(machine)
     for number in range(60):
         data = {"a": base64.b64encode(os.urandom(number * 300)).decode()}
         api.write("POST", SECRETS, {"metadata": {"name": f"s{number}"}, "data": data})
@@ -105,7 +105,7 @@ def test_a_snapshot_is_read_as_etcd_serves_it(tree):
         api.delete(f"{SECRETS}/s{number}")
         api.write("PATCH", f"{SECRETS}/s{number + 1}", {"data": {"b": "Yg=="}})
     api.write("POST", SECRETS, {"metadata": {"name": "s0"}})
-    etcd = Etcd(tree)
+    etcd = Etcd(machine)
     with open(etcd.snapshot(1), "rb") as file:
         read = [pair for pair in snapshot_file.current_values(file) if b"/secrets/" in pair[0]]
     served = [
@@ -115,8 +115,8 @@ def test_a_snapshot_is_read_as_etcd_serves_it(tree):
     assert len(served) == 42
 
 
-def test_a_key_is_known_by_its_secret_and_not_by_its_name(tree):
-    snapshot = opened(Etcd(tree).snapshot(1))
+def test_a_key_is_known_by_its_secret_and_not_by_its_name(machine):
+    snapshot = opened(machine.tree.real(Etcd(machine).snapshot(1)))
 
     def unreadable(ring):
         return {need.resource for need in keys.unmet_needs(snapshot, ring)}
@@ -127,8 +127,8 @@ def test_a_key_is_known_by_its_secret_and_not_by_its_name(tree):
         assert unreadable(keyring.read(encryption_file(**{resource: "b"}))) == {resource}
 
 
-def test_a_snapshot_is_sent_as_an_archive_if_it_is_whole_and_ours(tree):
-    path = Path(Etcd(tree).snapshot(1))
+def test_a_snapshot_is_sent_as_an_archive_if_it_is_whole_and_ours(machine):
+    path = Path(machine.tree.real(Etcd(machine).snapshot(1)))
     snapshot = opened(path)
     with snapshot.stream(None) as stream:
         assert archive.verify(stream)[0] == snapshot.index
@@ -139,8 +139,8 @@ def test_a_snapshot_is_sent_as_an_archive_if_it_is_whole_and_ours(tree):
         opened(path)
 
 
-def test_an_upgrades_snapshot_outlasts_the_timer_and_later_runs(tree, tmp_path):
-    way_back = Path(backup.SaveUpgradeSnapshot("1.33.4").serve(tree))
+def test_an_upgrades_snapshot_outlasts_the_timer_and_later_runs(machine, tmp_path):
+    way_back = Path(machine.tree.real(backup.SaveUpgradeSnapshot("1.33.4").serve(machine)))
     assert opened(way_back).index.made == pytest.approx(way_back.stat().st_mtime, abs=10)
     # As if it were the oldest.
     way_back = way_back.rename(
@@ -149,16 +149,16 @@ def test_an_upgrades_snapshot_outlasts_the_timer_and_later_runs(tree, tmp_path):
     shutil.copy(way_back, way_back.with_name("etcd-20210101T000000Z.db"))
 
     (tmp_path / "timer.pyz").write_bytes(snapshot_timer.program())
-    script = "from lockstep.kube.etcd import *; print(Etcd(Tree(sys.argv[1])).snapshot(1))"
+    script = "from lockstep.kube.etcd import *; print(Etcd(Machine(sys.argv[1])).snapshot(1))"
     with_program = f"import sys; sys.path.insert(0, '{tmp_path}/timer.pyz'); {script}"
-    timers = Path(run(sys.executable, "-I", "-c", with_program, tree.root).stdout.strip())
-    second_attempt = Path(backup.SaveUpgradeSnapshot("1.33.4").serve(tree))
-    assert set(tree.names(SNAPSHOTS)) == {way_back.name, timers.name, second_attempt.name}
+    timers = Path(run(sys.executable, "-I", "-c", with_program, machine.tree.root).stdout.strip())
+    second_attempt = Path(machine.tree.real(backup.SaveUpgradeSnapshot("1.33.4").serve(machine)))
+    assert set(machine.tree.names(SNAPSHOTS)) == {way_back.name, timers.name, second_attempt.name}
 
     for version in ("1.33.5", "1.34.3"):
-        backup.SaveUpgradeSnapshot(version).serve(tree)
+        backup.SaveUpgradeSnapshot(version).serve(machine)
     assert way_back.exists()
-    backup.SaveUpgradeSnapshot("1.35.0").serve(tree)
+    backup.SaveUpgradeSnapshot("1.35.0").serve(machine)
     assert (way_back.exists(), second_attempt.exists()) == (False, False)
 
 
@@ -170,20 +170,20 @@ def test_a_member_is_found_on_any_port(plane, tmp_path):
         f"--initial-cluster=live={peers}", f"--listen-client-urls={clients}",
         f"--advertise-client-urls={clients}",
     )  # fmt: skip
-    until(lambda: not fault_of(f"{clients}/health"), "etcd")
+    until(lambda: not fault_of(Machine(), f"{clients}/health"), "etcd")
     with socket.create_server(("127.0.0.1", 0)) as left_out:
         url = f"https://127.0.0.1:{left_out.getsockname()[1]}"
         files = {
             manifest("kube-apiserver"): f"- --etcd-servers={clients}\n",
             manifest("etcd"): f"- --initial-advertise-peer-urls={url}\n",
         }
-        tree = Tree(str(write_tree(tmp_path, files)))
+        machine = Machine(str(write_tree(tmp_path, files)))
         search = restore.FindListening({"cp9": "127.0.0.1"}, [])
-        assert search.serve(tree) == {url: "cp9", peers: "live"}
+        assert search.serve(machine) == {url: "cp9", peers: "live"}
 
 
-def test_secrets_of_the_largest_size_are_read(tree):
-    api = Admin(tree)
+def test_secrets_of_the_largest_size_are_read(machine):
+    api = Admin(machine)
     data = {"a": base64.b64encode(bytes(1 << 20)).decode()}
     for number in range(100):
         api.write("POST", SECRETS, {"metadata": {"name": f"large{number}"}, "data": data})
@@ -191,7 +191,7 @@ def test_secrets_of_the_largest_size_are_read(tree):
 
     # One that the API server has no key for, before all the others.
     damaged = {"key": b"/registry/secrets/a/a", "value": b"k8s:enc:secretbox:v1:lost:"}
-    Etcd(tree)._call(
+    Etcd(machine)._call(
         "kv/put", **{name: base64.b64encode(v).decode() for name, v in damaged.items()}
     )
     with pytest.raises(Refusal, match=r"cannot be read.*secrets/a/a"):

@@ -9,6 +9,7 @@ import subprocess
 import tarfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import yaml
@@ -16,6 +17,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils import archive
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import backup, restore
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certificates import (
     Certificates,
 )
@@ -149,7 +151,7 @@ def test_files_that_other_files_name_are_packed_and_a_nodes_own_are_not(tmp_path
         "run", INDEX, False, ["/etc/api/admission.yaml", f"{PKI}/apiserver.key"],
         {"/etc/api": "/srv/api", PKI: PKI}, ["/etc/api/hook.key"], "/patches", "ours.yaml",
     )  # fmt: skip
-    request.serve(Tree(str(write_tree(tmp_path, files))))
+    request.serve(Machine(str(write_tree(tmp_path, files))))
     path = tmp_path / "var/lib/lockstep/backup/run/archive"
     index, keys = archive.verify(io.BytesIO(path.read_bytes()))
     assert set(files) - set(index.files) == {
@@ -159,9 +161,9 @@ def test_files_that_other_files_name_are_packed_and_a_nodes_own_are_not(tmp_path
         "/patches/ours.yaml",
     }
     assert keys == {"/srv/api/hook.key": b"\xff\x00"}
-    assert {name: data.read() for name, data in archive.contents(path)}[
-        "files/srv/api/hook.key"
-    ] == b"\xff\x00"
+    assert {
+        name: data.read() for name, data in archive.contents(io.BytesIO(Path(path).read_bytes()))
+    }["files/srv/api/hook.key"] == b"\xff\x00"
 
 
 def test_keys_are_replaced_and_kept_and_other_files_only_filled_in(tmp_path):

@@ -15,8 +15,8 @@ import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import archive
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import restore
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
@@ -220,14 +220,15 @@ def test_an_archive_of_an_earlier_release_reaches_the_nodes_whole(tmp_path, path
     stages = {host: restore.Stage(backup.index, "/etcd", None, "") for host in ("cp1", "cp2")}
 
     def send(host, request):
-        tree = Tree(str(tmp_path / host))
+        machine = Machine(str(tmp_path / host))
+        tree = machine.tree
         request = unpack(pack(request))
         if isinstance(request, restore.Stage):
             # etcd's image is only on real nodes.
-            request._extract(tree, tree.real("/etcd.db"))
+            request._extract(tree, "/etcd.db")
             restore.put_files(tree, request.index, "/kept")
         else:
-            request.serve(tree)
+            request.serve(machine)
 
     Prepare(backup, stages, {}).perform(Run(Plan("restore"), send, vault=VAULT))
     for host in stages:

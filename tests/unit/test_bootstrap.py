@@ -1,13 +1,12 @@
 """A failed kubeadm init is taken back with kubeadm reset, which must not cost the user's own files."""
 
-import contextlib
 import os
 import shutil
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import bootstrap, removal
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import diagnosis, membership
 from support import write_tree
 
@@ -23,14 +22,8 @@ class Host:
         (root / "bin").mkdir()
         self.program("systemctl", "exit 0")
         monkeypatch.setenv("PATH", f"{root}/bin:{os.environ['PATH']}")
-        for name in ("FOLDER", "RECORD", "STATE_FOLDER", "_BEFORE"):
-            monkeypatch.setattr(bootstrap, name, f"{root}{getattr(bootstrap, name)}")
-        monkeypatch.setattr(membership, "SHIPPED", f"{root}{membership.SHIPPED}")
-        monkeypatch.setattr(bootstrap, "_only_attempt", lambda: contextlib.nullcontext(0))
-        monkeypatch.setattr(bootstrap, "_in_use", lambda tree: False)
-        monkeypatch.setattr(bootstrap.pod_range, "forget", lambda: None)
         monkeypatch.setattr(bootstrap.Bootstrap, "_attempt", self._fail)
-        monkeypatch.setattr(diagnosis, "explain", lambda since: "")
+        monkeypatch.setattr(diagnosis, "explain", lambda machine, since: "")
         monkeypatch.setattr(removal, "reset", self._reset)
 
     def _fail(self, *_):
@@ -56,7 +49,7 @@ class Host:
     def init(self):
         request = bootstrap.Bootstrap(membership.Record(mode="init"), "k.yaml", "", None, [], 1)
         with pytest.raises(Refusal) as refusal:
-            request.serve(Tree(str(self.root)))
+            request.serve(Machine(str(self.root)))
         return str(refusal.value)
 
 
@@ -95,7 +88,9 @@ def test_no_reset_while_the_kubelet_cannot_be_stopped(host):
 def test_a_key_behind_a_link_comes_back_and_no_copy_stays(host, linked):
     host.key.chmod(0o400)
     (host.root / linked).rename(host.root / "disk")
-    (host.root / linked).symlink_to(host.root / "disk")
+    (host.root / linked).symlink_to(
+        os.path.relpath(host.root / "disk", (host.root / linked).parent)
+    )
     assert "has been taken back" in host.init()
     assert host.key.read_text() == "the user's own"
     assert host.key.stat().st_mode & 0o777 == 0o400

@@ -7,9 +7,9 @@ import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import certificates as actions
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.endpoint import pointed
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certificates import (
     AUTHORITIES,
     ISSUED,
@@ -256,7 +256,7 @@ def test_a_kubelet_with_its_pair_in_its_kubeconfig_gets_the_new_one(tmp_path, ro
     text = "users:\n- user:\n    client-certificate-data: b2xk\n    client-key-data: b2xk\n"
     write_tree(tmp_path, {KUBELET_CONF: text} | ({KUBELET_CLIENT: "old"} if rotates else {}))
     pair = [encoded("certificate\n"), encoded("key\n")]
-    written = {a.path: a.text for a in actions.GiveKubeletPair(pair).bound(Tree(str(tmp_path)))}
+    written = {a.path: a.text for a in actions.GiveKubeletPair(pair).bound(Machine(str(tmp_path)))}
     user = yaml.safe_load(written.pop(KUBELET_CONF))["users"][0]["user"]
     if rotates:
         assert user == dict.fromkeys(("client-certificate", "client-key"), KUBELET_CLIENT)

@@ -8,11 +8,12 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, machine
+from ansible_collections.lockstep.kubeadm.plugins.module_utils import processes
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, restarts
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade import KubeadmUpgrade
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.watch import Watch
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import processes
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.action import (
     Action,
     Unreachable,
@@ -27,7 +28,7 @@ def node(tmp_path, monkeypatch):
     write_tree(tmp_path, {"/bin/kubeadm": script, "/run/lockstep/upgrade.lock": ""})
     (tmp_path / "bin/kubeadm").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    return machine.Machine(str(tmp_path))
+    return Machine(str(tmp_path))
 
 
 def test_a_kubeadm_that_has_stopped_is_killed(node, tmp_path):
@@ -43,7 +44,7 @@ def test_a_lock_that_is_never_released_is_named(node, tmp_path, monkeypatch):
     for name, work in (("upgrade.lock", upgrade.apply), ("change.lock", job.finish)):
         with (tmp_path / "run/lockstep" / name).open("w") as held:
             fcntl.flock(held, fcntl.LOCK_EX)
-            with pytest.raises(Refusal, match=f"(?s)has not ended.*{name}"):
+            with pytest.raises(Refusal, match=f"(?s)is still at work.*{name}"):
                 work(node)
 
 
@@ -67,10 +68,10 @@ def test_an_api_server_is_ended_only_if_its_etcd_does_not_return(monkeypatch, ha
             return [processes.Process(server.pid, name, [name], 0)] if there else []
 
         monkeypatch.setattr(processes, "find", find)
-        monkeypatch.setattr(machine, "_ETCD_RETURNS", 0)
+        monkeypatch.setattr(restarts, "_ETCD_RETURNS", 0)
         # Neither has these flags, so neither is well.
         watches = [Watch(name, flags=["--new"]) for name in ("etcd", "kube-apiserver")]
         with pytest.raises(Refusal):
-            machine.Machine().settle(watches, (), 0, 1, 0)
+            restarts.settle(Machine(), watches, (), 0, 1, 0)
         assert (server.poll() is not None) == ended
         server.kill()

@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import confinement
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.confinement import (
     Confinement,
@@ -159,7 +159,7 @@ def fixes(model, code, **more):
 def test_selinux_now_or_at_the_next_boot(tmp_path, now, setting, warned):
     files = {confinement.SELINUX: f"# SELINUX=enforcing\nSELINUX={setting}\n"}
     files |= {"/sys/fs/selinux/enforce": now} if now else {}
-    found = replace(confinement.observe(Tree(str(write_tree(tmp_path, files)))), zones=())
+    found = replace(confinement.observe(Machine(str(write_tree(tmp_path, files)))), zones=())
     assert len(fixes(inventory(), "host-selinux", **vars(found))) == warned
 
 

@@ -12,16 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, journal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, journal, restarts
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import (
     Job,
     RecordUpdate,
     Restart,
     WriteFile,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
     RECORD,
     Record,
@@ -54,12 +54,18 @@ class Node(Machine):
 
     def restart(self, component):
         self.hook()
-        self.running.write_text(json.dumps(files(self.root)))
+        self.running.write_text(json.dumps(files(self.tree.root)))
 
     def settle(self, *_):
         self.hook()
         if not self.takes_new and json.loads(self.running.read_text()) == NEW:
             raise Refusal("It keeps exiting.")
+
+
+@pytest.fixture(autouse=True)
+def _stand_ins(monkeypatch):
+    monkeypatch.setattr(restarts, "restart", lambda node, component: node.restart(component))
+    monkeypatch.setattr(restarts, "settle", lambda node, *arguments: node.settle(*arguments))
 
 
 def prepared(root):
@@ -158,7 +164,7 @@ def test_a_job_ends_well_only_when_what_exits_with_the_api_is_back(tmp_path, bac
     class WithScheduler(Node):
         def settle(self, watches, *_):
             watched = [watch.component for watch in watches]
-            if "kube-scheduler" in watched and files(self.root) not in back_with:
+            if "kube-scheduler" in watched and files(self.tree.root) not in back_with:
                 raise Refusal("kube-scheduler has no new process")
 
     node = WithScheduler(prepared(tmp_path))

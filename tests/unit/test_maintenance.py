@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards, reboot
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.evictions import (
     Eviction,
     ListEmptyVolumes,
@@ -113,7 +113,7 @@ def test_a_sysctl_that_a_boot_has_lost_is_named(tmp_path):
     values = {"/proc/sys/vm/max_map_count": "65530\n", "/proc/sys/vm/swappiness": "1\n"}
     wanted = {"vm.max_map_count": {"min": "262144"}, "vm.swappiness": "1"}
     with pytest.raises(Refusal) as refusal:
-        reboot.ProveBoot(wanted, [], [], 0, 0, 0).serve(Tree(str(write_tree(tmp_path, values))))
+        reboot.ProveBoot(wanted, [], [], 0, 0, 0).serve(Machine(str(write_tree(tmp_path, values))))
     assert "vm.max_map_count is 65530" in refusal.value.cause
     assert "swappiness" not in refusal.value.cause
 
@@ -165,7 +165,7 @@ def test_no_reboot_is_needed_only_if_the_host_can_tell(
         write_tree(root, {"/bin/needs-restarting": f"#!/bin/sh\nexit {hint}\n"})
         (root / "bin/needs-restarting").chmod(0o755)
     monkeypatch.setenv("PATH", str(root / "bin"))
-    assert reboot.ReadBoot(ask_if_due=True).serve(Tree(str(root))).due is due
+    assert reboot.ReadBoot(ask_if_due=True).serve(Machine(str(root))).due is due
 
 
 CACHE = Eviction("w2", "cache-1", "1", "Deployment", "a/cache", volumes=["data"])

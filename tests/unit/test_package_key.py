@@ -6,6 +6,7 @@ import math
 import threading
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.packages import ensure, openpgp
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.packages.repository import (
     fetch_key,
@@ -60,18 +61,22 @@ def served(tmp_path):
 
 
 def test_a_finished_minor_gets_a_later_minors_copy_and_keeps_its_own(served):
-    text = fetch_key(served({32: EXPIRED, 33: EXPIRED, 35: RENEWED}), {})
-    assert (text, is_due(EXPIRED), is_due(text)) == (RENEWED + EXPIRED, True, False)
+    text = fetch_key(Machine(), served({32: EXPIRED, 33: EXPIRED, 35: RENEWED}), {})
+    assert (text, is_due(Machine(), EXPIRED), is_due(Machine(), text)) == (
+        RENEWED + EXPIRED,
+        True,
+        False,
+    )
     assert served.asked[-1] == ("/v1.35/Release.key", True)
 
 
 @pytest.mark.parametrize("copy", [OTHER, RENEWED + OTHER, "<html>"], ids=["other", "more", "none"])
 def test_only_a_copy_of_the_same_key_is_taken(served, copy):
-    assert renewed(EXPIRED, served({32: copy, 33: copy}), {}) == EXPIRED
+    assert renewed(Machine(), EXPIRED, served({32: copy, 33: copy}), {}) == EXPIRED
 
 
 def test_nothing_is_fetched_for_a_key_that_lasts(served):
-    assert renewed(RENEWED + EXPIRED, served({32: RENEWED}), {}) == RENEWED + EXPIRED
+    assert renewed(Machine(), RENEWED + EXPIRED, served({32: RENEWED}), {}) == RENEWED + EXPIRED
     assert served.asked == []
 
 

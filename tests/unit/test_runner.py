@@ -1,6 +1,7 @@
 """What follows a fault, with stand-ins for the nodes: the lab cannot make a node fail on cue."""
 
 import hashlib
+import io
 import re
 import threading
 from dataclasses import replace
@@ -263,7 +264,7 @@ def test_a_lock_is_taken_over_only_from_a_process_that_has_ended_on_this_control
 def test_a_snapshot_that_was_cut_short_is_not_intact(tmp_path, lost, good):
     data = b"x" * 3000 + hashlib.sha256(b"x" * 3000).digest()
     (tmp_path / "db").write_bytes(data[: max(len(data) - lost, 0)])
-    assert etcd.intact(str(tmp_path / "db")) == good
+    assert bool(etcd.verified_digest(io.BytesIO((tmp_path / "db").read_bytes()))) == good
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.containerd import (
     CONFIG,
     PROXY_VALUES,
@@ -159,4 +160,4 @@ def test_containerd_is_asked_with_the_command_that_reads_an_older_format(
     program.write_text('#!/bin/sh\necho "$@"\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert effective(None, version) == f"config {verb}\n"
+    assert effective(Machine(), None, version) == f"config {verb}\n"

@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import (
     containers,
     installed,
@@ -18,7 +19,7 @@ START = "[Service]\nExecStart=/usr/bin/kubelet $A --b=${B}\n"
 
 
 def next_words(folder, files):
-    return services.command_line(Tree(str(write_tree(folder, files))), "kubelet", ()).get("next")
+    return services.command_line(Machine(str(write_tree(folder, files))), "kubelet", ()).get("next")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_a_container_that_containerd_does_not_list_is_an_orphan(
     write_tree(tmp_path, files)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr(containers.time, "sleep", lambda seconds: None)
-    assert containers.orphans(Tree(str(tmp_path)), str(tmp_path / "socket")) == orphans
+    assert containers.orphans(Machine(str(tmp_path)), str(tmp_path / "socket")) == orphans
 
 
 def test_the_drop_ins_of_a_folder_that_the_kubelet_is_about_to_get_are_read(tmp_path):

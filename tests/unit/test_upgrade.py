@@ -22,9 +22,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade imp
     Install,
     KubeadmUpgrade,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import (
     NodeFiles,
     System,
@@ -371,8 +371,8 @@ def test_a_change_of_images_that_was_cut_off_is_finished():
 def test_what_goes_onto_one_disk_adds_up(tmp_path):
     most = (shutil.disk_usage(tmp_path).free >> 20) * 2 // 3
     one, other = (str(tmp_path / "not/made"), most), (str(tmp_path), most)
-    assert not found(supplies.lack_of_room([one]))
-    assert found(supplies.lack_of_room([one, other])) == {(BLOCKED, "disk")}
+    assert not found(supplies.lack_of_room(Machine().tree, [one]))
+    assert found(supplies.lack_of_room(Machine().tree, [one, other])) == {(BLOCKED, "disk")}
 
 
 def test_with_present_it_goes_as_far_as_the_binaries_do():
@@ -409,8 +409,8 @@ def test_a_new_flag_of_the_kubelet_brings_back_none_that_kubeadm_has_dropped_sin
     facts["cp1"] = replace(facts["cp1"], files=replace(facts["cp1"].files, kubelet_flags=before))
     plan = planned(facts, "1.33.4", extra_args={"kubelet": {"v": "2"}})
     job = next(step for step in batches(plan) if step.drain).jobs["cp1"].job
-    tree = Tree(str(write_tree(tmp_path, {path: line("--v=1 --root-dir /k")})))
-    bound = [b for a in job.actions if not isinstance(a, Install) for b in a.bound(tree)]
+    machine = Machine(str(write_tree(tmp_path, {path: line("--v=1 --root-dir /k")})))
+    bound = [b for a in job.actions if not isinstance(a, Install) for b in a.bound(machine)]
     written = [b.after for b in bound if type(b) is WriteFile and b.path == path]
     assert written == [line("--root-dir /k --v=2")]
 
