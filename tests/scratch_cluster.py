@@ -48,7 +48,13 @@ UNIT = f"[Service]\nEnvironmentFile=-{FLAGS}\nEnvironmentFile=-/etc/default/kube
 
 
 CA = pki.issue("CN=kubernetes")
-PKI = {"ca.crt": CA.pem, "front-proxy-ca.crt": CA.pem, "sa.key": CA.key, "sa.pub": CA.pem}
+PKI = {
+    "ca.crt": CA.pem,
+    "ca.key": CA.key,
+    "front-proxy-ca.crt": CA.pem,
+    "sa.key": CA.key,
+    "sa.pub": CA.pem,
+}
 
 
 class Result(NamedTuple):
@@ -181,7 +187,7 @@ class Cluster:
             for name, request in step.jobs.items():
                 settle = Mock(side_effect=Refusal(fault) if fault else None)
                 with patch.multiple(restarts, restart=Mock(), settle=settle):
-                    result = request.serve(self.machine(name))
-                assert result.state == ("stuck" if fault else "done")
+                    ended = request.serve(self.machine(name))
+                assert ended.state == ("stuck" if fault else "done")
         if steps is None:
             self.maps.update({name: texts.after for name, texts in result.configmaps.items()})

@@ -174,6 +174,14 @@ class Disk:
         except (FileNotFoundError, NotADirectoryError):
             return []
 
+    def files_below(self, folder: str, depth: int = 8) -> list[str]:
+        """The regular files in a folder and in its folders, sorted."""
+        found = []
+        for name in self.names(folder) if depth else ():
+            path = f"{folder}/{name}"
+            found += [path] if self.is_file(path) else self.files_below(path, depth - 1)
+        return found
+
     def glob(self, pattern: str) -> list[str]:
         """The paths that match, as in a shell."""
         paths = [""]

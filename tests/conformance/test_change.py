@@ -386,7 +386,7 @@ def test_with_an_external_ca_only_the_signing_flags_differ_and_no_kubeconfig_is_
     certs = ["kubeadm", "init", "phase", "certs", "ca", f"--cert-dir={pki}"]
     subprocess.run([*certs, f"--kubernetes-version={version}"], check=True, capture_output=True)
     (pki / "ca.key").unlink()
-    running.write("cp1", {f"{pki}/{name}": text for name, text in PKI.items()})
+    running.write("cp1", {f"{pki}/{name}": text for name, text in PKI.items() if name != "ca.key"})
     for flag, file in (("cert", "ca.crt"), ("key", "ca.key")):
         option = f"--cluster-signing-{flag}-file="
         running.edit(

@@ -161,10 +161,10 @@ def test_a_chart_is_pending_until_its_release_has_these_inputs(
     monkeypatch.setenv("HOME", str(tmp_path))
     assert found(loaded("a", f"{tmp_path}/absent")[1]) == {("network-plugin", "net")}
     (first,), (same,), (other,) = (loaded(own)[0] for own in ("a", "a", "{{ b }}"))
-    assert first.differences(api) == ["net/net"]
+    assert first.differences(machine, api) == ["net/net"]
     request = InstallChart(first.chart, 60, machine.tree.real(ADMIN_CONF))
     assert request.serve(machine)
-    assert (same.differences(api), other.differences(api)) == (None, [])
+    assert (same.differences(machine, api), other.differences(machine, api)) == (None, [])
     replace(request, chart=other.chart).serve(machine)
     assert api.get(first.workloads[0].path)["metadata"]["annotations"]["own"].startswith("{{ b }} ")
     assert (
@@ -179,4 +179,4 @@ def test_a_chart_is_pending_until_its_release_has_these_inputs(
         ).returncode
         == 0
     )
-    assert other.differences(api) == []
+    assert other.differences(machine, api) == []

@@ -106,7 +106,7 @@ def test_a_snapshot_is_read_as_etcd_serves_it(machine):
         api.write("PATCH", f"{SECRETS}/s{number + 1}", {"data": {"b": "Yg=="}})
     api.write("POST", SECRETS, {"metadata": {"name": "s0"}})
     etcd = Etcd(machine)
-    with open(etcd.snapshot(1), "rb") as file:
+    with machine.tree.open(etcd.snapshot(1)) as file:
         read = [pair for pair in snapshot_file.current_values(file) if b"/secrets/" in pair[0]]
     served = [
         (f"/registry/secrets/{path}".encode(), value) for path, value in etcd.values("secrets/")

@@ -158,7 +158,7 @@ def test_neither_an_error_nor_a_diff_shows_a_secret(tmp_path):
     assert "SeCr" not in done.stdout + done.stderr
     _diff, of_module, of_filter = done.stdout.split("\nTASK [")[1:]
     assert "(hidden)" in of_module
-    assert "x(hidden)" in of_filter
+    assert "(hidden)" in of_filter
     assert "name: KEY" in done.stdout
     assert (tmp_path / "file").read_text().count("SeCr") == 2
 

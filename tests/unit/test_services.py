@@ -81,7 +81,7 @@ def test_a_container_that_containerd_does_not_list_is_an_orphan(
     }
     write_tree(tmp_path, files)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.setattr(containers.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr(Machine, "sleep", lambda _, seconds: None)
     assert containers.orphans(Machine(str(tmp_path)), str(tmp_path / "socket")) == orphans
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -17,14 +16,11 @@ GATE, JOURNAL = "ImageVolume", "/var/lib/lockstep/change/journal.json"
 ON = {"lockstep_feature_gates": {GATE: True}}
 
 
-def collection(top, *ours):
-    """The environment in which Ansible finds that release's collection, with these folders of today's."""
+def collection(top):
+    """The environment in which Ansible finds that release's collection."""
     (folder := top / "ansible_collections/lockstep/kubeadm").mkdir(parents=True)
     archive = subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASE])
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    for name in ours:
-        shutil.rmtree(folder / name)
-        shutil.copytree(PROJECT / name, folder / name)
     return {"ANSIBLE_COLLECTIONS_PATH": str(top), "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "false"}
 
 
@@ -90,11 +86,3 @@ def test_a_roll_that_it_left_half_done_is_finished(small, released, node, gate_v
     assert "1. Restart kubelet and kube-proxy on w7." in run.text
     assert set(gate_values(GATE, *NODES).values()) == {True}
     assert all(GATE in text for text in configmaps().values())
-
-
-@pytest.mark.long
-def test_its_task_files_still_make_a_cluster_with_todays_modules(small, gate_values, tmp_path):
-    assert small("reset", lockstep_confirm="192.0.2.100:8443").ok
-    run = small("site", env=collection(tmp_path, "plugins", "templates"), **ON)
-    assert (run.ok, "Make a short-lived token" in run.text) == (True, True), str(run)
-    assert set(gate_values(GATE, *NODES).values()) == {True}

@@ -10,6 +10,7 @@ from ..kube.client import NODES, SYSTEM, Api, ApiError
 from ..machine import Machine
 from ..messages import Message, Object, Request
 from ..observe import containerd
+from ..observe.evictions import SAFE_TO_EVICT
 from ..observe.overview import PROVED, UNPROVED
 from ..observe.workloads import complaint, is_ready
 
@@ -52,7 +53,12 @@ def _pod(node: str, image: str) -> Object:
         },
     }
     return {
-        "metadata": {"generateName": "lockstep-probe-", "labels": {_LABEL: "network"}},
+        "metadata": {
+            "generateName": "lockstep-probe-",
+            "labels": {_LABEL: "network"},
+            # So that one which a killed run has left stops no drain.
+            "annotations": {SAFE_TO_EVICT: "true"},
+        },
         "spec": {
             "nodeName": node,
             "containers": [container],

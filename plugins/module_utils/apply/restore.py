@@ -136,13 +136,12 @@ def _insist_on_room(tree: Tree, folder: str, size: int) -> None:
         raise Refusal(cause, "make room there")
 
 
-def _size(tree: Tree, path: str) -> int:
-    """Return the bytes in a file, or in all files below a folder."""
-    if tree.is_folder(path):
-        return sum(_size(tree, f"{path}/{name}") for name in tree.names(path))
-    with contextlib.suppress(FileNotFoundError):  # etcd is at work there.
-        return tree.status(path).st_size
-    return 0
+def _size(tree: Tree, folder: str) -> int:
+    size = 0
+    for path in tree.files_below(folder):
+        with contextlib.suppress(FileNotFoundError):  # etcd is at work there.
+            size += tree.status(path).st_size
+    return size
 
 
 def _members(tree: Tree) -> Iterator[tuple[str, IO[bytes]]]:
@@ -180,7 +179,7 @@ class Stage(Request[None]):
             tree.make_folder(data, private=True)
             tree.make_folder(staged, private=True)
             self._extract(tree, snapshot)
-            _insist_on_room(tree, data, 2 * _size(tree, snapshot))
+            _insist_on_room(tree, data, 2 * tree.status(snapshot).st_size)
             if tree.status(data).st_dev != tree.status(STATE_FOLDER).st_dev:
                 _insist_on_room(tree, STATE_FOLDER, _size(tree, f"{data}/member"))
             image = re.search(r"""(?m)^[ -]+image: ["']?([^\s"']+)""", _read_manifest(tree, ETCD))

@@ -13,6 +13,7 @@ from ..kube.admin import Admin
 from ..kube.client import SYSTEM, Api
 from ..machine import Machine
 from ..messages import Request
+from ..observe.tokens import JOIN_DESCRIPTION
 
 SECRETS = f"{SYSTEM}/secrets"
 
@@ -73,7 +74,7 @@ class MakeToken(Request[str]):
         fields = {
             "token-id": name,
             "token-secret": secret,
-            "description": "Lockstep, for one run",
+            "description": JOIN_DESCRIPTION,
             "expiration": time.strftime("%Y-%m-%dT%H:%M:%SZ", expiry),
             "usage-bootstrap-authentication": "true",
             "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
@@ -98,7 +99,8 @@ class DeleteToken(Request[None]):
 
     def serve(self, machine: Machine) -> None:
         api = Admin(machine)
-        api.delete(f"{SECRETS}/bootstrap-token-{self.name}")
         # There is one kubeadm-certs, and it belongs to the run that has had the lock last.
         if self.certificates and lock.is_ours(machine, api, self.claim):
             _withdraw_certificates(api)
+        # Last, since it tells the next run that something is left.
+        api.delete(f"{SECRETS}/bootstrap-token-{self.name}")

@@ -86,6 +86,7 @@ class Inspection(Message):
     # The manifests that the cluster does not have as they are, with the objects that differ.
     manifests: Mapping[str, Sequence[str]] = field(default_factory=dict)
     workloads: Sequence[Unwell] = ()
+    join_tokens: Sequence[str] = ()
     # These three are read only if they are asked for.
     stored: Stored = field(default_factory=lambda: Stored(error="it was not asked"))
     token_keys: Mapping[str, tokens.TokenKeys] = field(default_factory=dict)
@@ -112,6 +113,7 @@ class Inspect(Request[Inspection]):
             proxy_refusal(machine),
             {name: objects for name, objects in differences.items() if objects is not None},
             list(unwell(api, self.workloads, set(self.nodes))),
+            tokens.of_joins(api),
             token_keys=tokens.keys_of(machine, self.signers),
             signing_requests=signing.pending(api) if self.signing_requests else (),
         )

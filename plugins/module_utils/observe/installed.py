@@ -52,15 +52,6 @@ def unit_files(tree: Tree, program: str = "kubelet") -> list[str]:
     return [paths[name] for name in sorted(paths)]
 
 
-def _below(tree: Tree, folder: str, depth: int = 8) -> list[str]:
-    paths = [f"{folder}/{name}" for name in tree.names(folder) if depth]
-    return [
-        p
-        for path in paths
-        for p in ([path] if tree.is_file(path) else _below(tree, path, depth - 1))
-    ]
-
-
 @dataclass(frozen=True)
 class Line(Message):
     path: str
@@ -100,7 +91,7 @@ def kubelet_sources(tree: Tree, coming_folder: str | None = None) -> KubeletSour
     folders = [folder.rstrip("/") for folder in matches(r"""--config-dir[= ]+["']?(/[^\s"']+)""")]
     folders += [coming_folder.rstrip("/")] if coming_folder else []
     drop_ins = [
-        path for folder in folders for path in _below(tree, folder) if path.endswith(".conf")
+        path for folder in folders for path in tree.files_below(folder) if path.endswith(".conf")
     ]
     return KubeletSources(
         [*units, _ADMINISTRATORS_DROP_INS, *environments, *folders, *drop_ins],

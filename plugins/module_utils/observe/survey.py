@@ -88,10 +88,9 @@ class _Kubeadm:
     def files(self, components: Sequence[str]) -> dict[str, str]:
         for component in filter(_PHASES.__contains__, components):
             self.run("init", "phase", *_PHASES[component], "--config", self.config, "--dry-run")
-        # Older versions make a folder of their own inside.
         tree = self._machine.tree
-        written = [*tree.glob(f"{self._out}/*.yaml"), *tree.glob(f"{self._out}/*/*.yaml")]
-        made = {os.path.basename(path): path for path in written}
+        # Older versions make folders of their own inside.
+        made = {os.path.basename(path): path for path in tree.files_below(self._out)}
         paths = {name: made.get(os.path.basename(installed.PATHS[name])) for name in components}
         return {name: tree.read(path) or "" for name, path in paths.items() if path}
 

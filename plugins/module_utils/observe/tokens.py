@@ -18,7 +18,23 @@ from .membership import CA, KUBELET_CONF
 from .observed import KUBE_PROXY
 
 _MOUNTED = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+JOIN_DESCRIPTION = "Lockstep, for one run"
 _DAY, _PATIENCE = 86400, 20
+
+
+def of_joins(api: Api) -> list[str]:
+    """Return the ids of the bootstrap tokens that Lockstep has made, and not yet withdrawn."""
+    # They expire by themselves, and Secrets that cannot be read must not stop the run that mends that.
+    with contextlib.suppress(ApiError):
+        listed = api.list(f"{SYSTEM}/secrets", fieldSelector="type=bootstrap.kubernetes.io/token")
+        ours = base64.b64encode(JOIN_DESCRIPTION.encode()).decode()
+        names = (
+            own["metadata"]["name"]
+            for own in listed
+            if own.get("data", {}).get("description") == ours
+        )
+        return [name.removeprefix("bootstrap-token-") for name in names]
+    return []
 
 
 def refusal(subject: str, message: str) -> Finding:

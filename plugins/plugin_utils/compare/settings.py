@@ -5,8 +5,10 @@ gate), or a document's section and then its fields.
 """
 
 import json
+import pickle
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -24,12 +26,20 @@ ENVIRONMENTS = ("env", ENVIRONMENT)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def load(text: str) -> dict[str, Any] | None:
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> bytes:
+    """A plan reads each manifest dozens of times. From a pickle, each reader gets a copy of its own."""
     try:
         found = yaml.load(text, _LOADER)
+        return pickle.dumps(found if isinstance(found, dict) else None)
     except (yaml.YAMLError, ValueError, RecursionError):
-        return None
-    return found if isinstance(found, dict) else None
+        return pickle.dumps(None)
+
+
+def load(text: str) -> dict[str, Any] | None:
+    """Return the mapping in a text of YAML, or None if it has none."""
+    found: dict[str, Any] | None = pickle.loads(_parsed(text))
+    return found
 
 
 def flat(section: str, document: Mapping[str, Any]) -> Settings:

@@ -11,6 +11,7 @@ from ...module_utils.findings import Finding
 from ...module_utils.kube.lock import Claim
 from ...module_utils.kube.streams import url_of
 from ...module_utils.messages import Request
+from ...module_utils.observe.overview import Overview
 from ...module_utils.observe.survey import Generate
 from ...module_utils.serving import Rehearse
 from ..compare import health, settings
@@ -24,6 +25,7 @@ from ..run.health_check import HealthCheck
 from ..run.plan import Guard, Plan, Procedure, Step
 from ..run.state import Verification
 from ..steps import membership
+from ..steps.cluster import ReleaseLeftLock
 from ..steps.etcd_alarm import ClearAlarm
 from ..steps.kubeconfig import FetchKubeconfig
 from ..steps.verify import TakeToken, Verify, judge
@@ -137,12 +139,34 @@ def _refused_by_alarms(playbook: str, site: Site, steps: Sequence[Step]) -> list
     return [health.alarm(name, etcd.stacked) for name in etcd.alarms if writes and not mends]
 
 
-def plan(playbook: str, site: Site, procedures: Iterable[Procedure], out: list[Finding]) -> Plan:
+def lock_seconds(site: Site) -> int:
+    """A job waits for its components, and then for those that exit with the API server."""
+    own = site.leader.host
+    return int(2 * own["timeout"] + own["settle_seconds"] + 60)
+
+
+def left_lock(overview: Overview, procedures: Sequence[Procedure]) -> Iterator[Procedure]:
+    """Release the lock of a run that has ended, unless these procedures take it over anyway."""
+    steps = (step for procedure in procedures for step in procedure.steps)
+    is_left = holder.is_gone(overview.lock.holder) and not overview.etcd.alarms
+    if is_left and all(step.guard is Guard.OFFLINE for step in steps):
+        yield Procedure([ReleaseLeftLock()])
+
+
+def plan(
+    playbook: str,
+    site: Site,
+    procedures: Iterable[Procedure],
+    out: list[Finding],
+    claim: Claim | None = None,
+) -> Plan:
     layout, own = site.layout, site.leader.host
     timeout, settle, command = own["timeout"], own["settle_seconds"], own["health_check"]
-    # A job waits for its components, and then for those that exit with the API server.
-    claim = Claim(holder.name(), site.overview.lock.version, 2 * timeout + settle + 60)
+    claim = claim or Claim(holder.name(), site.overview.lock.version, lock_seconds(site))
     planned = _with_token(site, procedures)
+    # These two must work on a cluster that takes no writes.
+    if playbook not in ("backup", "restore"):
+        planned = [*left_lock(site.overview, planned), *planned]
     out += _refused_by_alarms(playbook, site, [step for one in planned for step in one.steps])
     return Plan(
         playbook,

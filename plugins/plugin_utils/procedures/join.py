@@ -12,6 +12,8 @@ from ..steps import membership
 
 def steps(site: Site) -> Iterator[Step]:
     layout, leader = site.layout, site.leader
+    if site.inspection.join_tokens:
+        yield membership.WithdrawLeftTokens(site.inspection.join_tokens)
     if not layout.joining:
         return
     control_plane = [name for name in layout.joining if layout.nodes[name].control_plane]

@@ -20,7 +20,7 @@ from ..run.plan import Plan, Procedure, Step
 from ..steps.cluster import snapshot
 from ..steps.membership import DeleteNodes, DrainForGood, LeaveEtcd, Reset
 from . import drains, reset
-from .drafting import Draft
+from .drafting import Draft, left_lock
 
 PLAYBOOK = "remove_node"
 
@@ -151,6 +151,7 @@ def draft(
         procedures += (p for p in _procedures(name, host, wipe, own, overview) if p.steps)
         known = name in overview.nodes or bool(_etcd_member(name, overview))
         findings += _notes(name, known, bool(found), nodes)
+    procedures += list(left_lock(overview, procedures))
     claim = Claim(holder.name(), overview.lock.version, 2 * own["timeout"] + 120)
     made = Plan(
         PLAYBOOK,

@@ -1,6 +1,6 @@
 """Take a whole cluster down. It needs no API."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ...module_utils.apply.removal import Wipe
@@ -15,7 +15,7 @@ from ..preflight.hosts import identify
 from ..rules.network import split_endpoint
 from ..run.plan import Plan, Procedure, Step
 from ..steps.kubeconfig import DeleteKubeconfigs
-from ..steps.membership import Reset
+from ..steps.membership import ReportNotReset, Reset
 
 PLAYBOOK = "reset"
 
@@ -58,6 +58,14 @@ def _insist_on_address(
     raise Refusal(cause, f"if that is what you want, add -e lockstep_confirm={server}")
 
 
+def _missed(silent: list[str]) -> Iterator[Finding]:
+    if silent:
+        others = ",".join(f"!{name}" for name in silent)
+        message = f"{listing(silent)} did not answer, and so is not reset."
+        fix = f"make it reachable, and run reset again; if it is gone for good, add --limit '{others}'"
+        yield Place().error("unverified", "host", message, fix)
+
+
 def plan(
     cluster: Cluster,
     hosts: Mapping[str, Host],
@@ -68,8 +76,9 @@ def plan(
     """`hosts` has every node of the inventory, the control plane first."""
     states = {name: facts[name].membership.state for name in hosts if name in facts}
     chosen = [name for name, state in states.items() if name in selected and state != FRESH]
+    missed = list(_missed([name for name in hosts if name in selected and name not in facts]))
     if not chosen:
-        return Plan(PLAYBOOK)
+        return Plan(PLAYBOOK, findings=missed)
     first = next((name for name, state in states.items() if state == MEMBER), chosen[0])
     ca = facts[first].membership.ca if states[first] == MEMBER else None
     if strangers := [
@@ -86,4 +95,5 @@ def plan(
     ours = [path for path in sorted(paths) if kubeconfig.is_of(path, facts[first].membership.ca)]
     if ours and not spared:
         steps.append(DeleteKubeconfigs(ours))
+    steps += map(ReportNotReset, missed)
     return Plan(PLAYBOOK, [Procedure(steps)], hosts=dict.fromkeys(chosen, ""))

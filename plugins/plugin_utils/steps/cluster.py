@@ -77,6 +77,18 @@ class Uncordon(Step):
         run.ask_leader(guards.Uncordon(run.leader(), [run.plan.hosts[host] for host in self.hosts]))
 
 
+class ReleaseLeftLock(Step):
+    """The runner takes the lock for this step, and releases it afterwards."""
+
+    guard = Guard.LOCK
+
+    def describe(self) -> Summary:
+        return Summary("unlock", "Release the lock that an earlier run has left", [])
+
+    def perform(self, run: Run) -> None:
+        pass
+
+
 @dataclass
 class AwaitEvicted(Step):
     guard = Guard.LOCK

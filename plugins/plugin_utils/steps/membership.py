@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils.apply import bootstrap, guards, removal, tokens
 from ...module_utils.apply.supplies import FetchSupplies
-from ...module_utils.findings import Refusal
+from ...module_utils.findings import Finding, Refusal
 from ...module_utils.observe.membership import INTERRUPTED, RECORD, STATIC_PODS, Record
 from ...module_utils.observe.observed import ETCD
 from ..compare import settings
@@ -173,6 +173,21 @@ class WithdrawToken(Step):
 
 
 @dataclass
+class WithdrawLeftTokens(Step):
+    guard = Guard.LOCK
+    names: Sequence[str]
+
+    def describe(self) -> Summary:
+        return Summary(
+            "token", "Delete the join token that an earlier run has left", [], reversible=False
+        )
+
+    def perform(self, run: Run) -> None:
+        for name in self.names:
+            run.ask_leader(tokens.DeleteToken(name, True, run.leader().claim))
+
+
+@dataclass
 class DeleteNodes(Step):
     guard = Guard.LOCK
     host: str
@@ -232,3 +247,16 @@ class Reset(Step):
 
     def perform(self, run: Run) -> None:
         run.on_each(lambda host: run.ask(host, self.requests[host]), list(self.requests))
+
+
+@dataclass
+class ReportNotReset(Step):
+    """The end of a reset that some of its hosts have missed."""
+
+    guard = Guard.OFFLINE
+    finding: Finding
+
+    def perform(self, run: Run) -> None:
+        raise Refusal(
+            f"{self.finding.message} The others are reset.", self.finding.fix, [self.finding]
+        )

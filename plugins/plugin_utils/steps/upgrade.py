@@ -9,6 +9,7 @@ from ...module_utils.apply.journal import DONE, UNDONE
 from ...module_utils.apply.supplies import DropSupplies, FetchSupplies, Order
 from ...module_utils.findings import Finding, Refusal
 from ...module_utils.kube.configmaps import CLUSTER, KUBELET, PROXY
+from ...module_utils.observe.observed import ETCD
 from ...module_utils.observe.survey import Generate
 from ...module_utils.observe.workloads import Workload
 from ..compare import settings
@@ -96,7 +97,9 @@ class UpgradeBatch(RestartBatch):
             result, old = self._result(run, host), self.previous[host]
             words = {DONE: self.version, UNDONE: f"rolled back to {old}"}
             state = words.get(result.state, "not well") if result else old
-            yield from (NodeState(host, edit.component, state) for edit in edits)
+            # etcd has versions of its own.
+            components = (edit.component for edit in edits if edit.component != ETCD)
+            yield from (NodeState(host, component, state) for component in components)
 
 
 def _without_gates(text: str, names: Sequence[str]) -> str:

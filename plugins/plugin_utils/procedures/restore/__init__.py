@@ -7,6 +7,7 @@ from dataclasses import replace
 from ....module_utils.apply import objects, rebuild, restore
 from ....module_utils.apply.etcd_data import NewMember
 from ....module_utils.findings import Finding, errors
+from ....module_utils.kube.lock import Claim
 from ....module_utils.kube.streams import url_of
 from ....module_utils.observe.observed import ETCD
 from ....module_utils.observe.overview import Registered
@@ -168,6 +169,8 @@ def draft(site: Site) -> Draft:
     out += dict.fromkeys(key_plan.findings)
     out += [*refusals.unconfirmed(site, opened, _others(site, opened)), *_unreached(site)]
     out += disruptions.of_rebuilds(site, opened.index)
-    made = drafting.plan(PLAYBOOK, site, _procedures(site, opened, key_plan), out)
+    # The restored cluster has no lock, whatever the present one has.
+    unlocked = Claim(holder.name(), None, drafting.lock_seconds(site))
+    made = drafting.plan(PLAYBOOK, site, _procedures(site, opened, key_plan), out, unlocked)
     unsafe = disruptions.of_restarts(site, made.summaries, {})
     return Draft(replace(made, findings=[*made.findings, *unsafe]))
