@@ -4,10 +4,15 @@ import hashlib
 import json
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.snapshot_timer import (
+    SnapshotTimer,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import Done
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel import info, own_files
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kernel.boot.units import Units
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from kernel_support import ask, converge
 from support import PROJECT, enabled, found, read_tree, write_tree
 
@@ -209,3 +214,18 @@ def test_the_boot_entry_is_the_saved_one_or_the_newest(tmp_path, saved, expected
         "/boot/loader/entries/a-5.14.conf": "options $kernelopts $tuned_params",
     }
     assert value(write_tree(tmp_path, files)) == expected
+
+
+def test_the_timer_for_snapshots_is_no_rival(tmp_path):
+    class WithoutSystemd(Machine):
+        def attempt(self, *command, **options):
+            return Done(0, "", "")
+
+    SnapshotTimer(3600, 3).serve(WithoutSystemd(str(tmp_path)))
+    timer = "/etc/systemd/system/lockstep-snapshot.timer"
+    write_tree(
+        tmp_path,
+        {"/etc/systemd/system/timers.target.wants/lockstep-snapshot.timer": {"symlink": timer}},
+    )
+    findings = converge(tmp_path, {"net.ipv4.ip_forward": 1}).findings
+    assert [finding for finding in findings if finding.severity != "note"] == []

@@ -276,8 +276,9 @@ class Scripts:
             "-m" in arguments or not plain or ANY in (path := shell.absolute(plain[0], call.folder))
         ):
             yield from self._unknown(call)
-        else:
-            yield from self._foreign(self.tree.start(path, _LONGEST_OWN), Call(path))
+        # An archive, such as that of the timer for snapshots, counts as a compiled program.
+        elif "\0" not in (text := self.tree.start(path, _LONGEST_OWN)):
+            yield from self._foreign(text, Call(path))
 
     @cached_property
     def _debian_names(self) -> bool:
