@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ..module_utils.apply.job import FinishJob, JobResult
@@ -71,6 +72,9 @@ class ActionModule(SiteAction):
         try:
             facts = self._gather(host)
         except Unreachable as error:
+            # A host of the play that has frozen drops out, and fails the run, as one that is down does.
+            if not self.delegated:
+                raise AnsibleConnectionFailure(error.cause) from None
             Display().warning(error.cause)
             return {"changed": False, "state": "unreachable"}
         # Until a killed run's job has ended, the node's files say nothing of what it runs with.

@@ -23,6 +23,7 @@ PROXY_DROP_IN = "/etc/systemd/system/containerd.service.d/lockstep-proxy.conf"
 PROXY_VALUES = "/etc/containerd/lockstep-proxy.env"
 # Beside a registry's hosts.toml. containerd would take up any *.crt there by itself.
 REGISTRY_CA = "lockstep-ca.pem"
+_CANDIDATE = ".candidate"
 # Changes to these take a restart. A registry's hosts.toml is read at each pull.
 READ_AT_START = (CONFIG, PROXY_DROP_IN, PROXY_VALUES)
 
@@ -137,11 +138,14 @@ def effective(machine: Machine, text: str | None, version: str | None) -> str:
     if text is None:
         done = machine.attempt("containerd", "config", verb)
     else:
+        tree = machine.tree
         # Beside the real file, where relative imports resolve.
-        with machine.tree.temporary_file(os.path.dirname(CONFIG), text) as candidate:
-            done = machine.attempt(
-                "containerd", "--config", machine.tree.real(candidate), "config", verb
-            )
+        folder = os.path.dirname(CONFIG)
+        # One that a power cut has left may hold a login.
+        for path in tree.glob(f"{folder}/.lockstep-*{_CANDIDATE}"):
+            tree.remove(path)
+        with tree.temporary_file(folder, text, _CANDIDATE) as candidate:
+            done = machine.attempt("containerd", "--config", tree.real(candidate), "config", verb)
     if done.code:
         raise Refusal(f"containerd refuses its configuration: {done.text}", f"correct {CONFIG}")
     return done.out
