@@ -1,17 +1,21 @@
 # Each target sets up what it needs, inside this folder and ~/.cache.
 PYTHON ?= python3
-SCENARIOS ?= cluster safety library reboot ha upgrade upgrade-faults lifetime mixed production vm-cluster
+SCENARIOS ?= procedures cluster safety library reboot ha upgrade upgrade-faults lifetime mixed production vm-cluster
 TOOLS := ansible_collections.lockstep.kubeadm.tools
 # Molecule ends with its clean-up, so the tests that have failed are shown again after it.
 FAILURES := build/e2e-failures.txt
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: demo test lint unit e2e generated sanity
+.PHONY: demo quick test lint unit e2e generated sanity
 
 demo: .venv/synced
 	rm -rf build/demo
 	$(RUN) ANSIBLE_DISPLAY_SKIPPED_HOSTS=false ansible-playbook -i inventories/demo lockstep.kubeadm.site
 	@$(RUN) python tools/demo.py build/demo
+
+quick: .venv/synced
+	$(RUN) ruff check
+	$(RUN) pytest -q -n auto --dist worksteal tests/unit tests/sweep -m "not sweep"
 
 test: lint unit
 	$(RUN) molecule test -s default

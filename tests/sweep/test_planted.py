@@ -36,6 +36,10 @@ def writing_in_check_mode(outcome, change):
     return True
 
 
+def last_stages_first(site, needs, out):
+    return Procedure(list(encryption._steps(site, "before", needs.staging.after, out, [])))
+
+
 def never_begun(_request, _machine):
     return job.JobResult()
 
@@ -45,7 +49,7 @@ PLANTED = {
     "a guard that sees nothing": (guards.InsistOnWhole, "_faults", nothing, "gate", ANOTHER_DIES, "cost its quorum|was stopped while"),
     "all nodes in one batch": (order, "batches", all_at_once, "gate", None, "was stopped while"),
     "no undo": (actions.WriteFile, "undo", nothing, "crashing-flag", None, "report says|does not finish"),
-    "a key that writes before all can read it": (encryption, "before", lambda *_: Procedure([]), "change-key", None, "cannot read Secrets"),
+    "a key that writes before all can read it": (encryption, "before", last_stages_first, "change-key", None, "cannot read Secrets"),
     "no uncordon": (drain, "uncordon", nothing, "reboot", None, "cordoned|does not finish"),
     "a lock that is never released": (runner, "release", nothing, "restart", None, "lock is left"),
     "a token that is never withdrawn": (tokens.DeleteToken, "serve", nothing, "join-worker", None, "token is left"),

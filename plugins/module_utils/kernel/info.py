@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -122,7 +121,8 @@ def sysctls(
 
 def ask(questions: Sequence[str], root: str = "/") -> Answer:
     """Each question is KEY, KEY=VALUE or KEY>=NUMBER."""
-    if not os.path.isdir(root):
+    machine = Machine(root)
+    if not machine.tree.is_folder("/"):
         raise Refusal(f"{root} is not a folder.", "give the top of a system's files as the root")
     names: list[str] = []
     wanted: dict[str, object] = {}
@@ -138,7 +138,6 @@ def ask(questions: Sequence[str], root: str = "/") -> Answer:
         setting = {"min": value} if sign == ">=" else value
         if sign and wanted.setdefault(key, setting) != setting:
             raise Refusal(f"{key} is given two values.", "keep one")
-    machine = Machine(root)
     return sysctls(machine, Timeline(machine.tree), names, read_wanted(wanted))
 
 
