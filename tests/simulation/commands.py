@@ -209,7 +209,7 @@ class Commands:
         return self._world.store_of(server)
 
     def _kubectl(self, *words):
-        verb, *names = (word for word in words if not word.startswith("-"))
+        verb, *names = (word for word in words if not word.startswith(("-", "/")))
         if verb == "version":
             return self._host.packages["kubectl"]
         if verb == "config" and option(words, "--kubeconfig") not in self._files:

@@ -30,7 +30,12 @@ _SECTIONS = {
     "kube-controller-manager": "controllerManager",
     "kube-scheduler": "scheduler",
 }
-_PROBES = {ETCD: (2381, "/health", "HTTP"), API: (6443, "/readyz", "HTTPS"), "kube-controller-manager": (10257, "/healthz", "HTTPS"), "kube-scheduler": (10259, "/readyz", "HTTPS")}  # fmt: skip
+_PROBES = {
+    ETCD: (2381, "/health", "HTTP"),
+    API: (6443, "/readyz", "HTTPS"),
+    "kube-controller-manager": (10257, "/healthz", "HTTPS"),
+    "kube-scheduler": (10259, "/readyz", "HTTPS"),
+}
 
 
 @functools.cache

@@ -65,7 +65,13 @@ class Certificates:
         names = [self._host.name, self._host.address]
         if name == "apiserver":
             endpoint = config.cluster.get("controlPlaneEndpoint", "").partition(":")[0]
-            service = ["kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local", "10.96.0.1"]  # fmt: skip
+            service = [
+                "kubernetes",
+                "kubernetes.default",
+                "kubernetes.default.svc",
+                "kubernetes.default.svc.cluster.local",
+                "10.96.0.1",
+            ]
             return [
                 *names,
                 *service,
