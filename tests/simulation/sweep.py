@@ -22,7 +22,8 @@ _IN_HISTORIES = (
     "backup",
 )
 _SECONDS_TO_TYPE = 3
-_RUN_AGAIN = re.compile(r"(?m)^fix: (wait for it.*, and )?run again$")
+# What a killed run has sent can change a node under the next one, or reboot it.
+_RUN_AGAIN = re.compile(r"(?m)^fix: (wait for it.*, and )?run again$| does not answer: ")
 
 
 class Broken(AssertionError):

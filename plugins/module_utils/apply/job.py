@@ -126,10 +126,14 @@ def _tidy(job: Job, machine: Machine) -> None:
 
 def _work(journal: Journal, machine: Machine) -> None:
     if journal.state == APPLYING:
-        journals.note(journal := _apply(journal, machine), machine.tree)
+        journal = _apply(journal, machine)
+        if journal.state == UNDOING:
+            journals.note(journal, machine.tree)
     if journal.state == UNDOING:
-        journals.note(journal := _undo(journal, machine), machine.tree)
+        journal = _undo(journal, machine)
+    # First, since nothing returns to a job that has ended.
     _tidy(journal.job, machine)
+    journals.note(journal, machine.tree)
 
 
 def _with_record(job: Job, update: RecordUpdate, tree: Tree) -> Job:
