@@ -15,7 +15,7 @@ demo: .venv/synced
 
 quick: .venv/synced
 	$(RUN) ruff check
-	$(RUN) pytest -q -n auto --dist worksteal tests/unit tests/sweep -m "not sweep"
+	$(RUN) pytest -q -n auto --dist worksteal tests/unit tests/sweep -m "not thorough"
 
 test: lint unit
 	$(RUN) molecule test -s default

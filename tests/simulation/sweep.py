@@ -23,7 +23,9 @@ _IN_HISTORIES = (
 )
 _SECONDS_TO_TYPE = 3
 # What a killed run has sent can change a node under the next one, or reboot it.
-_RUN_AGAIN = re.compile(r"(?m)^fix: (wait for it.*, and )?run again$| does not answer: ")
+_RUN_AGAIN = re.compile(
+    r"(?m)^fix: (wait for it.*, and )?run again$| does not answer: | is unreachable: "
+)
 
 
 class Broken(AssertionError):

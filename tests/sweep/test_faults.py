@@ -33,7 +33,7 @@ def test_a_sample_of_the_faults(name, shape):
     )
 
 
-@pytest.mark.sweep
+@pytest.mark.thorough
 @pytest.mark.parametrize("half", [0, 1])
 @every_procedure
 def test_a_fault_at_every_request(name, shape, half):
@@ -43,7 +43,7 @@ def test_a_fault_at_every_request(name, shape, half):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(3, 60))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(3, 60))]
 )
 def test_a_history(seed):
     sweep.try_history(seed)

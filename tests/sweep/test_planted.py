@@ -70,7 +70,7 @@ def first_complaint(name, kind, faults):
         sweep.carry_through(PROCEDURES[name], sweep.start_of(name, "three"))
 
 
-@pytest.mark.sweep
+@pytest.mark.thorough
 @pytest.mark.parametrize("planted", PLANTED)
 def test_it_is_found(planted, monkeypatch):
     owner, attribute, replacement, name, kind, complaint = PLANTED[planted]

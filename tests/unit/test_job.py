@@ -97,7 +97,8 @@ def run_with(fault, moment, root, takes_new):
         def call(*words, **options):
             creates = name != "open" or words[1] & os.O_CREAT
             path = os.readlink(f"/proc/self/fd/{words[0]}") if name == "fsync" else words[0]
-            if creates and str(path).startswith(str(root)):
+            # The wait for the job opens its lock while the job runs, and would shift the moments.
+            if creates and str(path).startswith(str(root)) and not str(path).endswith(".lock"):
                 hook(name, str(path).removeprefix(str(root)))
             return real(*words, **options)
 
@@ -115,6 +116,7 @@ def run_with(fault, moment, root, takes_new):
     return counter.stat().st_size >= moment
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("takes_new", [True, False], ids=["good", "bad"])
 @pytest.mark.parametrize("fault", ["exception", "no space", "kill"])

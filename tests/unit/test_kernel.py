@@ -121,6 +121,7 @@ NUMBERS = st.lists(
 ).filter(lambda numbers: min(numbers) >= 0 or max(numbers) < 2**63)
 
 
+@pytest.mark.thorough
 @given(
     NUMBERS,
     NUMBERS,

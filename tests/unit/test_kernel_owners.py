@@ -84,6 +84,7 @@ SETTING = st.integers(1, 3) | st.builds(dict, min=st.integers(1, 3))
 STATED = st.dictionaries(st.sampled_from(["vm.swappiness", "kernel.msgmax"]), SETTING)
 
 
+@pytest.mark.thorough
 @settings(max_examples=30)
 @given(st.tuples(STATED, STATED, STATED), st.permutations(range(3)))
 def test_the_result_meets_every_call_in_any_order(tmp_path_factory, stated, order):

@@ -341,6 +341,7 @@ VALUES = [
 ]
 
 
+@pytest.mark.thorough
 @settings(max_examples=1200)
 @given(st.sampled_from(EXPECTED), st.data())
 def test_no_mutated_case_gives_a_traceback(tmp_path_factory, row, data):

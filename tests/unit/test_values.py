@@ -331,6 +331,7 @@ def filled(data, schema):
     return data.draw(ANYTHING)
 
 
+@pytest.mark.thorough
 @settings(max_examples=150)
 @given(st.data())
 def test_no_value_of_a_field_or_flag_gives_a_traceback(tmp_path_factory, data):
