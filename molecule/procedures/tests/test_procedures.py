@@ -33,6 +33,13 @@ def test_create(both, names):
     assert both("site").changed == 0
 
 
+def test_render_and_kernel_find_their_files_as_site_left_them(play):
+    for playbook in ("render", "kernel"):
+        run = play(playbook)
+        assert (run.ok, run.changed) == (True, 0), str(run)
+
+
+@pytest.mark.long
 def test_gate(both, twin, gate_values):
     twin.variables["feature_gates"] = {GATE: True}
     both("site")
@@ -74,6 +81,7 @@ def test_reboot(both, renewed):
     assert {(name, "containerd") for name in NODES} <= renewed()
 
 
+@pytest.mark.long
 def test_certificates(both, served):
     before = served("cp1", 6443)
     both("certificates")
@@ -103,6 +111,7 @@ def test_move_of_the_endpoint(both, twin, node):
     assert OTHER_ENDPOINT in node("w1").file("/etc/kubernetes/kubelet.conf").content_string
 
 
+@pytest.mark.long
 def test_upgrade(both, twin, versions):
     control.serve("1.33.4")
     twin.variables["kubernetes_version"] = "1.33.4"

@@ -1,7 +1,8 @@
 """The files in templates/. Values pass through once, as data, and are never evaluated."""
 
 import json
-from functools import cache
+import pickle
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,15 @@ from . import yaml_out
 FOLDER = Path(__file__).parents[3] / "templates"
 
 
+@lru_cache(maxsize=256)
+def _as_yaml(pickled: bytes) -> str:
+    """Most fields are the same for every node, and writing YAML is most of a rendering's time."""
+    return yaml_out.dump(pickle.loads(pickled)) + "\n"
+
+
 def _fields(document: dict[str, Any], *names: str) -> str:
     chosen = {name: yaml_out.ordered(document[name]) for name in names if name in document}
-    return yaml_out.dump(chosen) + "\n" if chosen else ""
+    return _as_yaml(pickle.dumps(chosen)) if chosen else ""
 
 
 def _other_fields(document: dict[str, Any], *names: str) -> str:
