@@ -11,6 +11,17 @@ from .host import FOLDER, KUBELET, KUBELET_CONFIG, PKI, PROXY, STATIC_PODS, mani
 _STATES = re.compile(r"(?ms)^The change has stopped. The nodes' settings:\n(.*?)^(?!  )")
 _NOT_BEGUN = "The change has not begun"
 _COMPONENTS = (*STATIC_PODS, KUBELET, PROXY)
+_REPORTED = (*_COMPONENTS, "containerd")
+_FILES = {name: manifest(name) for name in STATIC_PODS}
+_FILES |= {KUBELET: KUBELET_CONFIG, "containerd": "/etc/containerd/config.toml"}
+# Whether a report's words say that the mark has changed. The others leave that open.
+_HAS_CHANGED = {
+    "old": False,
+    "rolled back": False,
+    "new": True,
+    "rebooted": True,
+    "rebooted, and not well": True,
+}
 _LEFTOVERS = re.compile(
     r"/\.lockstep-|/discovery\.conf$|/join\.yaml$|/before-attempt$|/lockstep/restore$"
 )
@@ -52,41 +63,48 @@ def _is_locked(world):
     )
 
 
-def _setting(host, component):
-    """Return the component's version and the text that it runs with, once it has come to rest."""
+def version_and_file(host, component):
+    """What a change of settings or an upgrade changes."""
     process = host.processes.get(component)
     if component == PROXY:
         return (process.version, process.config) if process else None
-    text = host.files.text(KUBELET_CONFIG if component == KUBELET else manifest(component))
-    return (process.version if process else None, text)
+    return (process.version if process else None, host.files.text(_FILES[component]))
+
+
+def process_id(host, component):
+    """What a restart changes."""
+    return host.processes[component].pid if component in host.processes else None
+
+
+def boots(host, _component):
+    """What a reboot changes."""
+    return host.boots
 
 
 def _claims(text, hosts):
     """Yield what a report says of each component: (host, component, state)."""
     if _NOT_BEGUN in text:
-        yield from ((host, component, "old") for host in hosts for component in _COMPONENTS)
+        yield from ((host, component, "old") for host in hosts for component in _REPORTED)
     for line in "".join(_STATES.findall(f"{text}\n.")).splitlines():
         names, _colon, states = line.strip().partition(": ")
         for host in names.split(", "):
             for state, listed in re.findall(r"(\w[^(;]*) \(([^)]*)\)", states) or [
-                ("old", ", ".join(_COMPONENTS))
+                ("old", ", ".join(_REPORTED))
             ]:
                 yield from ((host, component, state) for component in re.split(", | and ", listed))
 
 
-def report_is_true(text, before, after):
+def report_is_true(text, mark, before, after):
+    """`mark` gives what the procedure changes of a host's component."""
     for name, component, state in _claims(text, after.hosts):
         if not after.world.hosts[name].up:
             continue
-        old = _setting(before.world.hosts[name], component)
-        now = _setting(after.world.hosts[name], component)
-        version = re.fullmatch(r"(?:rolled back to )?([\d.]+)", state)
-        if version:
+        old = mark(before.world.hosts[name], component)
+        now = mark(after.world.hosts[name], component)
+        if version := re.fullmatch(r"(?:rolled back to )?([\d.]+)", state):
             is_true = now[0] == version[1]
         else:
-            is_true = {"old": now == old, "rolled back": now == old, "new": now != old}.get(
-                state, True
-            )
+            is_true = _HAS_CHANGED.get(state, now != old) == (now != old)
         if not is_true:
             yield f"The report says that {component} on {name} is {state}, and it is not."
 

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from . import api
+from . import api, judge
 from .cluster import ENDPOINT, SECRETS, Cluster, controller_folder
 from .host import API, ETCD, FOLDER, KUBELET, PKI, PROXY, STATIC_PODS
 from .kubeadm_pki import CERTIFICATES
@@ -58,8 +58,8 @@ class Procedure:
     # The hosts that it takes out of the cluster.
     leaving: Callable[[Cluster], list] = lambda cluster: []
     stops_all: bool = False
-    # It changes each component once, so its report can be held against the files from before.
-    is_one_roll: bool = False
+    # What it changes once on each node, so that its report can be held against that.
+    mark: Callable | None = None
     # It cannot end well, and the way out is to revert the inventory.
     is_doomed: bool = False
     shapes: tuple = tuple(SHAPES)
@@ -188,17 +188,20 @@ PROCEDURES = {
     "create": Procedure("site", prepare=Cluster.of_fresh_hosts),
     "join-worker": Procedure("site", prepare=_with_new("w2")),
     "join-control-plane": Procedure("site", prepare=_with_new_control_plane),
-    "gate": Procedure("site", _has_gate, {"feature_gates": {GATE: True}}, is_one_roll=True),
+    "gate": Procedure(
+        "site", _has_gate, {"feature_gates": {GATE: True}}, mark=judge.version_and_file
+    ),
     "crashing-flag": Procedure(
         "site",
         inventory=CRASHING,
-        is_one_roll=True,
+        mark=judge.version_and_file,
         is_doomed=True,
     ),
     "containerd": Procedure(
         "site",
         _has_setting_of_containerd,
         {"containerd_configuration": {"debug": {"level": "warn"}}, "drain": True},
+        mark=judge.version_and_file,
     ),
     "encrypt": Procedure("site", _stored_with("first"), {"encryption_keys": [key("first")]}),
     "change-key": Procedure(
@@ -214,10 +217,13 @@ PROCEDURES = {
         "restart",
         functools.partial(_are_new, programs=_RESTARTED),
         extra=lambda cluster: {"restart": _RESTARTED},
+        mark=judge.process_id,
     ),
-    "reboot": Procedure("reboot", functools.partial(_are_new, programs=[KUBELET, "containerd"])),
+    "reboot": Procedure(
+        "reboot", functools.partial(_are_new, programs=[KUBELET, "containerd"]), mark=judge.boots
+    ),
     "upgrade": Procedure(
-        "upgrade", _is_upgraded, {"kubernetes_version": "1.33.4"}, is_one_roll=True
+        "upgrade", _is_upgraded, {"kubernetes_version": "1.33.4"}, mark=judge.version_and_file
     ),
     "certificates": Procedure("certificates", _is_renewed),
     "backup": Procedure("backup", lambda before, after: archives(after) != archives(before)),

@@ -73,8 +73,8 @@ def _outcome(procedure, before, cluster):
 def _judge_stop(procedure, before, cluster, result):
     """Judge what a run has said at its end, before anything is repaired."""
     cluster.world.rest()
-    if procedure.is_one_roll:
-        _insist(judge.report_is_true(result.text, before, cluster), result)
+    if procedure.mark:
+        _insist(judge.report_is_true(result.text, procedure.mark, before, cluster), result)
     _repair(cluster.world)
     if result.ok and procedure.is_doomed:
         raise Broken(["The run has ended well, and cannot have."], result)
@@ -110,6 +110,7 @@ def carry_through(procedure, before, fault=None, finished=None):
         results.append(cluster.run(procedure.playbook, **extra))
         cluster.world.rest()
     if results[0].killed and not results[-1].ok and _RUN_AGAIN.search(results[-1].text):
+        _repair(cluster.world)
         results.append(cluster.run(procedure.playbook, **extra))
         cluster.world.rest()
     _insist(judge.no_harm(cluster, results), *results)
