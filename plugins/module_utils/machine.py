@@ -123,7 +123,7 @@ class Machine:
         """
         self.tree.make_folder(os.path.dirname(path))
         with self._lock(path) as (lock, try_to_lock):
-            if self.wait_for(lambda: not try_to_lock(), seconds, pause=0.05):
+            if self.wait_for(lambda: not try_to_lock(), seconds, pause=0.01):
                 late = f"has not ended in {seconds:.0f} s" if seconds else "is still at work"
                 fix = f"wait for it, or end the process that has {path} open, and run again"
                 raise Refusal(f"{holder} {late}.", fix)
