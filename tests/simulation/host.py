@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 import yaml
+from ansible_collections.lockstep.kubeadm.tools import pki
 from cryptography import x509
 
 from .disk import IN_MEMORY, Files
@@ -18,6 +19,7 @@ STATIC_PODS = (ETCD, API, "kube-controller-manager", "kube-scheduler")
 FOLDER = "/etc/kubernetes"
 PKI = f"{FOLDER}/pki"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+KUBELET_CERTIFICATE = "/var/lib/kubelet/pki/kubelet.crt"
 KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 # An API server exits if one of these names a file that is missing.
 _READ_AT_START = ("encryption-provider-config", "tls-cert-file", "token-auth-file")
@@ -180,6 +182,13 @@ class Host:
         config = self.files.text(KUBELET_CONFIG)
         server = self.server_in(KUBELET)
         if config and server and KUBELET not in self.processes:
+            if KUBELET_CERTIFICATE not in self.files:
+                if self.files.full:
+                    return
+                own = pki.issue(
+                    f"CN={self.name}", pki.issue(f"CN={self.name}-ca@{int(self.world.now)}")
+                )
+                self.files.put(KUBELET_CERTIFICATE, own.pem)
             flags = (self.files.text(KUBELET_FLAGS) or '""').split('"')[1]
             argv = f"{KUBELET_COMMAND} {flags}".split()
             self.begin(KUBELET, argv, version=self.packages[KUBELET], config=config, server=server)

@@ -4,8 +4,6 @@ import base64
 import json
 import textwrap
 
-from ansible_collections.lockstep.kubeadm.tools import pki
-
 from . import api, controllers
 from .host import (
     API,
@@ -22,8 +20,7 @@ from .host import (
 from .kubeadm_files import Config, dump, kubeconfig
 from .kubeadm_pki import CERTIFICATES, KUBECONFIGS, SHARED, Certificates
 
-_KUBELET_PKI = "/var/lib/kubelet/pki"
-_CLIENT = f"{_KUBELET_PKI}/kubelet-client-current.pem"
+_CLIENT = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 _TOKEN = "bootstrap.kubernetes.io/token"
 _PATIENCE = 240
 
@@ -132,7 +129,6 @@ class Kubeadm:
     def _start_kubelet(self):
         self._write_kubelet(flags=True)
         if not self._dry_run:
-            self._write(f"{_KUBELET_PKI}/kubelet.crt", pki.issue(f"CN={self._host.name}").pem)
             self._machine.run("systemctl", "restart", KUBELET)
 
     def _phase(self, words):

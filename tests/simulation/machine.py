@@ -13,7 +13,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.processes import 
 from . import Unmodelled
 from .commands import Commands
 from .disk import Files, SimulatedTree
-from .host import API, ETCD, PKI, PROXY
+from .host import API, ETCD, KUBELET_CERTIFICATE, PKI, PROXY
 
 _PACKAGE_KEY = b"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n-----END PGP PUBLIC KEY BLOCK-----\n"
 _SERVED = {
@@ -237,9 +237,7 @@ class SimulatedMachine(VirtualTime):
     def served_certificate(self, address, port, pair, seconds):
         """The API server and etcd read their certificates anew by themselves."""
         host, program = self.world.listener(self.host, address, port)
-        return host.files.text(
-            _SERVED[port] if program in (API, ETCD) else "/var/lib/kubelet/pki/kubelet.crt"
-        )
+        return host.files.text(_SERVED[port] if program in (API, ETCD) else KUBELET_CERTIFICATE)
 
     def listen(self, ports, ipv6, seconds):
         self.host.listening = set(ports)

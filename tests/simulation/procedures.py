@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from . import api, judge
 from .cluster import ENDPOINT, SECRETS, Cluster, controller_folder
-from .host import API, ETCD, FOLDER, KUBELET, PKI, PROXY, STATIC_PODS
+from .host import API, ETCD, FOLDER, KUBELET, KUBELET_CERTIFICATE, PKI, PROXY, STATIC_PODS
 from .kubeadm_pki import CERTIFICATES
 
 GATE = "InPlacePodVerticalScaling"
@@ -147,6 +147,7 @@ def _is_renewed(before, after):
     paths = [
         *(f"{PKI}/{file}.crt" for file, _by in CERTIFICATES.values()),
         f"{FOLDER}/scheduler.conf",
+        KUBELET_CERTIFICATE,
     ]
     pairs = zip(before.serving, after.serving, strict=True)
     renewed = all(
