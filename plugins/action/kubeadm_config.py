@@ -84,7 +84,8 @@ class ActionModule(SiteAction):
         # Only a play that plans has asked the node which of its settings came from a vault.
         for entry in () if self.store.has(Secrets) else result.get("diff", ()):
             if entry["after_header"] not in shipped:
-                entry["before"] = without_dropped_values(entry["before"], entry["after"])
+                before, after = plain(entry["before"]), plain(entry["after"])
+                entry["before"] = without_dropped_values(before, after)
         return result
 
     def _inventory_root(self) -> str:

@@ -133,7 +133,8 @@ OWN_PLAYBOOK = """
 def check_library(machine):
     write_tree(machine.folder, {"own.yml": OWN_PLAYBOOK})
     log = machine("ansible-playbook", "-i", "i", *VAULT, "own.yml")
-    assert ("vaulted-name" in log, "x-(hidden)" in log) == (False, True)
+    assert "vaulted-name" not in log
+    assert "but is the text '(hidden)'" in log
 
 
 def check_scenario(machine):

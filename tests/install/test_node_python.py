@@ -49,9 +49,10 @@ def test_the_boot_model_gives_the_measured_values(tmp_path):
     script = f"""
 import json
 from {PACKAGE}.kernel.info import report
+from {PACKAGE}.machine import Machine
 from {PACKAGE}.outcome import Outcome
 for root, key in json.loads(sys.argv[1]):
-    report(dict(root=root, keys=[key], sysctls=dict(), modules=[]), outcome := Outcome())
+    report(Machine(), dict(root=root, keys=[key], sysctls=dict(), modules=[]), outcome := Outcome())
     print(outcome.data["sysctls"][0]["next_boot"])
 """
     cases = [case for case in SYSCTL_CASES if case["decided_by"] and case["after_reboot"]]

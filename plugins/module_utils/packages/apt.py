@@ -146,9 +146,17 @@ class Apt(Manager):
         self._run("dpkg", "--force-confold", "--configure", "--pending")
 
     def _install(self, *words: str) -> None:
-        self._run("apt-get", "install", "--yes", "--no-remove", "--no-install-recommends", "--allow-downgrades",
-            "--allow-change-held-packages", "-oDpkg::Options::=--force-confold", *words,
-        )  # fmt: skip
+        self._run(
+            "apt-get",
+            "install",
+            "--yes",
+            "--no-remove",
+            "--no-install-recommends",
+            "--allow-downgrades",
+            "--allow-change-held-packages",
+            "-oDpkg::Options::=--force-confold",
+            *words,
+        )
 
     def hold(self, names: Sequence[str]) -> None:
         self._run("apt-mark", "hold", *names)
