@@ -101,7 +101,7 @@ def _wrong_version(api: Field, kind: str, form: Format) -> Finding:
 
 def _in_any_case(document: Field, name: str) -> Field:
     """The decoder finds the kind and the API version so, though no other field."""
-    names = document.value if isinstance(document.value, dict) else ()
+    names: list[str] = list(document.value) if isinstance(document.value, dict) else []
     return document[next((own for own in reversed(names) if own.lower() == name.lower()), name)]
 
 
