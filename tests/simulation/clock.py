@@ -1,9 +1,10 @@
-"""A virtual clock. Each task is a thread, and only one runs at a time, so every run is the same."""
+"""A virtual clock. Each task is a greenlet, so every run is the same, and can be forked at any point."""
 
 import contextvars
 import heapq
 import itertools
-import threading
+
+import greenlet
 
 from . import Unmodelled
 
@@ -12,7 +13,7 @@ FOR_EVER = 10**7
 
 class Task:
     def __init__(self):
-        self.turn = threading.Semaphore(0)
+        self.greenlet = None
         self.done = False
         self.result = None
         self.error = None
@@ -30,7 +31,9 @@ class Task:
 class Clock:
     def __init__(self, now):
         self.now = now
-        self.current = Task()
+        # The test's own task gives the others their turns, while it sleeps.
+        self._main = Task()
+        self.current = self._main
         self.tasks = []
         self._queue = []
         self._tickets = itertools.count()
@@ -56,15 +59,17 @@ class Clock:
     def sleep(self, seconds):
         own = self.current
         self._wake_later(seconds, own)
-        if self._next_task() is not own:
-            self.current.turn.release()
-            own.turn.acquire()
+        if own is self._main:
+            while (task := self._next_task()) is not own:
+                task.greenlet.parent = greenlet.getcurrent()
+                task.greenlet.switch()
+        else:
+            own.greenlet.parent.switch()
 
     def spawn(self, work):
         task = Task()
 
         def live():
-            task.turn.acquire()
             try:
                 task.result = work()
             except BaseException as error:
@@ -72,11 +77,11 @@ class Clock:
             task.done = True
             if task.waiter:
                 self._wake_later(0, task.waiter)
-            self._next_task().turn.release()
 
         self.tasks.append(task)
         self._wake_later(0, task)
-        threading.Thread(target=contextvars.copy_context().run, args=[live], daemon=True).start()
+        task.greenlet = greenlet.greenlet(live)
+        task.greenlet.gr_context = contextvars.copy_context()
         return task
 
     def join(self, task, seconds=FOR_EVER):

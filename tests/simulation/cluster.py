@@ -30,6 +30,18 @@ def controller_folder():
     return folder
 
 
+def read_controller_files():
+    return {path.name: path.read_bytes() for path in sorted(controller_folder().iterdir())}
+
+
+def write_controller_files(files):
+    for path in controller_folder().iterdir():
+        path.unlink()
+    for name, data in files.items():
+        (controller_folder() / name).touch(0o600)
+        (controller_folder() / name).write_bytes(data)
+
+
 class Result(NamedTuple):
     ok: bool
     killed: bool
@@ -72,15 +84,8 @@ class Cluster:
     def copy(self):
         return Cluster(self.world.copy(), self.hosts, dict(self.variables))
 
-    def _bring_controller_files(self):
-        for path in controller_folder().iterdir():
-            path.unlink()
-        for name, data in self.world.controller_files.items():
-            (controller_folder() / name).touch(0o600)
-            (controller_folder() / name).write_bytes(data)
-
     def run(self, playbook, fault=None, check=False, **variables):
-        self._bring_controller_files()
+        write_controller_files(self.world.controller_files)
         network = Network(self.world, fault)
         play = Play(network, {name: {} for name in self.hosts}, self.variables | variables, check)
         try:
@@ -91,9 +96,7 @@ class Cluster:
         except Killed:
             ok = False
             killed = True
-        self.world.controller_files = {
-            path.name: path.read_bytes() for path in controller_folder().iterdir()
-        }
+        self.world.controller_files = read_controller_files()
         return Result(ok, killed, "\n".join(play.said), play.published, network.requests)
 
     def succeed(self, playbook, **variables):

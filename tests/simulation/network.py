@@ -34,6 +34,9 @@ class Fault(NamedTuple):
     # Of the request, from 0.
     number: int
 
+    def kind_at(self, number):
+        return self.kind if number == self.number else None
+
 
 class Killed(BaseException):
     """The controller has been killed."""
@@ -92,8 +95,7 @@ class Network:
         if self._killed:
             raise Killed
         host = self.world.hosts[name]
-        is_struck = self._fault and self._fault.number == len(self.requests)
-        kind = self._fault.kind if is_struck else None
+        kind = self._fault.kind_at(len(self.requests)) if self._fault else None
         self.requests.append((name, module, arguments))
         if kind == HANGS:
             self._frozen = host
@@ -120,7 +122,7 @@ class Network:
 
     def _die_in(self, host, module, arguments, checking):
         """The power goes after some of the request's changes, or at the latest before its answer."""
-        host.fuse = zlib.crc32(repr(self._fault).encode()) % 40
+        host.fuse = zlib.crc32(repr(Fault(DIES, len(self.requests) - 1)).encode()) % 40
         with contextlib.suppress(AnsibleConnectionFailure):
             _serve(host, module, arguments, checking)
         host.power_off()

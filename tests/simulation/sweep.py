@@ -6,6 +6,7 @@ import re
 
 from . import judge
 from .cluster import Cluster
+from .forks import Forks
 from .network import ANOTHER_DIES, KINDS, Fault
 from .procedures import PROCEDURES, SHAPES
 
@@ -22,6 +23,8 @@ _IN_HISTORIES = (
     "backup",
 )
 _SECONDS_TO_TYPE = 3
+# A fork would share the archive's open file with its parent.
+_WITH_OPEN_FILES = ("backup", "restore")
 # What a killed run has sent can change a node under the next one, or reboot it.
 _RUN_AGAIN = re.compile(
     r"(?m)^fix: (wait for it.*, and )?run again$| does not answer: | is unreachable: "
@@ -31,7 +34,11 @@ _RUN_AGAIN = re.compile(
 class Broken(AssertionError):
     def __init__(self, complaints, *results):
         self.complaints = complaints
-        super().__init__("\n\n".join(["\n".join(complaints), *(result.text for result in results)]))
+        self._text = "\n\n".join(["\n".join(complaints), *(result.text for result in results)])
+        super().__init__(complaints)
+
+    def __str__(self):
+        return self._text
 
 
 def _insist(complaints, *results):
@@ -100,7 +107,7 @@ def carry_through(procedure, before, fault=None, finished=None):
         _judge_stop(procedure, before, cluster, results[0])
     if finished is not None and cluster.world.is_at_rest():
         _insist(judge.no_harm(cluster, results), *results)
-        state = judge.state_of(cluster.world)
+        state = hash(judge.state_of(cluster.world))
         if state in finished:
             return None, results[0]
         finished.add(state)
@@ -142,13 +149,23 @@ def faults_of(name, shape):
 
 
 def try_faults(name, shape, faults):
-    """Yield each fault after which something does not hold, with what that is."""
+    """Return each fault after which something does not hold, with what that is."""
+    procedure = PROCEDURES[name]
+    before = start_of(name, shape)
     finished = set()
-    for fault in faults:
+
+    def attempt(fault):
         try:
-            carry_through(PROCEDURES[name], start_of(name, shape), fault, finished)
+            carry_through(procedure, before, fault, finished)
         except Broken as broken:
-            yield fault, broken
+            return broken
+        return None
+
+    if procedure.playbook in _WITH_OPEN_FILES:
+        outcomes = {fault: attempt(fault) for fault in faults}
+    else:
+        outcomes = Forks(faults, finished).run(attempt)
+    return {fault: broken for fault, broken in outcomes.items() if broken}
 
 
 def try_check_mode(name, shape):

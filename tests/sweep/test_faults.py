@@ -9,7 +9,7 @@ every_procedure = pytest.mark.parametrize(("name", "shape"), CASES)
 
 
 def try_each(name, shape, faults):
-    failures = dict(sweep.try_faults(name, shape, faults))
+    failures = sweep.try_faults(name, shape, faults)
     if failures:
         requests = sweep.requests_of(name, shape)
         lines = [

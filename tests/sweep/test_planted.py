@@ -64,7 +64,7 @@ PLANTED = {
 def first_complaint(name, kind, faults):
     if kind:
         chosen = [fault for fault in faults if fault.kind == kind]
-        for _fault, broken in sweep.try_faults(name, "three", chosen):
+        for broken in sweep.try_faults(name, "three", chosen).values():
             raise broken
     else:
         sweep.carry_through(PROCEDURES[name], sweep.start_of(name, "three"))
