@@ -1,6 +1,6 @@
 """lockstep audit against 1,000 simulated nodes with 50 ms of latency, 10 of which hang.
 
-    python -m benchmarks.audit
+    PYTHONPATH=tests python -m benchmarks.audit
 
 The simulation runs on the same cores. The nodes that hang are the last to be asked, and look Ready.
 """
@@ -13,15 +13,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from ansible_collections.lockstep.kubeadm.tools.simulated import Cluster
+from simulation.loopback import Loopback
 
 MOST_SECONDS, MOST_MEGABYTES = 20, 300
 
 
 def main() -> int:
-    cluster = Cluster(workers=997, control_planes=3, latency=0.05)
-    cluster.hanging = frozenset(cluster.names[-10:])
-    with tempfile.TemporaryDirectory() as folder, cluster.running(Path(folder)) as kubeconfig:
+    loopback = Loopback.of(workers=997, control_planes=3, latency=0.05)
+    names = loopback.cluster.hosts
+    loopback.hanging = frozenset(names[-10:])
+    with tempfile.TemporaryDirectory() as folder, loopback.running(Path(folder)) as kubeconfig:
         command = [f"{Path(sys.executable).parent}/lockstep", "audit", f"--kubeconfig={kubeconfig}"]
         began = time.monotonic()
         done = subprocess.run(
@@ -33,9 +34,9 @@ def main() -> int:
     used, report = resource.getrusage(resource.RUSAGE_CHILDREN), json.loads(done.stdout)
     megabytes = used.ru_maxrss * 1024 / 1e6
     found = {(finding["code"], finding["host"]) for finding in report["findings"]}
-    right = found == {("unverified", name) for name in cluster.hanging}
+    right = found == {("unverified", name) for name in loopback.hanging}
     print(
-        f"{len(report['instances']):,} instances on {len(cluster.names):,} nodes: {seconds:.1f} s, "
+        f"{len(report['instances']):,} instances on {len(names):,} nodes: {seconds:.1f} s, "
         f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {megabytes:.0f} MB; "
         f"{len(found)} nodes reported, {'exactly' if right else 'NOT'} those that hang"
     )

@@ -11,7 +11,7 @@ import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.client import ApiError
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.tools import binaries, pki
-from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
+from wire import kubeconfig
 
 VERSION = "1.32.3"
 # Services get loopback addresses, so that the API server can call a webhook with no kube-proxy.

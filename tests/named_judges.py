@@ -11,9 +11,9 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.versio
     parse_version,
 )
 from ansible_collections.lockstep.kubeadm.tools import pki
-from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
 from named_files import FLAGS
 from support import inventory, write_tree
+from wire import kubeconfig
 
 STRUCTURED = ("StructuredAuthenticationConfiguration", "StructuredAuthorizationConfiguration")
 

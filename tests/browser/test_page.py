@@ -1,9 +1,9 @@
 """The HTML report in Chromium."""
 
 import pytest
+import screenshot
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import page
-from ansible_collections.lockstep.kubeadm.tools import screenshot
-from ansible_collections.lockstep.kubeadm.tools.simulated import Cluster
+from simulation.loopback import Loopback
 from support import lockstep
 
 RED = "rgb(198, 40, 40)"
@@ -78,8 +78,8 @@ def test_text_from_the_cluster_stays_text(tab, tmp_path):
         if item["metadata"]["name"] == "w1":
             item["metadata"]["name"] = MARKUP.replace("/", "")
 
-    flags = {("cp1", "kube-scheduler"): [f"--<b>={MARKUP}"]}
-    with Cluster(tweak=tweak, own_flags=flags, refused={"img": (503, MARKUP)}).running(
+    by_hand = {("cp1", "kube-scheduler"): {"flags": [f"--<b>={MARKUP}"]}}
+    with Loopback.of(tweak=tweak, by_hand=by_hand, refused={"img": (503, MARKUP)}).running(
         tmp_path
     ) as kubeconfig:
         done = lockstep("audit", "--kubeconfig", kubeconfig, "--format=html", "--timeout=60")

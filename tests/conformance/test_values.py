@@ -17,8 +17,8 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.versio
     parse_version,
 )
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
 from support import found, lint, run
+from wire import kubeconfig
 
 COUNT = int(os.environ.get("LOCKSTEP_MUTATIONS", "40"))
 SEED = os.environ.get("LOCKSTEP_SEED", "1")

@@ -18,9 +18,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import clien
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.streams import tls_context
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.tools import pki
-from ansible_collections.lockstep.kubeadm.tools.simulated import kubeconfig
 from control_plane import encoded, free_port
 from support import write_tree
+from wire import kubeconfig
 
 WHO = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 PLUGIN = f"""#!{sys.executable}

@@ -13,10 +13,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import webhook
+import wire
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.client import ApiError, Client
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
-from ansible_collections.lockstep.kubeadm.tools import pki, simulated
+from ansible_collections.lockstep.kubeadm.tools import pki
 from control_plane import SERVICES, encoded, free_port, until
 from support import lockstep, report
 
@@ -42,7 +43,7 @@ BROKEN = {
 }  # fmt: skip
 
 
-class Kubelet(simulated.Handler):
+class Kubelet(wire.Handler):
     addresses: dict[str, str] = {}  # noqa: RUF012
 
     def do_GET(self):
@@ -73,7 +74,7 @@ class World:
             "no_proxy": ".default.svc",
         }
         self.server = plane.api_server("api", env=proxy)
-        self.kubelet = plane.enter_context(simulated.serving(Kubelet, CA.serving()))
+        self.kubelet = plane.enter_context(wire.serving(Kubelet, CA.serving()))
 
     def node(self, name):
         status = {

@@ -29,6 +29,8 @@ _RESOURCES = [
     "replicasets",
     "poddisruptionbudgets",
     "certificatesigningrequests",
+    "mutatingwebhookconfigurations",
+    "validatingwebhookconfigurations",
 ]
 
 
@@ -92,6 +94,8 @@ def _field(found, path):
 
 def _is_selected(found, query):
     labels = found["metadata"].get("labels", {})
+    if among := re.fullmatch(r"(\S+) in \((.*)\)", query.get("labelSelector", "")):
+        return labels.get(among[1]) in among[2].split(",")
     for kind in ("labelSelector", "fieldSelector"):
         for term in filter(None, query.get(kind, "").split(",")):
             name, sign, wanted = re.fullmatch(r"([\w./-]+)(!?=)?([^=]*)", term).groups()
@@ -99,6 +103,12 @@ def _is_selected(found, query):
             if not (has is not None if not sign else (has == wanted) == (sign == "=")):
                 return False
     return True
+
+
+def _page(items, query):
+    start = int(query.get("continue", 0))
+    end = start + int(query.get("limit", len(items)))
+    return {"items": items[start:end], "metadata": {"continue": str(end) if items[end:] else ""}}
 
 
 @functools.cache
@@ -167,7 +177,7 @@ class Server:
             return 500, {"message": "no matching key was found"}
         for key in chosen if method == "DELETE" else ():
             delete(self._store, resource, key)
-        return 200, {"items": list(chosen.values())}
+        return 200, _page(list(chosen.values()), query)
 
     def _object(self, method, resource, key, body):
         found = self._store.all(resource).get(key)

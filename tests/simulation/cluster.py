@@ -66,6 +66,8 @@ class Cluster:
         self.world = world
         self.hosts = list(hosts)
         self.variables = variables
+        # By host, where one has its own.
+        self.host_variables = {}
 
     @classmethod
     def of_fresh_hosts(cls, hosts, spare=(), **variables):
@@ -87,7 +89,12 @@ class Cluster:
     def run(self, playbook, fault=None, check=False, **variables):
         write_controller_files(self.world.controller_files)
         network = Network(self.world, fault)
-        play = Play(network, {name: {} for name in self.hosts}, self.variables | variables, check)
+        play = Play(
+            network,
+            {name: self.host_variables.get(name, {}) for name in self.hosts},
+            self.variables | variables,
+            check,
+        )
         try:
             # With the same names for its jobs and files, a run leaves the same state each time.
             with patch("secrets.token_hex", self.world.name):

@@ -1,6 +1,7 @@
 """What the kubelets report, and what the controller manager and the scheduler do."""
 
 import re
+from collections import defaultdict
 
 from .api import delete, key_of, merged, save, timestamp
 from .host import KUBELET, PROXY
@@ -37,7 +38,10 @@ def _report_node(store, host):
         status = {
             "addresses": [{"type": "InternalIP", "address": host.address}],
             "conditions": [ready],
-            "nodeInfo": {"kubeletVersion": f"v{kubelet.version}"},
+            "nodeInfo": {
+                "kubeletVersion": f"v{kubelet.version}",
+                "containerRuntimeVersion": f"containerd://{host.packages['containerd']}",
+            },
         }
         _update(store, "nodes", node, {"status": status})
 
@@ -59,8 +63,14 @@ def _run_proxy(store, host, pods):
         )
 
 
-def _run_pods(store, host):
-    pods = [pod for pod in store.all("pods").values() if pod["spec"].get("nodeName") == host.name]
+def pods_by_node(store):
+    found = defaultdict(list)
+    for pod in store.all("pods").values():
+        found[pod["spec"].get("nodeName")].append(pod)
+    return found
+
+
+def _run_pods(store, host, pods):
     _run_proxy(store, host, pods)
     for pod in pods:
         if pod["status"].get("boot") == host.boots and is_ready(pod):
@@ -80,10 +90,10 @@ def _run_pods(store, host):
             host.files.link(f"{process}/ns/net", "net:[pod]")
 
 
-def report(store, host):
+def report(store, host, pods):
     """One turn of a kubelet that reaches the API."""
     _report_node(store, host)
-    _run_pods(store, host)
+    _run_pods(store, host, pods)
 
 
 def _tend_nodes(store):
@@ -130,7 +140,7 @@ def _make_pod(store, owner, kind, node):
         "labels": template["metadata"]["labels"],
         "ownerReferences": [reference],
     }
-    containers = [{"image": template["spec"]["containers"][0]["image"]}]
+    containers = [{"name": about["name"], "image": template["spec"]["containers"][0]["image"]}]
     spec = {"containers": containers, "nodeName": node, "tolerations": [{"operator": "Exists"}]}
     save(store, "pods", {"metadata": metadata, "spec": spec})
 

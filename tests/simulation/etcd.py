@@ -7,6 +7,8 @@ import json
 from . import Unmodelled
 from .host import ETCD
 
+_METRICS = b"etcd_mvcc_db_total_size_in_bytes 1048576\netcd_server_quota_backend_bytes 2147483648\n"
+
 
 def encoded(data):
     return base64.b64encode(data).decode()
@@ -41,7 +43,7 @@ class Store:
 
     def running(self):
         """Return the hosts of the members that run, by id."""
-        processes = ((host, host.processes.get(ETCD)) for host in self.world.hosts.values())
+        processes = ((host, host.processes.get(ETCD)) for host in self.world.control_plane.values())
         return {
             process.member[1]: host
             for host, process in processes
@@ -77,6 +79,8 @@ class Store:
         """Return the status and the body of the gateway's answer."""
         if path == "/version":
             return 200, {"etcdserver": "3.5.16"}
+        if path == "/metrics":
+            return 200, _METRICS
         if path == "/v3/cluster/member/list":
             return 200, {"members": list(self.members.values())}
         if path == "/v3/maintenance/status":

@@ -73,11 +73,16 @@ def _default_flags(component, name, address, cluster):
     if component == API:
         return {
             "advertise-address": address,
+            "allow-privileged": "true",
+            "authorization-mode": "Node,RBAC",
             "client-ca-file": f"{PKI}/ca.crt",
+            "enable-admission-plugins": "NodeRestriction",
+            "enable-bootstrap-token-auth": "true",
             "etcd-cafile": f"{PKI}/etcd/ca.crt",
             "etcd-certfile": f"{PKI}/apiserver-etcd-client.crt",
             "etcd-keyfile": f"{PKI}/apiserver-etcd-client.key",
             "etcd-servers": "https://127.0.0.1:2379",
+            "kubelet-preferred-address-types": "InternalIP,ExternalIP,Hostname",
             "secure-port": "6443",
             "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
             "service-account-key-file": f"{PKI}/sa.pub",
@@ -85,10 +90,15 @@ def _default_flags(component, name, address, cluster):
             "service-cluster-ip-range": cluster["networking"]["serviceSubnet"],
             "tls-cert-file": f"{PKI}/apiserver.crt",
         }
-    return {
+    flags = {
         "bind-address": "127.0.0.1",
         "kubeconfig": f"{FOLDER}/{component.removeprefix('kube-')}.conf",
+        "leader-elect": "true",
     }
+    if component == "kube-controller-manager":
+        flags["controllers"] = "*,bootstrapsigner,tokencleaner"
+        flags["use-service-account-credentials"] = "true"
+    return flags
 
 
 class Config:

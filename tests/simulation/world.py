@@ -33,6 +33,11 @@ _PORTS = {
 }
 
 
+def _address_of(name):
+    number = int(name.lstrip("cpw"))
+    return ADDRESSES.get(name) or f"172.16.{number // 250}.{number % 250 + 1}"
+
+
 class World:
     def __init__(self, names):
         self.clock = Clock(float(int(time.time())))
@@ -51,7 +56,17 @@ class World:
         self.may_stop_all = False
         # The controller's files, by their paths below its folder.
         self.controller_files = {}
-        self.hosts = {name: Host(self, name, ADDRESSES[name]) for name in names}
+        self.hosts = {}
+        # Those that may run a control plane. A search among a thousand workers would be slow.
+        self.control_plane = {}
+        for name in names:
+            self.add(name)
+
+    def add(self, name):
+        self.hosts[name] = Host(self, name, _address_of(name))
+        if name.startswith("cp"):
+            self.control_plane[name] = self.hosts[name]
+        return self.hosts[name]
 
     @property
     def now(self):
@@ -79,7 +94,7 @@ class World:
     def replace(self, name):
         """A host is lost for good, and a fresh one gets its name and its address."""
         self.hosts[name].power_off()
-        self.hosts[name] = Host(self, name, ADDRESSES[name])
+        self.add(name)
 
     def stir(self):
         """Something has changed, so everything that runs gets a turn in a second."""
@@ -104,10 +119,11 @@ class World:
         for host in self.hosts.values():
             host.advance()
         managed = {}
+        pods = {store: controllers.pods_by_node(store) for store in self.stores.values()}
         for host in self.hosts.values():
             if store := self._reached_by(host, KUBELET):
                 self.silent_since.pop(host.name, None)
-                controllers.report(store, host)
+                controllers.report(store, host, pods[store][host.name])
             elif host.name not in self.silent_since:
                 self.silent_since[host.name] = self.now
                 self.clock.call_later(controllers.GRACE, self.stir)
@@ -168,11 +184,11 @@ class World:
     def _behind(self, address):
         """Return an API server's host behind a virtual address."""
         units = {"lockstep-keepalived", "lockstep-haproxy"}
-        holders = [host for host in self.hosts.values() if units <= host.active]
+        holders = [host for host in self.control_plane.values() if units <= host.active]
         for holder in holders:
             if address in (holder.files.text("/etc/lockstep/keepalived.conf") or ""):
                 listed = holder.files.text("/etc/lockstep/haproxy.cfg") or ""
-                ready = [host for host in self.hosts.values() if self.serves(host)]
+                ready = [host for host in self.control_plane.values() if self.serves(host)]
                 return next((host for host in ready if f"{host.address}:" in listed), None)
         return None
 
@@ -236,7 +252,7 @@ class World:
 
     def _judge_keys(self):
         """Each API server must read all that is stored, and all that another would store now."""
-        serving = list(filter(self.serves, self.hosts.values()))
+        serving = list(filter(self.serves, self.control_plane.values()))
         for host in serving:
             store = self.store_of(host)
             needed = {tuple(secret["storedWith"]) for secret in store.all("secrets").values()}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.tools.simulated import Cluster
+from simulation.loopback import Loopback
 from support import CASES, command, report, run, write_tree
 
 import lockstep_kubeadm as lockstep
@@ -127,7 +127,7 @@ def test_next_boot(tmp_path):
 
 
 def test_audit(tmp_path):
-    with Cluster(workers=1).running(tmp_path) as kubeconfig:
+    with Loopback.of(workers=1).running(tmp_path) as kubeconfig:
         audit, expected = lockstep.audit(kubeconfig), report("audit", "--kubeconfig", kubeconfig)
     assert audit.ok
     assert (

@@ -16,9 +16,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, result
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import values
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
-from ansible_collections.lockstep.kubeadm.tools.simulated import Cluster
 from hypothesis import given
 from hypothesis import strategies as st
+from simulation.loopback import Loopback
 from support import inventory, lockstep, report
 
 RESIZE, IMAGES = "InPlacePodVerticalScaling", "ImageVolume"
@@ -28,7 +28,7 @@ API, SCHEDULER, KUBELET, PROXY = "kube-apiserver", "kube-scheduler", "kubelet", 
 @pytest.fixture
 def audit(tmp_path):
     def call(*options, cluster=None, **settings):
-        with (cluster or Cluster(**settings)).running(tmp_path) as kubeconfig:
+        with (cluster or Loopback.of(**settings)).running(tmp_path) as kubeconfig:
             return report("audit", "--kubeconfig", kubeconfig, "--timeout=60", *options)
 
     return call
@@ -37,7 +37,7 @@ def audit(tmp_path):
 @pytest.fixture
 def observed(tmp_path):
     def call(**settings):
-        with Cluster(**settings).running(tmp_path) as path, connect(str(path)) as client:
+        with Loopback.of(**settings).running(tmp_path) as path, connect(str(path)) as client:
             return unpack(pack(observe(client, 60)))
 
     return call
@@ -49,7 +49,7 @@ def said(found):
 
 
 def test_a_healthy_cluster_in_pages_and_after_429(audit):
-    cluster = Cluster(workers=260, control_planes=2, busy=True)
+    cluster = Loopback.of(workers=260, control_planes=2, busy=True)
     found = audit("--strict", cluster=cluster)
     assert (found["findings"], found["exit"], len(found["instances"])) == ([], 0, 2 * 262 + 6)
     assert all(i["verified"] and i["gates"] == {RESIZE: True} for i in found["instances"])
@@ -63,32 +63,32 @@ def test_a_healthy_cluster_in_pages_and_after_429(audit):
     ("settings", "expected"),
     [
         (
-            {"control_planes": 3, "own_gates": {("cp2", API): {RESIZE: True, IMAGES: True}}},
+            {"control_planes": 3, "by_hand": {("cp2", API): {"gates": {RESIZE: True, IMAGES: True}}}},
             {("error", "gate-conflict", IMAGES, "cp2"), ("warning", "hand-edit", f"cp2/{API}", "cp2")},
         ),
         (
-            {"own_gates": {("cp1", API): {RESIZE: True, IMAGES: True}}},
+            {"by_hand": {("cp1", API): {"gates": {RESIZE: True, IMAGES: True}}}},
             {("warning", "gate-gap", IMAGES, "cp1"), ("warning", "hand-edit", f"cp1/{API}", "cp1")},
         ),
         (
-            {"own_gates": {("cp1", SCHEDULER): {RESIZE: False}}},
+            {"by_hand": {("cp1", SCHEDULER): {"gates": {RESIZE: False}}}},
             {("error", "gate-conflict", RESIZE, "cp1"), ("warning", "hand-edit", f"cp1/{SCHEDULER}", "cp1")},
         ),
         *(
             # With two nodes there is no majority, and the ConfigMap says which is the odd one.
             (
-                {"workers": 1, "own_gates": {(node, component): {}}},
+                {"workers": 1, "by_hand": {(node, component): {"gates": {}}}},
                 {("error", "gate-conflict", RESIZE, node), ("warning", "hand-edit", f"{node}/{component}", node)},
             )
             for node, component in (("cp1", KUBELET), ("w1", KUBELET), ("w1", PROXY))
         ),
-        ({"own_flags": {("cp1", SCHEDULER): ["--profiling", "false"]}}, {("warning", "hand-edit", f"cp1/{SCHEDULER}", "cp1")}),
-        ({"own_flags": {("cp1", SCHEDULER): ["--bind-address=0.0.0.0"]}}, {("warning", "hand-edit", f"cp1/{SCHEDULER}", "cp1")}),
-        ({"own_versions": {("w1", KUBELET): "v1.32.1"}}, {("note", "version-skew", KUBELET, "w1")}),
-        ({"own_versions": {("w1", KUBELET): "v1.29.4"}}, {("warning", "version-skew", KUBELET, "w1")}),
-        ({"own_versions": {("w1", KUBELET): "v1.28.4"}}, {("error", "version-skew", KUBELET, "w1")}),
-        ({"own_versions": {("w1", PROXY): "v1.33.0"}}, {("error", "version-skew", PROXY, "w1")}),
-        ({"own_versions": {("cp1", SCHEDULER): "v1.30.3"}}, {("error", "version-skew", SCHEDULER, "cp1")}),
+        ({"by_hand": {("cp1", SCHEDULER): {"flags": ["--profiling", "false"]}}}, {("warning", "hand-edit", f"cp1/{SCHEDULER}", "cp1")}),
+        ({"by_hand": {("cp1", SCHEDULER): {"flags": ["--bind-address=0.0.0.0"]}}}, {("warning", "hand-edit", f"cp1/{SCHEDULER}", "cp1")}),
+        ({"by_hand": {("w1", KUBELET): {"version": "1.32.1"}}}, {("note", "version-skew", KUBELET, "w1")}),
+        ({"by_hand": {("w1", KUBELET): {"version": "1.29.4"}}}, {("warning", "version-skew", KUBELET, "w1")}),
+        ({"by_hand": {("w1", KUBELET): {"version": "1.28.4"}}}, {("error", "version-skew", KUBELET, "w1")}),
+        ({"by_hand": {("w1", PROXY): {"version": "1.33.0"}}}, {("error", "version-skew", PROXY, "w1")}),
+        ({"by_hand": {("cp1", SCHEDULER): {"version": "1.30.3"}}}, {("error", "version-skew", SCHEDULER, "cp1")}),
     ],
 )  # fmt: skip
 def test_the_odd_one_is_named(audit, settings, expected):
@@ -97,19 +97,19 @@ def test_the_odd_one_is_named(audit, settings, expected):
 
 def test_a_gate_that_only_the_process_has_is_found(observed):
     """The kubelet publishes a static pod's flags late, or not at all."""
-    found = observed(own_gates={("cp1", API): {RESIZE: True, IMAGES: True}})
+    found = observed(by_hand={("cp1", API): {"gates": {RESIZE: True, IMAGES: True}}})
     found.instances[0].flags["feature-gates"] = [f"{RESIZE}=true"]
     assert said(result.judge(found)) == {("warning", "gate-gap", IMAGES, "cp1")}
 
 
 def test_an_accepted_finding_is_a_note(audit):
-    settings = {"own_gates": {("cp1", API): {RESIZE: True, IMAGES: True}}}
+    settings = {"by_hand": {("cp1", API): {"gates": {RESIZE: True, IMAGES: True}}}}
     assert (audit(**settings)["exit"], audit("--strict", **settings)["exit"]) == (0, 1)
     assert audit("--strict", f"--allow=gate-gap:{IMAGES},hand-edit", **settings)["exit"] == 0
 
 
 def test_nodes_that_hang_are_unverified_and_hold_up_nothing(tmp_path):
-    with Cluster(hanging=frozenset({"w2"})).running(tmp_path) as kubeconfig:
+    with Loopback.of(hanging=frozenset({"w2"})).running(tmp_path) as kubeconfig:
         found = report("audit", "--kubeconfig", kubeconfig, "--timeout=0.5")
     silent = {f["subject"]: f["message"] for f in found["findings"] if f["host"] == "w2"}
     assert silent == {
@@ -122,7 +122,7 @@ def test_nodes_that_hang_are_unverified_and_hold_up_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("refused", "subjects"),
     [
-        ("portforward", {"kube-controller-manager", SCHEDULER, PROXY}),
+        ("portforward", {"etcd", "kube-controller-manager", SCHEDULER, PROXY}),
         ("/proxy/", {KUBELET}),
         ("^/metrics", {API}),
         ("/pods$", {"kube-controller-manager", SCHEDULER, "kube-proxy's pods", "etcd's pods"}),
@@ -156,19 +156,22 @@ def test_no_credential_goes_to_a_pod_that_a_worker_could_have_published(audit):
         if item["metadata"]["name"] == "cp2":
             item["metadata"]["labels"] = {}
 
-    cluster = Cluster(control_planes=2, tweak=unlabel)
+    cluster = Loopback.of(control_planes=2, tweak=unlabel)
     assert {(code, host) for _, code, _, host in said(audit(cluster=cluster))} == {
         ("unverified", "cp2")
     }
-    assert [path for path in cluster.requests if ".cp2/" in path] == [f"/api/v1/namespaces/kube-system/pods/{PROXY}.cp2/portforward"]  # fmt: skip
+    forwarded = {path.split("/")[-2] for path in cluster.requests if path.endswith("/portforward")}
+    assert f"{SCHEDULER}-cp1" in forwarded
+    # etcd is sent no credential.
+    assert {pod for pod in forwarded if pod.endswith("-cp2")} == {"etcd-cp2"}
 
 
 def test_missing_pods_unready_nodes_and_old_runtimes(audit):
     def tweak(item):
         name = item["metadata"]["name"]
-        if name == f"{SCHEDULER}.cp1":
+        if name == f"{SCHEDULER}-cp1":
             item["metadata"]["annotations"] = {}
-        if name == f"{PROXY}.w1":
+        if name.startswith(PROXY) and item["spec"]["nodeName"] == "w1":
             item["spec"]["nodeName"] = ""
         if name == "w2":
             item["status"]["conditions"] = [
@@ -199,7 +202,6 @@ def test_a_config_map_that_is_broken_or_behind(observed):
 def compare(found, hosts=None, **variables):
     hosts = hosts or {"cp1": {}, "w1": {}, "w2": {}}
     model = inventory(hosts, **{"feature_gates": {RESIZE: True}, **variables})
-    found.nodes[0].taints = ["node-role.kubernetes.io/control-plane=:NoSchedule"]
     return {
         (code, subject, host) for _, code, subject, host in said(result.judge(found, model.nodes))
     }
@@ -230,7 +232,7 @@ def test_drift_from_the_inventory(observed, hosts, variables, expected):
 
 
 def test_what_the_inventory_states_for_one_kubelet_is_no_fault(observed):
-    found = observed(own_gates={("w1", KUBELET): {RESIZE: True, IMAGES: True}})
+    found = observed(by_hand={("w1", KUBELET): {"gates": {RESIZE: True, IMAGES: True}}})
     own = {"kubelet_configuration": {"featureGates": {IMAGES: True}}}
     assert compare(found, {"cp1": {}, "w1": own, "w2": {}}) == set()
 
@@ -289,8 +291,10 @@ def test_gates_are_found_among_any_other_lines(gates, before, after, at_the_star
 def test_the_terminal_gets_a_table_a_progress_bar_and_no_control_character_of_the_clusters(
     tmp_path,
 ):
-    cluster = Cluster(
-        workers=5, own_gates={("w1", KUBELET): {}}, refused={"/w[23]/": (503, "\x1b[2Jgone")}
+    cluster = Loopback.of(
+        workers=5,
+        by_hand={("w1", KUBELET): {"gates": {}}},
+        refused={"/w[23]/": (503, "\x1b[2Jgone")},
     )
     leader, follower = pty.openpty()
     with cluster.running(tmp_path) as kubeconfig:
@@ -312,7 +316,7 @@ def test_the_terminal_gets_a_table_a_progress_bar_and_no_control_character_of_th
 
 
 def test_the_command_takes_an_inventory_and_the_kubeconfig_that_it_names(tmp_path):
-    with Cluster(workers=1).running(tmp_path) as kubeconfig:
+    with Loopback.of(workers=1).running(tmp_path) as kubeconfig:
         variables = {
             "kubernetes_version": "1.32.3",
             "kubeconfig": str(kubeconfig),

@@ -15,15 +15,15 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts impor
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import Config
 from ansible_collections.lockstep.kubeadm.tools import pki
-from ansible_collections.lockstep.kubeadm.tools.simulated import Cluster
 from prometheus_client.parser import text_string_to_metric_families
+from simulation.loopback import Loopback
 from support import inventory
 
 NOW, PLANES = datetime.now(UTC), ("cp1", "cp2", "cp3")
 
 
 def read(tmp_path, **settings):
-    with Cluster(**settings).running(tmp_path) as path, connect(str(path)) as client:
+    with Loopback.of(**settings).running(tmp_path) as path, connect(str(path)) as client:
         return observe(client, 60)
 
 
@@ -76,7 +76,12 @@ def test_the_age_of_the_backup(observed, days, findings):
 
 
 def test_a_cluster_that_was_never_backed_up(tmp_path):
-    assert said(read(tmp_path, backed_up=False)) == {("warning", "backup-missing", None)}
+    loopback = Loopback.of()
+    loopback.cluster.store.all("configmaps")["kube-system/kubeadm-config"]["metadata"].pop(
+        "annotations"
+    )
+    with loopback.running(tmp_path) as path, connect(str(path)) as client:
+        assert said(observe(client, 60)) == {("warning", "backup-missing", None)}
 
 
 def test_a_cordoned_node(tmp_path):

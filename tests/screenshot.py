@@ -1,6 +1,6 @@
 """Make docs/audit.png: the report's page for 1,000 simulated nodes, a few of them changed by hand.
 
-python -m ansible_collections.lockstep.kubeadm.tools.screenshot
+python tests/screenshot.py
 
 The judging and the page are the product's. The cluster and the hosts' facts are simulated.
 """
@@ -8,32 +8,27 @@ The judging and the page are the product's. The cluster and the hosts' facts are
 import contextlib
 import shutil
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from playwright.sync_api import Page, sync_playwright
-
-from ..plugins.module_utils.findings import Finding
-from ..plugins.module_utils.observe.gather import observe
-from ..plugins.plugin_utils.audit import page, result
-from ..plugins.plugin_utils.audit.hosts import Seen
-from ..plugins.plugin_utils.inventory.build import build
-from ..plugins.plugin_utils.inventory.model import Host, RawHost
-from ..plugins.plugin_utils.kube.client import connect
-from ..plugins.plugin_utils.model.located import Located
-from .simulated import Cluster
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.gather import observe
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import page, result
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import Seen
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
+from playwright.sync_api import sync_playwright
+from simulation.loopback import Loopback, change_by_hand, healthy
+from support import inventory
 
 _LIMIT = "vm.max_map_count"
 
 
-def chromium() -> str | None:
+def chromium():
     names = ("chromium", "chromium-browser", "google-chrome")
     return next(filter(None, map(shutil.which, names)), None)
 
 
 @contextlib.contextmanager
-def browser(width: int = 1280, height: int = 800) -> Iterator[Page]:
+def browser(width=1280, height=800):
     if not (program := chromium()):
         raise SystemExit("This needs Chromium on the PATH: apt-get install chromium")
     with (
@@ -43,7 +38,7 @@ def browser(width: int = 1280, height: int = 800) -> Iterator[Page]:
         yield started.new_page(viewport={"width": width, "height": height})
 
 
-def _seen(host: Host) -> Seen:
+def _seen(host):
     if host.name == "w731":
         return Seen(host, error="No route to host.")
     lost = host.name in ("w88", "w89")
@@ -61,32 +56,24 @@ def _seen(host: Host) -> Seen:
     rival = Finding(
         "sysctl-overridden", "error", _LIMIT, message, "delete the line", "/etc/rc.local", 4
     )
-    swap: dict[str, Any] = {"live": [], "next_boot": []}
+    swap = {"live": [], "next_boot": []}
     return Seen(
         host,
         {"sysctls": sysctls, "modules": [], "swap": swap, "findings": [rival.as_json()] * lost},
     )
 
 
-def example() -> result.Audit:
+def example():
     gates = {"InPlacePodVerticalScaling": True, "UserNamespacesSupport": True}
-    cluster = Cluster(workers=997, control_planes=3, gates=gates)
-    cluster.own_gates = {
-        ("cp2", "kube-apiserver"): gates | {"ImageVolume": True},
-        ("w417", "kubelet"): {"UserNamespacesSupport": True},
-    }
-    cluster.refused = {r"w731\b": (503, "no route to host")}
-    settings = {
-        "kubernetes_version": "1.32.3",
-        "control_plane_endpoint": "api.example.com",
-        "feature_gates": gates,
-        "sysctls": {_LIMIT: 262144},
-    }
-    variables = {f"lockstep_{k}": Located(v, (f"lockstep_{k}",)) for k, v in settings.items()}
-    hosts = build([RawHost(n, n.startswith("cp"), True, variables) for n in cluster.names]).nodes
+    cluster = healthy(workers=997, control_planes=3, gates=tuple(gates))
+    change_by_hand(cluster, "cp2", "kube-apiserver", gates=gates | {"ImageVolume": True})
+    change_by_hand(cluster, "w417", "kubelet", gates={"UserNamespacesSupport": True})
+    loopback = Loopback(cluster, refused={r"w731\b": (503, "no route to host")})
+    own = {name: {} for name in cluster.hosts}
+    hosts = inventory(own, **cluster.variables, sysctls={_LIMIT: 262144}).nodes
     with (
         tempfile.TemporaryDirectory() as folder,
-        cluster.running(Path(folder)) as kubeconfig,
+        loopback.running(Path(folder)) as kubeconfig,
         connect(str(kubeconfig)) as client,
     ):
         observed = observe(client, 60)
