@@ -94,6 +94,8 @@ class EtcdPod(Message):
     size: int = 0
     quota: int = 0
     certificate: str = ""
+    # Of the API's answer, if that is the error.
+    status: int = 0
 
     @property
     def alarm(self) -> str:

@@ -65,6 +65,7 @@ def ask(client: Client, member: EtcdPod, seconds: float) -> None:
         member.fault = f"it does not listen: {error}"
     except ApiError as error:
         member.error = error.brief
+        member.status = error.status
     except (*FAILURES, AttributeError) as error:
         member.error = reason(error, seconds)
     if member.client_port and member.quota:

@@ -7,21 +7,21 @@ from ...module_utils.observe.observed import CONFIGURATION, Observed
 from ..compare import health
 from ..model.config import KUBE_PROXY, KUBELET
 
-_RBAC = "grant the role that `lockstep audit --rbac` prints"
+GRANT_ROLE = "grant the role that `lockstep audit --rbac` prints"
 
 
 def unverified(observed: Observed) -> Iterator[Finding]:
     trouble = {node.name: node.trouble for node in observed.nodes}
     for what, why in observed.unread.items():
         what_it_is = f"The ConfigMap {what}" if " " not in what else what.replace("the ", "The ")
-        fix = _RBAC if "forbidden" in why else "check it with kubectl"
+        fix = GRANT_ROLE if "forbidden" in why else "check it with kubectl"
         yield Finding("unverified", ERROR, what, f"{what_it_is} cannot be read: {why}.", fix)
     for instance in observed.instances:
         component, node = instance.component, instance.node or None
         if instance.error:
             known = " Only its configuration is known." if instance.source == CONFIGURATION else ""
             fix = (
-                _RBAC
+                GRANT_ROLE
                 if "forbidden" in instance.error.lower() or instance.status == 403
                 else "get the node and its kubelet running"
                 if trouble.get(instance.node)

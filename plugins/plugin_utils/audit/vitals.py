@@ -20,6 +20,7 @@ from ..preflight.certificates import RENEW
 from ..rules.network import as_address, split_endpoint
 from .hosts import Seen
 from .matrix import ABSENT, ODD, OK, UNVERIFIED
+from .unread import GRANT_ROLE
 
 BACKUP_OLD = "backup-old"
 BACKUP_MISSING = "backup-missing"
@@ -111,10 +112,8 @@ def _etcd(members: Sequence[EtcdPod]) -> Vital:
     for member in members:
         vital.samples.append(Sample("etcd_member_healthy", member in well, {"member": member.node}))
         if member.error:
-            message, fix = (
-                f"etcd could not be asked: {member.error}.",
-                "check that it and the node's kubelet run",
-            )
+            message = f"etcd could not be asked: {member.error}."
+            fix = GRANT_ROLE if member.status == 403 else "check that it and the node's kubelet run"
             vital.note("unverified", ERROR, ETCD, message, fix, member.node)
         elif member.fault and not member.alarm:
             message = f"etcd's member {member.node} is not well: {member.fault}."
