@@ -97,8 +97,9 @@ def playbook(inventories: dict[int, Path]) -> None:
 
 def site(inventories: dict[int, Path]) -> None:
     whole, own = {}, {}
-    for size, path in inventories.items():
-        log = run("python", "-m", "benchmarks.simulated_site", path).output
+    for size in inventories:
+        tests = f"PYTHONPATH={PROJECT / 'tests'}"
+        log = run("env", tests, sys.executable, "-m", "simulation.under_ansible", size).output
         if log.count("changed=0") != size:
             sys.exit(f"{log[-2000:]}\nthe run changed something")
         seconds = json.loads(log.splitlines()[-1])

@@ -2,16 +2,15 @@
 
 import sys
 
-from ansible_collections.lockstep.kubeadm.benchmarks import fleet
 from support import PROJECT, run
 
 SITE = """
 import sys
-from benchmarks import simulated_site
+from simulation import under_ansible
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.action import Action
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.store import Store
 
-inventory, log = sys.argv[1:]
+(log,) = sys.argv[1:]
 run, load = Action.run, Store.load
 
 def noted(store, kind, host=""):
@@ -20,17 +19,17 @@ def noted(store, kind, host=""):
     return load(store, kind, host)
 
 def watched(action, tmp, variables):
-    if variables["inventory_hostname"] == "node4":
+    if variables["inventory_hostname"] == "w2":
         Store.load = noted
     return run(action, tmp, variables)
 
 Action.run = watched
-sys.exit(simulated_site.main(inventory))
+sys.exit(under_ansible.main(5))
 """
 
 
 def test_a_worker_loads_only_its_own_values(tmp_path):
-    inventory, log = fleet.write_inventory(tmp_path / "inventory", 5), tmp_path / "loaded"
-    done = run(sys.executable, "-c", SITE, inventory, log, cwd=PROJECT)
+    log = tmp_path / "loaded"
+    done = run(sys.executable, "-c", SITE, log, cwd=PROJECT / "tests")
     assert (done.returncode, done.stdout.count("changed=0")) == (0, 5), done.stdout + done.stderr
-    assert set(log.read_text().split()) == {"node4"}
+    assert set(log.read_text().split()) == {"w2"}
