@@ -98,8 +98,8 @@ def playbook(inventories: dict[int, Path]) -> None:
 def site(inventories: dict[int, Path]) -> None:
     whole, own = {}, {}
     for size in inventories:
-        tests = f"PYTHONPATH={PROJECT / 'tests'}"
-        log = run("env", tests, sys.executable, "-m", "simulation.under_ansible", size).output
+        tests = str(PROJECT / "tests")
+        log = run("python", "-m", "simulation.under_ansible", size, PYTHONPATH=tests).output
         if log.count("changed=0") != size:
             sys.exit(f"{log[-2000:]}\nthe run changed something")
         seconds = json.loads(log.splitlines()[-1])
