@@ -2,15 +2,17 @@
 
 import base64
 import functools
+import hashlib
 import json
 import re
 import time
 from urllib.parse import parse_qsl, unquote
 
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes import catalogue
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from . import Unmodelled
-from .host import KUBELET, PROXY, documents
+from .host import KUBELET, PKI, PROXY, certificate, documents
 
 _PATH = re.compile(
     r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?"
@@ -130,8 +132,12 @@ def of_component(component, process, path):
     raise Unmodelled(f"{component} has no {path}")
 
 
-def _token(now, seconds):
-    parts = ({"kid": "key"}, {"exp": now + seconds}, {})
+def _token(store, seconds):
+    host = next(iter(store.running().values()))
+    key = certificate(host.files.text(f"{PKI}/sa.pub")).public_key()
+    digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
+    key_id = base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=")
+    parts = ({"kid": key_id}, {"exp": store.world.now + seconds}, {})
     return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode() for part in parts)
 
 
@@ -204,9 +210,7 @@ class Server:
             return 200, {}
         if path.endswith("/serviceaccounts/default/token"):
             return 201, {
-                "status": {
-                    "token": _token(self._store.world.now, body["spec"]["expirationSeconds"])
-                }
+                "status": {"token": _token(self._store, body["spec"]["expirationSeconds"])}
             }
         if not (match := _PATH.fullmatch(path)):
             return of_component("kube-apiserver", self._process, path)

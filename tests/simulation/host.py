@@ -22,7 +22,12 @@ KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 KUBELET_CERTIFICATE = "/var/lib/kubelet/pki/kubelet.crt"
 KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 # An API server exits if one of these names a file that is missing.
-_READ_AT_START = ("encryption-provider-config", "tls-cert-file", "token-auth-file")
+_READ_AT_START = (
+    "encryption-provider-config",
+    "tls-cert-file",
+    "tls-private-key-file",
+    "token-auth-file",
+)
 KUBELET_COMMAND = (
     f"/usr/bin/kubelet --config={KUBELET_CONFIG} "
     f"--bootstrap-kubeconfig={FOLDER}/bootstrap-kubelet.conf --kubeconfig={FOLDER}/kubelet.conf"

@@ -89,6 +89,7 @@ def _default_flags(component, name, address, cluster):
             "service-account-signing-key-file": f"{PKI}/sa.key",
             "service-cluster-ip-range": cluster["networking"]["serviceSubnet"],
             "tls-cert-file": f"{PKI}/apiserver.crt",
+            "tls-private-key-file": f"{PKI}/apiserver.key",
         }
     flags = {
         "bind-address": "127.0.0.1",

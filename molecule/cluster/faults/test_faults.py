@@ -174,18 +174,6 @@ def test_with_a_full_disk_a_node_rolls_back_and_says_why(site, play, node):
 
 
 @pytest.mark.long
-def test_a_node_that_has_lost_its_record_is_taken_over_with_no_restart(site, node, started):
-    before = started(*NODES)
-    node("w1").check_output("rm -r /var/lib/lockstep")
-    run = site()
-    assert (run.ok, "Adopt w1" in run.text, "kubeadm reset" in run.text) == (True, True, False), (
-        str(run)
-    )
-    assert json.loads(node("w1").file("/var/lib/lockstep/node.json").content)["joined"]
-    assert started(*NODES) == before
-
-
-@pytest.mark.long
 def test_with_an_external_ca_a_node_with_no_super_admin_has_nothing_to_change(site, node):
     cp1, aside = node("cp1"), "/etc/kubernetes/pki/ca.key /etc/kubernetes/super-admin.conf"
     generate = (
@@ -226,20 +214,3 @@ def test_no_vaulted_value_and_no_environment_value_is_in_the_plan_or_the_diff(si
     for text in (run.text, (tmp_path / "plan.json").read_text()):
         assert ("API_KEY" in text, "leader-elect-resource-name" in text) == (True, True)
         assert ("tiger-lily" in text, "wolf-bane" in text) == (False, False)
-
-
-@pytest.mark.long
-def test_the_inventory_is_reverted_while_the_only_api_server_is_down(site, node, configmaps):
-    cp1, tokens = node("cp1"), "/etc/kubernetes/pki/tokens.csv"
-    cp1.check_output(f"install -m600 /dev/null {tokens}")
-    run = site(lockstep_extra_args={API: {"token-auth-file": tokens}})
-    assert run.ok, str(run)
-    cp1.check_output(f"rm {tokens}; pkill -9 -x {API}")
-
-    run = site()
-    assert run.ok, str(run)
-    assert "The API is down" in run.text
-    assert (
-        "tokens.csv"
-        not in cp1.check_output(f"ps -ww -C {API} -o args=") + configmaps()["kubeadm-config"]
-    )

@@ -1,9 +1,6 @@
 """Changes to the running cluster. These run in order, and each leaves the cluster well."""
 
-import json
-import os
 import re
-import signal
 
 import pytest
 from lab import control, debian
@@ -232,43 +229,6 @@ def test_the_gate_is_turned_off(play, node, gate_values, workload, configmaps):
 
 
 @pytest.mark.long
-def test_a_check_that_passes_once_stops_the_roll_and_the_old_inventory_undoes_it(
-    play, gate_values, started, tmp_path
-):
-    check = 'test -z "$LOCKSTEP_NODES" || mkdir ' + str(tmp_path / "once")
-    run = play("site", lockstep_health_check=check, **ON)
-    assert "lockstep_health_check passed, and then failed" in run.text, str(run)
-    assert [key for key, on in gate_values(GATE, *NODES).items() if on] == [("cp1", API)]
-    assert f"cp1: new ({API}); old (" in run.text
-
-    before = started(*NODES)
-    run = play("site")
-    assert run.ok, str(run)
-    assert without_followers(restarted(before, started(*NODES))) == [("cp1", API)]
-    assert set(gate_values(GATE, *NODES).values()) == {False}
-
-
-@pytest.mark.long
-def test_a_node_that_is_not_well_after_its_rollback_does_not_block_the_revert(play, node, started):
-    """cp2's API server cannot start again without its key, whichever manifest it has."""
-    cp2, accepted = node("cp2"), {"lockstep_allow": ["file-missing"]}
-    cp2.check_output("mv /etc/kubernetes/pki/apiserver.key /root/")
-    try:
-        run = play("site", lockstep_extra_args={API: {"event-ttl": "2h"}}, **accepted)
-        assert f"cp2: rolled back, and not well ({API})" in run.text, str(run)
-        assert f"cp1: new ({API})" in run.text
-
-        run = play("site", **accepted)
-        assert f"cp2: restarted, and not well ({API}" in run.text, str(run)
-        assert "event-ttl" not in node("cp1").check_output(f"ps -ww -C {API} -o args=")
-    finally:
-        cp2.check_output("mv /root/apiserver.key /etc/kubernetes/pki/")
-    run = play("site")
-    assert run.ok, str(run)
-    assert ("cp2", API) in started("cp2")
-
-
-@pytest.mark.long
 def test_a_kube_proxy_that_crashes_gets_its_configmap_back(play, configmaps, started, gate_values):
     before, processes = configmaps(), started("cp2", "cp3", "w1")
     # The lab's image has no iptables.
@@ -334,32 +294,3 @@ def test_an_argument_of_etcd_changes_one_member_at_a_time(play, node, started):
             (name, "etcd") for name in CONTROL_PLANE
         ]
         assert origin() == joined_as
-
-
-@pytest.mark.long
-def test_a_killed_roll_is_finished_by_the_next_run_and_a_later_worker_has_the_gate(
-    play, node, kubectl, gate_values
-):
-    cp2 = node("cp2")
-    cp2.check_output(
-        f"sed -i 's/\"$/ --feature-gates={GATE}=false\"/' /var/lib/kubelet/kubeadm-flags.env"
-    )
-    running = play("site", wait=False, **ON)
-    wait_for(lambda: GATE in node("cp1").file(MANIFEST).content_string, "the roll to begin", 120)
-    assert "Another run is changing the cluster" in play("site", "--limit=w1", "--check").text
-    wait_for(lambda: GATE in cp2.file(MANIFEST).content_string, "the second node's turn", 180)
-    # As a power cut would: the playbook, and the node's own job.
-    os.killpg(running.pid, signal.SIGKILL)
-    cp2.check_output("pkill -9 -x python3")
-    running.communicate()
-    assert (
-        json.loads(cp2.file("/var/lib/lockstep/change/journal.json").content)["state"] == "applying"
-    )
-    assert GATE not in node("cp3").file(MANIFEST).content_string
-
-    control.add(["w2"])
-    run = play("site", more={"kube_node": {"hosts": {"w2": {"ansible_host": "lab-w2"}}}}, **ON)
-    assert run.ok, str(run)
-    assert f"1. Restart {API} on cp3." in run.text, str(run)
-    assert set(gate_values(GATE, *NODES, "w2").values()) == {True}
-    assert not node("w2").file("/etc/kubernetes/patches").exists

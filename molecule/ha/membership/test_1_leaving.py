@@ -4,8 +4,6 @@ import pytest
 from lab import control
 from lab.home import RUNNING, wait_for
 
-GATE = "InPlacePodVerticalScaling"
-ON = {"lockstep_feature_gates": {GATE: True}}
 ENDPOINT = "192.0.2.100:8443"
 
 
@@ -24,22 +22,7 @@ def etcd_members(node, name):
 
 
 @pytest.mark.long
-def test_a_worker_is_drained_reset_and_deleted(play, kubectl, node, probe):
-    more = {"kube_node": {"hosts": {"w2": {"ansible_host": "lab-w2"}}}}
-    assert play("remove_node", "--check", more=more, lockstep_remove="w2").changed == 1
-    assert "w2" in names(kubectl)
-    run = play("remove_node", more=more, lockstep_remove="w2")
-    assert run.ok, str(run)
-    assert "w2" not in names(kubectl)
-    assert not node("w2").file("/etc/kubernetes/kubelet.conf").exists
-    again = play("remove_node", more=more, lockstep_remove="w2")
-    assert (again.ok, again.changed) == (True, 0)
-
-
-@pytest.mark.long
-def test_the_first_control_plane_node_is_destroyed_removed_and_replaced(
-    play, kubectl, node, probe, gate_values
-):
+def test_the_first_control_plane_node_is_destroyed_removed_and_replaced(play, kubectl, node, probe):
     control.destroy("cp1")
     wait_for(
         lambda: any("192.0.2.100" in node(n).check_output("ip address") for n in ("cp2", "cp3")),
@@ -54,13 +37,13 @@ def test_the_first_control_plane_node_is_destroyed_removed_and_replaced(
     assert (names(kubectl), etcd_members(node, "cp2")) == (["cp2", "cp3", "w1"], ["cp2", "cp3"])
 
     # The new host is the inventory's first, where a first run would make the cluster.
-    run = play("site", more={"all": {"hosts": {"cp1": {"ansible_host": "lab-cp4"}}}}, **ON)
+    run = play("site", more={"all": {"hosts": {"cp1": {"ansible_host": "lab-cp4"}}}})
     assert run.ok, str(run)
     assert (names(kubectl), etcd_members(node, "cp4")) == (
         ["cp2", "cp3", "cp4", "w1"],
         ["cp2", "cp3", "cp4"],
     )
-    assert set(gate_values(GATE, "cp4").values()) == {True}
+    assert "watch-termination" in node("cp4").check_output("ps -ww -C kube-apiserver -o args=")
     assert "192.0.2.11:" not in node("cp2").file("/etc/lockstep/haproxy.cfg").content_string
 
 

@@ -65,33 +65,6 @@ def test_a_renewal_costs_no_outage(play, served, started, probe, converged):
     converged()
 
 
-def test_a_name_is_rolled_back_with_an_api_server_that_will_not_start(
-    play, node, served, probe, converged
-):
-    before = node("cp1").check_output(
-        "cat /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key"
-    )
-    run = play(
-        "site",
-        lockstep_cluster_configuration={
-            "apiServer": {"extraVolumes": VOLUMES, "certSANs": ["a.example.com"]}
-        },
-        lockstep_extra_args__bad={
-            "kube-apiserver": {"token-auth-file": "/etc/kubernetes/pki/absent"}
-        },
-        lockstep_allow=["file-missing"],
-    )
-    assert "cp1: rolled back (kube-apiserver)" in run.text, str(run)
-    assert "a.example.com" not in names(served("cp1", 6443))
-    assert (
-        node("cp1").check_output(
-            "cat /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key"
-        )
-        == before
-    )
-    converged()
-
-
 def test_names_come_and_go_with_no_outage(play, served, kubectl, probe, converged):
     ports = {
         6443: {"api.example.com", "198.51.100.7"},

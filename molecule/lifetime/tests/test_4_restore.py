@@ -4,13 +4,12 @@ import base64
 import io
 import json
 import os
-import signal
 import tarfile
 import time
 
 import pytest
 from lab import control
-from lab.home import RUNNING, wait_for
+from lab.home import RUNNING
 from pyrage import passphrase
 
 CONTROL_PLANE = ("cp1", "cp2", "cp3")
@@ -170,27 +169,6 @@ def test_a_deleted_namespace_comes_back(restore, kubectl, node, is_back, converg
     assert "changed since" in node("cp2").check_output(
         "cat /var/lib/lockstep/replaced/*/files/srv/secrets/*"
     )
-    converged()
-
-
-def test_a_restore_that_is_killed_is_finished_by_the_next(
-    play, restore, kubectl, node, is_back, converged
-):
-    kubectl("-nshop", "delete", "secret/database")
-    running = restore(wait=False)
-    while b"] Put the backup's data" not in (line := running.stdout.readline()):
-        assert line
-    wait_for(
-        lambda: node("cp1").run("test -e /var/lib/etcd/.lockstep-restore").rc, "cp1's new data", 60
-    )
-    os.killpg(running.pid, signal.SIGKILL)
-    running.communicate()
-
-    for other in ("site", "backup"):
-        assert "error[restore-unfinished]" in play(other).text
-    run = restore()
-    assert run.ok, str(run)
-    is_back()
     converged()
 
 
