@@ -10,6 +10,8 @@ CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 # How long a node stays Ready after its kubelet has fallen silent.
 GRACE = 40
+# How often a kubelet brings a pod's volumes up to date.
+_SYNC = 60
 
 
 def _update(store, resource, found, patch):
@@ -58,9 +60,11 @@ def _run_proxy(store, host, pods):
             ["/usr/local/bin/kube-proxy", "--config=/var/lib/kube-proxy/config.conf"],
             version=pod["spec"]["containers"][0]["image"].rpartition(":v")[2],
             source=pod["metadata"]["uid"],
-            config=data["config.conf"],
+            config=host.cached_configmap or data["config.conf"],
+            outdated_at=store.world.now + _SYNC if host.cached_configmap else 0,
             server=re.search(r"server: (\S+)", data["kubeconfig.conf"])[1],
         )
+        host.cached_configmap = ""
 
 
 def pods_by_node(store):

@@ -75,6 +75,8 @@ class Running:
     keys: list = field(default_factory=list)
     # An etcd's cluster and its own id there.
     member: tuple = ()
+    # When the kubelet puts a newer text into the volume that kube-proxy has read.
+    outdated_at: float = 0
     ready: bool = False
 
     def flag(self, name, default=""):
@@ -116,6 +118,8 @@ class Host:
         # Who holds each file lock, by its path.
         self.locks = {}
         self.listening = set()
+        # A former text of the ConfigMap kube-proxy, if the kubelet's cache is behind.
+        self.cached_configmap = ""
         # How many more changes it makes before it dies, if it is to.
         self.fuse = None
         self.files.put("/etc/os-release", 'PRETTY_NAME="Debian"\nID=debian\n')

@@ -135,7 +135,11 @@ class SimulatedMachine(VirtualTime):
         if not process.argv[0].endswith(PROXY):
             return self.tree
         files = Files()
-        files.put(process.argv[1].partition("=")[2], self.host.processes[PROXY].config)
+        own = self.host.processes[PROXY]
+        path = process.argv[1].partition("=")[2]
+        files.put(path, own.config)
+        if own.outdated_at <= self.world.now:
+            files.entries[path] = files.entries[path]._replace(changed=own.outdated_at)
         return SimulatedTree(files)
 
     @contextlib.contextmanager

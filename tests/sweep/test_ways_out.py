@@ -4,7 +4,7 @@ import json
 
 import pytest
 from simulation import judge
-from simulation.host import API, KUBELET, PKI, manifest, names_in
+from simulation.host import API, KUBELET, PKI, PROXY, manifest, names_in
 from simulation.network import KILLED, Fault
 from simulation.procedures import (
     CRASHING,
@@ -95,6 +95,15 @@ def test_a_worker_that_joins_as_a_killed_roll_is_finished_has_the_gate(cluster):
     assert f"1. Restart {API} on cp3." in finished.text
     assert len(with_gate(cluster)) == len(processes(cluster, WITH_GATES)) == 19
     assert "/etc/kubernetes/patches" not in cluster.world.hosts["w2"].files
+
+
+def test_a_kube_proxy_that_has_got_the_former_configmap_is_started_again(cluster):
+    """A kubelet's cache stays behind for a while after its API server was away."""
+    host = cluster.world.hosts["cp3"]
+    host.cached_configmap = host.processes[PROXY].config
+    cluster.succeed("site", **ON)
+    assert not host.cached_configmap
+    assert ("cp3", PROXY) in with_gate(cluster)
 
 
 def test_a_new_name_is_rolled_back_with_an_api_server_that_will_not_start(cluster):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ from ..machine import Machine
 from ..messages import Message, Request
 from ..observe import diagnosis, running
 from ..observe.certificates import Listener
-from ..observe.observed import Instance
+from ..observe.observed import KUBE_PROXY, Instance
 from ..processes import Process
 
 
@@ -74,6 +75,15 @@ class _Judge:
         return ""
 
 
+def _end_if_outdated(machine: Machine, proxy: Process) -> None:
+    """A kubelet whose API server was away can give a new kube-proxy the former ConfigMap.
+
+    It mends the file at its next sync, but kube-proxy reads that only when it starts.
+    """
+    if running.of_process(KUBE_PROXY, proxy, machine).newer_files:
+        machine.signal(proxy, signal.SIGTERM)
+
+
 def until_settled(
     machine: Machine,
     watches: Sequence[Watch],
@@ -122,6 +132,8 @@ def until_settled(
         else:
             well_since = None
             meanwhile()
+            if proxy := found.get(KUBE_PROXY):
+                _end_if_outdated(machine, proxy)
         machine.sleep(0.5)
     raise Refusal(f"{cause}\n{diagnosis.explain(machine, since, names)}".strip())
 
