@@ -103,6 +103,10 @@ def report_is_true(text, mark, before, after):
         now = mark(after.world.hosts[name], component)
         if version := re.fullmatch(r"(?:rolled back to )?([\d.]+)", state):
             is_true = now[0] == version[1]
+        elif state == "rolled back, and not well" and component in _FILES:
+            path = _FILES[component]
+            former = before.world.hosts[name].files.text(path)
+            is_true = after.world.hosts[name].files.text(path) == former
         else:
             is_true = _HAS_CHANGED.get(state, now != old) == (now != old)
         if not is_true:
