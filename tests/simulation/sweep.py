@@ -111,6 +111,9 @@ def carry_through(procedure, before, fault=None, finished=None):
         if state in finished:
             return None, results[0]
         finished.add(state)
+    if procedure.is_doomed and not fault:
+        # With nothing in its way, the rollback alone must bring the cluster back.
+        _insist(judge.is_well(cluster, before), *results)
     if procedure.is_doomed:
         cluster.variables = dict(before.variables)
     if fault or procedure.is_doomed:
