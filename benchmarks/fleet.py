@@ -97,8 +97,8 @@ def playbook(inventories: dict[int, Path]) -> None:
 
 def site(inventories: dict[int, Path]) -> None:
     whole, own = {}, {}
+    tests = str(PROJECT / "tests")
     for size in inventories:
-        tests = str(PROJECT / "tests")
         log = run("python", "-m", "simulation.under_ansible", size, PYTHONPATH=tests).output
         if log.count("changed=0") != size:
             sys.exit(f"{log[-2000:]}\nthe run changed something")

@@ -97,6 +97,14 @@ def test_a_worker_that_joins_as_a_killed_roll_is_finished_has_the_gate(cluster):
     assert "/etc/kubernetes/patches" not in cluster.world.hosts["w2"].files
 
 
+def test_a_control_plane_node_that_joins_later_has_the_gate():
+    cluster = running(SHAPES["one"], ("cp2",))
+    cluster.succeed("site", **ON)
+    cluster.hosts.insert(1, "cp2")
+    cluster.succeed("site", **ON)
+    assert {name for host, name in with_gate(cluster) if host == "cp2"} == set(WITH_GATES)
+
+
 def test_a_kube_proxy_that_has_got_the_former_configmap_is_started_again(cluster):
     """A kubelet's cache stays behind for a while after its API server was away."""
     host = cluster.world.hosts["cp3"]
