@@ -1,9 +1,10 @@
-"""etcd dies in the very moment in which a lone control plane's kubelet restarts."""
+"""A lone control plane's kubelet restarts while etcd is down and its API server is not."""
 
 import pytest
 
 DROP_IN = "/run/systemd/system/kubelet.service.d/kill-etcd.conf"
 KILL_ONCE = "[Service]\nExecStartPre=-/bin/sh -c 'mkdir /run/etcd-killed && pkill -9 -x etcd'\n"
+KILL_AND_AWAIT = "pkill -9 -x etcd; sleep 1; until pgrep -x etcd; do sleep 0.2; done; sleep 3"
 
 
 @pytest.fixture
@@ -27,4 +28,32 @@ def test_the_step_ends_well_with_no_rollback(play, probe_of):
     )
     away = [float(when) for when, said in probe.stop().items() if any(said)]
     print(f"The API was away for {max(away) - min(away):.0f} s.")
+    assert run.ok, str(run)
+
+
+@pytest.fixture
+def etcd_in_a_back_off(node, kubectl):
+    """After its third exit in a row, the kubelet waits 40 s before the next start."""
+    for _ in range(3):
+        node("cp1").check_output("timeout 120 sh -c %s", KILL_AND_AWAIT)
+    kubectl(
+        "wait",
+        "--for=condition=Ready",
+        "-nkube-system",
+        "pods",
+        "-ltier=control-plane",
+        "--timeout=180s",
+    )
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("etcd_in_a_back_off")
+def test_an_etcd_that_restarts_alone_is_not_held_up_either(play):
+    run = play(
+        "restart",
+        "--limit=cp1",
+        lockstep_restart="etcd",
+        lockstep_settle_seconds=3,
+        lockstep_timeout=90,
+    )
     assert run.ok, str(run)
