@@ -120,6 +120,8 @@ class Host:
         self.listening = set()
         # A former text of the ConfigMap kube-proxy, if the kubelet's cache is behind.
         self.cached_configmap = ""
+        # The static pods that the kubelet does not start again until it is restarted itself.
+        self.backing_off = set()
         # How many more changes it makes before it dies, if it is to.
         self.fuse = None
         self.files.put("/etc/os-release", 'PRETTY_NAME="Debian"\nID=debian\n')
@@ -198,6 +200,7 @@ class Host:
                     f"CN={self.name}", pki.issue(f"CN={self.name}-ca@{int(self.world.now)}")
                 )
                 self.files.put(KUBELET_CERTIFICATE, own.pem)
+            self.backing_off.clear()
             flags = (self.files.text(KUBELET_FLAGS) or '""').split('"')[1]
             argv = f"{KUBELET_COMMAND} {flags}".split()
             self.begin(KUBELET, argv, version=self.packages[KUBELET], config=config, server=server)
@@ -219,10 +222,16 @@ class Host:
             loaded["server"] = self.server_in(component.removeprefix("kube-"))
         self.begin(component, wanted.argv, **loaded)
 
+    def _is_held_up(self):
+        """A new kubelet starts no pod while an API server that has lost its etcd holds its requests."""
+        api = self.processes.get(API)
+        has_lost_etcd = manifest(ETCD) in self.files and ETCD not in self.processes
+        return api and has_lost_etcd and api.started < self.processes[KUBELET].started
+
     def advance(self):
         """Take each process one stage on: an outdated one ends, a missing one starts, a new one gets ready."""
-        for process in self.processes.values():
-            if not process.ready:
+        for program, process in self.processes.items():
+            if not process.ready and not (program == KUBELET and self._is_held_up()):
                 process.ready = True
                 self.world.stir()
         if KUBELET in self.active:
@@ -234,7 +243,7 @@ class Host:
             process = self.processes.get(component)
             if process and process.source != text:
                 self.end(component)
-            elif text and not process:
+            elif text and not process and component not in self.backing_off:
                 self._start_static_pod(component, text)
 
     def serves_name(self, name):

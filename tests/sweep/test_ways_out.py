@@ -4,7 +4,7 @@ import json
 
 import pytest
 from simulation import judge
-from simulation.host import API, KUBELET, PKI, PROXY, manifest, names_in
+from simulation.host import API, ETCD, KUBELET, PKI, PROXY, manifest, names_in
 from simulation.network import KILLED, Fault
 from simulation.procedures import (
     CRASHING,
@@ -112,6 +112,20 @@ def test_a_kube_proxy_that_has_got_the_former_configmap_is_started_again(cluster
     cluster.succeed("site", **ON)
     assert not host.cached_configmap
     assert ("cp3", PROXY) in with_gate(cluster)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("playbook", ["certificates", "restart"])
+def test_an_etcd_in_a_back_off_is_not_held_up_by_its_api_server(shape, playbook):
+    """The job restarts the kubelet then, with etcd down and the API server up."""
+    cluster = running(SHAPES[shape])
+    host = cluster.world.hosts["cp1"]
+    before = host.processes[ETCD]
+    host.backing_off.add(ETCD)
+    cluster.succeed(playbook, restart=[ETCD])
+    assert host.processes[ETCD].started > before.started
+    assert host in cluster.serving
+    assert cluster.world.harm == []
 
 
 def test_a_new_name_is_rolled_back_with_an_api_server_that_will_not_start(cluster):

@@ -94,7 +94,7 @@ def settle(
     timeout: int,
     seconds: int,
 ) -> None:
-    if {ETCD, _API_SERVER} <= {own.component for own in watches}:
+    if any(own.component == ETCD for own in watches):
         stalled = _StalledApiServer(machine)
         watch.until_settled(machine, watches, old, since, timeout, seconds, stalled.check)
     else:

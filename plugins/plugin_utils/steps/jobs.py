@@ -106,6 +106,16 @@ def watch(member: Member, component: str, state: Settings, manifest: str | None 
     return Watch(component)
 
 
+def _bystanders(member: Member, restarted: set[str]) -> set[str]:
+    """The static pods that a job may restart although it does not mean to."""
+    if restarted & {KUBELET, CONTAINERD}:
+        return {API_SERVER, ETCD}
+    # The job ends an API server that holds etcd up. A broken one must not block etcd's change.
+    if ETCD in restarted and not member.facts.api_fault:
+        return {API_SERVER}
+    return set()
+
+
 def _watches(
     minor: Minor, member: Member, edits: Sequence[Edit]
 ) -> tuple[list[Watch], list[Watch]]:
@@ -126,14 +136,12 @@ def _watches(
         if component != KUBE_PROXY:  # Its way back is through the API.
             before.append(watch(member, component, edit.before, old))
     components = {edit.component for edit in edits}
-    # A new kubelet or containerd may start the static pods anew.
-    if components & {KUBELET, CONTAINERD}:
-        for component in sorted({API_SERVER, ETCD} & texts.keys() - components):
-            bystander = replace(
-                watch(member, component, {}, texts[component]), flags=None, bystander=True
-            )
-            after.append(bystander)
-            before.append(bystander)
+    for component in sorted(_bystanders(member, components) & texts.keys() - components):
+        bystander = replace(
+            watch(member, component, {}, texts[component]), flags=None, bystander=True
+        )
+        after.append(bystander)
+        before.append(bystander)
     return after, before
 
 
