@@ -19,7 +19,10 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import backups
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.vault import Vault
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
+    archives as backups,
+)
 
 from . import nodes
 from .measure import PROJECT, figure, run
@@ -99,7 +102,7 @@ def _measure(what: str, playbook: str, options: list[str], **variables: object) 
 
 
 def _compare_sizes(source: backups.Source) -> None:
-    vault = backups.Vault([PASSWORD.encode()], bytes)
+    vault = Vault([PASSWORD.encode()], bytes)
     with (
         backups.in_clear(source, vault) as stream,
         tarfile.open(fileobj=stream, mode="r|gz") as tar,

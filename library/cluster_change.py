@@ -1,35 +1,46 @@
 #!/usr/bin/python
-"""Plan, carry out or report what site does to a cluster."""
+"""Carry out the plan, and report."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: cluster_change
-short_description: Plan, carry out or report what site does to a cluster
+short_description: Carry out the plan, and report
 description:
-  - The preflight role uses C(survey), C(rehearse) and C(plan), which change no host.
-  - In the kubeadm role, C(show) returns the items of a loop. Each hands the runner a connection to
-    its host, and the last one, C(end), runs the plan. C(report) fails on what the last check has found.
+  - The tasks of the kubeadm role, after M(lockstep.kubeadm.plan_cluster).
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.internal
 options:
-  operation:
-    description: What to do.
+  step:
+    description: What this task, or this item of its loop, does.
     type: str
-    choices: [survey, rehearse, plan, show, begin, end, report]
+    required: true
+    choices:
+      - connect
+      - run
+      - report
 """
 
 EXAMPLES = r"""
-- name: Plan, carry out or report what site does to a cluster
+- name: Carry out the plan, and report
   lockstep.kubeadm.cluster_change:
-    operation: show
+    step: report
+  run_once: true
 """
 
 RETURN = r"""
-operations:
-  description: From C(show), the operations in order, each with its C(host).
-  returned: success
+findings:
+  description: Those of the last check.
+  returned: for V(report)
   type: list
+snapshot:
+  description: The path of the snapshot of etcd that the run has saved.
+  returned: for V(report)
+  type: str
+backup:
+  description: The path of the archive that the run has made.
+  returned: for V(report)
+  type: str
 """

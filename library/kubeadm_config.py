@@ -80,27 +80,3 @@ findings:
   returned: success
   type: list
 """
-
-from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import configuration
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import serve
-
-
-def main() -> None:
-    options = {
-        "settings": {"type": "dict"},
-        "join": {"type": "bool"},
-        "role": {"type": "str", "choices": ["control-plane", "worker", "both"]},
-        "dest": {"type": "path", "default": "/etc/kubernetes/kubeadm.yaml"},
-        "node_name": {"type": "str"},
-        "node_address": {"type": "raw"},
-        "root": {"type": "path", "default": "/"},
-        # What the action plugin has made of the options above.
-        "files": {"type": "dict"},
-        "shipped": {"type": "dict"},
-    }
-    serve(AnsibleModule(options, supports_check_mode=True), configuration.write)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,51 +1,57 @@
 #!/usr/bin/python
-"""Decide which hosts make and join the cluster."""
+"""Look at the hosts and make the plan."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: plan_cluster
-short_description: Decide which hosts make and join the cluster
+short_description: Look at the hosts and make the plan
 description:
-  - A step of the preflight role, after M(lockstep.kubeadm.node_facts). Contacts no host.
+  - The tasks of the preflight role.
 author: The Lockstep maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - lockstep.kubeadm.common
   - lockstep.kubeadm.internal
+options:
+  step:
+    description: What this task, or this item of its loop, does.
+    type: str
+    required: true
+    choices:
+      - hosts
+      - connect
+      - plan
+      - plan_with_witnesses
+      - part
+      - show
 """
 
 EXAMPLES = r"""
-- name: Decide which hosts make and join the cluster
+- name: Look at the hosts and make the plan
   lockstep.kubeadm.plan_cluster:
+    step: show
+  run_once: true
 """
 
 RETURN = r"""
+connections:
+  description: The items of the loop that comes next.
+  returned: success
+  type: list
+new:
+  description: Whether the host is to join the cluster.
+  returned: for V(part)
+  type: bool
+busy:
+  description: Whether a later task has work on the host.
+  returned: for V(part)
+  type: bool
+idle:
+  description: Whether the whole run has nothing to do.
+  returned: for V(show)
+  type: bool
 offline:
   description: Whether there is a cluster whose API no host can read.
-  returned: success
+  returned: for V(show)
   type: bool
-new:
-  description: The hosts of this run that are not in the cluster.
-  returned: success
-  type: list
-unselected:
-  description: Control-plane hosts outside this run that answered.
-  returned: success
-  type: list
-witnesses:
-  description: Workers outside this run, if it is to make a cluster.
-  returned: success
-  type: list
-surveys:
-  description: Hosts that must be asked more before there is a plan.
-  returned: success
-  type: list
-tries:
-  description: The modules whose changes the plan must have from their check mode.
-  returned: success
-  type: list
-restarting:
-  description: Hosts on which something restarts.
-  returned: success
-  type: list
 """

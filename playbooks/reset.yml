@@ -4,7 +4,8 @@
   strategy: linear
   gather_facts: false
   any_errors_fatal: true
-  roles:
-    - role: lockstep.kubeadm.removal
-      vars:
-        __lockstep_whole_cluster: true
+  vars:
+    __lockstep_playbook: reset
+  tasks:
+    - name: Reset every host
+      ansible.builtin.import_role: {name: lockstep.kubeadm.removal, tasks_from: steps.yml}

@@ -11,7 +11,7 @@
     - {role: lockstep.kubeadm.preflight, tags: [preflight, always]}
   tasks:
     - name: Prepare the fresh control-plane hosts
-      when: inventory_hostname in __lockstep_plan.new
+      when: __lockstep_part.new
       block:
         - name: Set the kernel up
           ansible.builtin.import_role: {name: lockstep.kubeadm.kernel}

@@ -6,9 +6,23 @@
   gather_facts: false
   become: "{{ (lockstep_root | default('/', true)) == '/' }}"
   any_errors_fatal: true
-  roles:
+  pre_tasks:
     # The others go by what it finds, so it runs whatever --tags says.
-    - {role: lockstep.kubeadm.preflight, tags: [preflight, always]}
+    - name: Plan
+      ansible.builtin.import_role: {name: lockstep.kubeadm.preflight}
+      tags: [preflight, always]
+
+    - name: Report, if there is nothing to do
+      ansible.builtin.import_role: {name: lockstep.kubeadm.kubeadm, tasks_from: report.yml}
+      when: __lockstep_plan.idle
+      tags: [kubeadm]
+
+    # Ansible starts a process for each task and host, even to skip it.
+    - name: End the play for a host that the roles have no work on
+      ansible.builtin.meta: end_host
+      when: not __lockstep_part.busy
+      tags: [always]
+  roles:
     - {role: lockstep.kubeadm.kernel, tags: [kernel]}
     - {role: lockstep.kubeadm.packages, tags: [packages]}
     - {role: lockstep.kubeadm.containerd, tags: [containerd]}

@@ -10,10 +10,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.running import PROGRAMS
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import layout
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.site import Site
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import record
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import layout
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd
 
 

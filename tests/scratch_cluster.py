@@ -26,18 +26,24 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     Registered,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import Stored
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.settings.steps import (
+    UpdateConfigMaps,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.site import (
+    planner as procedure,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import sought
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as views
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import site as procedure
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.kubeadm import (
     PATCH_FOLDER,
     render,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Plan
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import UpdateConfigMaps
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.restart import RestartBatch
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling.restart_batch import (
+    RestartBatch,
+)
 from ansible_collections.lockstep.kubeadm.tools import pki
 from facts import fresh, member, site_of
 from support import found, inventory, write_tree

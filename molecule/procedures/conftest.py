@@ -32,7 +32,7 @@ def _comparable(titles, requests):
     """Hosts are asked side by side, so only each one's own order counts. The twin has no kernel."""
     by_host = {}
     for host, name in requests:
-        if name != "kernel":
+        if name != "KernelSettings":
             by_host.setdefault(host, []).append(name)
     for host, names in by_host.items():
         runs = itertools.groupby(names)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from ansible.errors import AnsibleError
+
 from ..module_utils.findings import Refusal
 from ..module_utils.observe.inspection import ReadCluster
-from ..plugin_utils.glue.action import Result
+from ..module_utils.outcome import Result
 from ..plugin_utils.glue.audit import AuditAction, ClusterReading, in_brief
 
 
@@ -14,8 +16,8 @@ class ActionModule(AuditAction):
         if not self.reads_cluster or (earlier and earlier.observed):
             return {"skipped": True, "msg": "There is nothing more to read."}
         try:
-            reading = ClusterReading(self.ask_delegate(ReadCluster()))
-        except Refusal as error:
+            reading = ClusterReading(self.ask(ReadCluster(), self.host["timeout"]))
+        except (Refusal, AnsibleError) as error:
             reading = ClusterReading(None, f"{self.target.name}: {in_brief(error)}")
         self.store.save(reading)
         return {"changed": False, "read": not reading.error}

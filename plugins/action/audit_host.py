@@ -5,14 +5,12 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..module_utils.findings import Refusal
-from ..module_utils.messages import unpack
-from ..module_utils.serving import AuditHost
+from ..module_utils.observe.host import AuditHost
+from ..module_utils.outcome import Result
 from ..plugin_utils.audit.hosts import Seen
-from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.audit import AuditAction, in_brief
 from ..plugin_utils.inventory import sought
 from ..plugin_utils.inventory.probes import etcd_folder
-from ..plugin_utils.inventory.reader import plain
 from ..plugin_utils.render import pki
 
 
@@ -30,10 +28,11 @@ class ActionModule(AuditAction):
             options["balancer"] = host.control_plane and host["virtual_address"]
         request = AuditHost(options, sought.of(host) if options["node"] else None)
         try:
-            seen = Seen(host, plain(self.converge_to(request)))
+            result = self.converge_to(request)
+            if inside := result.pop("inside", None):
+                self.store.save(inside, host.name)
+            seen = Seen(host, result)
         except (Refusal, AnsibleError) as error:  # One host's silence must not end the audit.
             seen = Seen(host, error=in_brief(error))
         self.store.save(seen, host.name)
-        if "inside" in seen.facts:
-            self.store.save(unpack(seen.facts["inside"]), host.name)
         return {"changed": False, "read": not seen.error}

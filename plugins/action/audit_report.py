@@ -9,9 +9,9 @@ from ansible.utils.display import Display
 from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
 from ..module_utils.observe.inside import Inside
 from ..module_utils.observe.observed import Observed
+from ..module_utils.outcome import Result
 from ..plugin_utils.audit import page, prometheus, result, text
 from ..plugin_utils.audit.hosts import Seen
-from ..plugin_utils.glue.action import Result
 from ..plugin_utils.glue.audit import AuditAction, ClusterReading
 from ..plugin_utils.inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP
 from ..plugin_utils.output import report

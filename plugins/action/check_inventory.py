@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..module_utils.findings import Refusal
-from ..plugin_utils.glue.action import Action, Result
+from ..module_utils.outcome import Result
+from ..plugin_utils.glue.action import Action
 from ..plugin_utils.glue.inventory import CLUSTER, KERNEL
 
 _STATED = "stated"

@@ -2,26 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from ..module_utils.files import digest
+from ..module_utils.apply.configuration import KubeadmFiles
 from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
 from ..module_utils.observe.facts import Identify, NodeFacts
 from ..module_utils.observe.membership import MEMBER
-from ..plugin_utils.compare import protections
-from ..plugin_utils.glue.action import Result, Secrets
-from ..plugin_utils.glue.site import SiteAction
+from ..module_utils.outcome import Result
+from ..plugin_utils.cluster import host_checks, protections
+from ..plugin_utils.features.preparation import roles
+from ..plugin_utils.features.preparation.target import Known, unchanged
+from ..plugin_utils.glue.action import Action, Secrets
+from ..plugin_utils.glue.planned import Planned
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
-from ..plugin_utils.inventory.reader import Reader, plain
+from ..plugin_utils.inventory.reader import plain
 from ..plugin_utils.inventory.reader.origins import vaulted_texts
 from ..plugin_utils.inventory.variables import PREFIX
 from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.model.located import Located
 from ..plugin_utils.model.secrets import conceal_finding
 from ..plugin_utils.output.diff import has_secret, without_dropped_values
-from ..plugin_utils.preflight import hosts
-from ..plugin_utils.preflight.layout import Layout, Seat
 from ..plugin_utils.render.kubeadm import CONFIG_FILE, offline, render
 from ..plugin_utils.render.settings import kubeadm_file
 
@@ -40,15 +42,19 @@ _PARSERS = {
 Files = Mapping[str, str | None]
 
 
-class ActionModule(SiteAction):
+class ActionModule(Action):
     _VALID_ARGS = frozenset({"settings", *_PARSERS})
+
+    @cached_property
+    def _planned(self) -> Known:
+        return self.store.load(Known, self.host.name) or Known()
 
     def _facts_for(self, dest: str) -> NodeFacts | None:
         """The host's identity and its present files, unless a plan has judged the run."""
-        if self.store.has(Layout) and self.store.load(Seat, self.host.name) is not None:
+        if self._planned.seat:
             return None
         # A delegated task would ask another machine for this host's name and address.
-        if self._task.delegate_to or not self.host.live:
+        if self.delegate or not self.host.live:
             return None
         patches = [path for path in offline(self.cluster, self.host).files() if path != CONFIG_FILE]
         return self.ask(Identify(rendered=[dest, *patches]))
@@ -58,39 +64,33 @@ class ActionModule(SiteAction):
         """Also what a filter has made of a vaulted value on its way into `settings`."""
         if (settings := self.options.get("settings")) is None:
             return super().secrets
-        return super().secrets | vaulted_texts(self._task.get_ds(), settings, self.variables)
+        return super().secrets | vaulted_texts(self.source, settings, self.variables)
 
     def _found(self, facts: NodeFacts | None) -> tuple[Identity, str]:
         host, cluster = self.host, self.cluster
-        if self.store.has(Layout) and (seat := self.store.load(Seat, host.name)):
+        if seat := self._planned.seat:
             return seat.identity, seat.mode
         if not facts:
             return host.offline_identity, cluster.offline_mode(host)
         joined = facts.membership.state == MEMBER and facts.membership.record.mode in host.configs
         mode = facts.membership.record.mode if joined else cluster.offline_mode(host)
-        return hosts.identify(cluster, host, facts), mode
-
-    def _is_current(self, files: Files) -> bool:
-        """Whether an earlier task of this play has seen just these files on the host."""
-        facts = self.facts(self.host.name)
-        return bool(facts and facts.rendered == {p: digest(text) for p, text in files.items()})
+        return host_checks.identify(cluster, host, facts), mode
 
     def _refuse_errors(self, findings: list[Finding]) -> None:
         if errors(findings):
             refuse_errors(conceal_finding(finding, self.secrets) for finding in findings)
 
-    def _write(self, root: str, files: Files, shipped: Files) -> Result:
-        result = self.call("kubeadm_config", {"root": root, "files": files, "shipped": shipped})
+    def _write(self, root: str, files: Files, shipped: Mapping[str, str]) -> Result:
+        result = self.converge_to(KubeadmFiles(root, files, shipped))
         # Only a play that plans has asked the node which of its settings came from a vault.
         for entry in () if self.store.has(Secrets) else result.get("diff", ()):
             if entry["after_header"] not in shipped:
-                before, after = plain(entry["before"]), plain(entry["after"])
-                entry["before"] = without_dropped_values(before, after)
+                entry["before"] = without_dropped_values(entry["before"], entry["after"])
         return result
 
     def _inventory_root(self) -> str:
         """A host with a scratch root is never changed live, unless the task itself says so."""
-        source = Reader(self._templar).host(self.variables).variables.get(f"{PREFIX}root")
+        source = self.reader(with_origins=False).host(self.variables).variables.get(f"{PREFIX}root")
         faults: list[Finding] = []
         root = values.folder(source, faults) if source and source.value is not None else "/"
         self._refuse_errors(faults)
@@ -109,11 +109,11 @@ class ActionModule(SiteAction):
             raise
         findings = [conceal_finding(finding, self.secrets) for finding in found]
         root = options.get("root") or plain(settings.get("root")) or self._inventory_root()
-        result = self._write(root, {dest: text}, {} if self.delegated else shipped)
-        findings += [Finding(**finding) for finding in plain(result["findings"])]
+        result = self._write(root, {dest: text}, {} if self.delegate else shipped)
+        findings += [Finding(**finding) for finding in result["findings"]]
         self.show(findings)
         result |= {"findings": [finding.as_json() for finding in findings]}
-        if self._task.no_log or not has_secret(text, self.secrets):
+        if self.has_no_log or not has_secret(text, self.secrets):
             return result | {"content": text}
         # -v and callbacks print a task's result, and the file's former secret is not known as one.
         for entry in result.get("diff", ()):
@@ -143,16 +143,16 @@ class ActionModule(SiteAction):
             self.report(replace(finding, host=self.host.name) for finding in removed)
         files = dict(rendered.files())
         files = {dest: files.pop(CONFIG_FILE), **files}
-        if self._task.delegate_to and "dest" in options:
+        if self.delegate and "dest" in options:
             files = {dest: rendered.config}  # The patch's place is on this host, not on that one.
-        if not ("root" in options or self._task.delegate_to) and self._is_current(files):
-            result = {"changed": False, "changes": [], "findings": []}
+        if not ("root" in options or self.delegate) and roles.has_files(self._planned.facts, files):
+            result = unchanged()
         else:
             # Where there is a plan, that brings them.
-            planned = self.host.live and self.store.has(Layout) and "root" not in options
-            shipped = {} if planned or self.delegated else self.host.shipped
+            planned = self.host.live and self.store.has(Planned) and "root" not in options
+            shipped = {} if planned or self.delegate else self.host.shipped
             result = self._write(options.get("root", self.host["root"]), files, shipped)
-            self.show(Finding(**finding) for finding in plain(result["findings"]))
+            self.show(Finding(**finding) for finding in result["findings"])
         # The roles run this task, and -v prints its result.
         if has_secret(rendered.config, self.secrets):
             return result

@@ -1,97 +1,188 @@
-"""Decide what a playbook will do. Its findings wait for check_hosts, so that all come together."""
+"""Look at the hosts and make the plan, in one task. The steps around it only serve Ansible."""
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+import contextlib
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 
-from ..module_utils.findings import Refusal, refuse_errors
-from ..module_utils.observe.facts import NodeFacts
-from ..module_utils.observe.inspection import Inspect, Inspection
-from ..module_utils.observe.survey import Generate
-from ..module_utils.serving import Rehearse
-from ..plugin_utils.glue.action import Result, Secrets
-from ..plugin_utils.glue.run import Asked, Outside, RunAction
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.utils.display import Display
+
+from ..module_utils.apply.job import FinishJob, JobResult
+from ..module_utils.findings import ERROR, WARNING, Finding, Refusal, accept, errors
+from ..module_utils.outcome import Result
+from ..plugin_utils.cluster import endpoint
+from ..plugin_utils.cluster.play import Play
+from ..plugin_utils.cluster.site import Site
+from ..plugin_utils.engine.hosts import Asker, Unreachable
+from ..plugin_utils.engine.plan import Plan
+from ..plugin_utils.engine.run import Progress
+from ..plugin_utils.features import planning
+from ..plugin_utils.features.preparation import planner as preparation
+from ..plugin_utils.features.table import FEATURES, Feature
+from ..plugin_utils.glue import planned, saved_plan
+from ..plugin_utils.glue.action import Secrets
+from ..plugin_utils.glue.connections import ManyHostsAction
+from ..plugin_utils.glue.planned import Part, Planned, Refused
 from ..plugin_utils.inventory.model import NODE_GROUP
-from ..plugin_utils.model.located import Place
-from ..plugin_utils.preflight import backups
-from ..plugin_utils.preflight import hosts as host_checks
-from ..plugin_utils.preflight import layout as layouts
-from ..plugin_utils.procedures import planners, restore
-from ..plugin_utils.procedures import site as procedure
-from ..plugin_utils.procedures.restore import snapshots
+from ..plugin_utils.output import plan as views
 
 
-class ActionModule(RunAction):
-    _requires_connection = False
+class ActionModule(ManyHostsAction):
+    @property
+    def _playbook(self) -> str:
+        return str(self.variables.get("__lockstep_playbook", "site"))
 
-    def _archive(self, facts: Mapping[str, NodeFacts]) -> backups.Opened | None:
-        if self.playbook != restore.PLAYBOOK:
-            return None
-        place, name = self.host.place("restore"), self.path_in("restore")
+    @property
+    def _feature(self) -> Feature:
+        return FEATURES[self._playbook]
+
+    @cached_property
+    def _run(self) -> Play:
+        return Play(
+            self.cluster,
+            self.host,
+            self.node,
+            self.play_hosts,
+            list(map(str, self.variables["groups"].get(NODE_GROUP, ()))),
+            set(self.play_hosts) - set(self.variables["ansible_play_hosts"]),
+            set(self.variables.get("ansible_skip_tags", ())),
+            self.vault,
+            self.path_in,
+            self.show,
+        )
+
+    def _insist_on_one_batch(self) -> None:
+        if len(self.variables["ansible_play_batch"]) < len(self.variables["ansible_play_hosts"]):
+            raise Refusal(
+                "This play has `serial`, and Lockstep plans for all of a cluster's hosts at once.",
+                "take `serial` out; lockstep_batch_size sets how many workers restart together",
+            )
+        if self.strategy in ("free", "host_pinned"):
+            raise Refusal(f"This play has the strategy {self.strategy}.", "set `strategy: linear`")
+
+    def step_hosts(self) -> Result:
+        """Check the inventory, and list the hosts that the plan needs."""
+        result = self.report(self.inventory_findings)
+        self._insist_on_one_batch()
+        self.store.forget(Planned)
+        self.store.forget(Refused)
+        names = planning.hosts_to_observe(self._feature, self._run)
+        return result | {"connections": self.loop_items(names, "plan")}
+
+    def _finish_job(self, host: str) -> JobResult:
+        result: JobResult = self.send(host, FinishJob())
+        return result
+
+    def _keep_parts(
+        self, seen: planning.Observation, new: Iterable[str], busy: Iterable[str]
+    ) -> None:
+        # Without a layout, no task looks at each host's part, and a host may well be dead.
+        has_part = set(self.play_hosts if self._feature.lay_out else ())
+        for name in seen.faults.keys() - has_part:
+            Display().warning(seen.faults[name].cause)
+        new, busy = set(new), set(busy)
+        for name in has_part:
+            result: Result = {"changed": False, "new": name in new, "busy": name in busy}
+            if job := seen.finished.get(name):
+                message = f"An earlier run's change is {job.state}. {job.error}"
+                result |= {"changed": True, "msg": message}
+            self.store.save(Part(result, seen.faults.get(name)), name)
+
+    def _is_idle(self, site: Site, plan: Plan) -> bool:
+        """The processes were read a moment ago. They are read again only if anything may have moved."""
+        checked = plan.verification
+        if plan.summaries or not checked or errors(accept(checked.findings, self.host["allow"])):
+            return False
+        return all(checked.ready.values()) or not site.layout.manifests
+
+    def _keep(self, site: Site, plan: Plan, seen: planning.Observation) -> None:
+        layout = site.layout
+        idle = self._is_idle(site, plan)
+        url = endpoint.url(layout, self.cluster.endpoint) if layout.leader else ""
+        key = saved_plan.key_of(site)
+        self.store.save(Planned(plan, idle, layout.offline, url, layout.kubeconfig, key))
+        progress = self.store.load(Progress) or Progress()
+        self.store.save(replace(progress, verification=plan.verification))
+        for name in site.selected:
+            self.store.save(preparation.known(site, name, self._feature.prepares), name)
+        # One host stays in the play for the tasks that run once.
+        busy = [*site.selected[:1], *(host for own in plan.preparations for host in own.hosts)]
+        self._keep_parts(
+            seen, layout.new, site.selected if layout.offline else [] if idle else busy
+        )
+
+    def step_plan(self, with_witnesses: bool = False) -> Result:
+        feature = self._feature
+        play = self._run
+        hosts = Asker(
+            self.send, self.dry_run, not self.checking, forks=self.forks, controller=self.controller
+        )
+        names = planning.hosts_to_observe(feature, play)
+        finish_job = None if self.checking else self._finish_job
+        seen = planning.observe(feature, play, names, hosts, finish_job)
         try:
-            if not name:
-                raise Refusal("No archive is named.", "add -e lockstep_restore=FILE")
-            source = backups.Source(name, self.path_in("backup_identity"))
-            open_snapshot = partial(snapshots.as_archive, self.cluster, facts)
-            opened = backups.open_archive(source, self.vault, open_snapshot)
+            site = planning.site_of(feature, play, seen)
+            self.store.save(Secrets(site.secrets()))
+            if outside := [name for name in planning.witnesses(site) if name not in play.hosts]:
+                if not with_witnesses:
+                    items = self.loop_items([*names, *outside], "plan_with_witnesses")
+                    return {"changed": False, "connections": items}
+                witnessed = planning.observe(feature, play, outside, hosts, None)
+                seen.facts |= witnessed.facts
+                seen.faults |= witnessed.faults
+            self._keep(site, planning.plan(feature, site, seen, hosts), seen)
         except Refusal as refusal:
-            place = Place("", name) if name else place
-            refuse_errors([place.error(backups.CODE, "archive", refusal.cause, refusal.fix)])
-            raise
-        self.store.save(opened)
-        return opened
+            self.store.save(Refused(refusal.cause, refusal.fix, refusal.findings))
+            self._keep_parts(seen, (), ())
+        return {"changed": False}
 
-    def _lay_out(self) -> None:
-        hosts = {name: self.node(name) for name in (*self.cluster.control_plane, *self.selected)}
-        facts = {name: found for name in hosts if (found := self.facts(name))}
-        for name, found in host_checks.adopted(self.cluster, hosts, facts).items():
-            facts[name] = found
-            self.store.save(found, name)
-        layout = planners.lay_out(
-            self.playbook, self.cluster, hosts, facts, set(self.selected), self._archive(facts)
-        )
-        self.store.save(layout)
-        # For the tasks of one host, whose work must not grow with the cluster.
-        for name in hosts:
-            self.store.forget(layouts.Seat, name)
-        for name, seat in layout.nodes.items():
-            self.store.save(seat, name)
-        workers = (
-            str(name) for name in self.variables["groups"].get(NODE_GROUP, ()) if name not in hosts
-        )
-        self.store.save(
-            Outside([name for name in workers if layout.creating and self.node(name).live])
-        )
+    def step_plan_with_witnesses(self) -> Result:
+        return self.step_plan(with_witnesses=True)
 
-    def act(self, **_: Any) -> Result:
-        self.insist_on_one_batch()
-        # It runs a second time once the hosts have answered its questions.
-        if not self.store.has(layouts.Layout):
-            self._lay_out()
-        layout, site, planner = self.layout, self.site(), planners.BY_PLAYBOOK[self.playbook]
-        self.store.save(Secrets(site.secrets()))
-        self.store.save(draft := planner.draft(site))
-        for name in layout.nodes:
-            self.store.forget(Generate, name)
-            self.store.forget(Rehearse, name)
-        for name, request in (*draft.surveys.items(), *draft.rehearsals.items()):
-            self.store.save(request, name)
-        for name, requests in draft.questions.items():
-            self.store.save(Asked(requests), name)
-        asked = draft.asked
-        self.store.forget(Inspect, layout.leader)
-        inspect = planner.inspects and not self.store.has(Inspection) and procedure.inspection(site)
-        if inspect:
-            self.store.save(inspect, layout.leader)
-            asked = list(dict.fromkeys([layout.leader, *asked]))
+    def step_part(self) -> Result:
+        """Return this host's part. A host that could not be read drops out here."""
+        part = self.store.load(Part, self.variables["inventory_hostname"]) or Part()
+        if isinstance(part.fault, Unreachable):
+            raise AnsibleConnectionFailure(part.fault.cause)
+        if part.fault:
+            raise part.fault
+        return dict(part.result)
+
+    def publish(self, plan: Plan, made: Planned, unwell: bool) -> Result:
+        """Compare the plan with the one that is expected, save it, and show it."""
+        document = views.as_json(plan, self.hidden, unwell)
+        saved_plan.check_and_save(self, document, made.key)
+        if self.checking or any(step["major"] for step in document["steps"]):
+            self.say("\n".join(views.as_text(document, brief=not self.checking)))
         return {
-            "changed": False,
-            "offline": layout.offline,
-            "new": layout.new,
-            "unselected": [name for name in layout.nodes if name not in layout.selected],
-            "witnesses": (self.store.load(Outside) or Outside([])).hosts,
-            "surveys": asked,
-            "tries": list(planner.tries),
-            "spared": [name for name in self.selected if site.archive and name not in layout.new],
-            "restarting": list(draft.rehearsals),
+            "changed": self.checking and any(step.describe() for step in plan.steps),
+            "diff": views.as_diff(plan, self.hidden) if self.wants_diff else [],
         }
+
+    def step_show(self) -> Result:
+        findings = list(self.inventory_findings)
+        if refused := self.store.load(Refused):
+            raise Refusal(refused.cause, refused.fix, refused.findings)
+        made = planned.load(self.store)
+        plan = made.plan
+        findings += plan.findings
+        result = self.report(plan.findings)
+        self.show(findings)
+        # Only the end of the run fails on these, since a component may be just starting.
+        unwell = errors(
+            accept(plan.verification.findings if plan.verification else (), self.host["allow"])
+        )
+        findings += [replace(finding, severity=WARNING) for finding in unwell]
+        result |= self.publish(replace(plan, findings=findings), made, bool(unwell))
+        items = self.loop_items(plan.hosts, "run") if plan.steps and not self.checking else []
+        return result | {"idle": made.idle, "offline": made.offline, "connections": items}
+
+    def failure(self, refusal: Refusal) -> Result:
+        """Also saves the refusal as the plan, so that no earlier run's plan is taken for this one's."""
+        if self.for_all_hosts and not self.store.has(Planned):
+            cause = Finding("change-refused", ERROR, "plan", refusal.cause, refusal.fix)
+            plan = Plan(self._playbook, findings=refusal.findings or [cause])
+            with contextlib.suppress(OSError, AnsibleError):
+                saved_plan.save(self, views.as_json(plan, self.hidden))
+        return super().failure(refusal)

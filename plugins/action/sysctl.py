@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..module_utils.findings import Refusal
-from ..plugin_utils.glue.action import Result
+from ..module_utils.outcome import Result
 from ..plugin_utils.glue.kernel import KernelAction
 from ..plugin_utils.inventory.reader import plain
 

@@ -88,7 +88,7 @@ class Machine:
 
     def under(self, root: str) -> Machine:
         """Return the machine for a task's `root` option."""
-        return self if root == "/" else Machine(root)
+        return self if root == "/" else Machine(os.path.expanduser(root))
 
     def tree_of(self, process: Process) -> Tree:
         """The files as a process sees them, in its container."""

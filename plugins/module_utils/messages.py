@@ -45,6 +45,14 @@ class Request(Message, Generic[_Answer]):
         return 3600 + 6 * timeout
 
 
+class Question(Request[_Answer]):
+    """A request that only reads. A planner can send nothing else, which makes check mode safe."""
+
+
+class Command(Request[_Answer]):
+    """A request that changes the host or the cluster. Only a step of a plan can send it."""
+
+
 class Convergence(Message):
     """A job that brings a host to a state, and honours check mode."""
 
@@ -71,8 +79,8 @@ def decode(text: str) -> Any:
 def pack(value: object) -> str:
     """Small, and nothing that Ansible could take for a template or refuse for its bytes.
 
-    Its first line names the modules of its classes. A node compiles each module anew for every
-    request, so it imports only those. Values of the type bytes follow the compressed text as they are.
+    Its first line names the modules of its classes, and a node imports only those.
+    Values of the type bytes follow the compressed text as they are.
     """
     modules: set[str] = set()
     attached: list[bytes] = []

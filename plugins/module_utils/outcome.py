@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from .files import Tree
 from .findings import Finding, Refusal, explained
 from .machine import Machine
+
+# Ansible decides its shape.
+Result = dict[str, Any]
 
 
 @dataclass
@@ -37,30 +41,36 @@ class Outcome:
             tree.commit()
 
 
-def serve(module: Any, job: Callable[[Machine, Any, Outcome], None]) -> None:
-    """Run `job` with a module's parameters, and end the module."""
-    outcome = Outcome(module.check_mode)
-    failure = None
+def result_of(job: Callable[[Outcome], None], check: bool) -> Result:
+    """Run a job, and return what it did or why it failed, in the form of a module's result."""
+    outcome = Outcome(check)
     try:
-        job(Machine(), module.params, outcome)
+        job(outcome)
     except Refusal as refusal:
-        failure, outcome.findings = str(refusal), refusal.findings
+        return _failure(str(refusal), refusal.findings)
+    except PermissionError as error:
+        return _failure(f"{explained(error)}\nfix: run with become, as root", outcome.findings)
     except OSError as error:
-        failure = explained(error)
-        if isinstance(error, PermissionError):
-            failure += "\nfix: run with become, as root"
-    findings = [finding.as_json() for finding in outcome.findings]
-    if failure:
-        module.fail_json(msg=failure, findings=findings)
-    # The plan is made from the diff, so an action plugin gets it in any case.
-    diff = {"diff": outcome.diff} if module._diff or module.no_log else {}
-    # Or Ansible would send the arguments back, with a piece of an archive in them.
-    quiet: dict[str, Any] = {"invocation": {}} if module.no_log else {}
-    module.exit_json(
-        changed=bool(outcome.changes),
-        changes=outcome.changes,
-        findings=findings,
-        **diff,
-        **quiet,
+        return _failure(explained(error), outcome.findings)
+    return {
+        "changed": bool(outcome.changes),
+        "changes": outcome.changes,
+        "findings": [finding.as_json() for finding in outcome.findings],
+        "diff": outcome.diff,
         **outcome.data,
-    )
+    }
+
+
+def _failure(text: str, findings: list[Finding]) -> Result:
+    return {"failed": True, "msg": text, "findings": [finding.as_json() for finding in findings]}
+
+
+def serve(module: Any, job: Callable[[Machine, Any, Outcome], None]) -> None:
+    """Run `job` with an Ansible module's parameters, and end the module."""
+    result = result_of(partial(job, Machine(), module.params), module.check_mode)
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    # The report is made from the diff, so an action plugin gets it in any case.
+    if not (module._diff or module.no_log):
+        del result["diff"]
+    module.exit_json(**result)

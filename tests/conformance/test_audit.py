@@ -5,7 +5,7 @@ import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import process
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import process
 from support import inventory, rendered, run
 
 EXTERNAL = {

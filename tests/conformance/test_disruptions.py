@@ -12,7 +12,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     NOT_RUNNING,
     Instance,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import disruptions
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import disruptions
 from facts import site_of
 from scratch_cluster import API, FLAGS, MANIFEST
 from support import found, inventory

@@ -11,7 +11,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import R
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import rehearsal
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import create
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.membership import create
 from ansible_collections.lockstep.kubeadm.tools import pki
 from facts import fresh, site_of
 from support import inventory

@@ -14,7 +14,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles
     ForecastDrains,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.drain import losses
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling.drain import losses
 from control_plane import until
 from support import found, write_tree
 

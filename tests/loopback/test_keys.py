@@ -25,8 +25,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import ReadStored
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import credentials
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import manifests
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import credentials, manifests
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from support import found, inventory, run, write_tree
 

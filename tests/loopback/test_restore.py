@@ -30,15 +30,15 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membershi
     CA,
     manifest,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import (
-    backups,
-    snapshot_file,
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
+    archives as backups,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures.restore import (
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import snapshot_file
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.restore import (
     keys,
     snapshots,
 )
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from control_plane import free_port, until
 from facts import member

@@ -4,9 +4,13 @@ import json
 import shutil
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import (
+    Change,
+    Plan,
+    Summary,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as views
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import secret_digests
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Change, Plan, Summary
 from support import PROJECT, inventory, lockstep, playbook
 
 RELEASED = PROJECT / "tests/cases/released/plan"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Plan
 from support import PROJECT
 
 from . import controllers
@@ -56,7 +56,7 @@ class Result(NamedTuple):
 
     @property
     def requests(self):
-        return [(host, name_of(module, arguments)) for host, module, arguments in self.sent]
+        return [(host, name_of(packed)) for host, packed in self.sent]
 
 
 class Cluster:

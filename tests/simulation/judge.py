@@ -161,6 +161,8 @@ def nothing_is_left(cluster):
             yield f"{name[1:]} is left cordoned."
     for name in store.all("secrets").keys() - set(SECRETS):
         yield f"The Secret {re.sub(r'token-.*', 'token', name)} is left."
+    if "kube-system/lockstep-roll" in store.all("configmaps"):
+        yield "The bookmark of a roll is left."
     if any("lockstep-probe" in name for name in store.all("pods")):
         yield "A probe's pod is left."
     for host in cluster.members:

@@ -5,11 +5,9 @@ import zlib
 from typing import NamedTuple
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible_collections.lockstep.kubeadm.plugins.module_utils import outcome, serving
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import configuration
+from ansible_collections.lockstep.kubeadm.plugins.module_utils import serving
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import unpack
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import containerd
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.action import Unreachable
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.hosts import Unreachable
 
 from .machine import Died, SimulatedMachine, VirtualTime
 
@@ -22,11 +20,6 @@ DIES = "dies"
 KINDS = (FAILS, LOST, HANGS, FULL, KILLED, DIES)
 # The last control-plane node dies, and the request goes to another.
 ANOTHER_DIES = "another dies"
-_MODULES = {
-    "node_request": serving.answer,
-    "kubeadm_config": configuration.write,
-    "containerd_info": containerd.report,
-}
 
 
 class Fault(NamedTuple):
@@ -42,41 +35,15 @@ class Killed(BaseException):
     """The controller has been killed."""
 
 
-class _Ended(BaseException):
-    """A module has given its result."""
-
-
-class _Module:
-    """As much of AnsibleModule as the product uses."""
-
-    _diff = False
-    no_log = True
-
-    def __init__(self, arguments, checking):
-        self.params = dict(arguments)
-        self.check_mode = checking
-
-    def exit_json(self, **result):
-        raise _Ended(result)
-
-    def fail_json(self, **result):
-        raise _Ended(result | {"failed": True})
-
-
-def _serve(host, module, arguments, checking):
-    machine = SimulatedMachine(host)
+def _serve(host, packed, checking):
     try:
-        outcome.serve(
-            _Module(arguments, checking), lambda _real, *rest: _MODULES[module](machine, *rest)
-        )
-    except _Ended as end:
-        return end.args[0]
+        return serving.reply(SimulatedMachine(host), packed, checking)
     except Died:
         raise AnsibleConnectionFailure("The connection was closed.") from None
 
 
-def name_of(module, arguments):
-    return type(unpack(arguments["request"])).__name__ if module == "node_request" else module
+def name_of(packed):
+    return type(unpack(packed)).__name__
 
 
 class Network:
@@ -85,18 +52,23 @@ class Network:
     def __init__(self, world, fault=None):
         self.world = world
         self.controller = VirtualTime(world)
-        # Each request, as (host, module, arguments).
+        # Each request, as its host and its packed message.
         self.requests = []
         self._fault = fault
         self._killed = False
         self._frozen = None
 
-    def execute(self, name, module, arguments, checking, seconds):
+    def execute(self, name, arguments, seconds):
+        """Return the result of the module node_request, on a host that has the code."""
+        reply = self._send(name, arguments["request"], arguments["check"], seconds)
+        return {"has_code": True, "reply": reply}
+
+    def _send(self, name, packed, checking, seconds):
         if self._killed:
             raise Killed
         host = self.world.hosts[name]
         kind = self._fault.kind_at(len(self.requests)) if self._fault else None
-        self.requests.append((name, module, arguments))
+        self.requests.append((name, packed))
         if kind == HANGS:
             self._frozen = host
         if host is self._frozen:
@@ -107,23 +79,23 @@ class Network:
         if kind == KILLED:
             # What has been sent goes on by itself.
             self._killed = True
-            self.world.clock.spawn(lambda: _serve(host, module, arguments, checking))
+            self.world.clock.spawn(lambda: _serve(host, packed, checking))
             raise Killed
         if kind == ANOTHER_DIES:
             self.world.hosts["cp3"].power_off()
         if kind == FULL:
             host.files.full = True
         if kind == DIES:
-            return self._die_in(host, module, arguments, checking)
-        result = _serve(host, module, arguments, checking)
+            return self._die_in(host, packed, checking)
+        result = _serve(host, packed, checking)
         if kind == LOST:
             raise AnsibleConnectionFailure("The connection was closed.")
         return result
 
-    def _die_in(self, host, module, arguments, checking):
+    def _die_in(self, host, packed, checking):
         """The power goes after some of the request's changes, or at the latest before its answer."""
         host.fuse = zlib.crc32(repr(Fault(DIES, len(self.requests) - 1)).encode()) % 40
         with contextlib.suppress(AnsibleConnectionFailure):
-            _serve(host, module, arguments, checking)
+            _serve(host, packed, checking)
         host.power_off()
         raise AnsibleConnectionFailure("The connection was closed.")

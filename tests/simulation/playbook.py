@@ -75,6 +75,7 @@ class _AboveTheAction:
     strategy = "linear"
     result_is_read = True
     vault = None
+    connection_name = "ssh"
 
     def __init__(self, play, task):
         self._play = play
@@ -100,18 +101,16 @@ class _AboveTheAction:
     def say(self, text, color=None):
         self._play.said.append(text)
 
-    def publish(self, plan, unwell=False):
+    def publish(self, plan, *rest):
         self._play.published = plan
-        return super().publish(plan, unwell)
+        return super().publish(plan, *rest)
 
     def hang_up(self):
         pass
 
     def _execute_within(self, module, arguments, seconds):
-        checking = self._task.check_mode
-        return self._play.network.execute(
-            self.target.name, module.removeprefix(_PREFIX), arguments, checking, seconds
-        )
+        assert module == f"{_PREFIX}node_request"
+        return self._play.network.execute(self.target.name, arguments, seconds)
 
 
 @functools.cache
@@ -140,7 +139,12 @@ class Play:
             "kube_node": workers,
         }
         self._variables["ansible_check_mode"] = check
+        # Its own tests have scratch roots, and a machine that really boots.
+        self._variables["ansible_skip_tags"] = ["kernel"]
         self._alive = []
+        self._has_failed = False
+        # By host, what its tasks have registered.
+        self._registered = {name: {} for name in hosts}
 
     def run(self, name):
         """Return whether the playbook has ended well."""
@@ -156,22 +160,27 @@ class Play:
             "ansible_play_hosts": self._alive,
             "ansible_play_batch": self._alive,
         }
-        roles = [{"role": role} if isinstance(role, str) else role for role in play["roles"]]
+        roles = [
+            {"role": role} if isinstance(role, str) else role for role in play.get("roles", ())
+        ]
         tasks = [
             {"ansible.builtin.import_role": {"name": own["role"]}, "vars": own.get("vars", {})}
             for own in roles
+            if "kernel" not in own.get("tags", ())
         ]
         try:
             self._tasks(
-                [*tasks, *play.get("tasks", ())],
+                [*play.get("pre_tasks", ()), *tasks, *play.get("tasks", ())],
                 {"any_errors_fatal": play["any_errors_fatal"], "when": []},
             )
         except Stopped:
             return False
-        return self._alive == everyone
+        return not self._has_failed
 
     def _tasks(self, tasks, outer):
         for task in tasks:
+            if not self._alive:
+                return
             inherited = {
                 key: task[key]
                 for key in ("run_once", "check_mode", "any_errors_fatal")
@@ -184,6 +193,12 @@ class Play:
             kind = next(key for key in task if "." in key or key == "block")
             if kind == "block":
                 self._block(task, scope)
+            elif task[kind] == "end_host":
+                self._alive[:] = [
+                    host
+                    for host in self._alive
+                    if not self._applies(scope, self._variables_of(host))
+                ]
             elif kind.startswith(_PREFIX):
                 self._task(kind.removeprefix(_PREFIX), task, scope)
             else:
@@ -200,7 +215,7 @@ class Play:
     def _include(self, kind, what, scope):
         # An include's condition is judged once, and an import's for each task.
         if kind.startswith("include"):
-            if not self._applies(scope, self._variables_of(self._alive[0], scope)):
+            if not self._applies(scope, self._variables_of(self._alive[0])):
                 return
             scope = scope | {"when": []}
         if kind.endswith("role"):
@@ -208,31 +223,32 @@ class Play:
             what = what.get("tasks_from", "main.yml")
         self._tasks(_load(f"roles/{scope['role'].removeprefix(_PREFIX)}/tasks/{what}"), scope)
 
-    def _variables_of(self, host, scope):
-        return self._variables | {
-            "inventory_hostname": host,
-            "ansible_role_name": scope.get("role"),
-        }
+    def _variables_of(self, host):
+        return self._variables | self._registered[host] | {"inventory_hostname": host}
 
     def _applies(self, scope, variables):
         return all(_compiled(condition)(variables) for condition in scope["when"])
 
     def _task(self, name, task, scope):
-        if name == "kernel":  # Its own tests have scratch roots, and a machine that really boots.
+        if name == "kernel":
             return
         failed = []
         for host in self._alive[:1] if scope.get("run_once") else list(self._alive):
-            variables = self._variables_of(host, scope)
+            variables = self._variables_of(host)
             if not self._applies(scope, variables):
                 continue
             items = _value(task["loop"], variables) if "loop" in task else [None]
             results = [self._act(name, task, scope, variables | {"item": item}) for item in items]
             if "register" in task:
-                self._variables[task["register"]] = results[0]
+                registered = self._variables if scope.get("run_once") else self._registered[host]
+                registered[task["register"]] = (
+                    {"results": results} if "loop" in task else results[0]
+                )
             if any(result.get("failed") for result in results):
                 failed.append(host)
         for host in failed:
             self._alive.remove(host)
+            self._has_failed = True
         if failed and (scope["any_errors_fatal"] or scope.get("run_once") or not self._alive):
             raise Stopped
 

@@ -5,6 +5,8 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.table import FEATURES
+
 from . import api, judge
 from .cluster import ENDPOINT, SECRETS, Cluster, controller_folder
 from .host import API, ETCD, FOLDER, KUBELET, KUBELET_CERTIFICATE, PKI, PROXY, STATIC_PODS
@@ -241,4 +243,7 @@ PROCEDURES = {
         stops_all=True,
     ),
 }
+# A playbook that is not listed above runs as it is, on a cluster that runs.
+_LISTED = {procedure.playbook for procedure in PROCEDURES.values()}
+PROCEDURES |= {playbook: Procedure(playbook) for playbook in FEATURES if playbook not in _LISTED}
 CASES = [(name, shape) for name, procedure in PROCEDURES.items() for shape in procedure.shapes]

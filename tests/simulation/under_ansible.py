@@ -11,6 +11,7 @@ import json
 import os
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -67,17 +68,16 @@ def _connect(world, log):
     """Each task runs in a fork of this process, and adds two lines to `log`."""
     run = Action.run
     simulated = []
+    one_at_a_time = threading.Lock()
 
     def execute(action, module, arguments):
-        name = module.removeprefix("lockstep.kubeadm.")
-        if name == "kernel":
-            return {"changed": False, "findings": []}
-        began = time.process_time()
+        began = time.thread_time()
         # The controller holds each host's clock against its own.
         world.clock.now = time.time()
-        checking = action._task.check_mode
-        result = Network(world).execute(action.target.name, name, arguments, checking, 0)
-        simulated.append(time.process_time() - began)
+        with one_at_a_time:
+            host = action.delegate or action.variables["inventory_hostname"]
+            result = Network(world).execute(host, arguments, 0)
+        simulated.append(time.thread_time() - began)
         return result
 
     def timed(action, tmp=None, task_vars=None):
@@ -113,7 +113,13 @@ def main(size):
         _connect(cluster.world, log)
         load.start_ansible()
         began = _cpu_seconds()
-        words = ["ansible-playbook", "-i", str(inventory), "lockstep.kubeadm.site"]
+        words = [
+            "ansible-playbook",
+            "-i",
+            str(inventory),
+            "--skip-tags=kernel",
+            "lockstep.kubeadm.site",
+        ]
         status = PlaybookCLI(words).run()
         seconds = defaultdict(float)
         for action, spent in map(str.split, log.read_text().splitlines()):

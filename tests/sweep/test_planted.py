@@ -14,10 +14,15 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import Etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import Outcome
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import encryption, order
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import runner
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Procedure
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps import restart
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Procedure
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.encryption import (
+    planner as encryption,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import order
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import (
+    restart_batch as restart,
+)
 from simulation import sweep
 from simulation.network import ANOTHER_DIES, DIES, LOST
 from simulation.procedures import PROCEDURES

@@ -14,7 +14,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     Node,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import drift, result
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import values
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import values
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from hypothesis import given
 from hypothesis import strategies as st

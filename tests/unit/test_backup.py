@@ -24,16 +24,20 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certifica
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import Named, NamedFile
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
+    archives as backups,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.restore.steps import (
+    ReplaceData,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.shipping import (
     encryption_text,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import ARGS
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import backups
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import snapshot
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.restore import ReplaceData
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling.steps import snapshot
 from ansible_collections.lockstep.kubeadm.tools import pki
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from facts import fresh, member

@@ -20,16 +20,18 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Ma
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import (
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Plan
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
     age_password,
-    backups,
     snapshot_file,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Plan
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.restore import Prepare
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
+    archives as backups,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.restore.steps import Prepare
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
 from ansible_collections.lockstep.kubeadm.tools import binaries
 from facts import member, site_of
 from support import PROJECT, found, inventory, read_tree, run

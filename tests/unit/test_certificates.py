@@ -26,15 +26,17 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     EtcdState,
     Overview,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import certificates as names
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.cluster import Needs
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import (
-    certificates,
-    endpoint,
-    site,
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import server_names as names
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.needs import Needs
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Guard
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.certificates import (
+    planner as certificates,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures.upgrade import refusals
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Guard
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.endpoint import (
+    planner as endpoint,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.site import planner as site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.upgrade import refusals
 from ansible_collections.lockstep.kubeadm.tools import pki
 from control_plane import encoded
 from facts import member, site_of

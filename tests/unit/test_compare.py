@@ -10,7 +10,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     Observed,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import live, process
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import live, process
 from support import PROJECT, found, inventory
 
 API = "kube-apiserver"

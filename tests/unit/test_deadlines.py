@@ -14,10 +14,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade imp
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.watch import Watch
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.action import (
-    Action,
-    Unreachable,
-)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.hosts import Unreachable
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.action import Action
 from support import write_tree
 
 

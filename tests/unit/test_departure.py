@@ -15,8 +15,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     Overview,
     Registered,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import remove as removal
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import reset
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.membership import (
+    remove as removal,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.membership import reset
 from facts import member, without_record
 from support import found, inventory
 

@@ -9,7 +9,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts imp
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inspection import Inspection
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import Named, NamedFile
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import Stored
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import encryption, reading
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import encryption, reading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.keyring import PATH
 from facts import member, site_of
 from hypothesis import given, settings

@@ -5,9 +5,9 @@ import json
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import NOT_RUNNING
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Edit, Member
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.model import Edit, Member
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps import jobs
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import jobs
 from facts import member
 from support import inventory
 

@@ -23,8 +23,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     Registered,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.packages import dnf, excludes
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import resolver
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import create, flannel
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import resolver
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.membership import create
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.network import flannel
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render.packages import repository
 from facts import fresh, member, site_of
 from hypothesis import given

@@ -23,16 +23,16 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     EtcdState,
     Overview,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import (
-    drafting,
-    pod_network,
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Plan, Procedure
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.network import (
+    planner as pod_network,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Plan, Procedure
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.cluster import Snapshot
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.pod_network import (
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.network.steps import (
     ProveTraffic,
 )
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import plans as drafting
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling.steps import Snapshot
 from facts import member, site_of
 from support import found, inventory
 

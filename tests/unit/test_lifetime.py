@@ -1,8 +1,8 @@
 from datetime import date
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import lifetime
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.located import Place
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import lifetime
 
 
 @pytest.mark.parametrize(

@@ -19,11 +19,11 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     Overview,
     Registered,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import runner
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps import drain
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps import reboot as steps
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.reboot import steps
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import drain
 from facts import member, site_of
 from support import found, inventory, write_tree
 

@@ -2,9 +2,9 @@
 
 import json
 
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import settings
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Edit, Texts
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import order
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import settings
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.model import Edit, Texts
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import order
 from hypothesis import given
 from hypothesis import strategies as st
 

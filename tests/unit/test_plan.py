@@ -15,7 +15,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     EtcdState,
     Overview,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.preflight import hosts, layout
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import host_checks as hosts
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import layout
 from facts import fresh, member, without_record
 from support import found, inventory, write_tree
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import (
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import (
     disruptions,
     protections,
 )

@@ -22,21 +22,23 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.cluster import Needs
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.model import Edit, Texts
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import site as procedure
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import (
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.model import Edit, Texts
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.needs import Needs
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import (
     health_check,
     holder,
     runner,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import (
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import (
     Guard,
     Procedure,
     Step,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps import cluster
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.site import (
+    planner as procedure,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import steps as cluster
 from facts import fresh, member, site_of
 from support import PROJECT, inventory, run
 

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.containerd import CONFIG
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import runtime_state
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import runtime_state
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.located import Place
 
 V2, V3 = "version = 2\n", "version = 3\n"

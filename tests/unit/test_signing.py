@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.signing import SigningRequest
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare import signing
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import signing
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization

@@ -46,19 +46,24 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.usage imp
     ReadUsage,
     Usage,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.compare.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Procedure
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.upgrade import (
+    planner as upgrade,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.upgrade import refusals
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.upgrade.steps import (
+    UpgradeBatch,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import stages
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes import catalogue
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.version import (
     Version,
     parse_version,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures import planners, upgrade
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.procedures.upgrade import refusals
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run import runner
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.plan import Procedure
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.run.state import Run
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.steps.upgrade import UpgradeBatch
 from facts import member
 from support import documents, found, inventory, write_tree
 

@@ -4,12 +4,11 @@ import json
 import os
 
 from ansible.plugins.callback import CallbackBase
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import unpack
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.action import Action
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.run import RunAction
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as views
 
-CALL = Action.call
-PUBLISH = RunAction.publish
+EXCHANGE = Action.exchange
+AS_JSON = views.as_json
 
 
 def write(**entry):
@@ -17,15 +16,14 @@ def write(**entry):
         file.write(json.dumps(entry) + "\n")
 
 
-def call(action, module, arguments, *rest):
-    name = type(unpack(arguments["request"])).__name__ if module == "node_request" else module
-    write(request=[action.target.name, name])
-    return CALL(action, module, arguments, *rest)
+def exchange(action, message, *rest):
+    write(request=[action.target.name, type(message).__name__])
+    return EXCHANGE(action, message, *rest)
 
 
-def publish(action, plan, *rest):
+def as_json(plan, *rest):
     write(titles=[summary.title for summary in plan.summaries])
-    return PUBLISH(action, plan, *rest)
+    return AS_JSON(plan, *rest)
 
 
 class CallbackModule(CallbackBase):
@@ -34,5 +32,5 @@ class CallbackModule(CallbackBase):
     CALLBACK_NAME = "trace"
 
     def v2_playbook_on_start(self, playbook):
-        Action.call = call
-        RunAction.publish = publish
+        Action.exchange = exchange
+        views.as_json = as_json

@@ -9,7 +9,7 @@ from ..findings import Refusal
 from ..kube import configmaps
 from ..kube.client import NODES, Api
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Question
 from ..observe import workloads
 from ..observe.overview import registered
 from .guards import Leader
@@ -35,7 +35,7 @@ def _late_proxies(api: Api) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class AwaitAddons(Request[int]):
+class AwaitAddons(Question[int]):
     """Gives the number of nodes that still wait for kube-proxy, if that is less than `waiting`."""
 
     leader: Leader

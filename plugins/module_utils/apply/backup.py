@@ -18,7 +18,7 @@ from ..kube import configmaps
 from ..kube.admin import Admin
 from ..kube.etcd import SNAPSHOTS, Etcd
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command, Question
 from ..observe import references
 from ..observe.certificates import AUTHORITIES, ISSUED, with_key
 from ..observe.membership import KUBELET_CONF, STATE_FOLDER
@@ -49,7 +49,7 @@ def _drop_leftovers(machine: Machine) -> None:
 
 
 @dataclass(frozen=True)
-class Pack(Request[int]):
+class Pack(Command[int]):
     """Gives the archive's size."""
 
     run: str
@@ -114,7 +114,7 @@ class Pack(Request[int]):
 
 
 @dataclass(frozen=True)
-class ReadPiece(Request[bytes]):
+class ReadPiece(Question[bytes]):
     run: str
     start: int
 
@@ -125,20 +125,20 @@ class ReadPiece(Request[bytes]):
 
 
 @dataclass(frozen=True)
-class DropPacked(Request[None]):
+class DropPacked(Command[None]):
     run: str
 
     def serve(self, machine: Machine) -> None:
         expiry.delete_now(machine, f"lockstep-backup-{self.run}", [_own_folder(self.run)])
 
 
-class NoteBackup(Request[None]):
+class NoteBackup(Command[None]):
     def serve(self, machine: Machine) -> None:
         configmaps.annotate(Admin(machine), configmaps.BACKED_UP, str(int(machine.now())))
 
 
 @dataclass(frozen=True)
-class SaveUpgradeSnapshot(Request[str]):
+class SaveUpgradeSnapshot(Command[str]):
     """Save the snapshot that undoes an upgrade, under a name that is not pruned. Gives its path."""
 
     # The version that the upgrade leads to.

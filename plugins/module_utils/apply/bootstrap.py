@@ -17,7 +17,7 @@ from ..findings import Refusal, explained
 from ..kube.admin import Admin
 from ..kube.client import NODES
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe import diagnosis, installed, membership, running
 from ..observe.membership import CA, FOLDER, RECORD, STATE_FOLDER, Record
 from . import kubeadm, pod_range, removal, shipped, tokens
@@ -94,7 +94,7 @@ def _stop_kubelet(machine: Machine) -> None:
 
 
 @dataclass(frozen=True)
-class Bootstrap(Request[None]):
+class Bootstrap(Command[None]):
     # What the node is to have when it has joined. Its mode is the command.
     record: Record
     config: str
@@ -214,7 +214,7 @@ class Bootstrap(Request[None]):
 
 
 @dataclass(frozen=True)
-class Adopt(Request[None]):
+class Adopt(Command[None]):
     """A node that has joined by other means only gets its record."""
 
     record: Record

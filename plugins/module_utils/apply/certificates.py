@@ -13,7 +13,7 @@ from ..commands import kubeadm_errors
 from ..files import Tree
 from ..findings import Refusal
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Command, Message, Question
 from ..observe.certificates import (
     AUTHORITIES,
     ISSUED,
@@ -167,7 +167,7 @@ def start_rotation(tree: Tree) -> None:
 
 
 @dataclass(frozen=True)
-class SignKubeletPairs(Request[dict[str, list[str]]]):
+class SignKubeletPairs(Command[dict[str, list[str]]]):
     signer: Signer
     nodes: Sequence[str]
 
@@ -176,7 +176,7 @@ class SignKubeletPairs(Request[dict[str, list[str]]]):
 
 
 @dataclass(frozen=True)
-class RenewFiles(Request[None]):
+class RenewFiles(Command[None]):
     """Of certificates that no component reads."""
 
     signer: Signer
@@ -189,7 +189,7 @@ class RenewFiles(Request[None]):
 
 
 @dataclass(frozen=True)
-class ReadServed(Request[list[str]]):
+class ReadServed(Question[list[str]]):
     listeners: Sequence[Listener]
 
     def serve(self, machine: Machine) -> list[str]:

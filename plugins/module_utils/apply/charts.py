@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..findings import Refusal
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe.charts import Chart
 from ..observe.membership import ADMIN_CONF
 
@@ -18,7 +18,7 @@ _FIXES = {
 
 
 @dataclass(frozen=True)
-class InstallChart(Request[bool]):
+class InstallChart(Command[bool]):
     """False where there is no helm."""
 
     chart: Chart

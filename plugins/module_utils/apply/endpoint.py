@@ -10,7 +10,7 @@ from ..findings import Refusal
 from ..kube import configmaps
 from ..kube.client import SYSTEM, Access, ApiError, fetch
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command, Question
 from ..observe.membership import CA, SERVER
 from ..outcome import Outcome
 from .actions import Action, WriteFile
@@ -44,7 +44,7 @@ class Point(Action):
 
 
 @dataclass(frozen=True)
-class PointFiles(Request[None]):
+class PointFiles(Command[None]):
     """Those that no component reads."""
 
     files: Sequence[Point]
@@ -55,7 +55,7 @@ class PointFiles(Request[None]):
 
 
 @dataclass(frozen=True)
-class PointConfigMaps(Request[None]):
+class PointConfigMaps(Command[None]):
     leader: Leader
     former: Sequence[str]
     server: str
@@ -69,7 +69,7 @@ class PointConfigMaps(Request[None]):
 
 
 @dataclass(frozen=True)
-class NoteEndpoints(Request[None]):
+class NoteEndpoints(Command[None]):
     """All that may be in use until the move has ended. With none, it has."""
 
     leader: Leader
@@ -81,7 +81,7 @@ class NoteEndpoints(Request[None]):
 
 
 @dataclass(frozen=True)
-class TryEndpoint(Request[None]):
+class TryEndpoint(Question[None]):
     """Only an API server of this cluster has a certificate from its CA for that address."""
 
     server: str
@@ -101,7 +101,7 @@ class TryEndpoint(Request[None]):
 
 
 @dataclass(frozen=True)
-class SetBalancer(Request[None]):
+class SetBalancer(Command[None]):
     wanted: VirtualAddress
 
     def serve(self, machine: Machine) -> None:

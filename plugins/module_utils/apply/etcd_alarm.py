@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..findings import Refusal
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from .guards import InsistOnWhole
 
 
@@ -20,7 +20,7 @@ class RequireHealthyWithoutLock(InsistOnWhole):
 
 
 @dataclass(frozen=True)
-class ClearNoSpace(Request[None]):
+class ClearNoSpace(Command[None]):
     """Disarm the NOSPACE alarm, unless the next write would raise it again."""
 
     quota: int

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from ..machine import Machine
-from ..messages import Object, Request
+from ..messages import Object, Question
 from ..observe import images, rehearsal
 
 _MOUNTS = "/run/lockstep/images"
@@ -52,7 +52,7 @@ def binary_in(
 
 
 @dataclass(frozen=True)
-class RehearseFirstStart(Request[dict[str, Optional[str]]]):
+class RehearseFirstStart(Question[dict[str, Optional[str]]]):
     """It answers as a rehearsal before a change does."""
 
     trials: Mapping[str, Object] = field(repr=False)

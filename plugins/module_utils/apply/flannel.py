@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..kube.admin import Admin
 from ..kube.client import NODES, Api
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe.overview import FLANNEL, registered
 from ..observe.workloads import Workload
 
@@ -23,7 +23,7 @@ def differs(notes: Mapping[str, str], addresses: Mapping[str, str]) -> bool:
 
 
 @dataclass(frozen=True)
-class AddressFlannel(Request[None]):
+class AddressFlannel(Command[None]):
     workload: Workload
     # The annotations of each node, without their prefix.
     nodes: Mapping[str, Mapping[str, str]]

@@ -14,7 +14,7 @@ from ..kube.admin import Admin, epoch
 from ..kube.client import NODES, SYSTEM, Access, ApiError, fault_of
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Command, Message, Question
 from ..observe import evictions, inspection, pods, running
 from ..observe.overview import readiness
 from . import drain, owners
@@ -53,7 +53,7 @@ class Leader(Message):
 
 
 @dataclass(frozen=True)
-class TakeLock(Request[None]):
+class TakeLock(Command[None]):
     leader: Leader
 
     def serve(self, machine: Machine) -> None:
@@ -61,7 +61,7 @@ class TakeLock(Request[None]):
 
 
 @dataclass(frozen=True)
-class ReleaseLock(Request[None]):
+class ReleaseLock(Command[None]):
     leader: Leader
 
     def serve(self, machine: Machine) -> None:
@@ -75,7 +75,7 @@ def _unready(machine: Machine, server: str, access: Access) -> str:
 
 
 @dataclass(frozen=True)
-class InsistOnWhole(Request[None]):
+class InsistOnWhole(Command[None]):
     """Every API server must be ready and etcd whole, but on the nodes that are `excused`."""
 
     leader: Leader
@@ -113,7 +113,7 @@ class NewKubelet(Message):
 
 
 @dataclass(frozen=True)
-class ConfirmKubelets(Request[None]):
+class ConfirmKubelets(Question[None]):
     leader: Leader
     kubelets: Mapping[str, NewKubelet]
 
@@ -143,7 +143,7 @@ class ConfirmKubelets(Request[None]):
 
 
 @dataclass(frozen=True)
-class SaveSnapshot(Request[str]):
+class SaveSnapshot(Command[str]):
     """Gives its path."""
 
     keep: int
@@ -153,7 +153,7 @@ class SaveSnapshot(Request[str]):
 
 
 @dataclass(frozen=True)
-class Cordon(Request[list[evictions.Eviction]]):
+class Cordon(Command[list[evictions.Eviction]]):
     """Gives the pods that a drain would evict, now that no more can come."""
 
     leader: Leader
@@ -167,7 +167,7 @@ class Cordon(Request[list[evictions.Eviction]]):
 
 
 @dataclass(frozen=True)
-class Drain(Request[None]):
+class Drain(Command[None]):
     """Of nodes that are cordoned."""
 
     leader: Leader
@@ -183,7 +183,7 @@ class Drain(Request[None]):
 
 
 @dataclass(frozen=True)
-class AwaitOwners(Request[None]):
+class AwaitOwners(Command[None]):
     """Until what was evicted from these nodes is whole again, and has stayed so."""
 
     leader: Leader
@@ -197,7 +197,7 @@ class AwaitOwners(Request[None]):
 
 
 @dataclass(frozen=True)
-class ReadConfigMaps(Request[configmaps.ConfigMaps]):
+class ReadConfigMaps(Question[configmaps.ConfigMaps]):
     leader: Leader
 
     def serve(self, machine: Machine) -> configmaps.ConfigMaps:
@@ -205,7 +205,7 @@ class ReadConfigMaps(Request[configmaps.ConfigMaps]):
 
 
 @dataclass(frozen=True)
-class Uncordon(Request[None]):
+class Uncordon(Command[None]):
     leader: Leader
     nodes: Sequence[str]
 
@@ -214,7 +214,7 @@ class Uncordon(Request[None]):
 
 
 @dataclass(frozen=True)
-class WriteConfigMaps(Request[None]):
+class WriteConfigMaps(Command[None]):
     leader: Leader
     texts: Mapping[str, str]
     # The nodes whose kube-proxy runs with its text already. None stands for all.
@@ -227,7 +227,7 @@ class WriteConfigMaps(Request[None]):
 
 
 @dataclass(frozen=True)
-class ReplaceProxies(Request[str]):
+class ReplaceProxies(Command[str]):
     """Ends when the old pods have, so any kube-proxy on those nodes is a new one.
 
     With `careful`, it deletes none if the API server would refuse their successors, and gives

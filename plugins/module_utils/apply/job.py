@@ -15,7 +15,7 @@ from ..files import Tree
 from ..findings import Refusal, explained
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Command, Message
 from ..observe import membership
 from ..observe.observed import ETCD, KUBE_PROXY
 from . import journal as journals
@@ -211,7 +211,7 @@ def finish(machine: Machine) -> JobResult:
     raise Refusal(cause, "run again")
 
 
-class _AwaitsJob(Request[JobResult]):
+class _AwaitsJob(Command[JobResult]):
     def time_limit(self, timeout: int) -> float:
         return _longest(timeout) + super().time_limit(timeout)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe import modes
 from ..observe.certificates import PKI
 
@@ -22,7 +22,7 @@ def _add_etcd_user(machine: Machine) -> None:
 
 
 @dataclass(frozen=True)
-class Restrict(Request[None]):
+class Restrict(Command[None]):
     # Of `modes.observe`.
     kinds: Sequence[str]
     etcd_folder: str | None

@@ -10,7 +10,7 @@ from ..findings import Refusal
 from ..kube.admin import Admin
 from ..kube.client import NODES, Api, ApiError
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Command, Message, Question
 from ..observe.inspection import Manifest
 from ..observe.overview import OWNED, Registered, readiness, registered
 
@@ -67,7 +67,7 @@ def _mark(api: Api, name: str, marks: Marks) -> None:
 
 
 @dataclass(frozen=True)
-class MarkNodes(Request[None]):
+class MarkNodes(Command[None]):
     marks: Mapping[str, Marks]
 
     def serve(self, machine: Machine) -> None:
@@ -92,7 +92,7 @@ def _waiting_pods(api: Api, nodes: Collection[str]) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class AwaitReady(Request[None]):
+class AwaitReady(Question[None]):
     nodes: Sequence[str]
     timeout: int
 
@@ -116,7 +116,7 @@ class AwaitReady(Request[None]):
 
 
 @dataclass(frozen=True)
-class ApplyManifests(Request[None]):
+class ApplyManifests(Command[None]):
     manifests: Sequence[Manifest]
 
     def serve(self, machine: Machine) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..kube.admin import Admin
 from ..kube.client import NODES, SYSTEM, Api, ApiError
 from ..machine import Machine
-from ..messages import Message, Object, Request
+from ..messages import Command, Message, Object
 from ..observe import containerd
 from ..observe.evictions import SAFE_TO_EVICT
 from ..observe.overview import PROVED, UNPROVED
@@ -105,7 +105,7 @@ def _mark(api: Api, nodes: Sequence[str], proved: bool) -> None:
 
 
 @dataclass(frozen=True)
-class FlagUnproved(Request[None]):
+class FlagUnproved(Command[None]):
     nodes: Sequence[str]
 
     def serve(self, machine: Machine) -> None:
@@ -113,7 +113,7 @@ class FlagUnproved(Request[None]):
 
 
 @dataclass(frozen=True)
-class StartProbes(Request[Probes]):
+class StartProbes(Command[Probes]):
     """Gives a pod for each node."""
 
     nodes: Sequence[str]
@@ -144,7 +144,7 @@ class StartProbes(Request[Probes]):
 
 
 @dataclass(frozen=True)
-class EndProbes(Request[None]):
+class EndProbes(Command[None]):
     nodes: Sequence[str]
     # Those that the next run need not try again.
     settled: Sequence[str]

@@ -14,7 +14,7 @@ from ..kube.admin import epoch
 from ..kube.client import Api
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Message, Object, Request
+from ..messages import Command, Message, Object, Question
 from ..observe import pods, workloads
 from .guards import Leader
 from .watch import Watch, until_settled
@@ -63,7 +63,7 @@ def _is_due(machine: Machine) -> bool | None:
 
 
 @dataclass(frozen=True)
-class ReadBoot(Request[Boot]):
+class ReadBoot(Question[Boot]):
     ask_if_due: bool = False
 
     def serve(self, machine: Machine) -> Boot:
@@ -71,7 +71,7 @@ class ReadBoot(Request[Boot]):
 
 
 @dataclass(frozen=True)
-class Maintain(Request[None]):
+class Maintain(Command[None]):
     command: str
     proxy: Mapping[str, str]
     timeout: int
@@ -88,7 +88,7 @@ class Maintain(Request[None]):
         return self.timeout + timeout
 
 
-class Reboot(Request[None]):
+class Reboot(Command[None]):
     """It begins once the answer has left."""
 
     def serve(self, machine: Machine) -> None:
@@ -99,7 +99,7 @@ class Reboot(Request[None]):
 
 
 @dataclass(frozen=True)
-class ProveBoot(Request[None]):
+class ProveBoot(Question[None]):
     # As the kernel module takes them.
     sysctls: Mapping[str, object]
     modules: Sequence[str]
@@ -141,7 +141,7 @@ def _residents(api: Api, node: str) -> dict[str, Object]:
 
 
 @dataclass(frozen=True)
-class ListResidents(Request[list[str]]):
+class ListResidents(Question[list[str]]):
     """Those that are ready."""
 
     leader: Leader
@@ -153,7 +153,7 @@ class ListResidents(Request[list[str]]):
 
 
 @dataclass(frozen=True)
-class AwaitResidents(Request[None]):
+class AwaitResidents(Command[None]):
     leader: Leader
     node: str
     names: Sequence[str]

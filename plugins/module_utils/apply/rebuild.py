@@ -14,7 +14,7 @@ from ..kube.admin import Admin
 from ..kube.client import NODES, SYSTEM, Api, ApiError
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe.membership import CONTROL_PLANE_LABEL, FOLDER, Record
 from ..observe.observed import ETCD, KUBELET
 from . import certificates, pod_range, restore, shipped
@@ -28,7 +28,7 @@ _SECRETS_A_PAGE = 40
 
 
 @dataclass(frozen=True)
-class Rebuild(Request[None]):
+class Rebuild(Command[None]):
     """It leaves a control-plane node that is stopped, and has no data yet."""
 
     index: Index
@@ -96,7 +96,7 @@ def read_secrets(api: Api) -> None:
 
 
 @dataclass(frozen=True)
-class ConfirmData(Request[list[str]]):
+class ConfirmData(Command[list[str]]):
     """Gives the control-plane nodes that it has deleted, since they are no members any more."""
 
     members: Sequence[str]

@@ -11,7 +11,7 @@ from ..kube.admin import Admin
 from ..kube.client import NODES
 from ..kube.etcd import Etcd, has_quorum
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe import membership
 from ..outcome import Outcome
 from . import balancer, snapshot_timer
@@ -38,7 +38,7 @@ def reset(machine: Machine, cri_socket: str, etcd_folder: str | None, alone: boo
 
 
 @dataclass(frozen=True)
-class Wipe(Request[None]):
+class Wipe(Command[None]):
     # The digest of the CA that the host had when it was checked.
     ca: str | None
     cri_socket: str
@@ -60,7 +60,7 @@ class Wipe(Request[None]):
 
 
 @dataclass(frozen=True)
-class RemoveMember(Request[None]):
+class RemoveMember(Command[None]):
     name: str
     id: str
 
@@ -73,7 +73,7 @@ class RemoveMember(Request[None]):
 
 
 @dataclass(frozen=True)
-class DeleteNodes(Request[None]):
+class DeleteNodes(Command[None]):
     names: Sequence[str]
 
     def serve(self, machine: Machine) -> None:

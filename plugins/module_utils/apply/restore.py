@@ -25,7 +25,7 @@ from ..kube.admin import own_server
 from ..kube.etcd import Etcd, verified_digest
 from ..kube.streams import url_of
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command, Question
 from ..observe import installed, membership
 from ..observe.membership import RESTORE_FOLDER, STATE_FOLDER, STATIC_PODS, STOPPED, manifest
 from ..observe.observed import API_SERVER, ETCD, KUBELET
@@ -52,7 +52,7 @@ def _read_manifest(tree: Tree, component: str) -> str:
     return tree.read(manifest(component)) or tree.read(stopped_manifest(component)) or ""
 
 
-class ReadManifests(Request[dict[str, str]]):
+class ReadManifests(Question[dict[str, str]]):
     """Gives the static pods' manifests, also if a restore that was cut off has moved them away."""
 
     def serve(self, machine: Machine) -> dict[str, str]:
@@ -74,7 +74,7 @@ def _is_listening(machine: Machine, url: str) -> bool:
 
 
 @dataclass(frozen=True)
-class FindListening(Request[dict[str, str]]):
+class FindListening(Question[dict[str, str]]):
     """Gives each URL at which a member of etcd listens for its peers, with that member's name."""
 
     # Of the nodes that are not restored, by their names.
@@ -104,7 +104,7 @@ def _copies(etcd_folder: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class WritePiece(Request[None]):
+class WritePiece(Command[None]):
     start: int
     piece: bytes = field(repr=False)
     etcd_folder: str
@@ -150,7 +150,7 @@ def _members(tree: Tree) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 @dataclass(frozen=True)
-class Stage(Request[None]):
+class Stage(Command[None]):
     """The member's new data, beside that in use."""
 
     index: archive.Index
@@ -191,7 +191,7 @@ class Stage(Request[None]):
 
 
 @dataclass(frozen=True)
-class Unstage(Request[None]):
+class Unstage(Command[None]):
     etcd_folder: str
 
     def serve(self, machine: Machine) -> None:
@@ -240,7 +240,7 @@ def stop(machine: Machine) -> None:
         raise Refusal(f"{left[0]} does not end.", "reboot the host, and run again")
 
 
-class Stop(Request[None]):
+class Stop(Command[None]):
     def serve(self, machine: Machine) -> None:
         with turn(machine):
             stop(machine)
@@ -266,7 +266,7 @@ def put_files(tree: Tree, index: archive.Index, kept: str) -> None:
 
 
 @dataclass(frozen=True)
-class Replace(Request[None]):
+class Replace(Command[None]):
     index: archive.Index
     etcd_folder: str
     # The folder for all that is replaced.
@@ -298,7 +298,7 @@ def _resume(tree: Tree, components: Sequence[str]) -> None:
 
 
 @dataclass(frozen=True)
-class Start(Request[float]):
+class Start(Command[float]):
     """Gives the time by the node's clock. Whatever happens, the node has all its manifests afterwards."""
 
     timeout: int
@@ -340,7 +340,7 @@ def _finish(tree: Tree) -> None:
     tree.remove_all(RESTORE_FOLDER)
 
 
-class RestartKubelet(Request[float]):
+class RestartKubelet(Command[float]):
     """Gives the time by the node's clock."""
 
     def serve(self, machine: Machine) -> float:

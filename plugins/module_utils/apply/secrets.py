@@ -9,7 +9,7 @@ from ..findings import Refusal
 from ..kube.client import ApiError, path_of
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe import stored
 from .guards import Leader
 
@@ -17,7 +17,7 @@ _BETWEEN_RENEWALS = 100
 
 
 @dataclass(frozen=True)
-class RewriteSecrets(Request[int]):
+class RewriteSecrets(Command[int]):
     """Gives how many it has rewritten. etcd's own data says which are left, before and after."""
 
     leader: Leader

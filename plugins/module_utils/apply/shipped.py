@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..files import Tree
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 
 
 def write(tree: Tree, texts: Mapping[str, str]) -> None:
@@ -16,7 +16,7 @@ def write(tree: Tree, texts: Mapping[str, str]) -> None:
 
 
 @dataclass(frozen=True)
-class RemoveShipped(Request[None]):
+class RemoveShipped(Command[None]):
     paths: Sequence[str]
 
     def serve(self, machine: Machine) -> None:

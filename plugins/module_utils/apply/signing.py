@@ -9,7 +9,7 @@ from ..kube import signing
 from ..kube.client import NODES, ApiError, path_of
 from ..kube.signing import SigningRequest
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Command, Message
 from .guards import Leader
 
 
@@ -21,7 +21,7 @@ class Serving(Message):
 
 
 @dataclass(frozen=True)
-class ApproveRequests(Request[Serving]):
+class ApproveRequests(Command[Serving]):
     """Gives what is left to do for these nodes."""
 
     leader: Leader

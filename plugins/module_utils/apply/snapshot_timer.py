@@ -15,7 +15,7 @@ from ..files import MARK
 from ..findings import Refusal
 from ..kube import client, etcd, streams
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe import membership
 
 _NAME = "lockstep-snapshot"
@@ -48,7 +48,7 @@ def program() -> bytes:
 
 
 @dataclass(frozen=True)
-class SnapshotTimer(Request[None]):
+class SnapshotTimer(Command[None]):
     """With no `seconds`, there is none."""
 
     seconds: int = 0

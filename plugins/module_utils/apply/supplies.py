@@ -11,7 +11,7 @@ from ..commands import Done
 from ..files import Tree
 from ..findings import ERROR, WARNING, Finding, Refusal, explained
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Command, Message, Question
 from ..observe import images
 from ..observe.membership import CACHE_FOLDER, FOLDER, STATE_FOLDER
 from ..packages import family
@@ -113,11 +113,12 @@ def _folder(tree: Tree, keep: bool) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class FindSupplies(Request[Supplies]):
+class FindSupplies(Question[Supplies]):
     """Only kubeadm's package is downloaded, to ask it for the images."""
 
     order: Order
-    keep: bool = True
+    # Whether what is downloaded may stay on the host.
+    keep: bool = False
 
     def _rehearse(self, machine: Machine, release: Release, folder: str) -> None:
         if release.repository:
@@ -184,7 +185,7 @@ class FindSupplies(Request[Supplies]):
 
 
 @dataclass(frozen=True)
-class FetchSupplies(Request[None]):
+class FetchSupplies(Command[None]):
     """After FindSupplies."""
 
     order: Order
@@ -215,7 +216,7 @@ class FetchSupplies(Request[None]):
                 self._pull(machine, release, kubeadm)
 
 
-class DropSupplies(Request[None]):
+class DropSupplies(Command[None]):
     def serve(self, machine: Machine) -> None:
         with contextlib.suppress(OSError):  # It is only a cache.
             machine.tree.remove_all(STOCK_FOLDER)

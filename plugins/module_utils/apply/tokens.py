@@ -12,7 +12,7 @@ from ..kube import lock
 from ..kube.admin import Admin
 from ..kube.client import SYSTEM, Api
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Command
 from ..observe.tokens import JOIN_DESCRIPTION
 
 SECRETS = f"{SYSTEM}/secrets"
@@ -60,7 +60,7 @@ def _withdraw_certificates(api: Api) -> None:
 
 
 @dataclass(frozen=True)
-class MakeToken(Request[str]):
+class MakeToken(Command[str]):
     """Gives the kubeconfig that nodes join with."""
 
     token: str
@@ -92,7 +92,7 @@ class MakeToken(Request[str]):
 
 
 @dataclass(frozen=True)
-class DeleteToken(Request[None]):
+class DeleteToken(Command[None]):
     name: str
     certificates: bool
     claim: lock.Claim

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ..findings import Refusal
 from ..kube.client import fault_of
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Message, Question
 from ..observe import diagnosis, running
 from ..observe.certificates import Listener
 from ..observe.observed import KUBE_PROXY, Instance
@@ -139,7 +139,7 @@ def until_settled(
 
 
 @dataclass(frozen=True)
-class AwaitSettled(Request[None]):
+class AwaitSettled(Question[None]):
     """For what is restarted through the API."""
 
     watches: Sequence[Watch]

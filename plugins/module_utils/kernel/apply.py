@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..files import Tree
 from ..findings import NOTE, Finding, Refusal, accept, refuse_errors
 from ..machine import Machine
+from ..messages import Convergence
 from ..outcome import Outcome
 from . import differences, keeper, keys, live, own_files, plan, statements, swap
 from .boot.prediction import live_value
@@ -150,3 +152,13 @@ def apply_one(machine: Machine, options: Mapping[str, Any], outcome: Outcome) ->
             who, way = statements.describe(owner)
             message = f"{key} stays, because {who} states it too."
             outcome.findings.append(Finding("sysctl-overridden", NOTE, key, message, way))
+
+
+@dataclass(frozen=True)
+class KernelSettings(Convergence):
+    """What the kernel module does with these options."""
+
+    options: Mapping[str, Any]
+
+    def converge(self, machine: Machine, outcome: Outcome) -> None:
+        apply(machine, self.options, outcome)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
-from typing import Any, TypedDict
+from dataclasses import dataclass
+from typing import TypedDict
 
 from ..files import MARK, Tree
 from ..findings import Refusal
 from ..machine import Machine
-from ..outcome import Outcome
+from ..messages import Question
 from ..packages.ensure import version_of
 from . import containers, services
 from .membership import KUBELET_CONF
@@ -151,9 +151,20 @@ def effective(machine: Machine, text: str | None, version: str | None) -> str:
     return done.out
 
 
-def report(machine: Machine, wanted: Mapping[str, Any], outcome: Outcome) -> None:
-    machine = machine.under(wanted["root"])
-    outcome.data.update(observe(machine, wanted["version"], wanted["image_repository"]))
-    if version := outcome.data["version"]:
-        outcome.data["effective"] = effective(machine, wanted["candidate"], version)
-        outcome.data.update(state_of(machine, outcome.data["effective"]))
+@dataclass(frozen=True)
+class ReadContainerd(Question[ContainerdFacts]):
+    """Read containerd's version and files. The answer can hold registry passwords."""
+
+    root: str
+    version: str
+    image_repository: str
+    # A configuration for containerd to judge, in place of its file.
+    candidate: str | None = None
+
+    def serve(self, machine: Machine) -> ContainerdFacts:
+        machine = machine.under(self.root)
+        facts = observe(machine, self.version, self.image_repository)
+        if facts["version"]:
+            facts["effective"] = effective(machine, self.candidate, facts["version"])
+            facts.update(state_of(machine, facts["effective"]))
+        return facts

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ..files import Tree
 from ..kube.client import Api
 from ..machine import Machine
-from ..messages import Message, Object, Request
+from ..messages import Message, Object, Question
 from . import pods
 from .installed import kubelet_root
 from .observed import KUBELET
@@ -182,7 +182,7 @@ def _holds_nothing(tree: Tree, folder: str) -> bool:
 
 
 @dataclass(frozen=True)
-class ListEmptyVolumes(Request[list[str]]):
+class ListEmptyVolumes(Question[list[str]]):
     """The node's emptyDir volumes that hold no file, each as POD-UID/NAME.
 
     The kubelet's statistics would not do: they are up to two minutes old.

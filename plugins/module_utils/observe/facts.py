@@ -16,8 +16,8 @@ from ..kernel.swap import active_swap
 from ..kube import admin, kubelet_flags
 from ..kube.client import fault_of
 from ..machine import Machine
-from ..messages import Message, Request
-from ..outcome import Outcome
+from ..messages import Convergence, Message, Question
+from ..outcome import Outcome, Result, result_of
 from ..packages import ensure as packages
 from ..packages import family
 from . import (
@@ -181,6 +181,8 @@ class NodeFacts(Message):
     # wanted, and a digest of each rendered file.
     packages: str | None = None
     rendered: Mapping[str, str | None] = field(default_factory=dict)
+    # The result of the kernel settings' dry run, if that was asked for.
+    kernel: Result | None = None
     files: NodeFiles = field(default_factory=NodeFiles)
     processes: Mapping[str, Instance] = field(default_factory=dict)
     certificates: Certificates = field(default_factory=Certificates)
@@ -200,7 +202,7 @@ class NodeFacts(Message):
 
 
 @dataclass(frozen=True)
-class Identify(Request[NodeFacts]):
+class Identify(Question[NodeFacts]):
     """Only the name, the addresses and the membership."""
 
     etcd_folder: str | None = None
@@ -220,7 +222,7 @@ class Identify(Request[NodeFacts]):
 
 
 @dataclass(frozen=True)
-class Gather(Request[NodeFacts]):
+class Gather(Question[NodeFacts]):
     version: str
     image_repository: str
     etcd_folder: str | None
@@ -236,6 +238,8 @@ class Gather(Request[NodeFacts]):
     keep: bool = False
     # The inventory's --config-dir of the kubelet.
     drop_in_folder: str | None = None
+    # The kernel settings to try, which spares the host a second request.
+    kernel: Convergence | None = None
 
     def _containerd(self, machine: Machine, facts: NodeFacts) -> containerd.ContainerdFacts:
         found = containerd.ContainerdFacts(
@@ -276,6 +280,9 @@ class Gather(Request[NodeFacts]):
             rendered={path: digest(tree.read(path)) for path in private},
             named=self.sought.observe(machine, self.keep),
         )
+        if self.kernel:
+            dry_run = result_of(partial(self.kernel.converge, machine), check=True)
+            facts = replace(facts, kernel=dry_run)
         if self.hardened:
             found = modes.observe(tree, self.certificates_folder, self.etcd_folder)
             facts = replace(facts, modes=found)
@@ -316,7 +323,7 @@ class Rereading(Message):
 
 
 @dataclass(frozen=True)
-class Reread(Request[Rereading]):
+class Reread(Question[Rereading]):
     """The facts that a run can have changed. Waits up to `patience` for these programs to answer."""
 
     programs: Sequence[str]

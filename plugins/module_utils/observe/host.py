@@ -6,6 +6,7 @@ import contextlib
 import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..apply import balancer
@@ -18,13 +19,15 @@ from ..kernel.boot.timeline import Timeline
 from ..kernel.wanted import read_wanted
 from ..kube.etcd import SNAPSHOTS
 from ..machine import Machine
+from ..messages import Convergence, Object
 from ..outcome import Outcome
 from ..packages.ensure import version_of
-from . import containers
+from . import containers, inside
 from .certificates import KUBELET_FOLDER, KUBELET_SERVING, Listener, in_files
 from .containerd import SOCKET
 from .facts import own_addresses
 from .membership import FOLDER
+from .named import Sought
 
 _SECRET = re.compile(
     r"""(?m)PRIVATE KEY-----|client-key-data["']?: *\S|^\s*(- )?(token|secret|certificateKey): *["']?\w"""
@@ -148,3 +151,18 @@ def report(machine: Machine, wanted: Mapping[str, Any], outcome: Outcome) -> Non
             "balancer_stopped": balancer.stopped(machine) if wanted["balancer"] else [],
             "snapshot_age": _snapshot_age(machine),
         }
+
+
+@dataclass(frozen=True)
+class AuditHost(Convergence):
+    """Read what only the host itself shows of its kernel, its files and its services."""
+
+    options: Object
+    # Only for a node.
+    sought: Sought | None = None
+
+    def converge(self, machine: Machine, outcome: Outcome) -> None:
+        report(machine, self.options, outcome)
+        if self.sought:
+            folders = self.options["certificates_folder"], self.options["etcd_folder"]
+            outcome.data["inside"] = inside.observe(machine, self.sought, *folders)

@@ -14,7 +14,7 @@ from ..kube import admin, configmaps, signing
 from ..kube.client import SYSTEM, Api, ApiError, fault_of
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Message, Question
 from . import gather, overview, running, tokens
 from .charts import Chart
 from .membership import ADMIN_CONF
@@ -94,7 +94,7 @@ class Inspection(Message):
 
 
 @dataclass(frozen=True)
-class Inspect(Request[Inspection]):
+class Inspect(Question[Inspection]):
     nodes: Sequence[str]
     manifests: Sequence[Manifest]
     workloads: Sequence[Workload] = ()
@@ -129,7 +129,7 @@ class Reinspection(Message):
 
 
 @dataclass(frozen=True)
-class Reinspect(Request[Reinspection]):
+class Reinspect(Question[Reinspection]):
     """Waits up to `patience` for these nodes' kubelets, API servers and members of etcd."""
 
     nodes: Sequence[str]
@@ -156,7 +156,7 @@ class Reinspect(Request[Reinspection]):
         return Reinspection(kubelets, overview.observe(machine), api_faults)
 
 
-class ReadCluster(Request[Observed]):
+class ReadCluster(Question[Observed]):
     """The audit's reading, for a controller that has only SSH."""
 
     def serve(self, machine: Machine) -> Observed:
@@ -170,6 +170,6 @@ class ReadCluster(Request[Observed]):
         return observed
 
 
-class ReadKubeconfig(Request[str]):
+class ReadKubeconfig(Question[str]):
     def serve(self, machine: Machine) -> str:
         return machine.tree.read(ADMIN_CONF) or ""

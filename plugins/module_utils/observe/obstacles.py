@@ -9,7 +9,7 @@ from ..findings import ERROR, WARNING, Finding, is_allowed
 from ..kube.admin import Admin
 from ..kube.client import NODES, Api
 from ..machine import Machine
-from ..messages import Message, Object, Request
+from ..messages import Message, Object, Question
 from . import budgets, evictions, pods
 from .budgets import Budget
 from .evictions import Eviction
@@ -66,7 +66,7 @@ def _exhausted(budget: Budget, awaited: str) -> Iterator[Obstacle]:
 
 
 @dataclass(frozen=True)
-class ForecastDrains(Request[Forecast]):
+class ForecastDrains(Question[Forecast]):
     nodes: Sequence[str]
     # Of the finding about a budget that cannot be met.
     code: str

@@ -12,7 +12,7 @@ from typing import Any
 from ..files import Tree
 from ..findings import Refusal
 from ..machine import Machine
-from ..messages import Request
+from ..messages import Question, Request
 from .ports import Target, tried
 
 _OWN_NETWORK = "/proc/self/ns/net"
@@ -31,7 +31,7 @@ def _network_of(tree: Tree, uid: str) -> str:
 
 
 @dataclass(frozen=True)
-class InPod(Request[Any]):
+class InPod(Question[Any]):
     uid: str
     request: Request[Any]
 
@@ -55,7 +55,7 @@ def looked_up(machine: Machine, server: Target, name: str) -> Target:
 
 
 @dataclass(frozen=True)
-class Reach(Request[list[Target]]):
+class Reach(Question[list[Target]]):
     """Gives the targets that stay out of reach. One at DNS's port is asked for `name`."""
 
     targets: Sequence[Target]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Message, Question
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def tried(machine: Machine, target: Target) -> Target:
 
 
 @dataclass(frozen=True)
-class Listen(Request[list[int]]):
+class Listen(Question[list[int]]):
     """Gives the ports that another program holds."""
 
     ports: Sequence[int]
@@ -43,7 +43,7 @@ class Listen(Request[list[int]]):
 
 
 @dataclass(frozen=True)
-class Connect(Request[list[Target]]):
+class Connect(Question[list[Target]]):
     """Gives the targets that cannot be reached."""
 
     targets: Sequence[Target]
@@ -53,6 +53,6 @@ class Connect(Request[list[Target]]):
         return [target for target in results if target.error]
 
 
-class StopListening(Request[None]):
+class StopListening(Question[None]):
     def serve(self, machine: Machine) -> None:
         machine.stop_listening()

@@ -5,14 +5,19 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Optional
 
 from ..commands import Done
 from ..files import Tree
 from ..findings import Refusal
 from ..machine import NOT_FOUND, TIMED_OUT, Machine
+from ..messages import Object, Question
 from ..packages.ensure import version_of
 from . import containerd, sandbox
+
+# By component: its complaint, an empty text for none, or None if its binary cannot be run.
+Verdicts = dict[str, Optional[str]]
 
 # The kubelet has no dry run. It reports all faults of its configuration together, so with one
 # that is sure to be there it checks the rest and exits.
@@ -153,3 +158,13 @@ def rehearse(machine: Machine, trials: Mapping[str, Mapping[str, Any]]) -> dict[
         name: verdict(machine, name, trial, _binary(machine, name))
         for name, trial in trials.items()
     }
+
+
+@dataclass(frozen=True)
+class Rehearse(Question[Verdicts]):
+    """Start each component's binary with new settings, where it can harm nothing."""
+
+    trials: Mapping[str, Object]
+
+    def serve(self, machine: Machine) -> Verdicts:
+        return rehearse(machine, self.trials)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ..findings import Refusal
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Message, Question
 
 SECRETS = "secrets"
 _PREFIX = re.compile(rb"k8s:enc:[^:]+:v\d+:[^:]*:")
@@ -35,7 +35,7 @@ class Stored(Message):
 
 
 @dataclass(frozen=True)
-class ReadStored(Request[Stored]):
+class ReadStored(Question[Stored]):
     # Or else Secrets alone.
     everything: bool
     # That all Secrets probably have. etcd can confirm that without sending them.

@@ -19,7 +19,7 @@ from ..files import Tree, digest
 from ..findings import Refusal
 from ..kube import configmaps
 from ..machine import Machine
-from ..messages import Message, Request, decode, encode
+from ..messages import Message, Question, decode, encode
 from . import external_ca, installed
 from .membership import CACHE_FOLDER
 
@@ -129,7 +129,7 @@ def generate_shared(machine: Machine, config: str, proxy: bool) -> dict[str, str
 
 
 @dataclass(frozen=True)
-class Generate(Request[Survey]):
+class Generate(Question[Survey]):
     """`wanted`, `base` and `shared` are kubeadm files in JSON. The last two may be empty."""
 
     components: Sequence[str]
@@ -140,7 +140,8 @@ class Generate(Request[Survey]):
     patch_folder: str
     patch: Mapping[str, str | None]
     key: str = ""
-    keep: bool = True
+    # Whether the answer may stay on the host.
+    keep: bool = False
 
     def _files(
         self, machine: Machine, config: str, patch_files: Mapping[str, str]

@@ -12,7 +12,7 @@ from ..findings import ERROR, Finding, Refusal
 from ..kube import admin
 from ..kube.client import SYSTEM, Access, Api, ApiError, fetch
 from ..machine import Machine
-from ..messages import Message, Object, Request
+from ..messages import Message, Object, Question
 from . import installed
 from .membership import CA, KUBELET_CONF
 from .observed import KUBE_PROXY
@@ -89,7 +89,7 @@ def keys_of(machine: Machine, servers: Mapping[str, str]) -> dict[str, TokenKeys
     return found
 
 
-class TakeToken(Request[str]):
+class TakeToken(Question[str]):
     """Empty if the cluster gives none: that must not stop the run that mends it."""
 
     def serve(self, machine: Machine) -> str:
@@ -99,7 +99,7 @@ class TakeToken(Request[str]):
 
 
 @dataclass(frozen=True)
-class TryToken(Request[dict[str, int]]):
+class TryToken(Question[dict[str, int]]):
     """Gives each server's HTTP status, or nothing for a token that has expired meanwhile."""
 
     token: str

@@ -10,7 +10,7 @@ from ..kube import admin
 from ..kube.client import Access, fetch
 from ..kube.etcd import Etcd
 from ..machine import Machine
-from ..messages import Message, Request
+from ..messages import Message, Question
 from . import samples, workloads
 
 
@@ -45,7 +45,7 @@ def deprecated_apis(
 
 
 @dataclass(frozen=True)
-class ReadUsage(Request[Usage]):
+class ReadUsage(Question[Usage]):
     # Each API server's URL, by its node's name.
     servers: Mapping[str, str]
 

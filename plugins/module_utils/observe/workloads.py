@@ -9,7 +9,7 @@ from ..findings import ERROR, WARNING, Finding
 from ..kube.admin import Admin
 from ..kube.client import Api
 from ..machine import Machine
-from ..messages import Message, Object, Request
+from ..messages import Message, Object, Question
 from .overview import readiness
 
 CODE = "pod-network"
@@ -122,7 +122,7 @@ def unwell(api: Api, workloads: Sequence[Workload], nodes: Collection[str]) -> I
 
 
 @dataclass(frozen=True)
-class AwaitWorkloads(Request[list[Unwell]]):
+class AwaitWorkloads(Question[list[Unwell]]):
     workloads: Sequence[Workload]
     nodes: Sequence[str]
     timeout: int

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.observed import Instance
-from ..compare import process
+from ..cluster import process
 from ..model.config import COMPONENTS
 from ..model.located import listing
 from ..rules.gates import word

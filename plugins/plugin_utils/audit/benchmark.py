@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.inside import Inside
 from ...module_utils.observe.observed import ETCD, Instance, Observed
-from ..compare import reported
+from ..cluster import reported
 from ..inventory import probes
 from ..inventory.hardening import CIS
 from ..inventory.model import Host

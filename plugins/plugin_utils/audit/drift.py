@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.membership import CONTROL_PLANE_LABEL
 from ...module_utils.observe.observed import Instance, Node, Observed
-from ..compare import process, settings, values
+from ..cluster import process, settings, values
 from ..inventory.model import Host
 from ..kubernetes.version import parse_version
 from ..model.config import (

@@ -9,12 +9,12 @@ from typing import Any
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.certificates import KUBELET_CLIENT, KUBELET_SERVING
 from ...module_utils.observe.observed import Instance, Node, Observed
+from ..cluster.certificates import NEW_CA, RENEW
 from ..inventory.model import Host
 from ..kubernetes import certificates
 from ..kubernetes.version import parse_version
 from ..model.config import ARGS, KUBELET, dig
 from ..model.located import Place, listing
-from ..preflight.certificates import NEW_CA, RENEW
 from ..render import containerd as runtime
 from . import drift
 from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, Marks, Matrix, fold

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, Refusal
 from ...module_utils.observe.observed import Instance, Observed
-from ..compare import process, settings
-from ..compare.process import Difference
-from ..compare.settings import Settings
+from ..cluster import process, settings
+from ..cluster.process import Difference
+from ..cluster.settings import Settings
 from ..files.loader import documents
 from ..kubernetes.version import parse_version
 from ..model.config import (

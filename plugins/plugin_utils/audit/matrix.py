@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...module_utils.observe.observed import CONFIGURATION, Instance
-from ..compare import process, values
+from ..cluster import process, values
 from ..model.config import COMPONENTS, CONTROL_PLANE, dig
 from ..rules.gates import word
 from .spots import HOST, VERSION

@@ -8,8 +8,8 @@ from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe import tokens
 from ...module_utils.observe.inside import Inside
 from ...module_utils.observe.observed import Observed
-from ..compare import named, signing
-from ..compare.reading import Reading
+from ..cluster import named, signing
+from ..cluster.reading import Reading
 from ..inventory.model import Host
 from ..model.config import CONTROL_PLANE, KUBE_PROXY, KUBELET
 from ..model.located import listing

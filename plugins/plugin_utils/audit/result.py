@@ -9,8 +9,8 @@ from typing import Any
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
 from ...module_utils.observe.inside import Inside
 from ...module_utils.observe.observed import Instance, Observed
-from ..compare import health, process, settings
-from ..compare.settings import Settings
+from ..cluster import health, process, settings
+from ..cluster.settings import Settings
 from ..inventory import kubelets
 from ..inventory.model import Host
 from ..model.config import KUBELET, Config

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.observed import CONFIGURATION, Observed
-from ..compare import health
+from ..cluster import health
 from ..model.config import KUBE_PROXY, KUBELET
 
 GRANT_ROLE = "grant the role that `lockstep audit --rbac` prints"

@@ -9,14 +9,14 @@ from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.kube import configmaps
 from ...module_utils.observe.membership import CONTROL_PLANE_LABEL
 from ...module_utils.observe.observed import ETCD, EtcdPod, Observed
-from ..compare import health
-from ..compare.health import UNHEALTHY
+from ..cluster import health
+from ..cluster.certificates import RENEW
+from ..cluster.health import UNHEALTHY
 from ..inventory.model import Host
 from ..inventory.variables import VARIABLES
 from ..kubernetes import certificates
 from ..model.config import API_SERVER, CLUSTER, KUBELET, Config, dig
 from ..model.located import listing
-from ..preflight.certificates import RENEW
 from ..rules.network import as_address, split_endpoint
 from .hosts import Seen
 from .matrix import ABSENT, ODD, OK, UNVERIFIED

@@ -5,11 +5,11 @@ from argparse import Namespace
 
 from ...module_utils.findings import Refusal, refuse_errors
 from ..audit import page, prometheus, result, text
+from ..cluster.kubeconfig import path_for
 from ..inventory.build import build
 from ..inventory.model import Inventory
 from ..kube.client import connect
 from ..output import report
-from ..preflight.kubeconfig import path_for
 from . import cluster
 from .options import allowed, show
 

@@ -15,7 +15,7 @@ from .options import allowed, show, version
 
 
 def _cluster(options: Namespace) -> tuple[list[reader.File], importer.Running]:
-    from ..compare import live
+    from ..cluster import live
     from ..kube.client import connect
 
     with connect(options.kubeconfig, options.context) as client:

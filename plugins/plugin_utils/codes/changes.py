@@ -22,6 +22,11 @@ CODES = {
         "or cut off running pods or nodes. As a warning, it is safe as far as Lockstep can see.",
         "Take the step between that the finding gives. Accept it only for a loss that you can afford.",
     ),
+    "roll-resumed": Code(
+        "A restart or a reboot with the same settings and the same hosts has stopped in the last twelve hours. "
+        "This run goes on with it, and passes over the nodes that it has done.",
+        "Nothing needs a fix. To do every node again, delete the ConfigMap lockstep-roll in kube-system.",
+    ),
     "protection-removed": Code(
         "The run would take away a protection that the cluster has, and put no other in its place. The usual "
         "cause is a file of variables that was left out. An empty list is no consent.",

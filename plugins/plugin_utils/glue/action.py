@@ -1,8 +1,6 @@
 """What the action plugins share: calls to modules, findings, and how a failure is shown."""
 
-import contextlib
 import contextvars
-import json
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -12,51 +10,34 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ansible import constants
-from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from ...module_utils.disk import write_atomically
-from ...module_utils.files import digest
 from ...module_utils.findings import (
     ACCEPTED,
-    ERROR,
     WARNING,
     Finding,
     Refusal,
     accept,
     refuse_errors,
 )
-from ...module_utils.messages import Convergence, Request, pack, unpack
+from ...module_utils.messages import Convergence, Message, Request, pack, unpack
+from ...module_utils.outcome import Result
+from ..engine.hosts import Unreachable, succeeded
+from ..features.preparation import planner as preparation
+from ..features.preparation.planner import HostChanges
+from ..features.preparation.target import Known, Target
 from ..inventory.reader import plain
 from ..inventory.variables import VARIABLES
 from ..model.secrets import conceal, conceal_finding
-from ..output import diff, terminal
-from ..output import plan as views
-from ..procedures.prepare import KINDS, Preparation
-from ..run.plan import Change, Plan
-from .inventory import play_folder
+from ..output import terminal
+from . import node_code
+from .inventory import WithInventory
 from .store import Store
-from .task import Task
 
-Result = dict[str, Any]
 _Answer = TypeVar("_Answer")
 # For a module that converges a host. Each of a package manager's commands may take an hour.
 _LONGEST = 4 * 3600
 _TIMEOUT = VARIABLES["timeout"].default
-_PLANNING_ROLES = ("lockstep.kubeadm.preflight", "lockstep.kubeadm.removal")
-
-
-class ModuleFailed(Refusal):
-    def __init__(self, result: Result) -> None:
-        found = plain({key: result.get(key) for key in ("msg", "module_stderr", "findings")})
-        cause = f"{found['msg']} {(found['module_stderr'] or '')[-500:]}".strip()
-        super().__init__(
-            cause, findings=[Finding(**finding) for finding in found["findings"] or ()]
-        )
-
-
-class Unreachable(Refusal):
-    pass
 
 
 @dataclass(frozen=True)
@@ -66,12 +47,15 @@ class Secrets:
     texts: frozenset[str] = frozenset()
 
 
-class Action(Task):
+class Action(WithInventory):
     """Subclasses write `act`. A `Refusal` becomes a failed task."""
 
     _VALID_ARGS: frozenset[str] = frozenset()
     # The last execution of a module.
     _pending: Future[Result] | None = None
+    # Whether the host may keep Lockstep's code for later requests, and whether it is thought to have it.
+    keeps_code = False
+    _has_code = True
 
     def act(self, **arguments: Any) -> Result:
         raise NotImplementedError
@@ -89,9 +73,9 @@ class Action(Task):
                 )
             result = self._with_changes_noted(self.act(**self.options))
         except Refusal as refusal:
-            return self._failure(refusal)
+            return self.failure(refusal)
         except OSError as error:
-            return self._failure(Refusal(f"On the controller: {error}"))
+            return self.failure(Refusal(f"On the controller: {error}"))
         # A note says what Lockstep is doing about something, so it comes only with a change.
         for note in self._notes:
             if Display().verbosity or (
@@ -102,7 +86,7 @@ class Action(Task):
 
     @cached_property
     def store(self) -> Store:
-        return Store(play_folder(self._task))
+        return Store(self.play_folder)
 
     @property
     def hidden(self) -> frozenset[str]:
@@ -129,24 +113,33 @@ class Action(Task):
 
     def call(self, module: str, arguments: Mapping[str, Any], seconds: float = _LONGEST) -> Result:
         result = self._execute_within(f"lockstep.kubeadm.{module}", arguments, seconds)
-        if result.get("failed"):
-            raise ModuleFailed(result)
-        return result
+        return succeeded(plain(result))
 
-    def converge_to(self, wanted: Convergence) -> Result:
-        return self.call("node_request", {"request": pack(wanted)})
+    def exchange(self, message: Message, check: bool, seconds: float) -> Result:
+        """Have the host serve a request, and return its result. The node's code goes along if it must."""
+        arguments = {"request": pack(message), "check": check, "digest": node_code.digest()}
+        result = self.call("node_request", arguments, seconds) if self._has_code else {}
+        if "reply" not in result:
+            code = {"sources": node_code.packed(), "keep": self.keeps_code}
+            result = self.call("node_request", arguments | code, seconds)
+        self._has_code = result["has_code"]
+        return succeeded(unpack(result["reply"]))
+
+    def converge_to(self, wanted: Convergence, check: bool = False) -> Result:
+        return self.exchange(wanted, check or self.checking, _LONGEST)
 
     def ask(self, request: Request[_Answer], timeout: int = _TIMEOUT) -> _Answer:
-        result = self.call("node_request", {"request": pack(request)}, request.time_limit(timeout))
-        answer: _Answer = unpack(str(result["answer"]))
+        answer: _Answer = self.exchange(request, self.checking, request.time_limit(timeout))[
+            "answer"
+        ]
         return answer
 
-    def ask_delegate(self, request: Request[_Answer]) -> _Answer:
-        """In a run_once task, an unreachable host would end the play with no error."""
-        try:
-            return self.ask(request, self.host["timeout"])
-        except AnsibleError as error:
-            raise Unreachable(f"{self.target.name} does not answer: {error}") from None
+    def as_target(self) -> Target:
+        """Return the task's host as a role sees it, with what the play's plan has learnt of it."""
+        known = self.store.load(Known, self.host.name) or Known()
+        return Target(
+            self.cluster, self.host, known, self.checking, self.ask, self.converge_to, self.report
+        )
 
     def say(self, text: str, color: str | None = None) -> None:
         Display().display(terminal.plain(text), color=color)
@@ -175,33 +168,19 @@ class Action(Task):
         return {"changed": False, "findings": [finding.as_json() for finding in findings]}
 
     def _with_changes_noted(self, result: Result) -> Result:
-        """The plan and the report learn from here what the roles before the runner do."""
-        entries, changes = plain(result.pop("diff", [])), []
-        secrets = self.hidden if entries else frozenset()
+        """The report learns from here what the roles before the runner have done."""
+        if not result.get("diff"):
+            return {key: value for key, value in result.items() if key != "diff"}
         module = type(self).__module__.rpartition(".")[2]
-        for entry in entries:
-            if path := entry.get("after_header"):
-                # Only the controller knows the secrets, and only this module's files are YAML.
-                entry |= {
-                    s: diff.shown(entry[s], secrets, module == "kubeadm_config")
-                    for s in ("before", "after")
-                }
-                sides = (
-                    f"sha256:{digest(text)}"[:19] if (text := entry[side]) else None
-                    for side in ("before", "after")
-                )
-                changes.append(Change(module, path, *sides))
-            else:
-                changes.append(Change(module, conceal(entry["prepared"], secrets)))
-        if module in KINDS and self.store.has(Secrets):
-            changes = [
-                Change(module, **setting) for setting in plain(result.get("settings", []))
-            ] or changes
+        secrets = self.hidden
+        if module in preparation.ROLES and self.store.has(Secrets) and not self.checking:
             host = self.variables["inventory_hostname"]
-            noted = self.store.load(Preparation, host) or Preparation()
-            (noted.planned if self.checking else noted.done)[module] = tuple(changes)
+            noted = self.store.load(HostChanges, host) or HostChanges()
+            noted.by_module[module] = preparation.changes_in(module, result, secrets)
             self.store.save(noted, host)
-        return {**result, "diff": entries} if entries and self.wants_diff else result
+        entries = preparation.shown_diff(module, result, secrets)
+        del result["diff"]
+        return result | {"diff": entries} if self.wants_diff else result
 
     def path_in(self, variable: str) -> str | None:
         """A relative path begins at the inventory's folder."""
@@ -210,29 +189,11 @@ class Action(Task):
         folder = str(self.variables.get("inventory_dir") or "")
         return os.path.abspath(os.path.join(folder, os.path.expanduser(str(given))))
 
-    def save_plan(self, document: views.PlanJson) -> None:
-        """Never over the plan that is expected, or a second try would pass."""
-        if (path := self.path_in("plan_file")) and path != self.path_in("expect_plan"):
-            text = json.dumps(document, indent=2) + "\n"
-            write_atomically(path, text.encode(), 0o600)
-
-    def _failure(self, refusal: Refusal) -> Result:
+    def failure(self, refusal: Refusal) -> Result:
         """Ansible would print the text twice, the second time as JSON."""
         findings = [conceal_finding(finding, self.hidden) for finding in refusal.findings]
-        text, host = conceal(str(refusal), self.hidden), self.variables["inventory_hostname"]
-        if self.variables.get("ansible_role_name") in _PLANNING_ROLES and not self.store.has(Plan):
-            # No plan of an earlier run must be taken for this one's.
-            causes = findings or [
-                Finding(
-                    "change-refused",
-                    ERROR,
-                    "plan",
-                    conceal(refusal.cause, self.hidden),
-                    refusal.fix,
-                )
-            ]
-            with contextlib.suppress(OSError, AnsibleError):
-                self.save_plan(views.as_json(Plan(self.playbook, findings=causes), self.hidden))
+        text = conceal(str(refusal), self.hidden)
+        host = self.variables["inventory_hostname"]
         if self.result_is_read:
             return {
                 "failed": True,
@@ -241,9 +202,3 @@ class Action(Task):
             }
         self.say(text if self.for_all_hosts else f"On {host}: {text}", constants.COLOR_ERROR)
         return {"failed": True, "msg": "Lockstep has stopped. The cause is shown above."}
-
-    @property
-    def playbook(self) -> str:
-        if self.variables.get("ansible_role_name") != "lockstep.kubeadm.removal":
-            return str(self.variables.get("__lockstep_playbook", "site"))
-        return "reset" if self.variables.get("__lockstep_whole_cluster") else "remove_node"

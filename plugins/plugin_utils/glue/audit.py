@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.observe.observed import Observed
+from ...module_utils.outcome import Result
 from ..inventory.model import CONTROL_PLANE_GROUP
-from .action import Action, Result
+from .action import Action
 from .inventory import CLUSTER, KERNEL
 
 

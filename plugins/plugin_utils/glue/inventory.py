@@ -3,13 +3,11 @@
 import contextlib
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from ansible import constants
-from ansible.plugins.action import ActionBase
+from typing import NamedTuple
 
 from ...module_utils.findings import Finding, Refusal, refuse_errors
 from ...module_utils.machine import Machine
@@ -20,15 +18,9 @@ from ..inventory.reader.origins import all_vaulted_texts
 from ..inventory.variables import PREFIX
 from . import surroundings
 from .store import seal, unseal
+from .task import Task
 
 KERNEL, CLUSTER = "kernel", "cluster"
-
-
-def play_folder(task: Any) -> Path:
-    """A folder that only this user can read, and that Ansible removes at the end of the run."""
-    folder = Path(constants.DEFAULT_LOCAL_TMP, f"lockstep-{task.get_play()._uuid}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
 
 
 class _Shared(NamedTuple):
@@ -80,39 +72,21 @@ class _Cache:
         return shared
 
 
-class WithInventory(ActionBase):  # type: ignore[misc]
+class WithInventory(Task):
     # How much of the inventory must be right: all of it, or only the kernel settings.
     scope = CLUSTER
-    # The task's variables.
-    variables: Any
     controller = Machine()
 
     def _cache(self, scope: str) -> _Cache:
-        return _Cache(play_folder(self._task), scope)
+        return _Cache(self.play_folder, scope)
 
     def was_read(self, scope: str) -> bool:
         """Whether a task of this play has read the inventory in that scope."""
         return self._cache(scope).filled
 
     def _one_task_at_a_time(self) -> contextlib.AbstractContextManager[int]:
-        path = str(play_folder(self._task).absolute() / "inventory.lock")
+        path = str(self.play_folder.absolute() / "inventory.lock")
         return self.controller.locked(path, 3600, "Another task's reading of the inventory")
-
-    def _variables_of(self, name: str) -> Any:
-        if name == self.variables["inventory_hostname"]:
-            return self.variables
-        manager, in_play = self._task.get_variable_manager(), self._in_play
-        return manager.get_vars(
-            play=self._task.get_play(),
-            host=manager._inventory.get_host(name),
-            task=self._task,
-            _hosts=in_play,
-            _hosts_all=in_play,
-        )
-
-    @cached_property
-    def _in_play(self) -> list[str]:
-        return list(self.variables["ansible_play_hosts_all"])
 
     @property
     def _node_names(self) -> list[str]:
@@ -121,30 +95,30 @@ class WithInventory(ActionBase):  # type: ignore[misc]
 
     def nodes_have(self, variable: str) -> bool:
         """Whether any node has this variable, named without its prefix. Nothing is checked."""
-        return any(PREFIX + variable in self._variables_of(name) for name in self._node_names)
+        return any(PREFIX + variable in self.variables_of(name) for name in self._node_names)
 
     def _read_inventory(self, reader: Reader) -> Inventory:
         own = self.variables["inventory_hostname"]
-        groups, playing = self.variables["groups"], {own, *self._in_play}
+        groups, playing = self.variables["groups"], {own, *self.play_hosts}
         needed = set(playing)
         if self.scope == CLUSTER:
             needed.update(self._node_names)
         order = [*groups.get(CONTROL_PLANE_GROUP, ()), *groups["all"], *sorted(playing)]
         names = [name for name in dict.fromkeys(order) if name in needed]
-        hosts = reader.hosts({"all": names}, self._variables_of)
+        hosts = reader.hosts({"all": names}, self.variables_of)
         # A host that has dropped out, or whose batch is still to come, may lack its facts.
         run = {own, *self.variables["ansible_play_batch"]}
         run.update(host.name for host in hosts if host.name in playing and host.resolved)
         inventory = build(hosts, kernel_only=self.scope == KERNEL, run=run)
-        found = list(surroundings.unread_variables(self._task, names, self._variables_of))
+        found = list(surroundings.unread_variables(self, names))
         if self.scope == CLUSTER:
             nodes = [host for host in inventory.nodes if host.name in playing]
-            found += surroundings.one_machine(self._task, nodes)
+            found += surroundings.one_machine(self, nodes)
         return replace(inventory, findings=(*found, *inventory.findings))
 
     @cached_property
     def _known(self) -> tuple[Host, _Shared]:
-        reader = Reader(self._templar, self._loader)
+        reader = self.reader()
         raw = reader.host(self.variables)
         with self._one_task_at_a_time():
             for cache in (self._cache(CLUSTER), self._cache(self.scope)):
@@ -156,13 +130,12 @@ class WithInventory(ActionBase):  # type: ignore[misc]
                 host = inventory.hosts[raw.name]
             shared = cache.shared()
         refuse_errors(shared.findings)
-        if self._task.delegate_to and (delegate := cache.host(self._task.delegate_to)):
-            self._refuse_one_machine(host, delegate)
+        if self.delegate and (delegate := cache.host(self.delegate)) and delegate.in_cluster:
+            self.refuse_one_machine({host.name: host, delegate.name: delegate}.values())
         return host, shared
 
-    def _refuse_one_machine(self, own: Host, other: Host) -> None:
-        if own.name != other.name and other.in_cluster:
-            refuse_errors(surroundings.one_machine(self._task, [own, other]))
+    def refuse_one_machine(self, hosts: Iterable[Host]) -> None:
+        refuse_errors(surroundings.one_machine(self, list(hosts)))
 
     @property
     def host(self) -> Host:
@@ -185,21 +158,15 @@ class WithInventory(ActionBase):  # type: ignore[misc]
     @property
     def target(self) -> Host:
         """The host that the task runs on."""
-        name = self._task.delegate_to or self.host.name
+        name = self.delegate or self.host.name
         return self.host if name == self.host.name else self.node(name)
-
-    def reachable(self, name: str) -> Host:
-        """Another node, which this task is about to contact."""
-        other = self.node(name)
-        self._refuse_one_machine(self.host, other)
-        return other
 
     @property
     def secrets(self) -> frozenset[str]:
         """The vaulted texts that this task could show. Asking does not read the inventory."""
         if "_known" in vars(self):
             return self._known[1].secrets
-        return all_vaulted_texts([self._task.args, *self.variables.values()])
+        return all_vaulted_texts([self.options, *self.variables.values()])
 
     def node(self, name: str) -> Host:
         """Another node, or another host of the play."""

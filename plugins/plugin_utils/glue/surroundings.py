@@ -1,57 +1,51 @@
 """Ways of running Ansible in which Lockstep would go by the wrong variables or the wrong host."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from ansible import context
-from ansible.inventory.helpers import sort_groups
-from ansible.vars.plugins import get_vars_from_path
 
 from ...module_utils.findings import Finding
 from ..inventory.model import Host
 from ..inventory.reader.origins import position
 from ..inventory.variables import PREFIX
 from ..model.located import Place, listing
+from .task import Task
 
 _LOCAL = ("local", "ansible.builtin.local", "ansible.legacy.local")
 
 
-def one_machine(task: Any, hosts: Sequence[Host]) -> Iterator[Finding]:
+def one_machine(task: Task, hosts: Sequence[Host]) -> Iterator[Finding]:
     """host-connection. Scratch roots are folders, so any number of them can be on this machine."""
-    local = [h.name for h in hosts if h.live and (h.raw.connection or task.connection) in _LOCAL]
+    local = [
+        h.name for h in hosts if h.live and (h.raw.connection or task.connection_name) in _LOCAL
+    ]
     if len(local) > 1:
         message = f"{listing(local)} have the local connection, so each would be this machine."
         fix = "run the playbook from a controller that reaches the nodes by SSH"
         yield Place().error("host-connection", local[0], message, fix)
 
 
-def _passed_over(task: Any) -> set[str]:
+def _passed_over(task: Task) -> set[str]:
     """The folders of the command line's playbooks whose variables this play does not get."""
-    manager = task.get_variable_manager()
-    playbooks = filter(os.path.isfile, context.CLIARGS.get("args") or ())
-    sources = [s if os.path.isdir(s) else os.path.dirname(s) for s in manager._inventory._sources]
-    read = {os.path.realpath(path) for path in (task.get_loader().get_basedir(), *sources) if path}
     # Each playbook of several has its own variables: only an import loses those of its importer.
-    play = task.get_play()
-    importing = playbooks if play._included_path else ()
-    return {os.path.dirname(os.path.realpath(path)) for path in importing} - read
+    if not task.is_in_imported_play:
+        return set()
+    playbooks = filter(os.path.isfile, context.CLIARGS.get("args") or ())
+    sources = task.variables.get("ansible_inventory_sources") or ()
+    folders = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]
+    read = {os.path.realpath(path) for path in (task.playbook_folder, *folders) if path}
+    return {os.path.dirname(os.path.realpath(path)) for path in playbooks} - read
 
 
-def unread_variables(
-    task: Any, names: Sequence[str], variables_of: Callable[[str], Any]
-) -> Iterator[Finding]:
+def unread_variables(task: Task, names: Sequence[str]) -> Iterator[Finding]:
     """variable-unread: Ansible looks for group_vars beside an imported playbook, not its importer."""
-    manager, found = task.get_variable_manager(), set[Place]()
+    found = set[Place]()
     for folder in _passed_over(task):
         for name in names:
-            host = manager._inventory.get_host(name)
-            entities = [*sort_groups(host.get_groups()), host]
-            beside = get_vars_from_path(task.get_loader(), folder, entities, "task")
-            ours = [
-                key for key in beside if key.startswith(PREFIX) and key not in manager.extra_vars
-            ]
-            seen = variables_of(name) if ours else {}
+            beside = task.variables_beside(folder, name)
+            ours = [key for key in beside if key.startswith(PREFIX)]
+            seen = task.variables_of(name) if ours else {}
             for key in ours:
                 if key not in seen or seen[key] != beside[key]:
                     found.add(Place(str(key), *position(key) or (folder, None)))

@@ -1,24 +1,89 @@
-"""An Ansible task, as far as the actions need one. Ansible's private attributes are used here."""
+"""An Ansible task, as far as the actions need one. No other file uses Ansible's private attributes."""
 
 import contextlib
 import shlex
 from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError
+from ansible.inventory.helpers import sort_groups
+from ansible.plugins.action import ActionBase
+from ansible.vars.plugins import get_vars_from_path
 
 from ...module_utils.findings import Refusal
-from ..inventory.reader import plain
-from ..preflight.backups import Vault
-from .inventory import WithInventory
+from ..engine.vault import Vault
+from ..inventory.reader import Reader, plain
 
 # The callbacks that print a failed task's whole result for a person.
 _FOR_PEOPLE = ("default", "ansible.builtin.default", "yaml", "community.general.yaml")
 _KEEP_ALIVE = "-o ServerAliveInterval=15 -o ServerAliveCountMax=8"
 
 
-class Task(WithInventory):
+class Task(ActionBase):  # type: ignore[misc]
+    # The task's variables.
+    variables: Any
+
+    @property
+    def play_folder(self) -> Path:
+        """A folder that only this user can read, and that Ansible removes at the end of the run."""
+        folder = Path(constants.DEFAULT_LOCAL_TMP, f"lockstep-{self._task.get_play()._uuid}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    @cached_property
+    def play_hosts(self) -> list[str]:
+        """The play's hosts, with those that have dropped out."""
+        return list(map(str, self.variables["ansible_play_hosts_all"]))
+
+    def reader(self, with_origins: bool = True) -> Reader:
+        return Reader(self._templar, self._loader if with_origins else None)
+
+    def variables_of(self, name: str) -> Any:
+        """Return the variables that this task would have on another host."""
+        if name == self.variables["inventory_hostname"]:
+            return self.variables
+        manager = self._task.get_variable_manager()
+        return manager.get_vars(
+            play=self._task.get_play(),
+            host=manager._inventory.get_host(name),
+            task=self._task,
+            _hosts=self.play_hosts,
+            _hosts_all=self.play_hosts,
+        )
+
+    def variables_beside(self, folder: str, name: str) -> dict[str, Any]:
+        """Return a host's variables from the group_vars and host_vars in a folder, less those of -e."""
+        manager = self._task.get_variable_manager()
+        host = manager._inventory.get_host(name)
+        entities = [*sort_groups(host.get_groups()), host]
+        beside = get_vars_from_path(self._loader, folder, entities, "task")
+        return {key: value for key, value in beside.items() if key not in manager.extra_vars}
+
+    @property
+    def playbook_folder(self) -> str:
+        return str(self._loader.get_basedir())
+
+    @property
+    def is_in_imported_play(self) -> bool:
+        return bool(self._task.get_play()._included_path)
+
+    @property
+    def connection_name(self) -> str:
+        """For the hosts that name none of their own."""
+        return str(self._task.connection)
+
+    @property
+    def source(self) -> object:
+        """The task as it is written."""
+        return self._task.get_ds()
+
+    @property
+    def has_no_log(self) -> bool:
+        return bool(self._task.no_log)
+
     @property
     def options(self) -> Mapping[str, Any]:
         return dict(self._task.args)
@@ -32,8 +97,8 @@ class Task(WithInventory):
         return bool(self._task.diff)
 
     @property
-    def delegated(self) -> bool:
-        return bool(self._task.delegate_to)
+    def delegate(self) -> str | None:
+        return str(self._task.delegate_to) if self._task.delegate_to else None
 
     @property
     def for_all_hosts(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import yaml
 
 from ...module_utils.files import hide_secrets
-from ..compare.settings import ENVIRONMENTS
+from ..cluster.settings import ENVIRONMENTS
 from ..model.secrets import HIDDEN, conceal
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

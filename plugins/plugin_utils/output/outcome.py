@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils.observe import workloads
-from ..compare.health import CORDONED
+from ..cluster.health import CORDONED
+from ..engine.plan import Summary, Verification
 from ..model.located import listing
 from ..rules.gates import word
-from ..run.plan import Summary
-from ..run.state import Verification
 
 
 def changed(done: Sequence[Summary]) -> Iterator[str]:

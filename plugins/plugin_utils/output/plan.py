@@ -8,9 +8,9 @@ from typing import TypedDict
 
 from ...module_utils.files import changed_lines
 from ...module_utils.findings import NOTE, Finding, errors
+from ..engine.plan import Plan, Summary
 from ..model.located import Place, listing
 from ..model.secrets import conceal, conceal_finding
-from ..run.plan import Plan, Summary
 from . import diff as diffs
 from .secret_digests import CHARTS, Key
 

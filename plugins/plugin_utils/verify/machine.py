@@ -15,10 +15,10 @@ import testinfra
 
 from ...module_utils.observe import membership, samples
 from ..api import Sysctl
+from ..cluster import resolver
 from ..inventory import probes
 from ..inventory.model import Cluster, Identity, Inventory
 from ..model.config import JOIN, KUBELET
-from ..preflight import resolver
 from ..render import kubeadm
 
 # Runs on a node. The components' loopback ports take the admin's client certificate.

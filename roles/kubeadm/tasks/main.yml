@@ -5,7 +5,7 @@
 
 - name: Write the kubeadm file of a new node
   lockstep.kubeadm.kubeadm_config:
-  when: inventory_hostname in __lockstep_plan.new
+  when: __lockstep_part.new
 
 - name: Make the cluster, change it, and join nodes
   ansible.builtin.import_tasks: run.yml
@@ -13,7 +13,7 @@
 # Only now, since an upgrade would read it, and the change might have been rolled back.
 - name: Write the kubeadm file
   lockstep.kubeadm.kubeadm_config:
-  when: inventory_hostname not in __lockstep_plan.new
+  when: not __lockstep_part.new
 
 - name: Report
   ansible.builtin.import_tasks: report.yml

@@ -1,5 +1,5 @@
 ---
 - name: Say what has changed, and what runs
   lockstep.kubeadm.cluster_change:
-    operation: report
+    step: report
   run_once: true

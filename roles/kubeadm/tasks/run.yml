@@ -1,17 +1,11 @@
 ---
-- name: List the hosts that the plan needs
-  lockstep.kubeadm.cluster_change:
-    operation: show
-  register: __lockstep_run
-  run_once: true
-
 # Each item hands the runner a connection to its host, and the last one runs the whole plan.
 - name: Carry out the plan
   lockstep.kubeadm.cluster_change:
-    operation: "{{ item.operation }}"
-  loop: "{{ __lockstep_run.operations }}"
+    step: "{{ item.step }}"
+  loop: "{{ __lockstep_plan.connections | default([]) }}"
   loop_control:
     label: "{{ item.label }}"
   delegate_to: "{{ item.host }}"
-  become: true
+  become: "{{ item.become }}"
   run_once: true
