@@ -1,2 +1,2 @@
 ---
-requires_ansible: ">=2.18.0"
+requires_ansible: ">=2.18.0,<2.23"

@@ -1,17 +1,31 @@
-"""Hosts' facts, as node_facts gives them."""
+"""Hosts' facts, a site of them, and hosts with answers that a test has chosen."""
 
 from dataclasses import replace
 
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.bookmark import (
+    Bookmark,
+    ReadBookmark,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.evictions import (
+    ListEmptyVolumes,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFacts
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
     KUBELET_CONF,
     Membership,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles import (
+    Forecast,
+    ForecastDrains,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.rehearsal import Rehearse
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.running import PROGRAMS
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import layout
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.play import Play
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.site import Site
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.hosts import Asker
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import record
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.render import containerd
@@ -60,6 +74,32 @@ def without_record(facts):
     )
 
 
+def before_layout(model, facts, limit=None, hosts=None, **play):
+    """`hosts` are those that the inventory still has."""
+    hosts = {name: model.hosts[name] for name in hosts or model.hosts}
+    in_play = [name for name in hosts if not limit or name in limit]
+    workers = [name for name, host in hosts.items() if not host.control_plane]
+    run = Play(model.cluster, hosts[in_play[0]], hosts.__getitem__, in_play, workers, **play)
+    return Site(run, model.cluster, hosts, facts, [name for name in in_play if name in facts])
+
+
 def site_of(model, facts, limit=None, **more):
     made = layout.make(model.cluster, model.hosts, facts, limit or set(facts))
-    return Site(model.cluster, model.hosts, facts, made, everyone=not limit, **more)
+    return replace(before_layout(model, facts, limit), layout=made, **more)
+
+
+def answering(answers=()):
+    """An answer may be a function of the host and the question."""
+    usual = {
+        ForecastDrains: Forecast(),
+        ListEmptyVolumes: [],
+        ReadBookmark: Bookmark("", 0),
+        Rehearse: {},
+    }
+    answers = usual | dict(answers)
+
+    def send(host, question):
+        answer = answers[type(question)]
+        return answer(host, question) if callable(answer) else answer
+
+    return Asker(send, lambda _host, _wanted: {"changed": False, "findings": []})

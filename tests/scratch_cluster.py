@@ -31,7 +31,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.settings
     UpdateConfigMaps,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.site import (
-    planner as procedure,
+    planner,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import sought
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
@@ -45,7 +45,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling.restart_b
     RestartBatch,
 )
 from ansible_collections.lockstep.kubeadm.tools import pki
-from facts import fresh, member, site_of
+from facts import answering, fresh, member, site_of
 from support import found, inventory, write_tree
 
 API, GATE = "kube-apiserver", "InPlacePodVerticalScaling"
@@ -173,19 +173,16 @@ class Cluster:
         model = inventory(hosts or self.hosts, **self.variables | changes)
         model = replace(model, cluster=replace(model.cluster, secrets=frozenset(vaulted)))
         assert not found(model.findings)
-        for _round in ("ask", "decide"):
-            facts = {name: self._facts(host, down, offline) for name, host in model.hosts.items()}
-            site = site_of(
-                model,
-                facts,
-                limit,
-                inspection=Inspection(self.kubelets, refusal, stored=Stored(self.stored)),
-            )
-            draft = procedure.draft(site)
-            for name, request in draft.surveys.items():
-                assert not request.serve(self.machine(name)).error
-        assert not draft.surveys
-        return Result(draft.plan, site.secrets())
+        facts = {name: self._facts(host, down, offline) for name, host in model.hosts.items()}
+        inspection = Inspection(self.kubelets, refusal, stored=Stored(self.stored))
+        site = site_of(model, facts, limit, inspection=inspection)
+        kubeadm = answering({survey.Generate: self._survey})
+        return Result(planner.plan(site, replace(kubeadm, may_keep=True)), site.secrets())
+
+    def _survey(self, name, question):
+        made = question.serve(self.machine(name))
+        assert not made.error
+        return made
 
     def carry_out(self, result, steps=None, fault=""):
         """The nodes' own jobs. The ConfigMaps follow only the whole."""

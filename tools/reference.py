@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..plugins.plugin_utils.codes import CODES
+from ..plugins.plugin_utils.codes import all_codes
 from ..plugins.plugin_utils.inventory.profiles import PROFILES
 from ..plugins.plugin_utils.inventory.variables import PREFIX, VARIABLES
 from . import editor_schema, role_specs, sanity_ignores
@@ -41,7 +41,7 @@ def _findings() -> Iterator[str]:
     yield f"# Findings\n\n{_GENERATED}\n"
     yield "An error stops the run; a warning or a note does not. To accept a finding, list `code` or"
     yield "`code:subject` in `lockstep_allow` or give it to `--allow`. It then shows as a note."
-    for name, code in CODES.items():
+    for name, code in all_codes().items():
         yield "\n\n".join([f"\n## {name}", *code.paragraphs()])
 
 

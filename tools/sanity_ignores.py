@@ -25,12 +25,8 @@ _UTILS = "plugins/plugin_utils"
 _UNDERSCORE = "pylint:disallowed-name # _ names what is not used"
 _LICENCE = "validate-modules:missing-gplv3-license # Apache-2.0"
 _SINGLE = {
-    "plugins/modules/kubeadm_config.py": [
-        f"validate-modules:{code} # only its action plugin passes `files`"
-        for code in ("parameter-type-not-in-doc", "undocumented-parameter")
-    ],
     "plugins/module_utils/kube/streams.py": ["pylint:using-constant-test # pending is a property"],
-    f"{_UTILS}/preflight/manifests.py": ["replace-urlopen # the core does not import Ansible"],
+    f"{_UTILS}/cluster/manifests.py": ["replace-urlopen # the core does not import Ansible"],
     f"{_UTILS}/verify/checks.py": ["no-assert # these are pytest tests"],
 }
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from ..module_utils.findings import Finding, Refusal, accept
-from .codes import CODES
+from .codes import all_codes
 from .kubernetes import catalogue
 from .kubernetes.version import Minor, Version, dotted, parse_version
 from .model.located import nearest
@@ -94,11 +94,11 @@ def allowances(allow: Iterable[str], option: str = "allow") -> list[str]:
     given = [allow] if isinstance(allow, str) else allow
     entries = [entry for text in given for entry in text.split(",")]
     for code in (entry.partition(":")[0] for entry in entries):
-        if code not in CODES:
-            guess = nearest(code, CODES)
+        if code not in all_codes():
+            guess = nearest(code, all_codes())
             fix = f"did you mean {guess}?" if guess else "`lockstep explain` lists them"
             raise Refusal(f"{option} {code} names no code.", fix)
-        if not CODES[code].allowable:
+        if not all_codes()[code].allowable:
             raise Refusal(f"{code} cannot be accepted.", "mend what it reports")
     return entries
 

@@ -217,11 +217,10 @@ def check_documentation(machine):
 
 def test_the_stated_range_and_version_are_the_same_everywhere():
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
-    assert f"ansible-core>={OLDEST.removesuffix('.0')}" in project["dependencies"]
-    assert (
-        yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["requires_ansible"]
-        == f">={OLDEST}"
-    )
+    beyond = f"2.{int(NEWEST.split('.')[1]) + 1}"
+    assert f"ansible-core>={OLDEST.removesuffix('.0')},<{beyond}" in project["dependencies"]
+    runtime = yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())
+    assert runtime["requires_ansible"] == f">={OLDEST},<{beyond}"
     # Only the command needs rich.
     libraries = {
         entry for entry in project["dependencies"] if not entry.startswith(("ansible-core", "rich"))

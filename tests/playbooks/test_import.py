@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.codes import CODES
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.codes import all_codes
 from support import (
     CASES,
     EXAMPLES,
@@ -174,7 +174,7 @@ def test_a_terminal_gets_colour():
 
 
 def test_explain_has_the_text_of_the_reference():
-    assert lockstep("explain").stdout.split() == list(CODES)
+    assert lockstep("explain").stdout.split() == list(all_codes())
     assert " ".join(lockstep("explain", "gate-gap").stdout.split()[1:]) in " ".join(
         (PROJECT / "docs/findings.md").read_text().split()
     )

@@ -24,10 +24,15 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certifica
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import Named, NamedFile
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.site import Site
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
     archives as backups,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.restore import (
+    planner,
+    refusals,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.restore.site import (
+    RestoreSite,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.restore.steps import (
     ReplaceData,
@@ -40,7 +45,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config impo
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling.steps import snapshot
 from ansible_collections.lockstep.kubeadm.tools import pki
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from facts import fresh, member
+from facts import answering, before_layout, fresh, member
 from support import found, inventory, read_tree, write_tree
 
 PKI, REFUSED = "/etc/kubernetes/pki", "restore-refused"
@@ -191,9 +196,8 @@ def test_keys_are_replaced_and_kept_and_other_files_only_filled_in(tmp_path):
     assert after == saved | {"/policy": b"new", "/kept/files/key": b"new"}
 
 
-def drafted(new=(), index=INDEX, facts=None, listening=None, limit=HOSTS, **more):
-    """`answered=False` gives the first draft. `opened` and `api_server` change the archive and that manifest."""
-    answered = more.pop("answered", True)
+def planned(new=(), index=INDEX, facts=None, listening=None, limit=HOSTS, **more):
+    """`opened` and `api_server` change the archive and that manifest."""
     changes = more.pop("opened", {})
     api_server = more.pop("api_server", "")
     settings = {"control_plane_endpoint": "lb", "confirm": "lb:6443"} | more
@@ -209,22 +213,17 @@ def drafted(new=(), index=INDEX, facts=None, listening=None, limit=HOSTS, **more
         index, settings=recorded | index.settings, digests=index.digests or {"etcd.db": "0"}
     )
     opened = backups.Opened(backups.Source("a.tar.gz"), index, **changes)
-    layout = planners.lay_out("restore", model.cluster, model.hosts, seen, limit, opened)
+    site = before_layout(model, seen, limit)
+    layout = refusals.lay_out(opened, model.cluster, model.hosts, seen, limit)
     answers = {
-        name: {
-            restore.ReadManifests: {"etcd": pod if name == "cp1" else "", API: api_server},
-            restore.FindListening: listening or {},
-        }
-        for name in (HOSTS if answered else ())
+        restore.ReadManifests: lambda host, _question: {
+            "etcd": pod if host == "cp1" else "",
+            API: api_server,
+        },
+        restore.FindListening: listening or {},
     }
-    site = Site(
-        model.cluster, model.hosts, seen, layout, answers=answers, archive=opened, in_play=HOSTS
-    )
-    return planners.BY_PLAYBOOK["restore"].draft(site)
-
-
-def planned(**options):
-    return drafted(**options).plan
+    site = RestoreSite(**vars(site) | {"layout": layout}, archive=opened)
+    return planner.plan(site, answering(answers))
 
 
 def with_membership(**changes):
@@ -303,7 +302,9 @@ def test_other_members_are_sought_on_the_ports_of_the_inventory_and_of_the_backu
     then = {ARGS: {"etcd": {"initial-advertise-peer-urls": ["https://[2001:db8::1]:2391"]}}}
     index = replace(INDEX, control_plane={"cp9": "192.0.2.93"}, settings=then)
     now = {"etcd": {"listen-peer-urls": "https://0.0.0.0:2390"}}
-    search = drafted(index=index, extra_args=now, answered=False).questions["cp1"][-1]
+    asked = []
+    planned(index=index, extra_args=now, listening=lambda _host, search: asked.append(search) or {})
+    (search,) = asked
     assert (search.addresses, search.ports) == ({"cp9": "192.0.2.93"}, [2380, 2390, 2391])
 
 

@@ -25,6 +25,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
     age_password,
+    planner,
     snapshot_file,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
@@ -33,7 +34,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup i
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.restore.steps import Prepare
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
 from ansible_collections.lockstep.kubeadm.tools import binaries
-from facts import member, site_of
+from facts import answering, member, site_of
 from support import PROJECT, found, inventory, read_tree, run
 
 PASSWORD = b"open sesame"
@@ -246,8 +247,8 @@ def backup_plan(has_vault_password=False, **variables):
     facts = {"cp1": member(model, "cp1", files=NodeFiles(dict.fromkeys(STATIC_PODS, pod)))}
     site = site_of(model, facts)
     if has_vault_password:
-        site = replace(site, has_vault_password=True)
-    return planners.BY_PLAYBOOK["backup"].draft(site).plan
+        site = replace(site, play=replace(site.play, vault=VAULT))
+    return planner.plan(site, answering())
 
 
 @pytest.mark.parametrize("variables", [{}, {"backup_recipients": []}, {"backup_encrypt": True}])

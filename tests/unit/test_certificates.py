@@ -39,7 +39,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.site imp
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.upgrade import refusals
 from ansible_collections.lockstep.kubeadm.tools import pki
 from control_plane import encoded
-from facts import member, site_of
+from facts import answering, member, site_of
 from support import found, inventory, write_tree
 
 HOSTS, API = ("cp1", "cp2", "cp3", "w1"), "kube-apiserver"
@@ -92,40 +92,40 @@ def restarts(plan):
 
 
 def test_a_renewal_takes_one_node_at_a_time_behind_the_guard():
-    plan = certificates.draft(cluster()).plan
+    plan = certificates.plan(cluster(), answering())
     assert restarts(plan) == [([h], c) for h in HOSTS[:3] for c in (["etcd"], [API], FOLLOWERS)]
     assert {step.guard for step in plan.steps if hasattr(step, "jobs")} == {Guard.WHOLE}
 
 
 def test_only_what_has_too_few_days_left():
-    plan = certificates.draft(cluster({"cp2": held("cp2", 59)}, renew_days=60)).plan
+    plan = certificates.plan(cluster({"cp2": held("cp2", 59)}, renew_days=60), answering())
     assert {host for hosts, _ in restarts(plan) for host in hosts} == {"cp2"}
 
 
 def test_a_renewal_by_hand_gets_its_restart():
     behind = {"cp3": held("cp3", behind=["kube-scheduler"])}
-    assert restarts(certificates.draft(cluster(behind, renew_days=60)).plan) == [
+    assert restarts(certificates.plan(cluster(behind, renew_days=60), answering())) == [
         (["cp3"], ["kube-scheduler"])
     ]
 
 
 def test_one_of_two_members_of_etcd_does_not_restart():
     overview = Overview(etcd=EtcdState(True, [EtcdMember("cp1"), EtcdMember("cp2")]))
-    plan = certificates.draft(cluster(overview=overview, hosts=("cp1", "cp2"))).plan
+    plan = certificates.plan(cluster(overview=overview, hosts=("cp1", "cp2")), answering())
     assert not any("etcd" in components for _, components in restarts(plan))
     assert {"etcd-server", "etcd-peer"} <= set(plan.steps[1].requests["cp2"].names)
 
 
 def test_a_revival_begins_with_the_workers_and_needs_no_api():
     dead = cluster({name: held(name, -1) for name in HOSTS}, Overview("401"))
-    plan, planes = certificates.draft(dead).plan, list(HOSTS[:3])
+    plan, planes = certificates.plan(dead, answering()), list(HOSTS[:3])
     assert restarts(plan) == [
         (["w1"], ["kubelet"]),
         (planes, ["etcd", API, "kubelet"]),
         (planes, FOLLOWERS),
     ]
     assert {step.guard for step in plan.steps} == {Guard.OFFLINE}
-    (refusal,) = [f for f in site.draft(dead).plan.findings if f.severity == "error"]
+    (refusal,) = [f for f in site.plan(dead, answering()).findings if f.severity == "error"]
     assert "lockstep.kubeadm.certificates" in refusal.fix
     assert "401" not in refusal.message
 
@@ -135,7 +135,7 @@ def test_one_expired_kubeconfig_does_not_take_a_healthy_node_past_the_guard():
     own = replace(own, pems=own.pems | {path: pki.issue("CN=s", CAS["ca"], days=-1).pem})
     steps = [
         step
-        for step in certificates.draft(cluster({"cp2": own})).plan.steps
+        for step in certificates.plan(cluster({"cp2": own}), answering()).steps
         if hasattr(step, "jobs")
     ]
     assert [s.describe().restarts for s in steps if s.guard is Guard.OFFLINE] == [
@@ -145,21 +145,23 @@ def test_one_expired_kubeconfig_does_not_take_a_healthy_node_past_the_guard():
 
 
 def test_site_warns_once_a_node_before_the_end():
-    findings = site.draft(cluster({"cp2": held("cp2", 29), "cp3": held("cp3", 31)})).plan.findings
+    findings = site.plan(
+        cluster({"cp2": held("cp2", 29), "cp3": held("cp3", 31)}), answering()
+    ).findings
     (warning,) = [f for f in findings if f.code == "certificate-expiry"]
     assert (warning.severity, warning.host) == ("warning", "cp2")
     assert "lockstep.kubeadm.certificates" in warning.fix
 
 
 def test_an_api_that_is_down_for_another_reason_restarts_nothing():
-    plan = certificates.draft(cluster(overview=Overview("refused"))).plan
+    plan = certificates.plan(cluster(overview=Overview("refused")), answering())
     assert (found(plan.findings), plan.steps) == ({("cluster-unhealthy", API)}, [])
 
 
 def test_an_expired_ca_is_refused():
     own = held("cp1")
     own = replace(own, pems=own.pems | {f"{PKI}/ca.crt": pki.issue("CN=ca", days=-1).pem})
-    assert found(certificates.draft(cluster({"cp1": own})).plan.findings) == {
+    assert found(certificates.plan(cluster({"cp1": own}), answering()).findings) == {
         ("certificate-expiry", f"{PKI}/ca.crt")
     }
 
@@ -167,7 +169,7 @@ def test_an_expired_ca_is_refused():
 @pytest.mark.parametrize(("days", "severity"), [(200, "warning"), (5, "error")])
 def test_the_certificate_for_an_external_etcd_stops_a_renewal_only_near_its_end(days, severity):
     own = {"cp1": held("cp1", days, signers=["ca", "front-proxy-ca"])}
-    findings = certificates.draft(cluster(own)).plan.findings
+    findings = certificates.plan(cluster(own), answering()).findings
     assert [f.severity for f in findings if f.code == "certificate-external"] == [severity]
 
 

@@ -19,7 +19,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.membersh
     remove as removal,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.membership import reset
-from facts import member, without_record
+from facts import answering, before_layout, member, without_record
 from support import found, inventory
 
 HOSTS = {"cp1": {}, "cp2": {}, "cp3": {}, "w4": {}}
@@ -34,11 +34,19 @@ def running(dead=(), endpoint="lb"):
     return model, {name: replace(f, cluster=view) for name, f in facts.items() if name not in dead}
 
 
+def with_option(site, **variables):
+    return replace(site, play=replace(site.play, first=inventory(**variables).hosts["cp1"]))
+
+
 def remove(names, model, facts, hosts=HOSTS, forecast=None):
-    own = {name: model.hosts[name] for name in hosts}
-    asked = removal.draft(model.cluster, names, own, facts, HOSTS, {}).asked
-    answers = {host: {ForecastDrains: forecast or Forecast()} for host in asked}
-    return removal.draft(model.cluster, names, own, facts, HOSTS, answers).plan
+    site = with_option(before_layout(model, facts, hosts=hosts), remove=names)
+    return removal.plan(site, answering({ForecastDrains: forecast or Forecast()}))
+
+
+def take_down(model, facts, limit, confirmed):
+    return reset.plan(
+        with_option(before_layout(model, facts, limit), confirm=confirmed), answering()
+    )
 
 
 def steps(plan):
@@ -89,7 +97,7 @@ def test_a_host_of_another_cluster_is_never_reset():
     model, facts = running()
     facts["w4"] = member(model, "w4", ca="theirs")
     assert found(remove(["w4"], model, facts).findings) == {("host-remains", "w4")}
-    plan = reset.plan(model.cluster, model.hosts, facts, HOSTS, "lb")
+    plan = take_down(model, facts, HOSTS, "lb")
     assert (plan.steps, found(plan.findings)) == ([], {("host-remains", "w4")})
 
 
@@ -97,6 +105,6 @@ def test_a_host_of_another_cluster_is_never_reset():
 def test_a_reset_under_a_limit_says_whom_it_spares_and_keeps_the_kubeconfig(confirmed):
     model, facts = running()
     with pytest.raises(Refusal, match=r"on: w4\. It would not reach cp1, cp2 and cp3"):
-        reset.plan(model.cluster, model.hosts, facts, {"w4"}, "lb:1")
-    plan = reset.plan(model.cluster, model.hosts, facts, {"w4"}, confirmed)
+        take_down(model, facts, {"w4"}, "lb:1")
+    plan = take_down(model, facts, {"w4"}, confirmed)
     assert steps(plan) == [("reset", "w4")]

@@ -1,6 +1,8 @@
 """Imports run one way: the command line and Ansible's glue, then the core, then the node side."""
 
 import ast
+import graphlib
+import re
 import sys
 from importlib.util import resolve_name
 
@@ -25,12 +27,11 @@ ORDER = [
     "kubernetes",
     "model codes",
     "inventory files rules render kube",
-    "preflight",
-    "compare",
-    "run",
-    "steps",
-    "procedures",
+    "engine",
+    "cluster",
+    "rolling",
     "output",
+    "features",
     "audit webhooks",
     "api",
     "cli verify glue",
@@ -82,15 +83,57 @@ def wrong(name, source):
     return [f"{name} imports {to}" for to in imports(name, source) if not allowed(name, to)]
 
 
-def test_imports_run_one_way():
+@pytest.fixture(scope="module")
+def sources():
     paths = [*PROJECT.glob("library/*.py"), *PROJECT.glob("plugins/**/*.py")]
-    sources = {
+    assert len(paths) > 100
+    return {
         ".".join(path.relative_to(PROJECT).with_suffix("").parts): path.read_text()
         for path in paths
         if not path.is_symlink()
     }
-    assert len(sources) > 100
+
+
+def test_imports_run_one_way(sources):
     assert [fault for name, source in sources.items() for fault in wrong(name, source)] == []
+
+
+def circle(sources):
+    """Return modules that import each other, also by way of others or inside a function."""
+    # What only a type checker reads is never imported.
+    sources = {
+        name: re.sub(r"\nif TYPE_CHECKING:\n(    .*\n|\n)+", "\n", text)
+        for name, text in sources.items()
+    }
+
+    def module_of(target):
+        names = (
+            target,
+            f"{target}.__init__",
+            target.rpartition(".")[0],
+            f"{target.rpartition('.')[0]}.__init__",
+        )
+        return next((name for name in names if name in sources), None)
+
+    graph = {
+        name: {module_of(to[1:]) for to in imports(name, source) if to.startswith(".")}
+        - {None, name}
+        for name, source in sources.items()
+    }
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return []
+
+
+def test_no_import_runs_in_a_circle(sources):
+    assert circle(sources) == []
+
+
+def test_a_circle_is_found():
+    files = {"plugins.a": "from .b import f", "plugins.b": "def f():\n from . import a"}
+    assert set(circle(files)) == set(files)
 
 
 def test_every_folder_of_the_controller_has_its_row():
@@ -107,7 +150,8 @@ def test_every_folder_of_the_controller_has_its_row():
         ("library.a", f"from {COLLECTION}plugins.plugin_utils.config import dig"),
         ("library.a", "import ansible.errors"),
         ("plugins.plugin_utils.rules.a", "from ..cli.table import table"),
-        ("plugins.plugin_utils.run.a", "from ..steps import restart"),
+        ("plugins.plugin_utils.engine.a", "from ..rolling import restarts"),
+        ("plugins.plugin_utils.rolling.a", "from ..features.reboot import steps"),
         ("plugins.plugin_utils.files.a", "from ..audit import kept"),
         ("plugins.plugin_utils.a", "from .glue import action"),
         ("plugins.plugin_utils.a", "from .inventory.reader import plain"),

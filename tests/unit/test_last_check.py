@@ -31,7 +31,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.network 
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.network.steps import (
     ProveTraffic,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import plans as drafting
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import plans
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling.steps import Snapshot
 from facts import member, site_of
 from support import found, inventory
@@ -75,7 +75,7 @@ def site(w1=None, kubelet=SETTINGS, proxy=SETTINGS, texts=(), api_fault="", **cl
 
 
 def said(**state):
-    findings = drafting.verification(site(**state), Plan("site")).findings
+    findings = plans.judged_as_it_is(site(**state), Plan("site")).verification.findings
     return {(finding.severity, finding.code, finding.subject) for finding in findings}
 
 
@@ -115,12 +115,14 @@ def test_an_alarm_fails_and_refuses_a_plan_that_must_write(fault, alarm):
     etcd = EtcdState(True, [EtcdMember("cp1", fault, alarm=alarm)])
     assert said(etcd=etcd) == {("error", "cluster-unhealthy", "etcd")}
 
-    def refusals(playbook, step):
-        return found(drafting.plan(playbook, site(etcd=etcd), [Procedure([step])], []).findings)
+    def refusals(step, **options):
+        return found(
+            plans.plan("site", site(etcd=etcd), [Procedure([step])], [], **options).findings
+        )
 
-    assert refusals("reboot", Snapshot("cp1", SaveSnapshot(1))) == {("cluster-unhealthy", "etcd")}
-    assert refusals("restore", Snapshot("cp1", SaveSnapshot(1))) == set()
-    assert refusals("site", drafting.last_check(site())) == set()
+    assert refusals(Snapshot("cp1", SaveSnapshot(1))) == {("cluster-unhealthy", "etcd")}
+    assert refusals(Snapshot("cp1", SaveSnapshot(1)), needs_writes=False) == set()
+    assert refusals(plans.last_check(site())) == set()
 
 
 @pytest.mark.parametrize("annotations", [[], [overview.CORDONED]])

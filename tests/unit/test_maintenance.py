@@ -21,10 +21,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.reboot import steps
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import drain
-from facts import member, site_of
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.table import FEATURES
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import drain, drain_check
+from facts import answering, member, site_of
 from support import found, inventory, write_tree
 
 WORKERS = ("w2", "w3", "w4")
@@ -37,22 +37,18 @@ def _home(tmp_path, monkeypatch):
     monkeypatch.setattr(drain, "_PAUSE", 0)
 
 
-def drafted(playbook, nodes=None, answers=None, **variables):
-    """As the playbook drafts it: once for the questions, and again with the answers."""
+def plan_of(playbook, nodes=None, answers=None, **variables):
     model = inventory({name: {} for name in ("cp1", *WORKERS)}, **{"batch_size": 2} | variables)
     view = Overview(nodes={name: Registered() for name in model.hosts} | (nodes or {}))
     facts = {name: member(model, name, cluster=view) for name in model.hosts}
-    site, draft = site_of(model, facts, set(WORKERS)), planners.BY_PLAYBOOK[playbook].draft
-    usual = {ForecastDrains: Forecast(), ListEmptyVolumes: [], reboot.ReadBoot: reboot.Boot("", 0)}
-    answered = {
-        host: {type(request): (usual | (answers or {}))[type(request)] for request in requests}
-        for host, requests in draft(site).questions.items()
-    }
-    return draft(replace(site, answers=answered)).plan
+    site = site_of(model, facts, set(WORKERS))
+    hosts = answering({reboot.ReadBoot: reboot.Boot("", 0)} | (answers or {}))
+    plan = FEATURES[playbook].plan(site, hosts)
+    return drain_check.checked(plan, site.leader.host, plan.hosts, hosts)
 
 
 def planned(playbook, nodes=None, **variables):
-    plan = drafted(playbook, nodes, **variables)
+    plan = plan_of(playbook, nodes, **variables)
     assert not found(plan.findings)
     return plan
 
@@ -136,7 +132,7 @@ def test_a_node_that_is_back_takes_pods_however_many_of_its_batch_fail(first):
 
 def test_a_host_that_cannot_tell_is_rebooted_and_the_plan_says_why():
     answers = {reboot.ReadBoot: reboot.Boot("", 0, None)}
-    plan = drafted("reboot", answers=answers, reboot="if-needed")
+    plan = plan_of("reboot", answers=answers, reboot="if-needed")
     assert found(plan.findings, "warning") == {("unverified", "reboot")}
     assert stopped(plan, "w4", guards.AwaitOwners, due=None)[2] == set(WORKERS)
 
@@ -178,11 +174,11 @@ JOB = Eviction("w4", "sum-1", "2", "Job", "b/sum", loss="would fail", finishes=T
 )
 def test_a_drain_is_checked_and_its_plan_lists_what_it_evicts(playbook, variables):
     answers = {ForecastDrains: Forecast([CACHE, replace(CACHE, node="w3"), JOB])}
-    plan = drafted(playbook, answers=answers, **variables)
+    plan = plan_of(playbook, answers=answers, **variables)
     assert found(plan.findings) == {("drain-loses-data", name) for name in ("a/cache", "b/sum")}
     evicted = [summary.evicts for summary in plan.summaries if summary.major]
     assert evicted == [["Deployment a/cache (2 pods)"], ["Job b/sum"]]
-    plan = drafted(playbook, answers=answers | {ListEmptyVolumes: ["1/data"]}, **variables)
+    plan = plan_of(playbook, answers=answers | {ListEmptyVolumes: ["1/data"]}, **variables)
     assert found(plan.findings) == {("drain-loses-data", "b/sum")}
 
 

@@ -1,7 +1,6 @@
 """What travels between the controller and a node, and how a process's flags are read."""
 
 import importlib
-import re
 import sys
 
 import pytest
@@ -12,9 +11,13 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions imp
     Job,
     WriteFile,
 )
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.shipped import RemoveShipped
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import (
+    Command,
     Message,
+    Question,
     Request,
     pack,
     unpack,
@@ -22,7 +25,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import (
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import diff
 from hypothesis import given
 from hypothesis import strategies as st
-from support import PROJECT, run
+from support import PROJECT, run, write_tree
 
 TEXTS = st.binary().map(lambda data: data.decode("utf-8", "surrogateescape"))
 
@@ -45,7 +48,7 @@ def every(kind):
 
 def test_no_two_messages_share_a_name():
     names = [kind.__name__ for kind in every(Message)]
-    assert serving.Rehearse.__name__ in names
+    assert "Rehearse" in names
     assert len(names) == len(set(names))
 
 
@@ -55,15 +58,25 @@ def loaded_by(script):
     return set(done.stdout.split())
 
 
-def test_a_node_imports_only_what_a_request_needs_and_is_sent_what_any_needs():
+def test_a_node_imports_only_what_a_request_needs():
     node = serving.__package__
     request = pack(Job("id", [], [], [], 1, 0))
     loaded = loaded_by(f"from {node} import messages, serving\nmessages.unpack({request!r})")
     assert (Job.__module__ in loaded, f"{node}.apply.restore" in loaded) == (True, False)
-    text = (PROJECT / "plugins/module_utils/serving.py").read_text()
-    seen = re.sub(r"\bif TYPE_CHECKING:", "if True:", text)
-    sent = loaded_by(f"import {node}.serving as s\nexec({seen!r}, vars(s))")
-    assert {kind.__module__ for kind in every(Request) if node in kind.__module__} <= sent
+
+
+def test_every_request_says_whether_it_changes_anything():
+    requests = {kind for kind in every(Request) if serving.__package__ in kind.__module__}
+    assert requests - {*every(Question), *every(Command)} == {Question, Command}
+    assert not set(every(Question)) & set(every(Command))
+
+
+def test_a_node_refuses_a_command_in_check_mode(tmp_path):
+    write_tree(tmp_path, {"/file": "text"})
+    command = pack(RemoveShipped(["/file"]))
+    result = unpack(serving.reply(Machine(str(tmp_path)), command, check=True))
+    assert result["msg"] == "Check mode must not send RemoveShipped."
+    assert (tmp_path / "file").exists()
 
 
 def test_a_journal_can_have_any_action():

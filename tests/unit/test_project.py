@@ -1,6 +1,6 @@
 import re
 
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.codes import CODES
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.codes import all_codes
 from ansible_collections.lockstep.kubeadm.tools import reference
 from support import PROJECT
 
@@ -14,7 +14,7 @@ def test_every_code_in_use_is_explained():
     source = "".join(path.read_text() for path in (PROJECT / "plugins").rglob("*.py"))
     used = set(re.findall(r'(?:\.error|\.warning|\.note|Finding)\(\s*"([a-z-]+)"', source))
     assert len(used) > 20
-    assert used <= set(CODES)
+    assert used <= set(all_codes())
 
 
 def test_every_module_is_linked_into_the_collection():

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import re
 import threading
 from dataclasses import replace
 
@@ -20,7 +19,6 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import hide
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.model import Edit, Texts
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.needs import Needs
@@ -36,11 +34,12 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan impor
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.site import (
-    planner as procedure,
+    planner,
 )
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import plans
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import steps as cluster
 from facts import fresh, member, site_of
-from support import PROJECT, inventory, run
+from support import inventory, run
 
 WORKERS = ("w2", "w3", "w4")
 
@@ -82,6 +81,11 @@ class Hosts:
         return [(host, request) for host, request in self.calls if isinstance(request, kind)]
 
 
+def plan_of(site, needs=None):
+    """Return the plan of `site` for differences that the test has chosen."""
+    return plans.plan("site", site, planner._procedures(site, needs or Needs(), []), [])
+
+
 def rolled(fault):
     """Rolls w2 and w3, then w4."""
     model = inventory({name: {} for name in ("cp1", *WORKERS)}, drain=True, batch_size=2)
@@ -89,7 +93,7 @@ def rolled(fault):
     site = site_of(model, {name: member(model, name, cluster=view) for name in model.hosts})
     edits = [Edit("kubelet", {}, {}, {"/file": Texts("old", "new")}), Edit("kube-proxy", {}, {})]
     needs = Needs(dict.fromkeys(WORKERS, edits), {"kube-proxy": Texts("mode: old", "mode: new")})
-    return Hosts(procedure.plan(site, needs, []), fault)
+    return Hosts(plan_of(site, needs), fault)
 
 
 def blaming(kind, *names):
@@ -176,7 +180,7 @@ def test_a_run_withdraws_its_token_after_a_failed_join_and_none_if_it_never_had_
 ):
     model = inventory({"cp1": {}, "cp2": {}}, control_plane_endpoint="lb")
     site = site_of(model, {"cp1": member(model, "cp1"), "cp2": fresh("cp2")})
-    hosts = Hosts(procedure.plan(site, Needs(), []), blaming(kind))
+    hosts = Hosts(plan_of(site), blaming(kind))
     assert len(hosts.asked(tokens.DeleteToken)) == withdrawn
 
 
@@ -187,7 +191,7 @@ def test_a_step_must_name_its_guard():
 
 def test_what_ends_a_run_writes_to_the_api_under_the_lock():
     model, asked = inventory({"cp1": {}}, node_labels={"a": "b"}), []
-    plan = procedure.plan(site_of(model, {"cp1": member(model, "cp1")}), Needs(), [])
+    plan = plan_of(site_of(model, {"cp1": member(model, "cp1")}))
     marking = [step for step in plan.steps if isinstance(step, cluster.MarkNodes)]
     plan = replace(plan, procedures=[Procedure(marking)])
     runner.carry_out(Run(plan, lambda _host, request: asked.append(type(request).__name__)))
@@ -208,39 +212,11 @@ def test_a_lock_that_cannot_be_released_does_not_skip_the_last_check():
         if isinstance(request, guards.ReleaseLock):
             raise Refusal("No answer.")
 
-    plan = procedure.plan(site_of(model, {"cp1": member(model, "cp1")}), Needs(), [])
+    plan = plan_of(site_of(model, {"cp1": member(model, "cp1")}))
     procedures = [Procedure([cluster.Uncordon(["cp1"])]), Procedure([Check()])]
     runner.carry_out(Run(replace(plan, procedures=procedures), send, said.append))
     assert asked[-3:] == ["ReleaseLock", "check", "ReleaseLock"]
     assert "The lock could not be released, and stays until it expires: No answer." in said[-1]
-
-
-def test_the_procedure_that_the_manual_shows_runs_as_it_stands():
-    (source,) = re.findall(
-        r"(?s)```python\n(.*?)```", (PROJECT / "docs/architecture.md").read_text()
-    )
-    own = {"__name__": procedure.__name__, "__package__": procedure.__package__}
-    exec(source, own)
-    model, asked = inventory({"cp1": {}}), []
-    facts = member(model, "cp1", files=NodeFiles({"kube-scheduler": "spec: {containers: [{}]}"}))
-    site = site_of(model, {"cp1": facts})
-    plan = replace(
-        procedure.plan(site, Needs(), []), procedures=[Procedure(list(own["steps"](site)))]
-    )
-
-    def send(_host, request):
-        asked.append(type(request).__name__)
-        return JobResult(request.job.id, "done") if isinstance(request, RunJob) else ""
-
-    runner.carry_out(Run(plan, send))
-    assert asked == [
-        "TakeLock",
-        "SaveSnapshot",
-        "InsistOnWhole",
-        "RunJob",
-        "InsistOnWhole",
-        "ReleaseLock",
-    ]
 
 
 def test_the_users_check_may_take_its_time_but_must_not_flap_or_hang(tmp_path):

@@ -29,7 +29,6 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts imp
     NodeFiles,
     System,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inspection import Inspection
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.installed import (
     KubeletSources,
     Line,
@@ -40,17 +39,18 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview 
     Registered,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.running import PROGRAMS
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.survey import Survey
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.survey import (
+    Generate,
+    Survey,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.usage import (
     DeprecatedApi,
     ReadUsage,
     Usage,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.site import Site
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Procedure
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features import table as planners
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.upgrade import (
     planner as upgrade,
 )
@@ -64,7 +64,8 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kubernetes.versio
     Version,
     parse_version,
 )
-from facts import member
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.rolling import plans
+from facts import answering, before_layout, member
 from support import documents, found, inventory, write_tree
 
 HOSTS = ("cp1", "cp2", "cp3", "w1", "w2")
@@ -85,7 +86,9 @@ def model_of(version, **variables):
 def running(version, planes=(), kubelets=(), **variables):
     """The facts of a cluster. `planes` and `kubelets` have the hosts with another version."""
     model, planes, kubelets = model_of(version, **variables), dict(planes), dict(kubelets)
-    texts = {kind: yaml.dump(document) for kind, document in documents(model).items()}
+    uploaded = documents(model)
+    uploaded["KubeletConfiguration"]["staticPodPath"] = "/etc/kubernetes/manifests"
+    texts = {kind: yaml.dump(document) for kind, document in uploaded.items()}
     maps = {
         "kubeadm-config": texts["ClusterConfiguration"],
         "kubelet-config": texts["KubeletConfiguration"],
@@ -100,7 +103,9 @@ def running(version, planes=(), kubelets=(), **variables):
         pod = yaml.dump({"spec": {"containers": [{"image": "r/etcd:3.5.16-0", "command": ["x"]}]}})
         files = {
             **dict.fromkeys(PODS if name[0] == "c" else (), pod),
-            "kubelet": "{}" if name in kubelets else maps["kubelet-config"],
+            "kubelet": "staticPodPath: /etc/kubernetes/manifests"
+            if name in kubelets
+            else maps["kubelet-config"],
         }
         own = member(model, name, cluster=Overview(nodes=nodes, configmaps=ConfigMaps(maps)))
         facts[name] = replace(
@@ -116,15 +121,13 @@ def planned(facts, version, limit=HOSTS, usage=None, images=None, **variables):
     model = model_of(version, **variables)
     assert not found(model.findings)
     seen = {name: own for name, own in facts.items() if name in limit or name[0] == "c"}
-    layout = planners.lay_out("upgrade", model.cluster, model.hosts, seen, limit)
-    site = Site(model.cluster, model.hosts, seen, layout, limit == HOSTS, Inspection())
+    site = plans.of_members_at_any_version(before_layout(model, seen, limit))
     answers = {
         ReadUsage: usage or Usage(),
         supplies.FindSupplies: supplies.Supplies([], images or {}, way_back=True),
+        Generate: lambda host, _question: facts[host].files.survey,
     }
-    return upgrade.draft(
-        replace(site, answers=dict.fromkeys(upgrade.draft(site).asked, answers))
-    ).plan
+    return upgrade.plan(site, answering(answers))
 
 
 def batches(plan):

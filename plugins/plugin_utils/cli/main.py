@@ -10,10 +10,6 @@ from collections.abc import Sequence
 
 from ...module_utils.findings import Refusal
 
-_PLAYBOOKS = (
-    "site", "upgrade", "restart", "reboot", "certificates", "backup", "restore", "remove_node", "reset",
-)  # fmt: skip
-
 
 def _inventory_options(parser: argparse.ArgumentParser, required: bool) -> None:
     group = parser.add_argument_group("inventory, as for ansible-playbook")
@@ -90,7 +86,7 @@ def parser() -> argparse.ArgumentParser:
     _inventory_options(plan, required=True)
     plan.add_argument(
         "--playbook", default="site", metavar="NAME",
-        choices=_PLAYBOOKS, help=f"one of {', '.join(_PLAYBOOKS)}; site by default",
+        help="any playbook that changes a cluster, such as upgrade; site by default",
     )  # fmt: skip
     plan.add_argument("-l", "--limit", metavar="L", help="only the hosts that match this pattern")
     plan.add_argument("--exit-code", action="store_true", help="exit 1 if anything is pending")

@@ -9,6 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ...module_utils.findings import Finding, Refusal, errors
+from ..features.table import FEATURES
 from ..output import plan as views
 from ..output.terminal import as_text, plain
 
@@ -26,8 +27,7 @@ def _command(options: Namespace, file: Path) -> list[str]:
     words = [f"{flag(name)}={value}" for name in _LISTS for value in getattr(options, name)]
     words += [f"{flag(name)}={value}" for name in _VALUES if (value := getattr(options, name))]
     words += [flag(name) for name in _SWITCHES if getattr(options, name)]
-    if options.playbook not in ("remove_node", "reset"):
-        words.append("--tags=preflight")
+    words.append("--tags=preflight")
     own = json.dumps({"lockstep_plan_file": str(file), "lockstep_expect_plan": None})
     playbook = f"lockstep.kubeadm.{options.playbook}"
     return [sys.executable, "-m", "ansible", "playbook", playbook, "--check", *words, "-e", own]
@@ -58,6 +58,9 @@ def _make(options: Namespace) -> views.PlanJson:
 
 
 def run(options: Namespace) -> int:
+    if options.playbook not in FEATURES:
+        fix = f"choose one of {', '.join(FEATURES)}"
+        raise Refusal(f"No playbook with the name {options.playbook} makes a plan.", fix)
     plan = _make(options)
     findings = [Finding(**finding) for finding in plan["findings"]]  # type: ignore[arg-type]
     if options.format == "json":

@@ -1,4 +1,4 @@
-"""An Ansible task, as far as the actions need one. No other file uses Ansible's private attributes."""
+"""An Ansible task, as far as the actions need one. No other file uses its private attributes."""
 
 import contextlib
 import shlex

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ...module_utils.findings import Finding
-from ..codes import CODES
+from ..codes import all_codes
 from ..kubernetes import catalogue
 from ..kubernetes.version import Version, dotted, parse_version
 from ..model.config import COMPONENTS, CONTROL_PLANE, KUBELET
@@ -390,11 +390,13 @@ def allowance(source: Located, out: Out) -> str | None:
     if (entry := text(source, out)) is None:
         return None
     code = entry.partition(":")[0]
-    if code not in CODES:
+    if code not in all_codes():
         out.append(
-            invalid(source, "a finding's code, or code:subject", suggestion(code, list(CODES)))
+            invalid(
+                source, "a finding's code, or code:subject", suggestion(code, list(all_codes()))
+            )
         )
-    elif not CODES[code].allowable:
+    elif not all_codes()[code].allowable:
         out.append(
             invalid(source, "a finding that can be accepted", f"mend what {code} reports instead")
         )
