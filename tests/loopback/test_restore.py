@@ -19,8 +19,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.admin import Admin
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.client import fault_of
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import SNAPSHOTS, Etcd
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.urls import fault_of
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certificates import (
     Certificates,

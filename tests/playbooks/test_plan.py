@@ -1,7 +1,9 @@
 """The plan for machines, and what a run says, in scratch roots. The scenario `cluster` has real nodes."""
 
 import json
+import shutil
 
+import pytest
 from support import PROJECT, lockstep, playbook, read_tree, write_tree
 
 DEMO = PROJECT / "inventories/demo"
@@ -133,3 +135,32 @@ def test_tags_pick_the_roles_of_site(tmp_path):
         == 0
     )
     assert list(read_tree(tmp_path)) == ["/cp1/etc/containerd/config.toml"]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_later_play_has_the_hosts_that_had_no_work_unless_site_has_failed(tmp_path, fails):
+    assert playbook("site", DEMO, demo_folder=str(tmp_path)).returncode == 0
+    (tmp_path / "cp1/etc/kubernetes/kubeadm.yaml").unlink()
+    later = {
+        "hosts": "all",
+        "gather_facts": False,
+        "tasks": [{"ansible.builtin.debug": {"msg": "later play"}}],
+    }
+    write_tree(
+        tmp_path, {"own.yml": json.dumps([{"import_playbook": "lockstep.kubeadm.site"}, later])}
+    )
+    if fails:
+        # The plan only reads, and so does not find that the folder cannot be made.
+        shutil.rmtree(tmp_path / "cp1/etc/kubernetes")
+        (tmp_path / "cp1/etc/kubernetes").symlink_to("kubernetes-is-not-mounted/folder")
+        (tmp_path / "cp1/etc/kubernetes-is-not-mounted").touch()
+    done = playbook(tmp_path / "own.yml", DEMO, demo_folder=str(tmp_path))
+    assert "TASK [lockstep.kubeadm.containerd" in done.stdout, done.stdout
+    assert (done.returncode, done.stdout.count('"later play"')) == ((2, 0) if fails else (0, 3)), (
+        done.stdout
+    )
+
+
+def test_a_playbook_that_makes_no_plan_is_refused(tmp_path):
+    done = plan(tmp_path, "--playbook=audit")
+    assert (done.returncode, "choose one of site, upgrade" in done.stderr) == (2, True)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from ..findings import Refusal
 from ..kube import configmaps
-from ..kube.client import SYSTEM, Access, ApiError, fetch
+from ..kube.client import SYSTEM, Access, ApiError
+from ..kube.urls import fetch
 from ..machine import Machine
 from ..messages import Command, Question
 from ..observe.membership import CA, SERVER

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from ..findings import ERROR, Finding, Refusal
 from ..kube import configmaps, lock, storage
 from ..kube.admin import Admin, epoch
-from ..kube.client import NODES, SYSTEM, Access, ApiError, fault_of
+from ..kube.client import NODES, SYSTEM, Access, ApiError
 from ..kube.etcd import Etcd
+from ..kube.urls import fault_of
 from ..machine import Machine
 from ..messages import Command, Message, Question
 from ..observe import evictions, inspection, pods, running

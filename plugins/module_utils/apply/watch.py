@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..findings import Refusal
-from ..kube.client import fault_of
+from ..kube.urls import fault_of
 from ..machine import Machine
 from ..messages import Message, Question
 from ..observe import diagnosis, running

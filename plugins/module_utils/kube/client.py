@@ -12,13 +12,12 @@ import ssl
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from ..findings import Refusal
-from ..machine import Machine
 from .streams import (
     FAILURES,
     Answer,
@@ -264,24 +263,3 @@ class Client(Api):
             raise ApiError(
                 f"{self.server}{path} broke off: {reason(error, self.timeout)}"
             ) from None
-
-
-# With no credentials and no trust, as the kubelet probes a pod.
-ANONYMOUS = Access("", ca=None)
-
-
-def fetch(machine: Machine, url: str, access: Access = ANONYMOUS, timeout: float = 15) -> bytes:
-    """One GET of a URL, with the trust and the credentials of `access`."""
-    parts = urlsplit(url)
-    server = f"{parts.scheme}://{parts.netloc}"
-    with machine.client(replace(access, server=server), timeout) as client:
-        return client.raw(url[len(server) :])
-
-
-def fault_of(machine: Machine, url: str, access: Access = ANONYMOUS) -> str:
-    """Why a health check does not pass, or nothing."""
-    try:
-        fetch(machine, url, access, timeout=5)
-    except ApiError as error:
-        return error.cause
-    return ""

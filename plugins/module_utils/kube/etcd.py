@@ -17,7 +17,8 @@ from ..findings import Refusal
 from ..machine import Machine
 from ..messages import Message, Object
 from ..observe.membership import STATE_FOLDER, manifest
-from .client import Access, ApiError, Client, fault_of, fetch
+from .client import Access, ApiError, Client
+from .urls import fault_of, fetch
 
 SNAPSHOTS = f"{STATE_FOLDER}/snapshots"
 _SNAPSHOT_NAME = re.compile(r"etcd-\d{8}T\d{6}Z\.db")

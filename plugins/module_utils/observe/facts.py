@@ -14,7 +14,7 @@ from ..files import Tree, digest
 from ..findings import Refusal
 from ..kernel.swap import active_swap
 from ..kube import admin, kubelet_flags
-from ..kube.client import fault_of
+from ..kube.urls import fault_of
 from ..machine import Machine
 from ..messages import Convergence, Message, Question
 from ..outcome import Outcome, Result, result_of

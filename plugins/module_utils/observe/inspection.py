@@ -11,8 +11,9 @@ from functools import partial
 from ..commands import Done
 from ..findings import Refusal
 from ..kube import admin, configmaps, signing
-from ..kube.client import SYSTEM, Api, ApiError, fault_of
+from ..kube.client import SYSTEM, Api, ApiError
 from ..kube.etcd import Etcd
+from ..kube.urls import fault_of
 from ..machine import Machine
 from ..messages import Message, Question
 from . import gather, overview, running, tokens

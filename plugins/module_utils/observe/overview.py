@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from ..findings import Refusal
 from ..kube import configmaps, lock
 from ..kube.admin import Admin
-from ..kube.client import NODES, ApiError, fetch
+from ..kube.client import NODES, ApiError
 from ..kube.etcd import Etcd, EtcdMember
+from ..kube.urls import fetch
 from ..machine import Machine
 from ..messages import Message, Object
 from .membership import CONTROL_PLANE_LABEL

@@ -14,8 +14,9 @@ from ..commands import parse_flags
 from ..files import Tree
 from ..findings import Refusal
 from ..kube import admin
-from ..kube.client import ANONYMOUS, Api, ApiError, fetch
+from ..kube.client import Api, ApiError
 from ..kube.streams import url_of
+from ..kube.urls import ANONYMOUS, fetch
 from ..machine import Machine
 from ..processes import SLACK, Process
 from . import components, containerd, installed, named

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 from ..findings import ERROR, Finding, Refusal
 from ..kube import admin
-from ..kube.client import SYSTEM, Access, Api, ApiError, fetch
+from ..kube.client import SYSTEM, Access, Api, ApiError
+from ..kube.urls import fetch
 from ..machine import Machine
 from ..messages import Message, Object, Question
 from . import installed

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from ..findings import Refusal
 from ..kube import admin
-from ..kube.client import Access, fetch
+from ..kube.client import Access
 from ..kube.etcd import Etcd
+from ..kube.urls import fetch
 from ..machine import Machine
 from ..messages import Message, Question
 from . import samples, workloads

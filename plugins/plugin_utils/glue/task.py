@@ -2,7 +2,8 @@
 
 import contextlib
 import shlex
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,20 @@ from ..inventory.reader import Reader, plain
 # The callbacks that print a failed task's whole result for a person.
 _FOR_PEOPLE = ("default", "ansible.builtin.default", "yaml", "community.general.yaml")
 _KEEP_ALIVE = "-o ServerAliveInterval=15 -o ServerAliveCountMax=8"
+
+# Ansible's code is not made for threads. One is in it at a time, and the others wait for their hosts.
+_TURN = threading.RLock()
+
+
+@contextlib.contextmanager
+def _waiting_for_host() -> Iterator[None]:
+    """Let other threads have their turn meanwhile."""
+    with contextlib.ExitStack() as afterwards:
+        # Ansible itself cleans up after a task, outside any turn.
+        with contextlib.suppress(RuntimeError):
+            _TURN.release()
+            afterwards.callback(_TURN.acquire)
+        yield
 
 
 class Task(ActionBase):  # type: ignore[misc]
@@ -176,8 +191,20 @@ class Task(ActionBase):  # type: ignore[misc]
             raise Refusal(f"The host cannot store a module: {done['stderr'].strip()}")
         return remote_path
 
+    def _low_level_execute_command(self, *arguments: object, **options: object) -> Any:
+        with _waiting_for_host():
+            return super()._low_level_execute_command(*arguments, **options)
+
+    def _transfer_file(self, local_path: str, remote_path: str) -> str:
+        with _waiting_for_host():
+            return str(super()._transfer_file(local_path, remote_path))
+
     def execute(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Run a module on the host, with its arguments and raw output kept out of every log."""
+        with _TURN:
+            return self._execute_in_turn(module, arguments)
+
+    def _execute_in_turn(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         self._prefer_pipelining()
         self._notice_dead_hosts()
         holders = (self._task, self._play_context, self._connection._play_context)
