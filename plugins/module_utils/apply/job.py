@@ -21,6 +21,7 @@ from ..observe.observed import ETCD, KUBE_PROXY
 from . import journal as journals
 from . import kubeadm, restarts
 from .actions import Job, RecordUpdate, WriteFile
+from .draining import DrainingApiServer
 from .journal import APPLYING, DONE, MIXED, PREVIOUS, STUCK, UNDOING, UNDONE, UNFINISHED, Journal
 from .watch import Watch
 
@@ -80,9 +81,10 @@ def _apply(journal: Journal, machine: Machine) -> Journal:
     job, since = journal.job, machine.now()
     try:
         _spare_etcd_an_election(job, machine)
+        draining = DrainingApiServer(machine)
         for action in job.actions:
             action.apply(machine)
-        restarts.settle(machine, job.watches, journal.old, since, job.timeout, job.settle)
+        restarts.settle(machine, job.watches, journal.old, since, job.timeout, job.settle, draining)
         _await_followers(job, machine)
     except Exception as error:
         return replace(journal, state=UNDOING, error=explained(error))
@@ -102,11 +104,13 @@ def _undo_actions(job: Job, machine: Machine) -> list[str]:
 
 def _undo(journal: Journal, machine: Machine) -> Journal:
     job, since = journal.job, machine.now()
+    draining = DrainingApiServer(machine)
     for _try in range(2):
         if not (faults := _undo_actions(job, machine)):
             break
     try:
-        restarts.settle(machine, job.watches_before, (), since, job.timeout, min(job.settle, 5))
+        seconds = min(job.settle, 5)
+        restarts.settle(machine, job.watches_before, (), since, job.timeout, seconds, draining)
         _await_followers(job, machine)
     except Exception as error:
         faults.append(explained(error))

@@ -8,6 +8,7 @@ from ..commands import kubeadm_errors
 from ..findings import Refusal
 from ..machine import Machine
 from ..observe import diagnosis
+from .draining import DrainingApiServer
 
 # kubeadm itself gives each of four manifests five minutes.
 LONGEST = 1500
@@ -22,8 +23,10 @@ def run(
 ) -> None:
     """It is ended early if a component keeps exiting. It holds `lock` too, in case it outlives us."""
     deadline = machine.monotonic() + seconds
+    draining = DrainingApiServer(machine)
     with machine.start("kubeadm", *words, locks=[lock]) as child:
         while (code := child.wait(3)) is None:
+            draining.end_if_drained()
             if component := exits.looping():
                 raise Refusal(f"{component} keeps exiting.")
             if machine.monotonic() >= deadline:

@@ -11,6 +11,7 @@ from ..observe.membership import STATIC_PODS, manifest
 from ..observe.observed import CONTAINERD, ETCD, KUBELET
 from ..processes import Process
 from . import containerd, watch
+from .draining import DrainingApiServer
 
 # As long as the kubelet gives a static pod.
 _GRACE = 30
@@ -31,10 +32,16 @@ def _end(
     def left() -> list[Process]:
         return [process for process in machine.processes(component) if process.identity in old]
 
+    draining = DrainingApiServer(machine)
+
+    def still_left() -> list[Process]:
+        draining.end_if_drained()
+        return left()
+
     for how in signals:
         for process in left():
             machine.signal(process, how)
-        machine.wait_for(left, _GRACE)
+        machine.wait_for(still_left, _GRACE)
 
 
 class _StalledApiServer:
@@ -93,9 +100,15 @@ def settle(
     since: float,
     timeout: int,
     seconds: int,
+    draining: DrainingApiServer | None = None,
 ) -> None:
-    if any(own.component == ETCD for own in watches):
-        stalled = _StalledApiServer(machine)
-        watch.until_settled(machine, watches, old, since, timeout, seconds, stalled.check)
-    else:
-        watch.until_settled(machine, watches, old, since, timeout, seconds)
+    """Wait until the components are well, and end an API server that only delays that."""
+    stalled = _StalledApiServer(machine)
+
+    def meanwhile() -> None:
+        if any(own.component == ETCD for own in watches):
+            stalled.check()
+        if draining:
+            draining.end_if_drained()
+
+    watch.until_settled(machine, watches, old, since, timeout, seconds, meanwhile)
