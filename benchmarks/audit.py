@@ -15,7 +15,8 @@ from pathlib import Path
 
 from simulation.loopback import Loopback
 
-MOST_SECONDS, MOST_MEGABYTES = 20, 300
+MOST_SECONDS = 20
+MOST_MEGABYTES = 300
 
 
 def main() -> int:
@@ -31,7 +32,8 @@ def main() -> int:
             check=False,
         )
         seconds = time.monotonic() - began
-    used, report = resource.getrusage(resource.RUSAGE_CHILDREN), json.loads(done.stdout)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    report = json.loads(done.stdout)
     megabytes = used.ru_maxrss * 1024 / 1e6
     found = {(finding["code"], finding["host"]) for finding in report["findings"]}
     right = found == {("unverified", name) for name in loopback.hanging}

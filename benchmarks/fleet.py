@@ -90,13 +90,16 @@ def playbook(inventories: dict[int, Path]) -> None:
         return _writing(path, size, "ansible-playbook", "-i", path, "lockstep.kubeadm.render")
 
     # The long run lies between two short ones.
-    before, large, after = side(100), side(1000), side(100)
+    before = side(100)
+    large = side(1000)
+    after = side(100)
     small = before._replace(seconds=(before.seconds + after.seconds) / 2)
     ratio("the render playbook, 1,000 hosts / 100 hosts", large, small, 12)
 
 
 def site(inventories: dict[int, Path]) -> None:
-    whole, own = {}, {}
+    whole = {}
+    own = {}
     tests = str(PROJECT / "tests")
     for size in inventories:
         log = run("python", "-m", "simulation.under_ansible", size, PYTHONPATH=tests).output
@@ -104,10 +107,8 @@ def site(inventories: dict[int, Path]) -> None:
             sys.exit(f"{log[-2000:]}\nthe run changed something")
         seconds = json.loads(log.splitlines()[-1])
         print(size, "hosts:", ", ".join(f"{a} {s:.1f} s" for a, s in seconds["actions"].items()))
-        whole[size], own[size] = (
-            Cost(seconds["whole"], 0),
-            Cost(sum(seconds["actions"].values()), 0),
-        )
+        whole[size] = Cost(seconds["whole"], 0)
+        own[size] = Cost(sum(seconds["actions"].values()), 0)
     ratio("a converged site, CPU of Lockstep's actions, 1,000 / 100", own[1000], own[100], 12)
     ratio("a converged site, CPU with Ansible's own, 1,000 / 100", whole[1000], whole[100], 12)
 

@@ -17,9 +17,11 @@ from . import nodes
 from .measure import PROJECT, Cost, figure, ratio, run
 
 # Each side turns on a gate of its own, which nothing in the cluster uses.
-OURS, GATE = "ImageVolume", "SELinuxChangePolicy"
+OURS = "ImageVolume"
+GATE = "SELinuxChangePolicy"
 SETTLE = VARIABLES["settle_seconds"].default
-CONTROL_PLANE, WORKERS = ["cp1", "cp2", "cp3"], ["w1", "w2", "w3", "w4"]
+CONTROL_PLANE = ["cp1", "cp2", "cp3"]
+WORKERS = ["w1", "w2", "w3", "w4"]
 ADDRESSES = ("192.0.2.11", "192.0.2.12", "192.0.2.13")
 _COMMON = {"lockstep_network_manifests": [str(PROJECT / "molecule/shared/network.yml")]}
 _SHELL = f"""

@@ -88,7 +88,8 @@ def site() -> Cost:
 
 
 def main() -> None:
-    ours, theirs = site(), bare()
+    ours = site()
+    theirs = bare()
     ratio("new cluster up to Ready nodes, site / bare kubeadm", ours, theirs, 1.3)
 
 

@@ -14,7 +14,8 @@ from .measure import PROJECT, Cost, ratio, run
 
 VERSION = "1.33.4"
 SETTLE = VARIABLES["settle_seconds"].default
-CONTROL_PLANE, WORKERS = ["cp1", "cp2", "cp3"], ["w1"]
+CONTROL_PLANE = ["cp1", "cp2", "cp3"]
+WORKERS = ["w1"]
 _KUBECTL = "kubectl --kubeconfig /etc/kubernetes/admin.conf"
 _LENIENT = "--ignore-preflight-errors=SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration"
 _NEW_SOURCE = "sed -i s/v1.32/v1.33/ /etc/apt/sources.list.d/*.list; apt-get update"

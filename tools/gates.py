@@ -52,7 +52,9 @@ def _running(log: Path, *command: object) -> Iterator[subprocess.Popen[bytes]]:
 def api_server_metrics(programs: Path, *flags: str) -> str:
     """The metrics of a real API server. Raises RuntimeError, with its log, if it exits."""
     with tempfile.TemporaryDirectory() as name:
-        folder, token, port = Path(name), secrets.token_hex(), _free_port()
+        folder = Path(name)
+        token = secrets.token_hex()
+        port = _free_port()
         clients, peers = (f"http://127.0.0.1:{_free_port()}" for _ in range(2))
         (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
         output(programs / "kubeadm", "init", "phase", "certs", "sa", "--cert-dir", folder)

@@ -19,7 +19,10 @@ _INTEGERS = {
     10: "uint32",
     11: "uint64",
 }
-_MAP, _POINTER, _SLICE, _STRUCT = 21, 22, 23, 25
+_MAP = 21
+_POINTER = 22
+_SLICE = 23
+_STRUCT = 25
 # These decode themselves from something else than their fields.
 _OWN_DECODERS = {
     "v1.Duration": "duration",
@@ -75,11 +78,14 @@ class GoBinary:
     def _name(self, address: int) -> tuple[str, str]:
         """A name and its tag, each after its length as a varint."""
         start = self._offset(address)
-        texts, at = [], start + 1
+        texts = []
+        at = start + 1
         for _ in range(2 if self.data[start] & 2 else 1):
-            length, at = self.data[at], at + 1
+            length = self.data[at]
+            at = at + 1
             if length & 0x80:
-                length, at = length & 0x7F | self.data[at] << 7, at + 1
+                length = length & 0x7F | self.data[at] << 7
+                at = at + 1
             texts.append(self.data[at : at + length].decode("utf-8", "replace"))
             at += length
         return texts[0], "".join(texts[1:])
@@ -132,7 +138,8 @@ class GoBinary:
 
     def schema(self, address: int) -> Any:
         """A type as JSON sees it: a word, [element], {"*": value} or {field: type}."""
-        kind, first = self._kind(address), address + _TYPE_HEADER
+        kind = self._kind(address)
+        first = address + _TYPE_HEADER
         if own := _OWN_DECODERS.get(self._type_name(address)):
             return own
         if kind == _POINTER:
@@ -157,10 +164,8 @@ class GoBinary:
 
     def functions(self) -> dict[str, int]:
         module = self._module()
-        header, text = (
-            self._offset(self._unpack("<Q", module)[0]),
-            self._unpack("<Q", module + 176)[0],
-        )
+        header = self._offset(self._unpack("<Q", module)[0])
+        text = self._unpack("<Q", module + 176)[0]
         count, _, _, names, _, _, _, table = self._unpack("<8Q", header + 8)
         entries = struct.iter_unpack("<II", self.data[header + table :][: 8 * count])
         return {

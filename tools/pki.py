@@ -36,7 +36,8 @@ class Pair(NamedTuple):
 
 def issue(subject: str, by: Pair | None = None, names: Sequence[str] = (), days: int = 365) -> Pair:
     """Signed by `by`, or else an authority. With negative `days` it has expired."""
-    private, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(subject)
+    private = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string(subject)
     now = datetime.now(UTC)
     builder = x509.CertificateBuilder(
         issuer_name=by.certificate.subject if by else name,

@@ -11,7 +11,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 # The ansible-core that CI runs the checks with, and its controller's Pythons.
-CORE, PYTHONS = "2.19", ("3.11", "3.12", "3.13")
+CORE = "2.19"
+PYTHONS = ("3.11", "3.12", "3.13")
 _PROVIDED = {
     "plugins",
     "ansible",
@@ -62,7 +63,8 @@ def _habits(node: ast.AST) -> Iterator[str]:
 @cache
 def _libraries(root: Path, path: Path) -> frozenset[str]:
     """What importing it takes, beyond what ansible-test provides."""
-    package, found = ".".join(path.relative_to(root).parts[:-1]), set[str]()
+    package = ".".join(path.relative_to(root).parts[:-1])
+    found = set[str]()
     for node in _tree(path).body:
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue

@@ -95,7 +95,8 @@ _EXTENSION_POINTS = "PreEnqueue|Less|PreFilter|Filter|PostFilter|PreScore|Score|
 
 def fields(kubeadm: Path) -> dict[str, Any]:
     binary = GoBinary(kubeadm)
-    types, found = binary.types(), {}
+    types = binary.types()
+    found = {}
     for section, kind in (*KINDS.items(), ("", "ResetConfiguration"), ("", "UpgradeConfiguration")):
         for api in [COMPONENT_APIS[section]] if section in COMPONENT_APIS else schemas.KUBEADM_APIS:
             if address := types.get(f"{api.partition('/')[2]}.{kind}"):

@@ -25,7 +25,8 @@ UNTRIED = re.compile(
     r"|\.eth0\.|overcommit_(memory|kbytes)|user_reserve|admin_reserve|memfd_noexec|next_id|bpf_jit_enable"
     r"|sched_(rt|energy|deadline)|perf_event_max_sample|perf_cpu_time|page_lock|^kernel\.sem$|tracepoint|watermark"
 )
-LOWEST, HIGHEST = -(2**63), 2**64 - 1
+LOWEST = -(2**63)
+HIGHEST = 2**64 - 1
 
 
 def keys() -> Iterator[tuple[str, Path]]:
@@ -67,7 +68,8 @@ def in_child(flags: int, job: Callable[[], Any]) -> Any:
 
 
 def bounds(path: Path, default: str) -> dict[str, Any]:
-    count, refused = len(default.split()), {}
+    count = len(default.split())
+    refused = {}
 
     def kept(number: int) -> bool:
         text = " ".join([str(number)] * count)
@@ -79,7 +81,8 @@ def bounds(path: Path, default: str) -> dict[str, Any]:
     start = next((n for n in (*map(int, default.split()), 1, 8192) if kept(n)), None)
     if start is None:
         return {}
-    low, high = edge(start, LOWEST, kept), edge(start, HIGHEST, kept)
+    low = edge(start, LOWEST, kept)
+    high = edge(start, HIGHEST, kept)
     inside = {low + 1, low + 2, low + 3, start + 1, start + 3, (low + high) // 2, high - 1}
     if not all(kept(number) for number in inside if low <= number <= high):
         return {}  # It rounds, or takes only some values.

@@ -11,8 +11,10 @@ from pathlib import Path
 
 HOME = Path("/var/tmp/lockstep-lab")
 # What is built once, and what lasts only until `down`.
-BUILT, RUNNING = HOME / "built", HOME / "running"
-KEY, SSH_CONFIG = BUILT / "id_ed25519", RUNNING / "ssh_config"
+BUILT = HOME / "built"
+RUNNING = HOME / "running"
+KEY = BUILT / "id_ed25519"
+SSH_CONFIG = RUNNING / "ssh_config"
 WEB = RUNNING / "web"
 USER = "deploy"
 

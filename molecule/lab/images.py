@@ -71,7 +71,8 @@ def registry(version: str) -> Path:
     """All that kubeadm pulls, and the lab's own two."""
     if not (folder := BUILT / f"images-{version}").exists():
         with building(folder) as partial:
-            programs, nft = binaries.kubernetes(version), _nft()
+            programs = binaries.kubernetes(version)
+            nft = _nft()
             busybox = {"/usr/bin/busybox": debian.unpacked("usr/bin/busybox")}
             for name in run(
                 programs / "kubeadm", "config", "images", "list", "--kubernetes-version", version

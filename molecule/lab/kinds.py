@@ -11,7 +11,9 @@ from .home import write
 from .network import GATEWAY
 
 # Debian 12; Debian 13 with systemd-resolved and containerd 2; and one with dnf in place of apt.
-BOOKWORM, RESOLVED, DNF = "bookworm", "resolved", "dnf"
+BOOKWORM = "bookworm"
+RESOLVED = "resolved"
+DNF = "dnf"
 _ROOTS = {
     "": ("", "trixie"),
     BOOKWORM: ("containerd", "bookworm"),

@@ -28,7 +28,8 @@ def create() -> None:
 def attach(name: str, address: str) -> str:
     """A namespace on the bridge. Returns its path."""
     number = int(address.rpartition(".")[2])
-    space, port = f"{NAME}-{name}", f"v{number}"
+    space = f"{NAME}-{name}"
+    port = f"v{number}"
     run("ip", "netns", "add", space)
     ip(
         NAME,

@@ -9,7 +9,8 @@ from ansible_collections.lockstep.kubeadm.tools import pki
 from . import images, network
 from .home import BUILT, RUNNING, building, run, start_daemon, write
 
-ADDRESS, FOLDER = f"{network.GATEWAY}:5000", RUNNING / "registry"
+ADDRESS = f"{network.GATEWAY}:5000"
+FOLDER = RUNNING / "registry"
 # The bcrypt of the password in the scenario production.
 _LOGINS = "deploy:$2b$04$yepaIbYpZxC.l0qNrazCzu.XJGfQIezlxeK1thD4jc/Cz4Tc4KeTu\n"
 

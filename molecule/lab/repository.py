@@ -101,7 +101,8 @@ def kubernetes(version: str) -> Path:
     """Also has an empty newer patch release, which a pin must pass over."""
     if not (folder := BUILT / f"deb-{version}").exists():
         with building(folder) as partial:
-            programs, units = binaries.kubernetes(version), "usr/lib/systemd/system"
+            programs = binaries.kubernetes(version)
+            units = "usr/lib/systemd/system"
             more: dict[str, dict[str, Path | str]] = {
                 "kubeadm": {f"{units}/kubelet.service.d/10-kubeadm.conf": KUBEADM_DROP_IN},
                 "kubelet": {f"{units}/kubelet.service": KUBELET_UNIT},

@@ -5,7 +5,8 @@ from pathlib import Path
 from . import debian, network, repository
 from .home import BUILT, RUNNING, building, remove, run, start_daemon, wait_for, write
 
-NAME, ADDRESS = "vm", "192.0.2.100"
+NAME = "vm"
+ADDRESS = "192.0.2.100"
 # The rivals are installed and not enabled: a scenario turns on those that it wants.
 _PACKAGES = "linux-image-cloud-amd64,initramfs-tools,linux-sysctl-defaults,tuned,ufw,cron,systemd-zram-generator"
 
@@ -37,7 +38,8 @@ def boot_id() -> str:
 
 
 def start() -> None:
-    boot, own = debian.root(_PACKAGES) / "boot", RUNNING / "disk.qcow2"
+    boot = debian.root(_PACKAGES) / "boot"
+    own = RUNNING / "disk.qcow2"
     run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", disk(), own)
     network.ip(network.NAME, "tuntap add tap0 mode tap", "link set tap0 master br0 up")
     start_daemon(

@@ -16,7 +16,8 @@ from ..plugin_utils.render import pki
 
 class ActionModule(AuditAction):
     def act(self, **_: Any) -> Result:
-        host, wanted = self.host, self.host.kernel.as_arguments()
+        host = self.host
+        wanted = self.host.kernel.as_arguments()
         options = {
             "sysctls": wanted["sysctls"],
             "modules": wanted["modules"],

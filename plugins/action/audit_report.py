@@ -31,10 +31,8 @@ class ActionModule(AuditAction):
     _requires_connection = False
 
     def _audit(self) -> result.Audit:
-        allowed, hosts = (
-            self.host["allow"],
-            list(map(str, self.variables["ansible_play_hosts_all"])),
-        )
+        allowed = self.host["allow"]
+        hosts = list(map(str, self.variables["ansible_play_hosts_all"]))
         seen = [
             self.store.load(Seen, name) or Seen(self.node(name), error="it did not answer.")
             for name in hosts

@@ -67,7 +67,8 @@ class ActionModule(Action):
         return super().secrets | vaulted_texts(self.source, settings, self.variables)
 
     def _found(self, facts: NodeFacts | None) -> tuple[Identity, str]:
-        host, cluster = self.host, self.cluster
+        host = self.host
+        cluster = self.cluster
         if seat := self._planned.seat:
             return seat.identity, seat.mode
         if not facts:
@@ -124,7 +125,8 @@ class ActionModule(Action):
     def _from_inventory(self, options: Mapping[str, Any], dest: str) -> Result:
         if "role" in options:
             raise Refusal("`role` needs `settings`.", "leave it out: the host's groups decide")
-        name, addresses = options.get("node_name"), options.get("node_address")
+        name = options.get("node_name")
+        addresses = options.get("node_address")
         elsewhere = options.get("root", "/").strip("/")
         facts = None if name and addresses and elsewhere else self._facts_for(dest)
         found, mode = self._found(None if name and addresses else facts)

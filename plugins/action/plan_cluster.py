@@ -81,7 +81,8 @@ class ActionModule(ManyHostsAction):
         has_part = set(self.play_hosts if self._feature.lay_out else ())
         for name in seen.faults.keys() - has_part:
             Display().warning(seen.faults[name].cause)
-        new, busy = set(new), set(busy)
+        new = set(new)
+        busy = set(busy)
         for name in has_part:
             result: Result = {"changed": False, "new": name in new, "busy": name in busy}
             if job := seen.finished.get(name):

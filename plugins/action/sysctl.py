@@ -15,7 +15,8 @@ class ActionModule(KernelAction):
 
     def act(self, **options: Any) -> Result:
         given = {name: plain(value) for name, value in options.items() if value is not None}
-        name, state = given.get("name"), given.get("state", "present")
+        name = given.get("name")
+        state = given.get("state", "present")
         if not isinstance(name, str):
             raise Refusal("The task names no key.", "give one, as in `name: vm.max_map_count`")
         if state not in ("present", "absent"):

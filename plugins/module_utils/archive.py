@@ -19,8 +19,11 @@ from .findings import Refusal
 from .messages import Message
 
 FORMAT = 1
-INDEX, SNAPSHOT, FILES = "backup.json", "etcd.db", "files"
-_LARGEST_INDEX, _PIECE = 16 << 20, 1 << 20
+INDEX = "backup.json"
+SNAPSHOT = "etcd.db"
+FILES = "files"
+_LARGEST_INDEX = 16 << 20
+_PIECE = 1 << 20
 _ANOTHER = "use another archive"
 
 
@@ -66,7 +69,9 @@ def digest_of(stream: IO[bytes]) -> str:
 
 def _add(tar: tarfile.TarFile, name: str, stream: IO[bytes], made: int) -> None:
     member = tarfile.TarInfo(name)
-    member.size, member.mode, member.mtime = stream.seek(0, io.SEEK_END), 0o600, made
+    member.size = stream.seek(0, io.SEEK_END)
+    member.mode = 0o600
+    member.mtime = made
     stream.seek(0)
     tar.addfile(member, stream)
 

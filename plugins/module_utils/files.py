@@ -180,7 +180,8 @@ class Tree(Disk):
                 if isinstance(entry, File)
                 else isinstance(before, File) and not before.mode & 0o44
             )
-            old, new = shown(before, secret, "old"), shown(entry, secret, "new")
+            old = shown(before, secret, "old")
+            new = shown(entry, secret, "new")
             if path in self._of_others:
                 old, new = changed_lines(old, new)
             found.append({"before_header": path, "after_header": path, "before": old, "after": new})

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-ERROR, WARNING, NOTE = "error", "warning", "note"
+ERROR = "error"
+WARNING = "warning"
+NOTE = "note"
 ACCEPTED = " (Accepted.)"
 
 
@@ -64,7 +66,9 @@ class Refusal(Exception):
 
     def __init__(self, cause: str, fix: str = "", findings: Iterable[Finding] = ()) -> None:
         super().__init__(f"{cause}\nfix: {fix}" if fix else cause)
-        self.cause, self.fix, self.findings = cause, fix, list(findings)
+        self.cause = cause
+        self.fix = fix
+        self.findings = list(findings)
 
 
 def refuse_errors(findings: Iterable[Finding], outcome: str = "Nothing was changed.") -> None:

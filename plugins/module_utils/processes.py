@@ -29,11 +29,10 @@ def _read(path: str) -> str:
 
 
 def find(program: str) -> list[Process]:
-    network, boot = (
-        os.readlink("/proc/self/ns/net"),
-        _read("/proc/sys/kernel/random/boot_id").strip(),
-    )
-    booted, found = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME), []
+    network = os.readlink("/proc/self/ns/net")
+    boot = _read("/proc/sys/kernel/random/boot_id").strip()
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    found = []
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
             name, _sep, fields = _read(f"/proc/{pid}/stat").partition("(")[2].rpartition(")")

@@ -69,7 +69,8 @@ def _serve(control: socket.socket, listeners: list[socket.socket], seconds: floa
 def listen(ports: Sequence[int], ipv6: bool, seconds: float) -> list[int]:
     """Answer on `ports` from a process of its own, and return those that are taken."""
     stop_listening()
-    listeners, taken = [], []
+    listeners = []
+    taken = []
     for port in ports:
         try:
             family = socket.AF_INET6 if ipv6 else socket.AF_INET

@@ -66,7 +66,8 @@ class Pack(Command[int]):
 
     def _named_files(self, tree: Tree) -> Iterator[str]:
         """With those that they name in turn, as an admission file names its webhooks' kubeconfig."""
-        waiting, seen = list(self.named), set()
+        waiting = list(self.named)
+        seen = set()
         while waiting:
             path = on_host(inside := waiting.pop(), self.mounts)
             if path and path not in seen and tree.is_file(path):

@@ -97,7 +97,8 @@ def _configure(machine: Machine, wanted: VirtualAddress, outcome: Outcome) -> No
     if tree.changed and not outcome.check:
         machine.run("systemctl", "daemon-reload")
     for name in UNITS:
-        unit, fix = f"lockstep-{name}", f"see `journalctl -u lockstep-{name}`"
+        unit = f"lockstep-{name}"
+        fix = f"see `journalctl -u lockstep-{name}`"
         # A reload keeps the connections and the address.
         if name in changed and _runs(machine, name) and outcome.will(f"reload {unit}"):
             machine.run("systemctl", "reload", unit, fix=fix)

@@ -149,7 +149,8 @@ class Bootstrap(Command[None]):
 
     def _attempt(self, machine: Machine, since: float, lock: int) -> None:
         tree = machine.tree
-        mode, config = self.record.mode, _PRIVATE_CONFIG if self.private_config else self.config
+        mode = self.record.mode
+        config = _PRIVATE_CONFIG if self.private_config else self.config
         exits = diagnosis.Exits(machine, since)
         with (
             _passing_file(tree, self.discovery_path, self.discovery),
@@ -167,7 +168,8 @@ class Bootstrap(Command[None]):
         self._await_components(machine, exits)
         if mode == "init" and not self.keep_tokens:
             tokens.remove_all(Admin(machine))
-        ca, written = digest(tree.read(CA)), installed.files(tree)
+        ca = digest(tree.read(CA))
+        written = installed.files(tree)
         write_record(tree, replace(self.record, joined=True, ca=ca, written=written))
 
     def _clear_the_way(self, machine: Machine, found: membership.Membership) -> None:
@@ -191,7 +193,8 @@ class Bootstrap(Command[None]):
                 return
             self._clear_the_way(machine, found)
             write_record(tree, self.record)
-            mode, since = self.record.mode, machine.now()
+            mode = self.record.mode
+            since = machine.now()
             try:
                 self._attempt(machine, since, lock)
             except Exception as failure:

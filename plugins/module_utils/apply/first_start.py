@@ -33,7 +33,8 @@ def binary_in(
     machine: Machine, image: str | None, program: str, snapshotter: str
 ) -> Iterator[str | None]:
     """The program's path while its image is mounted. None if it cannot be had."""
-    folder, option = f"{_MOUNTS}/{program}", f"--snapshotter={snapshotter}"
+    folder = f"{_MOUNTS}/{program}"
+    option = f"--snapshotter={snapshotter}"
     unmount = (*_CTR, "unmount", "--rm", option, folder)
     tree = machine.tree
     tree.make_folder(folder)

@@ -40,7 +40,8 @@ class AddressFlannel(Command[None]):
         }
 
     def serve(self, machine: Machine) -> None:
-        api, ended = Admin(machine), {}
+        api = Admin(machine)
+        ended = {}
         for name, addresses in self.nodes.items():
             notes = {FLANNEL + key: address for key, address in addresses.items()}
             node = api.write("PATCH", f"{NODES}/{name}", {"metadata": {"annotations": notes}})

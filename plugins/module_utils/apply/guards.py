@@ -84,7 +84,8 @@ class InsistOnWhole(Command[None]):
     patience: int
 
     def _faults(self, machine: Machine) -> Faults:
-        access, own = self.leader.api(machine).access, self.leader.node
+        access = self.leader.api(machine).access
+        own = self.leader.node
         found = [
             (name, f"The API server on {name} is not ready: {fault}")
             for name, url in self.leader.servers.items()
@@ -240,7 +241,8 @@ class ReplaceProxies(Command[str]):
     careful: bool
 
     def serve(self, machine: Machine) -> str:
-        api, servers = self.leader.locked(machine), list(self.leader.servers.values())
+        api = self.leader.locked(machine)
+        servers = list(self.leader.servers.values())
         if self.careful and (refusal := inspection.proxy_refusal(machine, servers)):
             return refusal
 

@@ -78,7 +78,8 @@ def _await_followers(job: Job, machine: Machine) -> None:
 
 
 def _apply(journal: Journal, machine: Machine) -> Journal:
-    job, since = journal.job, machine.now()
+    job = journal.job
+    since = machine.now()
     try:
         _spare_etcd_an_election(job, machine)
         draining = DrainingApiServer(machine)
@@ -103,7 +104,8 @@ def _undo_actions(job: Job, machine: Machine) -> list[str]:
 
 
 def _undo(journal: Journal, machine: Machine) -> Journal:
-    job, since = journal.job, machine.now()
+    job = journal.job
+    since = machine.now()
     draining = DrainingApiServer(machine)
     for _try in range(2):
         if not (faults := _undo_actions(job, machine)):

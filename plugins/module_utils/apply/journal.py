@@ -21,7 +21,11 @@ FORMAT = 2
 # Whoever changes the node holds this: a job, or a request of a restore.
 LOCK = "/run/lockstep/change.lock"
 # The first two are under way. A stuck node has its previous files, and is not well with them either.
-APPLYING, UNDOING, DONE, UNDONE, STUCK = "applying", "undoing", "done", "undone", "stuck"
+APPLYING = "applying"
+UNDOING = "undoing"
+DONE = "done"
+UNDONE = "undone"
+STUCK = "stuck"
 # Its files could not all be put back.
 MIXED = "mixed"
 UNFINISHED = (APPLYING, UNDOING)

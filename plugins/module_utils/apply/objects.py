@@ -37,7 +37,8 @@ class Marks(Message):
         before = {"labels": [], "taints": [], **json.loads(node.owned)}
         owned = {"labels": sorted(self.labels), "taints": sorted(map(_taint_id, self.taints))}
         labels = {key: value for key, value in node.labels.items() if key not in before["labels"]}
-        ours, wanted = {*before["taints"], *owned["taints"]}, set(map(_essence, self.taints))
+        ours = {*before["taints"], *owned["taints"]}
+        wanted = set(map(_essence, self.taints))
         taints = [t for t in node.taints if _taint_id(t) not in ours or _essence(t) in wanted]
         taints += [t for t in self.taints if _essence(t) not in map(_essence, node.taints)]
         return replace(

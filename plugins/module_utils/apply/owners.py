@@ -48,7 +48,8 @@ class _Watch:
     """One owner. It has settled once enough of its pods have each been ready for that long."""
 
     def __init__(self, owner: Owner, settle: int) -> None:
-        self.owner, self._settle = owner, settle
+        self.owner = owner
+        self._settle = settle
         self._since: dict[tuple[str, str, int], float] = {}
 
     def fault(self, api: Api, now: float) -> str:

@@ -134,7 +134,8 @@ class ConfirmData(Command[list[str]]):
             api.write("PATCH", f"{NODES}/{name}", {"metadata": marks})
 
     def serve(self, machine: Machine) -> list[str]:
-        api, gone = Admin(machine), []
+        api = Admin(machine)
+        gone = []
         if fault := machine.wait_for(lambda: self._fault(machine, api), self.timeout):
             raise Refusal(fault)
         read_secrets(api)

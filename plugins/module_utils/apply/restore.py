@@ -335,7 +335,8 @@ class Start(Command[float]):
 def _finish(tree: Tree) -> None:
     record = membership.read_record(tree)
     if record and not record.joined:
-        ca, written = digest(tree.read(membership.CA)), installed.files(tree)
+        ca = digest(tree.read(membership.CA))
+        written = installed.files(tree)
         write_record(tree, replace(record, joined=True, ca=ca, written=written))
     tree.remove_all(RESTORE_FOLDER)
 

@@ -29,7 +29,8 @@ class RewriteSecrets(Command[int]):
         return [path for path, prefix in found if prefix in self.former]
 
     def serve(self, machine: Machine) -> int:
-        waiting, faults = self._left(machine), {}
+        waiting = self._left(machine)
+        faults = {}
         for number, path in enumerate(waiting):
             if number % _BETWEEN_RENEWALS == 0:
                 api = self.leader.locked(machine)

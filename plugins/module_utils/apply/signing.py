@@ -29,7 +29,8 @@ class ApproveRequests(Command[Serving]):
     nodes: Sequence[str]
 
     def serve(self, machine: Machine) -> Serving:
-        api, silent = self.leader.api(machine), {}
+        api = self.leader.api(machine)
+        silent = {}
         for request in self.checked:
             signing.approve(api, request)
         for name in self.nodes:

@@ -21,7 +21,9 @@ from ..packages.repository import Repository
 
 CODE = "upgrade-blocked"
 # Generous guesses, in MiB: a version's packages, its installed programs, and an unpacked image.
-_PACKAGES, _PROGRAMS, _IMAGE = 250, 300, 150
+_PACKAGES = 250
+_PROGRAMS = 300
+_IMAGE = 150
 _ON_A_WORKER = ("/kube-proxy:", "/coredns:")
 
 
@@ -84,7 +86,8 @@ def lack_of_room(tree: Tree, needs: Sequence[tuple[str, int]]) -> Iterator[Findi
         if size:
             devices.setdefault(tree.status(folder).st_dev, []).append((folder, size))
     for shares in devices.values():
-        folder, need = shares[0][0], sum(size for _folder, size in shares)
+        folder = shares[0][0]
+        need = sum(size for _folder, size in shares)
         if (free := tree.free_bytes(folder) >> 20) < need:
             message = (
                 f"The disk of {folder} has {free} MiB free, and the upgrade needs about {need}."
@@ -191,7 +194,8 @@ class FetchSupplies(Command[None]):
     order: Order
 
     def _pull(self, machine: Machine, release: Release, kubeadm: str) -> None:
-        order, there = self.order, images.present(machine)
+        order = self.order
+        there = images.present(machine)
         for image in (
             image for image in order.images(machine, kubeadm, release) if image not in there
         ):

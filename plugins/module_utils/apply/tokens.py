@@ -69,7 +69,8 @@ class MakeToken(Command[str]):
     upload_config: str | None
 
     def serve(self, machine: Machine) -> str:
-        api, (name, secret) = Admin(machine), self.token.split(".")
+        api = Admin(machine)
+        (name, secret) = self.token.split(".")
         expiry = time.gmtime(machine.now() + 60 * self.minutes)
         fields = {
             "token-id": name,

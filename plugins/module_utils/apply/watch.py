@@ -97,9 +97,11 @@ def until_settled(
 
     `meanwhile` is called after each look that finds a fault.
     """
-    names, judge = [watch.component for watch in watches], _Judge(machine)
+    names = [watch.component for watch in watches]
+    judge = _Judge(machine)
     exits = diagnosis.Exits(machine, since, names)
-    deadline, well_since = machine.monotonic() + timeout, None
+    deadline = machine.monotonic() + timeout
+    well_since = None
     well: dict[str, str | None] = {}
     while True:
         found = {watch.component: _process(machine, watch, old) for watch in watches}
@@ -109,7 +111,8 @@ def until_settled(
         ended = [name for name, identity in well.items() if identities[name] != identity]
         if any(watch.bystander for watch in watches if watch.component in ended):
             # Others exit when the API server does, so all begin again.
-            well, well_since = {}, None
+            well = {}
+            well_since = None
         elif ended:
             cause = f"{ended[0]} was ready, and then exited."
             break
@@ -120,7 +123,8 @@ def until_settled(
         ]
         now = machine.monotonic()
         if not faults:
-            well, well_since = identities, well_since or now
+            well = identities
+            well_since = well_since or now
             if now - well_since >= settle:
                 return
         elif looping := exits.looping(2):

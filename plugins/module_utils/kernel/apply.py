@@ -83,7 +83,8 @@ def _change_live(machine: Machine, tree: Tree, applied: Statement, outcome: Outc
 
 
 def _tell_systemd(machine: Machine, tree: Tree, outcome: Outcome) -> None:
-    wanted, rewritten = keeper.seconds(tree), tree.resolve(own_files.TIMER_FILE) in tree.changed
+    wanted = keeper.seconds(tree)
+    rewritten = tree.resolve(own_files.TIMER_FILE) in tree.changed
     if rewritten and not wanted and outcome.will("stop the keeper"):
         # That also fails for a timer that has never been started.
         done = machine.attempt("systemctl", "stop", own_files.TIMER)
@@ -130,13 +131,15 @@ def _converge(
 
 def apply(machine: Machine, options: Mapping[str, Any], outcome: Outcome) -> None:
     """The kernel module: replaces all that one owner states."""
-    own, owner = statements.read_statement(options), options.get("owner", INVENTORY)
+    own = statements.read_statement(options)
+    owner = options.get("owner", INVENTORY)
     _converge(machine, options, outcome, own, lambda record: record.stating(owner, own))
 
 
 def apply_one(machine: Machine, options: Mapping[str, Any], outcome: Outcome) -> None:
     """The sysctl module: adds one key to those of earlier calls, or takes it out."""
-    key, present = keys.normalise(options["name"]), options["state"] == "present"
+    key = keys.normalise(options["name"])
+    present = options["state"] == "present"
     setting = options["value"] if options["min"] is None else {"min": options["min"]}
     own = Statement(read_wanted({key: setting}) if present else [])
 

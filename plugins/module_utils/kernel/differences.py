@@ -54,7 +54,8 @@ def _fingerprint(tree: Tree, path: str) -> str | None:
 def find(staged: Tree, applied: Statement) -> list[Difference]:
     """Where a running value changes, `before` is that; else it is what Lockstep had stored."""
     current = Tree(staged.root)
-    old, new = _stored(current), _stored(staged)
+    old = _stored(current)
+    new = _stored(staged)
     found = {
         setting: Difference(setting, old.get(setting), new.get(setting))
         for setting in {**old, **new}

@@ -157,7 +157,8 @@ def _swap(boot: Timeline) -> dict[str, object]:
     watched = keeper.seconds(boot.tree) and script.turns_swap_off(boot.tree)
     found: dict[str, list[object]] = {"next_boot": [], "possible": []}
     for source in swap.sources(boot):
-        event, when = source.event, "possible" if watched and not source.provable else "next_boot"
+        event = source.event
+        when = "possible" if watched and not source.provable else "next_boot"
         if source.survives:
             found[when].append({"device": event.name, "file": event.file, "line": event.line})
     return {"live": swap.active_swap(boot.tree), **found}

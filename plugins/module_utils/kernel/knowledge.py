@@ -9,8 +9,11 @@ from typing import NamedTuple
 from .measured import TABLE
 
 INT = 2**31 - 1
-ACCEPTED, REFUSED, UNKNOWN = "accepted", "refused", "unknown"
-IP_FORWARD, CONNTRACK_MAX = "net.ipv4.ip_forward", "net.netfilter.nf_conntrack_max"
+ACCEPTED = "accepted"
+REFUSED = "refused"
+UNKNOWN = "unknown"
+IP_FORWARD = "net.ipv4.ip_forward"
+CONNTRACK_MAX = "net.netfilter.nf_conntrack_max"
 # The kubelet writes these at every start.
 KUBELET_SYSCTLS = {
     "vm.overcommit_memory": "1",
@@ -171,7 +174,8 @@ def _in_range(key: str, known: Key, values: list[int]) -> str:
 
 def read(key: str, text: str, before: str | None = None) -> Reading:
     """There are no quotes and no comments: the kernel takes the numbers it needs and stops."""
-    known, plain = about(key), " ".join(text.split())
+    known = about(key)
+    plain = " ".join(text.split())
     if known and known.default is None:
         room = 64 if key == "kernel.domainname" else 127
         sure = (key in _FREE_TEXT and len(text) < room) or plain in _WORDS.get(key, ())
@@ -193,7 +197,8 @@ def read(key: str, text: str, before: str | None = None) -> Reading:
 
 def raised(value: str, least: str) -> str:
     """`value`, with each field that is below its minimum raised to it."""
-    have, want = numbers(value)[0], numbers(least)[0]
+    have = numbers(value)[0]
+    want = numbers(least)[0]
     return joined([*map(max, have, want), *have[len(want) :]])
 
 
@@ -201,7 +206,8 @@ def satisfies(value: str | None, wanted: str, minimum: bool) -> bool:
     """Whether a value as the kernel prints it is the wanted one. Fields that are not named are free."""
     if value is None:
         return False
-    (have, all_numbers), (want, whole) = numbers(value), numbers(wanted)
+    (have, all_numbers) = numbers(value)
+    (want, whole) = numbers(wanted)
     if not (all_numbers and whole and want and len(have) >= len(want)):
         return not minimum and value.split() == wanted.split()
     return all(h >= w if minimum else h == w for h, w in zip(have, want))

@@ -103,7 +103,8 @@ def _judge_sysctl(
     boot: Timeline, wanted: Wanted, kernel_decides: bool, more_modules: bool
 ) -> Iterator[Finding]:
     """`more_modules` if some are wanted that are not loaded yet."""
-    key, about = wanted.key, knowledge.about(wanted.key)
+    key = wanted.key
+    about = knowledge.about(wanted.key)
     verdict, value = knowledge.read(key, wanted.value)
     numbers, whole = knowledge.numbers(wanted.value)
     if about and about.default and (not whole or len(numbers) > len(about.default.split())):
@@ -135,7 +136,8 @@ def _judge_sysctl(
 
 def _judge_swap(boot: Timeline) -> Iterator[Finding]:
     for source in swap.sources(boot):
-        event, fix = source.event, "delete it, or set lockstep_swap: keep"
+        event = source.event
+        fix = "delete it, or set lockstep_swap: keep"
         if not source.survives:
             message = f"This would turn swap on ({event.name}); Lockstep keeps it off."
             yield verdicts.at(event, NOTE, "swap-config", "swap", message, "")
@@ -175,7 +177,8 @@ def _take_out(tree: Tree, findings: Sequence[Finding], may_edit: Sequence[str]) 
     """Make comments of the lines that stand in the way, in the files that the user has named."""
     done = []
     for finding in findings:
-        path, number = finding.file or "", finding.line
+        path = finding.file or ""
+        number = finding.line
         named = path in map(tree.resolve, may_edit)
         if (
             finding.severity != NOTE
@@ -224,20 +227,23 @@ def stage(machine: Machine, tree: Tree, request: Request, kernel_decides: bool) 
     notes = list(_dropped(tree, total))
     swap.stage_fstab(tree, own.swap)
     request.record.stage(tree)
-    boot, modelled = Timeline(tree), _staged(tree)
+    boot = Timeline(tree)
+    modelled = _staged(tree)
     for module, key in _needed_modules(boot, own._replace(modules=total.modules)).items():
         message = (
             f"{key} exists only with the module {module}, so that is loaded too, now and at boot."
         )
         notes.append(Finding("sysctl-needs-module", NOTE, key, message, ""))
-    total, own = _with_modules(boot, total), _with_modules(boot, own)
+    total = _with_modules(boot, total)
+    own = _with_modules(boot, own)
     while True:
         # Twice, because a script that replays the sysctl files touches our keys only once our file is there.
         for _ in range(2):
             own_files.stage(tree, total, request.record.keep_seconds, _order(boot, total))
             if (staged := _staged(tree)) == modelled:
                 break
-            boot, modelled = Timeline(tree), staged
+            boot = Timeline(tree)
+            modelled = staged
         findings = list(dict.fromkeys(_judge(machine, boot, own, kernel_decides)))
         if not (taken := _take_out(tree, findings, request.may_edit)):
             return Plan(own, notes + findings)

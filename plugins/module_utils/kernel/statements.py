@@ -14,8 +14,11 @@ from .boot.events import LOAD, SET
 from .wanted import Wanted, combine, in_order, read_wanted
 
 PATH = "/etc/lockstep/kernel.json"
-FORMAT, KEEP_SECONDS = 1, 30
-INVENTORY, KERNEL, SYSCTL = "inventory", "kernel", "sysctl"
+FORMAT = 1
+KEEP_SECONDS = 30
+INVENTORY = "inventory"
+KERNEL = "kernel"
+SYSCTL = "sysctl"
 # Settings that were found in the script, with no record of who stated them.
 UNKNOWN = "unknown"
 _NODE_RECORD = "/var/lib/lockstep/node.json"
@@ -106,7 +109,8 @@ class Record(NamedTuple):
 
     def clashes(self) -> Iterator[Finding]:
         for one, other in combinations(sorted(self.owners), 2):
-            (first, way), (second, other_way) = describe(one), describe(other)
+            (first, way) = describe(one)
+            (second, other_way) = describe(other)
             for subject, ours, theirs in _disagreements(self.of(one), self.of(other)):
                 message = f"{ours} by {first}, but {theirs} by {second}."
                 fix = f"keep one of the two: {way}, or {other_way}"

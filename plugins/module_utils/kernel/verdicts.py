@@ -54,20 +54,17 @@ def banned(module: str, ban: Event, subject: str, severity: str = ERROR) -> Find
 
 
 def _doubt(key: str, claim: Claim, severity: str) -> Finding:
-    event, actor = claim.step.event, claim.step.actor
+    event = claim.step.event
+    actor = claim.step.actor
     if event.kind != "set":
-        message, fix = (
-            f"{key} exists only if its module is loaded, which this may or may not do.",
-            "list the module in lockstep_kernel_modules",
-        )
+        message = f"{key} exists only if its module is loaded, which this may or may not do."
+        fix = "list the module in lockstep_kernel_modules"
     elif claim.value is None and event.bound and event.sure:
         message = f"This bounds {key} at {event.value}. The rest is the kernel's default, which depends on the machine."
         fix = f"ask for '{key}>={event.value}'" if event.bound == ">" else ""
     elif claim.value is None and event.value is not None and event.sure:
-        message, fix = (
-            f"This gives {key} the value {event.value!r}, and what the kernel makes of it is not known.",
-            "set it once, and read it back",
-        )
+        message = f"This gives {key} the value {event.value!r}, and what the kernel makes of it is not known."
+        fix = "set it once, and read it back"
     elif event.name == ANY:
         message = f"Lockstep cannot tell what this runs or sets, so it may also set {key}."
         fix = (
@@ -76,10 +73,8 @@ def _doubt(key: str, claim: Claim, severity: str) -> Finding:
     else:
         what = f"set {key} to {claim.value}" if claim.value else f"set {key}"
         when = "at a time that nothing can wait for" if actor.detached else "during the boot"
-        message, fix = (
-            f"This may {what}, {when}, so the value after the next boot is not known.",
-            "make it leave the key alone",
-        )
+        message = f"This may {what}, {when}, so the value after the next boot is not known."
+        fix = "make it leave the key alone"
     return at(event, severity, "unverified", key, message, fix)
 
 
@@ -107,7 +102,8 @@ def _lost(boot: Timeline, found: Prediction, wanted: Wanted, severity: str) -> F
     if found.state == ABSENT:
         return unknown(key, severity)
     if found.refused and not (found.decider and found.decider.step.index > found.refused[-1].index):
-        event, about = found.refused[-1].event, knowledge.about(key)
+        event = found.refused[-1].event
+        about = knowledge.about(key)
         takes = f"{about.low} to {about.high}" if about and about.strict else "a number"
         message = (
             f"The kernel refuses {event.value!r} for {key}, so it will be "
@@ -134,11 +130,13 @@ def _lost(boot: Timeline, found: Prediction, wanted: Wanted, severity: str) -> F
             message,
             _PERSIST,
         )
-    event, actor = found.decider.step.event, found.decider.step.actor
+    event = found.decider.step.event
+    actor = found.decider.step.actor
     why = "this has the last word" if event.covers(key) else f"writing {event.name} here resets it"
     fix = f"delete {'the line' if event.line else 'it'}, or make it {wanted}"
     if actor.unit in KUBELETS and not event.line:
-        why, fix = "the kubelet sets it at every start", f"want {found.value}, or leave the key out"
+        why = "the kubelet sets it at every start"
+        fix = f"want {found.value}, or leave the key out"
     instead = "" if wanted.value == found.live else f", not {wanted}"
     message = f"{key} {now}will be {found.value} after the next boot{instead}: {why}."
     return at(event, severity, "sysctl-overridden", key, message, fix)
@@ -168,7 +166,8 @@ def next_boot(
     boot: Timeline, found: Prediction, wanted: Wanted, severity: str = ERROR, kept: bool = False
 ) -> Iterator[Finding]:
     """Nothing, only if the key will surely be as wanted. `kept` if the keeper watches over that."""
-    good, floor = wanted.met_by, found.floor
+    good = wanted.met_by
+    floor = found.floor
     if wanted.minimum and floor and good(floor.value) and found.state != ABSENT:
         # Whatever came before the minimum was put on, the key is then high enough.
         later = [
@@ -223,7 +222,8 @@ def _rivals(
 
 def rivals(boot: Timeline, found: Prediction, wanted: Wanted) -> Iterator[Finding]:
     """What Lockstep's value overrides. A rival that can act again on the running system is a warning."""
-    key, seen = found.key, set()
+    key = found.key
+    seen = set()
     for event, value, again in _rivals(boot, found, wanted):
         if wanted.met_by(value) or event.place in seen:
             continue

@@ -36,14 +36,16 @@ def as_text(key: str, value: object) -> str | None:
 
 
 def _read(name: str, setting: object) -> Wanted:
-    key, minimum = keys.normalise(name), isinstance(setting, dict)
+    key = keys.normalise(name)
+    minimum = isinstance(setting, dict)
     text = as_text(key, setting.get("min") if isinstance(setting, dict) else setting)
     if not keys.is_key(key) or text is None:
         raise Refusal(
             f"{name!r} is not a sysctl with one line of text as its value.",
             "write it as in `vm.max_map_count: 262144`, or with {min: 262144}",
         )
-    about, (numbers, whole) = knowledge.about(key), knowledge.numbers(text)
+    about = knowledge.about(key)
+    (numbers, whole) = knowledge.numbers(text)
     is_text = about and about.default is None
     return Wanted(key, knowledge.joined(numbers) if whole and not is_text else text, minimum)
 
@@ -67,7 +69,8 @@ def combine(one: Wanted, other: Wanted) -> Wanted | None:
     """The setting that satisfies both, if there is one."""
     if one.minimum and not other.minimum:
         one, other = other, one
-    ours, theirs = _numbers(one.value), _numbers(other.value)
+    ours = _numbers(one.value)
+    theirs = _numbers(other.value)
     if ours is None or theirs is None or len(ours) != len(theirs):
         return one if one == other else None
     if not other.minimum:

@@ -31,8 +31,10 @@ from .streams import (
     without_password,
 )
 
-SECONDS, PAGE = 30.0, 250
-NODES, SYSTEM = "/api/v1/nodes", "/api/v1/namespaces/kube-system"
+SECONDS = 30.0
+PAGE = 250
+NODES = "/api/v1/nodes"
+SYSTEM = "/api/v1/namespaces/kube-system"
 _FIXES = {
     401: "renew the kubeconfig's certificate or token",
     403: "grant the role that `lockstep audit --rbac` prints",
@@ -44,7 +46,8 @@ class ApiError(Refusal):
 
     def __init__(self, cause: str, fix: str = "", status: int = 0, brief: str = "") -> None:
         super().__init__(cause, fix or _FIXES.get(status, ""))
-        self.status, self.brief = status, (brief or cause).rstrip(".")
+        self.status = status
+        self.brief = (brief or cause).rstrip(".")
 
 
 def path_of(base: str, *names: str) -> str:
@@ -227,7 +230,8 @@ class Client(Api):
 
     def _send(self, method: str, path: str, body: bytes | None, timeout: float | None) -> Answer:
         seconds = timeout or self.timeout
-        deadline, what = time.monotonic() + seconds, f"{method} {path.partition('?')[0]}"
+        deadline = time.monotonic() + seconds
+        what = f"{method} {path.partition('?')[0]}"
         try:
             while wait_for_turn(answer := self._once(method, path, body, deadline), deadline):
                 pass

@@ -13,12 +13,16 @@ from ..files import digest
 from ..messages import Message, Object
 from .client import SYSTEM, Api
 
-CLUSTER, KUBELET, PROXY = "kubeadm-config", "kubelet-config", "kube-proxy"
+CLUSTER = "kubeadm-config"
+KUBELET = "kubelet-config"
+PROXY = "kube-proxy"
 KEYS = {CLUSTER: "ClusterConfiguration", KUBELET: "kubelet", PROXY: "config.conf"}
 DAEMON_SET = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy"
-_OUTDATED, _WRITTEN = "lockstep.kubeadm/outdated-pods", "lockstep.kubeadm/written"
+_OUTDATED = "lockstep.kubeadm/outdated-pods"
+_WRITTEN = "lockstep.kubeadm/written"
 # On kubeadm-config: the URLs of an unfinished move of the endpoint, and the time of the last backup.
-ENDPOINTS, BACKED_UP = "lockstep.kubeadm/endpoints", "lockstep.kubeadm/backed-up"
+ENDPOINTS = "lockstep.kubeadm/endpoints"
+BACKED_UP = "lockstep.kubeadm/backed-up"
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,8 @@ def observe(api: Api) -> ConfigMaps:
 
 def write(api: Api, name: str, text: str, current: Collection[str] | None = ()) -> None:
     """`current` names the nodes whose kube-proxy runs with `text` already. None stands for all."""
-    path, annotations = f"{SYSTEM}/configmaps/{name}", {}
+    path = f"{SYSTEM}/configmaps/{name}"
+    annotations = {}
     if api.get(path).get("data", {}).get(KEYS[name]) == text:
         return
     if name == PROXY:

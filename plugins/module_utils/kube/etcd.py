@@ -63,7 +63,8 @@ class Etcd:
             raise Refusal(f"{manifest('kube-apiserver')} names no etcd.", "restore that file")
         self.servers: list[str] = flags["servers"].split(",")
         self._top = f"/{flags.get('prefix', 'registry').strip('/')}/"
-        self.stacked, self._folder = tree.exists(manifest("etcd")), snapshots
+        self.stacked = tree.exists(manifest("etcd"))
+        self._folder = snapshots
         own = re.search(
             r"""--advertise-client-urls=([^\s"',]+)""", tree.read(manifest("etcd")) or ""
         )
@@ -173,7 +174,8 @@ class Etcd:
 
     def all_begin_with(self, folder: str, prefix: str) -> bool:
         """False too if the folder is empty."""
-        top, start = (self._top + folder).encode(), prefix.encode()
+        top = (self._top + folder).encode()
+        start = prefix.encode()
         span = {"key": _encoded(top), "range_end": _encoded(_after(top)), "target": "VALUE"}
         bounds = {"GREATER": start, "LESS": _after(start)}
         compare = [{**span, "result": how, "value": _encoded(b)} for how, b in bounds.items()]

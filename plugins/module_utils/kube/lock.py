@@ -16,7 +16,8 @@ from .admin import epoch
 from .client import Api, ApiError
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
-_NAME, _LAST = "lockstep", "lockstep.kubeadm/last-holder"
+_NAME = "lockstep"
+_LAST = "lockstep.kubeadm/last-holder"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Claim(Message):
 
 def observe(machine: Machine, api: Api) -> Lock:
     lease = api.find(f"{_LEASES}/{_NAME}") or {"metadata": {}}
-    spec, left = lease.get("spec", {}), 0
+    spec = lease.get("spec", {})
+    left = 0
     if spec.get("renewTime"):
         left = round(epoch(spec["renewTime"]) + spec.get("leaseDurationSeconds", 0) - machine.now())
     return Lock(

@@ -27,7 +27,8 @@ def _probes(api: Api) -> Iterator[str]:
     if not services:
         raise ApiError("it lists no API groups")
     for service in services:
-        group, version = service["spec"].get("group"), service["spec"]["version"]
+        group = service["spec"].get("group")
+        version = service["spec"]["version"]
         # A request for a deprecated version would count as its use before the next upgrade.
         if "alpha" in version or "beta" in version:
             continue

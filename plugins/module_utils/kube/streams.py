@@ -84,7 +84,8 @@ class _Reader(io.RawIOBase):
 
 class Wire(Stream):
     def __init__(self, host: str, port: int, deadline: float) -> None:
-        self.wire, self.deadline = self, deadline
+        self.wire = self
+        self.deadline = deadline
         self._socket = socket.create_connection((host, port), self._left())
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
@@ -107,8 +108,10 @@ class Wire(Stream):
 
 class Tls(Stream):
     def __init__(self, below: Stream, context: ssl.SSLContext, name: str) -> None:
-        self.wire, self._below = below.wire, below
-        self._in, self._out = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self.wire = below.wire
+        self._below = below
+        self._in = ssl.MemoryBIO()
+        self._out = ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._in, self._out, server_hostname=name)
         self._pump(self._tls.do_handshake)
 
@@ -163,7 +166,8 @@ def tls_context(trusted: str | None, pair: str = "") -> ssl.SSLContext:
     context.verify_flags |= getattr(ssl, "VERIFY_X509_PARTIAL_CHAIN", 0x80000)  # Unnamed in 3.9.
     context.hostname_checks_common_name = False
     if trusted is None:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
     elif trusted:
         context.load_verify_locations(cadata=trusted)
     else:

@@ -15,7 +15,10 @@ from collections.abc import Iterator
 from .client import Client, checked, path_of, wait_for_turn
 from .streams import LARGEST_ANSWER, Stream, switch
 
-_BINARY, _CLOSE, _PING, _PONG = 2, 8, 9, 10
+_BINARY = 2
+_CLOSE = 8
+_PING = 9
+_PONG = 10
 
 
 class NotForwarded(OSError):
@@ -24,11 +27,14 @@ class NotForwarded(OSError):
 
 class _Forward(Stream):
     def __init__(self, below: Stream) -> None:
-        self.wire, self._below = below.wire, below
-        self._channel, self._skip = 0, [2, 2]
+        self.wire = below.wire
+        self._below = below
+        self._channel = 0
+        self._skip = [2, 2]
 
     def _send(self, kind: int, payload: bytes) -> None:
-        size, mask = len(payload), os.urandom(4)
+        size = len(payload)
+        mask = os.urandom(4)
         length = bytes([128 | size]) if size < 126 else b"\xfe" + size.to_bytes(2, "big")
         masked = bytes(byte ^ mask[index % 4] for index, byte in enumerate(payload))
         self._below.sendall(bytes([128 | kind]) + length + mask + masked)
@@ -54,9 +60,11 @@ class _Forward(Stream):
                 self._send(_PONG, payload[:125])
             elif kind <= _BINARY and payload:
                 if kind:
-                    self._channel, payload = min(payload[0], 1), payload[1:]
+                    self._channel = min(payload[0], 1)
+                    payload = payload[1:]
                 skip = self._skip[self._channel]
-                self._skip[self._channel], payload = max(skip - len(payload), 0), payload[skip:]
+                self._skip[self._channel] = max(skip - len(payload), 0)
+                payload = payload[skip:]
                 if self._channel and payload:
                     text = payload.decode("utf-8", "replace")
                     raise NotForwarded("connection refused" if "refused" in text else text[-300:])

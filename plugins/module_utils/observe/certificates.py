@@ -16,7 +16,8 @@ from ..messages import Message
 from .membership import FOLDER, fingerprint
 from .observed import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 
-PKI, KUBELET_FOLDER = f"{FOLDER}/pki", "/var/lib/kubelet"
+PKI = f"{FOLDER}/pki"
+KUBELET_FOLDER = "/var/lib/kubelet"
 KUBELET_CLIENT = f"{KUBELET_FOLDER}/pki/kubelet-client-current.pem"
 KUBELET_SERVING = f"{KUBELET_FOLDER}/pki/kubelet.crt"
 AUTHORITIES = ("ca", "front-proxy-ca", "etcd/ca")

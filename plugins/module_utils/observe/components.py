@@ -120,7 +120,8 @@ def take(instance: Instance, source: str, get: Callable[[str], bytes]) -> None:
     instance.gates = samples.gates(metrics)
     if not instance.gates:
         raise OSError("its metrics list no gates")
-    instance.source, instance.error = source, ""
+    instance.source = source
+    instance.error = ""
     if instance.component in (KUBELET, KUBE_PROXY):
         with contextlib.suppress(ApiError, AttributeError, *FAILURES):
             (settings,) = json.loads(get("/configz")).values()
@@ -176,7 +177,8 @@ def ask_kubelet(api: Api, instance: Instance, seconds: float) -> None:
 
 class Asker:
     def __init__(self, client: Client, observed: Observed, seconds: float) -> None:
-        self._client, self._seconds = client, seconds
+        self._client = client
+        self._seconds = seconds
         self._one_api_server = sum(i.component == API_SERVER for i in observed.instances) == 1
         port = proxy_metrics(observed.config_maps.get(KUBE_PROXY, ""))[1]
         self._ports = {**SECURE_PORTS, KUBE_PROXY: port}
@@ -185,7 +187,8 @@ class Asker:
         return int((instance.flags or {}).get("secure-port", [self._ports[instance.component]])[-1])
 
     def _take_forwarded(self, instance: Instance, seconds: float) -> None:
-        client, port = self._client, self._port(instance)
+        client = self._client
+        port = self._port(instance)
         with forward(client, SYSTEM, instance.pod, port, seconds) as tunnel:
             # The tunnel is verified, and ends on the component's own host.
             secure = instance.component != KUBE_PROXY
@@ -201,7 +204,8 @@ class Asker:
 
     def _ask_api_server(self, instance: Instance) -> None:
         # Its metrics are megabytes.
-        seconds, client = 3 * self._seconds, self._client
+        seconds = 3 * self._seconds
+        client = self._client
         bound = (instance.flags or {}).get("bind-address", [""])[-1]
         if self._one_api_server:
             _take_directly(instance, client, seconds)

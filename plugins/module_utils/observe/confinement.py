@@ -51,7 +51,8 @@ def _zones(machine: Machine) -> Iterator[Zone]:
     listing = machine.attempt("firewall-cmd", "--list-all-zones", timeout=30).out
     for name, text in re.findall(r"(?m)^(\S+).*\n((?:[ \t].*\n)+)", listing):
         fields = _fields(text)
-        interfaces, sources = fields.get("interfaces", []), fields.get("sources", [])
+        interfaces = fields.get("interfaces", [])
+        sources = fields.get("sources", [])
         if name == default or interfaces or sources:
             accepts_all = fields.get("target") == ["ACCEPT"]
             admits = (

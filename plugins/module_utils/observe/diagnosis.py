@@ -24,7 +24,8 @@ _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
 # A bad setting ends a component at once. On a slow host, one that waits for etcd or the API server
 # also exits several times, but only after ten seconds or more.
 _AT_ONCE = 5
-PODS, _LOG = "/var/log/pods", "[0-9]*.log"
+PODS = "/var/log/pods"
+_LOG = "[0-9]*.log"
 
 
 def redact(text: str) -> str:

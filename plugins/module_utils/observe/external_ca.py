@@ -13,7 +13,8 @@ from typing import Any
 
 from ..files import Tree
 
-_STAND_IN, _BETWEEN = "/LOCKSTEP-CERTIFICATES", "\n---\n"
+_STAND_IN = "/LOCKSTEP-CERTIFICATES"
+_BETWEEN = "\n---\n"
 _SIGNING = ("cluster-signing-cert-file", "cluster-signing-key-file")
 
 

@@ -14,7 +14,8 @@ from . import components, vitals, webhooks
 from .membership import CONTROL_PLANE_LABEL
 from .observed import API_SERVER, KUBE_PROXY, KUBELET, Instance, Observed, Webhook
 
-SECONDS, AT_ONCE = 8.0, 64
+SECONDS = 8.0
+AT_ONCE = 64
 Progress = Callable[[int, int], None]
 
 
@@ -52,8 +53,11 @@ def _find_the_rest(client: Client, observed: Observed) -> None:
 def _follow_together(follower: webhooks.Follower, alike: Sequence[Webhook]) -> None:
     follower.follow(first := alike[0])
     for other in alike[1:]:
-        other.error, other.service, other.backends = first.error, first.service, first.backends
-        other.endpoints, other.ready = first.endpoints, first.ready
+        other.error = first.error
+        other.service = first.service
+        other.backends = first.backends
+        other.endpoints = first.endpoints
+        other.ready = first.ready
 
 
 def _ask_all(client: Client, observed: Observed, seconds: float, progress: Progress) -> None:
@@ -67,7 +71,8 @@ def _ask_all(client: Client, observed: Observed, seconds: float, progress: Progr
         by_server.setdefault(key, []).append(webhook)
     proxies = [i for i in observed.instances if i.component == KUBE_PROXY]
     others = [i for i in observed.instances if i.component != KUBE_PROXY]
-    total, done = len(by_server) + len(observed.instances) + len(observed.etcd), itertools.count(1)
+    total = len(by_server) + len(observed.instances) + len(observed.etcd)
+    done = itertools.count(1)
     pool = ThreadPoolExecutor(AT_ONCE)
 
     def start(job: Callable[..., None], *arguments: Any) -> Future[None]:

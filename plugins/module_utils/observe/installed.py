@@ -11,7 +11,8 @@ from ..files import Tree
 from ..messages import Message
 from .membership import FOLDER, KUBELET_CONF, MANIFESTS, SERVER, STATIC_PODS, manifest
 
-KUBELET_CONFIG, KUBELET_FLAGS = "/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env"
+KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 KUBELET_ROOT = "/var/lib/kubelet"
 PATHS = {**{name: manifest(name) for name in STATIC_PODS}, "kubelet": KUBELET_CONFIG}
 # Each with the component that reads it, if one does.

@@ -15,17 +15,16 @@ from ..findings import Refusal
 from ..messages import Message
 
 FOLDER = "/etc/kubernetes"
-KUBELET_CONF, ADMIN_CONF, CA = (
-    f"{FOLDER}/kubelet.conf",
-    f"{FOLDER}/admin.conf",
-    f"{FOLDER}/pki/ca.crt",
-)
+KUBELET_CONF = f"{FOLDER}/kubelet.conf"
+ADMIN_CONF = f"{FOLDER}/admin.conf"
+CA = f"{FOLDER}/pki/ca.crt"
 MANIFESTS = f"{FOLDER}/manifests"
 # The files that come from the inventory, on the host and in the pods.
 SHIPPED = f"{FOLDER}/lockstep"
 STATE_FOLDER = "/var/lib/lockstep"
 RECORD = f"{STATE_FOLDER}/node.json"
-CHANGE_FOLDER, CACHE_FOLDER = f"{STATE_FOLDER}/change", "/var/cache/lockstep"
+CHANGE_FOLDER = f"{STATE_FOLDER}/change"
+CACHE_FOLDER = "/var/cache/lockstep"
 # In memory: where a job notes its end if the disk is full.
 SPARE_FOLDER = "/run/lockstep/change"
 # A restore's own files. It has `STOPPED` from when it stops or begins to build the control plane.
@@ -38,7 +37,10 @@ FORMAT = 1
 SERVER = re.compile(r"""(\bserver["']?: *["']?)(https://[^\s"',]+)""")
 STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
-FRESH, MEMBER, INTERRUPTED, FOREIGN = "fresh", "member", "interrupted", "foreign"
+FRESH = "fresh"
+MEMBER = "member"
+INTERRUPTED = "interrupted"
+FOREIGN = "foreign"
 
 
 def manifest(component: str) -> str:
@@ -126,7 +128,8 @@ def observe(tree: Tree, etcd_folder: str | None) -> Membership:
     traces += map(manifest, STATIC_PODS)
     traces += [f"{etcd_folder}/member"] if etcd_folder else []
     remains = [path for path in traces if tree.exists(path)]
-    record, ca = read_record(tree), digest(tree.read(CA))
+    record = read_record(tree)
+    ca = digest(tree.read(CA))
     if record and not record.joined and (ca is None or record.ca in (None, ca)):
         state = INTERRUPTED
     elif record and record.joined and record.ca == ca and KUBELET_CONF in remains:

@@ -11,7 +11,9 @@ from ..messages import Message
 from . import installed
 from .membership import ADMIN_CONF, FOLDER, STATIC_PODS, manifest
 
-UNITS, KUBELET_FILE, ETCD_DATA = "units", "config.yaml", "etcd-data"
+UNITS = "units"
+KUBELET_FILE = "config.yaml"
+ETCD_DATA = "etcd-data"
 ETCD_OWNER = "etcd:etcd"
 
 

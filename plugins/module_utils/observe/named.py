@@ -68,7 +68,8 @@ class _View:
     def __init__(self, machine: Machine, component: str, process: Process) -> None:
         self._machine = machine
         self._tree = machine.tree_of(process)
-        self.process, self.flags = process, parse_flags(process.argv[1:])
+        self.process = process
+        self.flags = parse_flags(process.argv[1:])
         roots = references.of_flags(component, self.flags)
         self.paths = references.follow(roots, lambda p: references.in_text(p, self.read(p) or ""))
         self.read_once = [
@@ -117,7 +118,8 @@ def _loaded(view: _View, tree: Tree, keep: bool) -> str | None:
     """A copy is kept while the file is still what the process has read."""
     if not (paths := [p for p, flag in view.paths.items() if flag == ENCRYPTION]):
         return ""
-    heading, kept = f"{view.process.identity}\n", tree.read(_LOADED) or ""
+    heading = f"{view.process.identity}\n"
+    kept = tree.read(_LOADED) or ""
     if paths[0] in view.newer or (text := view.read(paths[0])) is None:
         return kept[len(heading) :] if kept.startswith(heading) else None
     if keep and kept != heading + text:
@@ -139,7 +141,8 @@ class Sought(Message):
     mounts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def _files(self, component: str, view: _View | None, tree: Tree) -> dict[str, NamedFile]:
-        running, found = view.paths if view else {}, {}
+        running = view.paths if view else {}
+        found = {}
         newer = view.newer if view else []
 
         def look(path: str) -> Sequence[str]:

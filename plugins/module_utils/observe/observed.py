@@ -7,13 +7,19 @@ from typing import Any
 
 from ..messages import Message
 
-API_SERVER, CONTROLLER_MANAGER = "kube-apiserver", "kube-controller-manager"
-SCHEDULER, KUBELET, KUBE_PROXY = "kube-scheduler", "kubelet", "kube-proxy"
-ETCD, CONTAINERD = "etcd", "containerd"
+API_SERVER = "kube-apiserver"
+CONTROLLER_MANAGER = "kube-controller-manager"
+SCHEDULER = "kube-scheduler"
+KUBELET = "kubelet"
+KUBE_PROXY = "kube-proxy"
+ETCD = "etcd"
+CONTAINERD = "containerd"
 SECURE_PORTS = {API_SERVER: 6443, CONTROLLER_MANAGER: 10257, SCHEDULER: 10259}
 NOT_RUNNING = "it is not running"
 # How an instance's gates are known. With none of these, they are not known.
-METRICS, PORT_FORWARD, CONFIGURATION = "metrics", "port-forward", "configuration"
+METRICS = "metrics"
+PORT_FORWARD = "port-forward"
+CONFIGURATION = "configuration"
 
 
 @dataclass

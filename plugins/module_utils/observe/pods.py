@@ -67,7 +67,8 @@ def fits(pod: Object, node: Object) -> bool:
 def selector_text(selector: Object) -> str:
     terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
     for term in selector.get("matchExpressions", ()):
-        key, values = term["key"], ",".join(term.get("values", ()))
+        key = term["key"]
+        values = ",".join(term.get("values", ()))
         forms = {"In": f"{key} in ({values})", "NotIn": f"{key} notin ({values})", "Exists": key}
         terms.append(forms.get(term["operator"], f"!{key}"))
     return ",".join(terms)
@@ -89,7 +90,8 @@ class Owner(Message):
 
     def read(self, api: Api) -> tuple[int | None, list[Object]]:
         """How many pods it wants, if its kind says so, and those that are ready."""
-        wanted, labels = None, ""
+        wanted = None
+        labels = ""
         if self.kind in _WITH_REPLICAS.get(self.api_version, ()):
             kinds = f"/apis/{self.api_version}/namespaces/{self.namespace}/{self.kind.lower()}s"
             if (
@@ -97,7 +99,8 @@ class Owner(Message):
                 or found["metadata"]["uid"] != self.uid
             ):
                 return 0, []
-            wanted, labels = found["spec"]["replicas"], selector_text(found["spec"]["selector"])
+            wanted = found["spec"]["replicas"]
+            labels = selector_text(found["spec"]["selector"])
         pods = api.each(f"/api/v1/namespaces/{self.namespace}/pods", labelSelector=labels)
         return wanted, [p for p in pods if controller(p).get("uid") == self.uid and is_ready(p)]
 

@@ -10,7 +10,8 @@ from .membership import SHIPPED
 from .observed import KUBELET
 
 ENCRYPTION = "encryption-provider-config"
-SIGNING_KEY, TOKEN_KEYS = "service-account-signing-key-file", "service-account-key-file"
+SIGNING_KEY = "service-account-signing-key-file"
+TOKEN_KEYS = "service-account-key-file"
 _READS_A_FILE = re.compile(
     r"(file|config|certificate-authority|client-certificate|client-key|sni-cert-key)$"
 )
@@ -71,7 +72,8 @@ def in_text(path: str, text: str) -> list[str]:
 
 def follow(roots: Mapping[str, str], names_of: Callable[[str], Iterable[str]]) -> dict[str, str]:
     """The roots and all that they lead to, each with the flag that it is read for."""
-    found, waiting = dict[str, str](), list(roots.items())
+    found = dict[str, str]()
+    waiting = list(roots.items())
     while waiting and len(found) < _MOST:
         path, flag = waiting.pop(0)
         if path not in found:

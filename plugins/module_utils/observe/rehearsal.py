@@ -21,10 +21,8 @@ Verdicts = dict[str, Optional[str]]
 
 # The kubelet has no dry run. It reports all faults of its configuration together, so with one
 # that is sure to be there it checks the rest and exits.
-_SURE_FAULT, _ITS_MESSAGE = (
-    "--oom-score-adj=5000",
-    r"(, )?invalid configuration: oomScoreAdj[^,\]\"]*(, inclusive)?",
-)
+_SURE_FAULT = "--oom-score-adj=5000"
+_ITS_MESSAGE = r"(, )?invalid configuration: oomScoreAdj[^,\]\"]*(, inclusive)?"
 _FATAL = (
     r"^Error: |^panic: |command failed|^invalid|^flag provided",
     r'^F\d{4} |"level":"(fatal|panic)"|failed to verify flags',

@@ -99,7 +99,8 @@ def ask(instance: Instance, machine: Machine) -> Instance:
             )
             components.take(instance, METRICS, lambda path: fetch(machine, url + path, access))
         except ApiError as error:
-            instance.error, instance.status = error.brief, error.status
+            instance.error = error.brief
+            instance.status = error.status
         except (Refusal, OSError) as error:
             instance.error = str(error)
         instance.admission = None

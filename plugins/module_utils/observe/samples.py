@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-MUTATING, VALIDATING = "mutating", "validating"
+MUTATING = "mutating"
+VALIDATING = "validating"
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 _GATE = re.compile(r'(?m)^kubernetes_feature_enabled\{name="([^"]+)"[^}]*\} ([01])')
 

@@ -23,7 +23,8 @@ _WAITING = {
 # These name a socket in the file system, which a network namespace does not keep it from.
 _LEFT_OUT = ("egress-selector-config-file", "debug-socket-path")
 # Seconds to wait for that line, and after it for a fault that follows at once.
-_PATIENCE, _LAST_WORD = 8, 0.2
+_PATIENCE = 8
+_LAST_WORD = 0.2
 
 
 def _confined(component: str, flags: Sequence[str], folder: str) -> list[str]:

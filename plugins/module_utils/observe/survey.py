@@ -155,7 +155,8 @@ class Generate(Question[Survey]):
 
     def serve(self, machine: Machine) -> Survey:
         tree = machine.tree
-        live, there = installed.files(tree), patches(tree, self.patch_folder)
+        live = installed.files(tree)
+        there = patches(tree, self.patch_folder)
         ours = {name: text for name, text in {**there, **self.patch}.items() if text is not None}
         try:
             wanted = self._files(machine, self.wanted, ours)

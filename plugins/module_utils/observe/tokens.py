@@ -20,7 +20,8 @@ from .observed import KUBE_PROXY
 
 _MOUNTED = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 JOIN_DESCRIPTION = "Lockstep, for one run"
-_DAY, _PATIENCE = 86400, 20
+_DAY = 86400
+_PATIENCE = 20
 
 
 def of_joins(api: Api) -> list[str]:
@@ -80,7 +81,8 @@ class TokenKeys(Message):
 
 def keys_of(machine: Machine, servers: Mapping[str, str]) -> dict[str, TokenKeys]:
     """Of those that answer, by node."""
-    found, access = {}, admin.access(machine)
+    found = {}
+    access = admin.access(machine)
     for node, url in servers.items():
         with contextlib.suppress(ApiError), machine.client(replace(access, server=url)) as api:
             signs = str(_part(_issue(api, 600), 0).get("kid"))
@@ -107,7 +109,8 @@ class TryToken(Question[dict[str, int]]):
     servers: Mapping[str, str]
 
     def serve(self, machine: Machine) -> dict[str, int]:
-        ca, found = admin.access(machine).ca, dict[str, int]()
+        ca = admin.access(machine).ca
+        found = dict[str, int]()
 
         def refused() -> bool:
             found.update(

@@ -51,7 +51,10 @@ class ReadUsage(Question[Usage]):
     servers: Mapping[str, str]
 
     def serve(self, machine: Machine) -> Usage:
-        api, apis, unread, etcd = admin.Admin(machine), [], {}, {}
+        api = admin.Admin(machine)
+        apis = []
+        unread = {}
+        etcd = {}
         for node, url in self.servers.items():
             try:
                 apis += list(deprecated_apis(machine, node, url, api.access))

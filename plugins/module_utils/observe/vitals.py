@@ -29,7 +29,8 @@ def _port(flags: dict[str, list[str]], name: str, scheme: str) -> int:
 
 def etcd_pods(client: Client) -> Iterator[EtcdPod]:
     for pod in client.each(f"{SYSTEM}/pods", labelSelector=f"component={ETCD}"):
-        about, container = pod["metadata"], pod["spec"]["containers"][0]
+        about = pod["metadata"]
+        container = pod["spec"]["containers"][0]
         static = "kubernetes.io/config.mirror" in about.get("annotations", {})
         if static and about["labels"]["component"] == ETCD:
             flags = parse_flags([*container.get("command", ()), *container.get("args", ())])

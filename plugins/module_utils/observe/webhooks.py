@@ -20,15 +20,14 @@ from .samples import MUTATING, VALIDATING
 
 MOST_BACKENDS = 10
 # What a handshake shows.
-TRUSTED, UNTRUSTED, CLOSED, NOT_TLS, UNKNOWN = (
-    "trusted",
-    "untrusted",
-    "closed",
-    "not-tls",
-    "unknown",
-)
+TRUSTED = "trusted"
+UNTRUSTED = "untrusted"
+CLOSED = "closed"
+NOT_TLS = "not-tls"
+UNKNOWN = "unknown"
 # Whether the API server gets through to a pod. Anything else in `route` is why it does not.
-REACHED, NOT_ALLOWED = "reached", "not allowed"
+REACHED = "reached"
+NOT_ALLOWED = "not allowed"
 _LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1")
 Opener = Callable[[], "contextlib.AbstractContextManager[Stream]"]
 
@@ -100,7 +99,8 @@ def shake_hands(opened: Opener, name: str, trusted: str, seconds: float) -> dict
 
 class Follower:
     def __init__(self, client: Client, observed: Observed, seconds: float) -> None:
-        self._client, self._seconds = client, seconds
+        self._client = client
+        self._seconds = seconds
         self._api_pods = [i.pod for i in observed.instances if i.component == API_SERVER and i.pod]
 
     def _shake(self, webhook: Webhook, place: str, opened: Opener) -> dict[str, str]:
@@ -119,7 +119,8 @@ class Follower:
 
     def _outside(self, webhook: Webhook, host: str, port: int) -> list[dict[str, str]]:
         """From this machine. A loopback address is the API servers' own, not ours."""
-        place, local = authority(host, port), _LOOPBACK.fullmatch(host)
+        place = authority(host, port)
+        local = _LOOPBACK.fullmatch(host)
         if local and self._api_pods:
             return [self._in_pod(webhook, SYSTEM, pod, port) for pod in self._api_pods]
         if local and not _LOOPBACK.fullmatch(self._client.access.address[0]):
@@ -169,7 +170,8 @@ class Follower:
                 webhook.endpoints += 1
                 if endpoint.get("conditions", {}).get("ready", True):
                     webhook.ready += 1
-                    target, address = endpoint.get("targetRef", {}), endpoint["addresses"][0]
+                    target = endpoint.get("targetRef", {})
+                    address = endpoint["addresses"][0]
                     pod = target.get("name", "") if target.get("kind") == "Pod" else ""
                     for port in filter(None, ports):
                         ready.setdefault(pod or address, (pod, address, port))
@@ -189,7 +191,8 @@ class Follower:
         if not (named := webhook.spec["clientConfig"].get("service")):
             webhook.backends = self._outside(webhook, host, port)
             return
-        namespace, name = named["namespace"], named["name"]
+        namespace = named["namespace"]
+        name = named["name"]
         try:
             found = self._client.find(path_of("/api/v1/namespaces", namespace, "services", name))
             service: Mapping[str, Any] = found["spec"] if found else {}

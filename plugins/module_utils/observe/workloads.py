@@ -58,7 +58,8 @@ def is_ready(pod: Object) -> bool:
 
 def complaint(api: Api, pod: Object) -> str:
     """What keeps a pod from being ready. A sandbox that fails shows only in the events."""
-    status, about = pod["status"], pod["metadata"]
+    status = pod["status"]
+    about = pod["metadata"]
     containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
     for container in containers:
         if (waiting := container["state"].get("waiting", {})).get("message"):
@@ -128,5 +129,6 @@ class AwaitWorkloads(Question[list[Unwell]]):
     timeout: int
 
     def serve(self, machine: Machine) -> list[Unwell]:
-        api, nodes = Admin(machine), set(self.nodes)
+        api = Admin(machine)
+        nodes = set(self.nodes)
         return machine.wait_for(lambda: list(unwell(api, self.workloads, nodes)), self.timeout)

@@ -16,8 +16,10 @@ from .manager import RENEW, Installed, Manager
 from .repository import Repository, fetch_key
 
 NAME = "lockstep-kubernetes"
-SOURCE, KEY = f"/etc/yum.repos.d/{NAME}.repo", f"/etc/pki/rpm-gpg/{NAME}.asc"
-SETTINGS, _VARIABLES = "/etc/dnf/dnf.conf", "/etc/dnf/vars"
+SOURCE = f"/etc/yum.repos.d/{NAME}.repo"
+KEY = f"/etc/pki/rpm-gpg/{NAME}.asc"
+SETTINGS = "/etc/dnf/dnf.conf"
+_VARIABLES = "/etc/dnf/vars"
 _ONLY_OURS = (f"--repo={NAME}",)
 _PAST_HOLDS = "--setopt=disable_excludes=main"
 _SIGNATURE = re.compile(r"not signed|signature|GPG check|public key|OpenPGP", re.IGNORECASE)

@@ -78,7 +78,8 @@ class Packages(Convergence):
 
 
 def _install(machine: Machine, wanted: Packages, outcome: Outcome) -> None:
-    version, repository = wanted.version, wanted.repository
+    version = wanted.version
+    repository = wanted.repository
     client = family.own(machine).manager(machine, wanted.proxy, wanted.timeout)
     there = client.installed(*KUBERNETES)
     wrong = [name for name in KUBERNETES if name not in there or there[name].upstream != version]

@@ -35,7 +35,8 @@ class Manager(ABC):
 
     def __init__(self, machine: Machine, proxy: Mapping[str, str], patience: float) -> None:
         self.machine = machine
-        self.proxy, self.patience = proxy, patience
+        self.proxy = proxy
+        self.patience = patience
 
     def _attempt(self, *command: str) -> Done:
         """A fresh host is often busy upgrading itself, so wait for its lock."""
@@ -105,7 +106,8 @@ class Stock(Manager):
         folder: str = STOCK_FOLDER,
     ) -> None:
         super().__init__(machine, proxy, patience)
-        self.version, self._folder = version, f"{folder}/{version}"
+        self.version = version
+        self._folder = f"{folder}/{version}"
         self._key = f"{self._folder}/key.asc"
 
     def _pins(self, names: Sequence[str]) -> list[str]:

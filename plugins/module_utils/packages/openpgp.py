@@ -13,10 +13,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _BLOCK = re.compile(r"(?ms)^-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)^-----END")
-_SIGNATURE, _PRIMARY_KEY = 2, 6
+_SIGNATURE = 2
+_PRIMARY_KEY = 6
 # The certifications of a user ID, and a signature on the key itself.
 _ABOUT_THE_KEY = (0x10, 0x11, 0x12, 0x13, 0x1F)
-_CREATED, _LIFETIME, _ISSUER_ID, _ISSUER = 2, 9, 16, 33
+_CREATED = 2
+_LIFETIME = 9
+_ISSUER_ID = 16
+_ISSUER = 33
 
 
 class Key(NamedTuple):
@@ -27,13 +31,15 @@ class Key(NamedTuple):
 
 class _Bytes:
     def __init__(self, data: bytes) -> None:
-        self._data, self._position = data, 0
+        self._data = data
+        self._position = 0
 
     def __bool__(self) -> bool:
         return self._position < len(self._data)
 
     def take(self, count: int) -> bytes:
-        start, self._position = self._position, self._position + count
+        start = self._position
+        self._position = self._position + count
         if count < 0 or self._position > len(self._data):
             raise ValueError("cut off")
         return self._data[start : self._position]
@@ -62,7 +68,8 @@ def _packets(block: str) -> Iterator[tuple[int, bytes]]:
 
 
 def _fields(area: bytes) -> dict[int, bytes]:
-    data, fields = _Bytes(area), {}
+    data = _Bytes(area)
+    fields = {}
     while data:
         size = data.length()
         kind = data.number() & 0x7F

@@ -15,7 +15,8 @@ from .spots import Spot, at
 def of_interest(instances: Sequence[Instance], also: Iterable[str]) -> list[str]:
     """The gates that anyone names, that are not at their default, or that differ between
     instances of one kind. A static pod's description can be older than its process."""
-    names, seen = set(also), defaultdict[object, dict[int, Mapping[str, bool]]](dict)
+    names = set(also)
+    seen = defaultdict[object, dict[int, Mapping[str, bool]]](dict)
     for instance in instances:
         names.update(process.named_gates(instance))
         alike = seen[instance.component, process.minor(instance)]

@@ -17,7 +17,10 @@ from .drift import config_of
 from .matrix import ODD, OK, UNVERIFIED
 from .vitals import Sample, Vital
 
-PASS, FAIL, UNREAD, ABSENT = "pass", "fail", "not read", "does not apply"
+PASS = "pass"
+FAIL = "fail"
+UNREAD = "not read"
+ABSENT = "does not apply"
 # A node, what is wrong there or None if it was not read, and whether the inventory asks for just that.
 _Seen = tuple[str, list[str] | None, bool]
 

@@ -127,7 +127,8 @@ def instance(running: Instance, config: Config) -> Iterator[Spot]:
     # The user's own patches can set any flag that the inventory leaves alone.
     patched = any(config.get(mode, "patches") for mode in (INIT, JOIN))
     for difference in process.against(running, config):
-        path, (name, has, wanted) = difference.path, kept.in_words(difference)
+        path = difference.path
+        (name, has, wanted) = kept.in_words(difference)
         found = spot(name, path, has, wanted)
         if path[0] == GATES and difference.wanted is None:
             yield found._replace(finding=replace(found.finding, file=None, line=None))

@@ -20,8 +20,13 @@ from . import drift
 from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, Marks, Matrix, fold
 from .spots import HOST, Spot
 
-SWAP, DRIVER, RUNTIME, CERTIFICATES = "swap", "cgroup driver", "runtime", "certificates"
-FILES, SERVICE, KEEPER = "owners and modes", "kubelet service", "keeper"
+SWAP = "swap"
+DRIVER = "cgroup driver"
+RUNTIME = "runtime"
+CERTIFICATES = "certificates"
+FILES = "owners and modes"
+SERVICE = "kubelet service"
+KEEPER = "keeper"
 CONTAINERS = "containers"
 _RUN_KERNEL = "run the kernel playbook"
 # A row of the matrix, its text for this host, and the findings about it.
@@ -65,7 +70,8 @@ def _drift(place: Place, subject: str, message: str, fix: str = "run site") -> F
 
 
 def _sysctl(host: Host, sysctl: Mapping[str, Any], own: list[Finding]) -> Line:
-    now, after = sysctl["live"] or "absent", sysctl["next_boot"]
+    now = sysctl["live"] or "absent"
+    after = sysctl["next_boot"]
     if not after and any(finding.code.startswith("sysctl-") for finding in own):
         after = sysctl["next_boot_state"].replace("-", " ")
     parts = [now] if host.live else []
@@ -75,7 +81,8 @@ def _sysctl(host: Host, sysctl: Mapping[str, Any], own: list[Finding]) -> Line:
 
 
 def _module(host: Host, module: Mapping[str, Any], own: list[Finding]) -> Line:
-    name, lacks = module["name"], []
+    name = module["name"]
+    lacks = []
     if host.live and not module["live"]:
         lacks.append("now")
     if not module["next_boot"]:
@@ -88,7 +95,8 @@ def _module(host: Host, module: Mapping[str, Any], own: list[Finding]) -> Line:
 
 
 def _swap(host: Host, swap: Mapping[str, Any], own: list[Finding]) -> Line:
-    devices, sources = swap["live"], swap["next_boot"]
+    devices = swap["live"]
+    sources = swap["next_boot"]
     text = "on" if devices else "off, on after boot" if sources else "off"
     if host.kernel.swap != "disabled":
         return SWAP, text, own
@@ -148,10 +156,8 @@ def _driver(host: Host, facts: Mapping[str, Any], kubelet: Instance | None) -> L
 
 def _runtime(facts: Mapping[str, Any], node: Node | None) -> Line:
     name, _, text = (node.runtime if node else "").partition("://")
-    runs, installed = (
-        parse_version(text.partition("~")[0]),
-        parse_version(facts["containerd"] or ""),
-    )
+    runs = parse_version(text.partition("~")[0])
+    installed = parse_version(facts["containerd"] or "")
     stale = name == "containerd" and runs and installed and runs[:2] != installed[:2]
     message = f"containerd {installed} is installed, but the node reports {runs}."
     fault = Place().warning("version-skew", "containerd", message, "restart it at a quiet moment")
@@ -179,7 +185,9 @@ def _containers(orphans: Sequence[str] | None) -> Line:
 
 
 def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
-    config, flags, faults = drift.config_of(host), kubelet["flags"], []
+    config = drift.config_of(host)
+    flags = kubelet["flags"]
+    faults = []
     if flags is None:
         fix = "see `journalctl -u kubelet`, and start it"
         faults.append(_drift(Place(), KUBELET, "The kubelet is not running.", fix))
@@ -206,7 +214,8 @@ def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
 
 
 def _certificates(seen: Seen, now: datetime) -> Line:
-    faults, listed = [], seen.certificates
+    faults = []
+    listed = seen.certificates
     for path, found in listed.items():
         place = Place("", path)
         # A CA's file may hold the old certificate beside the new one.
@@ -249,7 +258,8 @@ def _certificates(seen: Seen, now: datetime) -> Line:
 
 
 def _file(path: str, mode: int, uid: int, gid: int, secret: bool) -> Iterator[Finding]:
-    place, quoted = Place("", path), shlex.quote(path)
+    place = Place("", path)
+    quoted = shlex.quote(path)
     if uid:
         message = f"This belongs to the user {uid}, not to root."
         yield place.error("file-permissions", path, message, f"chown root {quoted}")
@@ -316,12 +326,11 @@ def judge(
     nodes = {paired[node.name].name: node for node in observed.nodes if node.name in paired}
     kubelets = {i.node: i for i in observed.instances if i.component == KUBELET}
     for one in seen:
-        name, cells = one.host.name, {}
+        name = one.host.name
+        cells = {}
         if one.error:
-            message, fix = (
-                f"The host could not be read: {one.error}",
-                "make it reachable, with root's rights",
-            )
+            message = f"The host could not be read: {one.error}"
+            fix = "make it reachable, with root's rights"
             judged.spots.append(Spot(Finding("unverified", ERROR, HOST, message, fix, host=name)))
             judged.cells[name] = None
             continue

@@ -33,7 +33,8 @@ _MAPS = dict.fromkeys(CONTROL_PLANE, "kubeadm-config") | {
 
 def read(observed: Observed, out: list[Finding]) -> Config:
     """A component whose ConfigMap cannot be read is `unseen`."""
-    config, seen = Config(from_file=True), set()
+    config = Config(from_file=True)
+    seen = set()
     for name, text in observed.config_maps.items():
         faults: list[Finding] = []
         try:
@@ -65,7 +66,8 @@ def in_words(difference: Difference) -> tuple[str, str, str]:
 def _undone(
     instance: Instance, row: str, what: str, has: str, kept: str, severity: str = WARNING
 ) -> Spot:
-    component, name = instance.component, _MAPS[instance.component]
+    component = instance.component
+    name = _MAPS[instance.component]
     when = {
         KUBELET: "An upgrade of this node undoes that, unless a flag or a kubeadm patch sets it.",
         KUBE_PROXY: "That changes when its pod is replaced.",
@@ -92,7 +94,8 @@ def check(
         return
     patched = wanted if wanted and component == KUBELET else Config()
     for difference in process.against(instance, kept):
-        path, (name, has, given) = difference.path, in_words(difference)
+        path = difference.path
+        (name, has, given) = in_words(difference)
         if wanted and component == KUBELET and path in shared and wanted.get(*path) is None:
             continue
         if path[0] == GATES:

@@ -10,7 +10,10 @@ from ..model.config import COMPONENTS, CONTROL_PLANE, dig
 from ..rules.gates import word
 from .spots import HOST, VERSION
 
-OK, ODD, UNVERIFIED, ABSENT = "ok", "odd", "unverified", "absent"
+OK = "ok"
+ODD = "odd"
+UNVERIFIED = "unverified"
+ABSENT = "absent"
 Marks = Collection[tuple[str, str, str]]
 
 
@@ -19,7 +22,8 @@ class Cell(NamedTuple):
     state: str = OK
 
 
-NOTHING, UNKNOWN = Cell("-", ABSENT), Cell("?", UNVERIFIED)
+NOTHING = Cell("-", ABSENT)
+UNKNOWN = Cell("?", UNVERIFIED)
 
 
 class Column(NamedTuple):
@@ -77,7 +81,8 @@ def of_components(instances: Sequence[Instance], gates: Sequence[str], marks: Ma
     rows = [VERSION, *gates, *sorted(others)]
 
     def column(instance: Instance) -> Column:
-        known, cells = process.shown_gates(instance), []
+        known = process.shown_gates(instance)
+        cells = []
         for index, row in enumerate(rows):
             text = _text(instance, row, known, index <= len(gates))
             if (instance.node, instance.component, row) in marks:

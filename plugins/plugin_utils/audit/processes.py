@@ -35,7 +35,8 @@ def merge(observed: Observed, nodes: Mapping[str, Inside]) -> Iterator[Finding]:
 
 def _reading(host: Host, inside: Inside) -> Reading:
     """A component that is down counts with the inventory's flags."""
-    config, flags = next(iter(host.configs.values())), {}
+    config = next(iter(host.configs.values()))
+    flags = {}
     for component in (*(CONTROL_PLANE if host.control_plane else ()), KUBELET):
         process = inside.processes.get(component)
         flags[component] = (process and process.flags) or config.args(component)

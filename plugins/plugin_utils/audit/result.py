@@ -93,7 +93,8 @@ def judge(
     on_hosts: Mapping[str, Inside] | None = None,
 ) -> Audit:
     """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
-    now, findings = now or datetime.now(UTC), list(unread.unverified(observed))
+    now = now or datetime.now(UTC)
+    findings = list(unread.unverified(observed))
     maps = kept.read(observed, findings)
     on_hosts = on_hosts or {}
     hostnames = {one.host.name: one.node_name for one in seen or ()}

@@ -31,7 +31,8 @@ def check(instances: Sequence[Instance]) -> Iterator[Spot]:
     usual = max(servers, key=lambda version: (servers[version], version))
     for instance, version in known:
         if why := _unsupported(instance.component, version, min(servers), max(servers)):
-            severity, words = ERROR, f"{why}. Kubernetes does not support that"
+            severity = ERROR
+            words = f"{why}. Kubernetes does not support that"
         elif version != usual:
             severity = WARNING if version.minor != usual.minor else NOTE
             words = f"and the API server is {usual}"

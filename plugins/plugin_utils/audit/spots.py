@@ -7,7 +7,8 @@ from ...module_utils.findings import Finding
 from ...module_utils.observe.observed import Instance
 
 # The column of what only a host shows, beside the five components.
-HOST, VERSION = "host", "version"
+HOST = "host"
+VERSION = "version"
 
 
 class Spot(NamedTuple):

@@ -17,7 +17,8 @@ def unverified(observed: Observed) -> Iterator[Finding]:
         fix = GRANT_ROLE if "forbidden" in why else "check it with kubectl"
         yield Finding("unverified", ERROR, what, f"{what_it_is} cannot be read: {why}.", fix)
     for instance in observed.instances:
-        component, node = instance.component, instance.node or None
+        component = instance.component
+        node = instance.node or None
         if instance.error:
             known = " Only its configuration is known." if instance.source == CONFIGURATION else ""
             fix = (
@@ -33,8 +34,6 @@ def unverified(observed: Observed) -> Iterator[Finding]:
             yield health.unread_configuration(component, node)
     for name, why in trouble.items():
         if why:
-            message, fix = (
-                f"The node is not Ready: {why.rstrip('.')}.",
-                "see `kubectl describe node`",
-            )
+            message = f"The node is not Ready: {why.rstrip('.')}."
+            fix = "see `kubectl describe node`"
             yield Finding("node-not-ready", WARNING, name, message, fix, host=name)

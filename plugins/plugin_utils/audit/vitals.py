@@ -64,17 +64,16 @@ def _age(span: timedelta) -> str:
 
 
 def _api_servers(observed: Observed) -> Vital:
-    vital, servers = (
-        Vital("API servers"),
-        [i for i in observed.instances if i.component == API_SERVER],
-    )
+    vital = Vital("API servers")
+    servers = [i for i in observed.instances if i.component == API_SERVER]
     ready = [server for server in servers if not (server.error or server.unready)]
     vital.text = f"{len(ready)} of {len(servers)} ready"
     vital.state = OK if len(ready) == len(servers) else UNVERIFIED
     for server in servers:
         vital.samples.append(Sample("apiserver_ready", server in ready, {"node": server.node}))
         if server.unready:
-            message, fix = f"The API server is not ready: {server.unready}.", "see its pod's log"
+            message = f"The API server is not ready: {server.unready}."
+            fix = "see its pod's log"
             vital.note(UNHEALTHY, ERROR, API_SERVER, message, fix, server.node or None)
     return vital
 
@@ -129,7 +128,8 @@ def _etcd(members: Sequence[EtcdPod]) -> Vital:
 
 
 def _etcd_room(members: Sequence[EtcdPod]) -> Vital:
-    vital, read = Vital("etcd size"), [member for member in members if member.quota]
+    vital = Vital("etcd size")
+    read = [member for member in members if member.quota]
     alarms = sorted({member.alarm for member in members if member.alarm})
     for alarm in alarms:
         vital.findings.append(health.alarm(alarm, stacked=any(member.pod for member in members)))
@@ -159,7 +159,8 @@ def _etcd_room(members: Sequence[EtcdPod]) -> Vital:
 
 
 def _served(observed: Observed, seen: Sequence[Seen], now: datetime) -> Vital:
-    vital, days = Vital("served certificates"), dict[str, int]()
+    vital = Vital("served certificates")
+    days = dict[str, int]()
     pems = [
         (i.component, i.node, i.certificate)
         for i in observed.instances
@@ -173,7 +174,8 @@ def _served(observed: Observed, seen: Sequence[Seen], now: datetime) -> Vital:
         ]
     for component, node, pem in pems:
         for certificate in certificates.read(pem):
-            left, labels = (certificate.ends - now).days, {"component": component, "node": node}
+            left = (certificate.ends - now).days
+            labels = {"component": component, "node": node}
             days[component] = min(days.get(component, left), left)
             vital.samples.append(
                 Sample("certificate_expiry_timestamp_seconds", certificate.ends.timestamp(), labels)
@@ -209,9 +211,11 @@ def _backup(observed: Observed, inventory: Sequence[Host], now: datetime) -> Vit
 
 
 def _snapshots(planes: Sequence[Seen]) -> Iterator[Vital]:
-    vital, ages = Vital("timed snapshots"), []
+    vital = Vital("timed snapshots")
+    ages = []
     for one in (one for one in planes if one.host["backup_seconds"] and one.host["etcd_snapshots"]):
-        seconds, host = dig(one.facts, "node", "snapshot_age"), one.host
+        seconds = dig(one.facts, "node", "snapshot_age")
+        host = one.host
         ages.append(_age(timedelta(seconds=seconds)) + " ago" if seconds is not None else "never")
         if seconds is None or seconds > 2 * host["backup_seconds"] + 300:
             message = f"The host is to save a snapshot every {host['backup_seconds']} s, and last did {ages[-1]}."

@@ -35,7 +35,9 @@ def _kubeconfig_of_site(inventory: Inventory) -> str | None:
 def run(options: Namespace) -> int:
     if options.rbac:
         return cluster.print_rbac(options)
-    accepted, kubeconfig, hosts = allowed(options), options.kubeconfig, []
+    accepted = allowed(options)
+    kubeconfig = options.kubeconfig
+    hosts = []
     if options.inventory:
         hosts = (inventory := _inventory(options)).nodes
         accepted += hosts[0]["allow"]

@@ -67,7 +67,8 @@ def _kubespray(options: Namespace, folder: Path) -> int:
 
 
 def run(options: Namespace) -> int:
-    folder, unread = Path(options.out), list[Finding]()
+    folder = Path(options.out)
+    unread = list[Finding]()
     there = [
         name
         for name in ("hosts.yml", "group_vars/all.yml", "group_vars/all")

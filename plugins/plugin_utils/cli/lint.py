@@ -20,7 +20,8 @@ def _inventory(
     from ..rules import upgrade
     from .load import read
 
-    hosts, name = read(options), "lockstep_kubernetes_version"
+    hosts = read(options)
+    name = "lockstep_kubernetes_version"
     if not hosts:
         raise Refusal(
             "The inventory has no host, so nothing was checked.", "`lockstep new DIR` writes one"
@@ -62,7 +63,8 @@ def run(options: Namespace) -> int:
         raise Refusal("lint takes either files or -i INVENTORY.")
     given = version(options.kubernetes) if options.kubernetes else None
     target = version(options.upgrade_to, "--upgrade-to") if options.upgrade_to else None
-    accepted, unread = allowed(options), list[Finding]()
+    accepted = allowed(options)
+    unread = list[Finding]()
     found = (
         _inventory(options, given, target)
         if options.inventory

@@ -53,7 +53,8 @@ def _lines(done: Probe) -> Iterator[str]:
 def run(options: Namespace) -> int:
     if options.rbac:
         return cluster.print_rbac(options)
-    accepted, subjects = allowed(options), _subjects(options.probe) if options.probe else []
+    accepted = allowed(options)
+    subjects = _subjects(options.probe) if options.probe else []
     with connect(options.kubeconfig, options.context) as client:
         observed = cluster.read(client, options)
         namespace = options.namespace or client.access.namespace

@@ -51,9 +51,12 @@ def authorities(facts: NodeFacts) -> dict[str, Held]:
 
 def issued(facts: NodeFacts) -> dict[str, Held]:
     """By kubeadm's names."""
-    own, signers, found = facts.certificates, authorities(facts), {}
+    own = facts.certificates
+    signers = authorities(facts)
+    found = {}
     for name, kind in ISSUED.items():
-        path, signer = kind.path(own.folder), signers.get(kind.authority)
+        path = kind.path(own.folder)
+        signer = signers.get(kind.authority)
         for certificate in _in(facts, path)[:1]:
             ours = signer is not None and signer.certificate.subject == certificate.issuer
             found[name] = Held(path, certificate, ours and kind.authority in own.signers)

@@ -103,7 +103,8 @@ def _file(member: Member, component: str, survey: Survey, out: list[Finding]) ->
     if not (asked or wrong_gate):
         return None
     for path in (path for path in (*asked, *by_hand) if path in fixed.ON_A_NODE):
-        place, reason = config.place(*path), fixed.ON_A_NODE[path]
+        place = config.place(*path)
+        reason = fixed.ON_A_NODE[path]
         out.append(
             fixed.refusal(
                 place,
@@ -163,7 +164,8 @@ def of_node(cluster: Cluster, member: Member, out: list[Finding]) -> list[Edit]:
         found[CONTAINERD] = _containerd(cluster, member)
     for component, path in files.second_manifests.items():
         message = f"This is a second manifest of {component}, and the kubelet may run it in place of the first."
-        severity, subject = ERROR if found.get(component) else WARNING, f"{member.host.name}/{path}"
+        severity = ERROR if found.get(component) else WARNING
+        subject = f"{member.host.name}/{path}"
         fix = "move it out of the folder"
         out.append(
             Finding("hand-edit", severity, subject, message, fix, path, host=member.host.name)

@@ -150,12 +150,15 @@ def _stages(
 def staging(site: Site, out: list[Finding]) -> Staging:
     if not is_staged(site):
         return Staging()
-    rings, stored = loaded(site), site.inspection.stored
+    rings = loaded(site)
+    stored = site.inspection.stored
     have = {host: ring.keys() if ring else None for host, ring in rings.items()}
     # Where it is not known what a server has loaded, its file has the keys that must not be lost.
     likely = (ring or _to_be_read(reading.as_it_is(site.members[h])) for h, ring in rings.items())
-    known, stated = [ring.keys() for ring in likely if ring], site.leader.host["encryption_keys"]
-    prefixes, wanted = stored.prefixes.get(SECRETS, ()), (*stated, IDENTITY)
+    known = [ring.keys() for ring in likely if ring]
+    stated = site.leader.host["encryption_keys"]
+    prefixes = stored.prefixes.get(SECRETS, ())
+    wanted = (*stated, IDENTITY)
     # What the inventory cannot state stays until the Secrets are rewritten.
     carried = [key for keys in known for key in keys if not stated or key.provider != SECRETBOX]
     full = tuple(dict.fromkeys([*(stated or [IDENTITY]), *carried, IDENTITY]))

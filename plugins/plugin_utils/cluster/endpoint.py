@@ -20,7 +20,8 @@ class Move(NamedTuple):
 
 def url(layout: Layout, endpoint: str) -> str:
     """With no endpoint, the one control-plane node's."""
-    leader, (address, port) = layout.nodes[layout.leader], split_endpoint(endpoint)
+    leader = layout.nodes[layout.leader]
+    (address, port) = split_endpoint(endpoint)
     own = next(own for own, owner in leader.ports.items() if owner == API_SERVER)
     return url_of("https", address or leader.identity.address or "", port or own)
 
@@ -29,7 +30,8 @@ def move(cluster: Cluster, layout: Layout, overview: Overview) -> Move | None:
     """Also one that a run has begun, whether the inventory now wants it finished or undone."""
     if not (live := settings.load(overview.configmaps.texts.get(configmaps.CLUSTER) or "")):
         return None
-    was, server = str(live.get("controlPlaneEndpoint") or ""), url(layout, cluster.endpoint)
+    was = str(live.get("controlPlaneEndpoint") or "")
+    server = url(layout, cluster.endpoint)
     before, after = (split_endpoint(endpoint.lower()) for endpoint in (was, cluster.endpoint))
     same = before[0] == after[0] and after[1] in ("", before[1] or "6443")
     if same and not overview.configmaps.endpoints:

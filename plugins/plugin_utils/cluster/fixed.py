@@ -121,7 +121,8 @@ def _comparable(value: Any) -> Any:
 
 def _of_settings(config: Config, found: Settings) -> Iterator[Finding]:
     for path, (default, reason) in _CLUSTER.items():
-        before, after = found.get(path) or default, config.get(*path) or default
+        before = found.get(path) or default
+        after = config.get(*path) or default
         if _comparable(before) != _comparable(after):
             yield refusal(config.place(*path), path, before, after, reason, "The cluster")
     external = (CLUSTER, ETCD, "external")
@@ -167,7 +168,9 @@ def socket(text: object) -> str:
 
 def of_node(member: Member, registered: Collection[str] | None) -> Iterator[Finding]:
     """`registered` names the cluster's nodes, if its API can be read."""
-    host, identity, recorded = member.host, member.identity, member.record.settings
+    host = member.host
+    identity = member.identity
+    recorded = member.record.settings
     joined = recorded["node"]
     pairs = {
         "name": (joined["name"], identity.name, host.place("node_name")),

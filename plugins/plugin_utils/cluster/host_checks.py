@@ -40,7 +40,8 @@ def identify(cluster: Cluster, host: Host, facts: NodeFacts) -> Identity:
 
 def address(host: Host, identity: Identity, facts: NodeFacts) -> Iterator[Finding]:
     has = listing(facts.addresses) or "none"
-    place, fix = host.place("node_address"), "set lockstep_node_address to an address of the host"
+    place = host.place("node_address")
+    fix = "set lockstep_node_address to an address of the host"
     if not identity.addresses:
         message = f"The host has no default route to take its address from. Its addresses: {has}."
         yield place.error("host-address", host.name, message, fix)
@@ -51,7 +52,8 @@ def address(host: Host, identity: Identity, facts: NodeFacts) -> Iterator[Findin
 
 
 def system(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
-    config, place = host.configs[JOIN], host.place("packages")
+    config = host.configs[JOIN]
+    place = host.place("packages")
     if not facts.system.systemd:
         yield Place().error(
             "host-unsupported", "systemd", "The host does not run systemd.", "use a host that does"
@@ -85,7 +87,8 @@ def adopted(
     known = {f.membership.ca for f in facts.values() if f.membership.state == membership.MEMBER}
     found = {}
     for name, own in facts.items():
-        host, has = hosts[name], own.membership
+        host = hosts[name]
+        has = own.membership
         ours = has.fingerprint == host["cluster_ca"] if host["cluster_ca"] else has.ca in known
         if ours and has.state == membership.FOREIGN and has.has_joined:
             mode = cluster.offline_mode(host)
@@ -118,7 +121,8 @@ def _remains(host: Host, has: membership.Membership, ca: str | None) -> Finding:
 
 def history(cluster: Cluster, host: Host, facts: NodeFacts, ca: str | None) -> Iterator[Finding]:
     """What earlier clusters and runs have left. `ca` is this cluster's, if it exists."""
-    has, state = facts.membership, facts.membership.state
+    has = facts.membership
+    state = facts.membership.state
     named_another = host["cluster_ca"] not in (None, has.fingerprint)
     if state == membership.MEMBER and named_another:
         message = "The host is in another cluster than the one that lockstep_cluster_ca names."
@@ -154,7 +158,8 @@ def versions(cluster: Cluster, host: Host, facts: NodeFacts, selected: bool) -> 
 
 def clock(facts: NodeFacts, reference: NodeFacts, name: str) -> Iterator[Finding]:
     """Each clock is known only within the time that its answer took, so slowness is not skew."""
-    (early, late), (their_early, their_late) = facts.offset, reference.offset
+    (early, late) = facts.offset
+    (their_early, their_late) = reference.offset
     skew = max(early - their_late, their_early - late)
     if skew > MOST_SKEW:
         side = "ahead of" if early > their_late else "behind"

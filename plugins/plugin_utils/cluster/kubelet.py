@@ -34,7 +34,8 @@ def gate_lines(member: Member) -> Iterator[tuple[Line, str, object]]:
 
 def _stale_gates(minor: Minor, member: Member, edit: Edit | None, out: list[Finding]) -> set[str]:
     """The gates to take out of kubeadm-flags.env. Other files are not Lockstep's, and are reported."""
-    stated, stale = member.host.configs[member.mode].gates(KUBELET), set()
+    stated = member.host.configs[member.mode].gates(KUBELET)
+    stale = set()
     changing = (
         {p[2] for p in settings.differing(edit.before, edit.after) if p[0] == GATES}
         if edit
@@ -88,8 +89,10 @@ def _settings(words: list[str]) -> settings.Settings:
 
 def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Finding]) -> Edit | None:
     """`edit` is that of the configuration file."""
-    config, text = member.host.configs[member.mode], member.facts.files.kubelet_flags
-    stale, wanted = _stale_gates(minor, member, edit, out), config.args(KUBELET)
+    config = member.host.configs[member.mode]
+    text = member.facts.files.kubelet_flags
+    stale = _stale_gates(minor, member, edit, out)
+    wanted = config.args(KUBELET)
     earlier = dig(member.record.settings, ARGS, KUBELET, default={}).keys() - set(_IDENTITY)
     old = kubelet_flags.read(text)
     new = [
@@ -99,7 +102,8 @@ def with_flags(minor: Minor, member: Member, edit: Edit | None, out: list[Findin
         *filter(None, new),
         *(f"--{name}={value}" for name in sorted(wanted) for value in wanted[name]),
     ]
-    before, after = _settings(old), _settings(new)
+    before = _settings(old)
+    after = _settings(new)
     if not (paths := settings.differing(before, after)):
         return edit
     same = settings.of_document(KUBELET, member.facts.files.texts.get(KUBELET, ""))

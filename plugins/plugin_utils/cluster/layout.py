@@ -136,7 +136,8 @@ def _registered(layout: Layout, facts: Facts, overview: Overview) -> Iterator[Fi
     """New nodes against those that the cluster has, which --limit or the inventory may leave out."""
     owners = {address: name for name, node in overview.nodes.items() for address in node.addresses}
     for name in layout.new:
-        identity, state = layout.nodes[name].identity, facts[name].membership.state
+        identity = layout.nodes[name].identity
+        state = facts[name].membership.state
         owner = owners.get(identity.address or "")
         if owner == identity.name and (
             state == INTERRUPTED or not layout.nodes[name].control_plane
@@ -188,8 +189,10 @@ def make(
     layout.offline = bool(overview.error)
     resolvers = resolver.Resolvers(leader, [facts[n] for n in cluster.control_plane if n in facts])
     for name, found in facts.items():
-        host, has = hosts[name], found.membership
-        identity, member = host_checks.identify(cluster, host, found), has.state == MEMBER
+        host = hosts[name]
+        has = found.membership
+        identity = host_checks.identify(cluster, host, found)
+        member = has.state == MEMBER
         first = has.record.mode == INIT if member else layout.creating and name == layout.leader
         mode = INIT if first and host.control_plane else JOIN
         identity = replace(identity, resolver=resolvers.pinned(host, found))

@@ -37,7 +37,8 @@ def _named(client: Client, path: str, name: str) -> Object | None:
 
 
 def _node(node: Object, api_server: settings.Settings) -> Node:
-    name, status = node["metadata"]["name"], node.get("status", {})
+    name = node["metadata"]["name"]
+    status = node.get("status", {})
     addresses = [a["address"] for a in status.get("addresses", ()) if a["type"] == "InternalIP"]
     # A dual-stack node has one of each family.
     addresses = list({":" in address: address for address in reversed(addresses)}.values())[::-1]
@@ -121,10 +122,8 @@ def read(client: Client) -> tuple[dict[str, str], Running]:
     port = int(
         pods.get((first.name, API_SERVER), {}).get((ARGS, API_SERVER, "secure-port"), [6443])[-1]
     )
-    registration, endpoint = (
-        {"criSocket": _socket(objects[0])},
-        {"localAPIEndpoint": {"bindPort": port}},
-    )
+    registration = {"criSocket": _socket(objects[0])}
+    endpoint = {"localAPIEndpoint": {"bindPort": port}}
     init = {
         "apiVersion": cluster.get("apiVersion"),
         "kind": KINDS[INIT],

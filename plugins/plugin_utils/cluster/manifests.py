@@ -20,7 +20,8 @@ from ..model.located import Place
 from ..rules import network
 from . import charts
 
-CODE, LARGEST = "network-plugin", 32 << 20
+CODE = "network-plugin"
+LARGEST = 32 << 20
 _FLANNEL_PORTS = {"vxlan": 8472, "udp": 8285, "wireguard": 51820}
 
 
@@ -60,7 +61,8 @@ def _flannel(objects: list[Any], settings: list[Any], namespace: str) -> Flannel
 
 def _workloads(objects: list[Any], namespace: str) -> Iterator[Workload]:
     for found in objects:
-        kind, name = dig(found, "kind"), dig(found, "metadata", "name")
+        kind = dig(found, "kind")
+        name = dig(found, "metadata", "name")
         if kind in KINDS and name and dig(found, "apiVersion") == "apps/v1":
             yield Workload(kind, dig(found, "metadata", "namespace") or namespace, name)
         elif kind == "List":
@@ -70,10 +72,8 @@ def _workloads(objects: list[Any], namespace: str) -> Iterator[Workload]:
 def _against_subnets(
     cluster: Cluster, name: str, settings: list[Any], place: Place
 ) -> Iterator[Finding]:
-    served, subnets = (
-        list(_flannel_networks(settings)),
-        network.subnets(cluster.config, network.POD),
-    )
+    served = list(_flannel_networks(settings))
+    subnets = network.subnets(cluster.config, network.POD)
     if served and not subnets:
         message = (
             f"With no pod subnet, nodes get no range of their own, and Flannel in {name} exits."

@@ -46,7 +46,8 @@ def of_node(
 ) -> Iterator[Finding]:
     """A file that the component runs with is known to be usable. `coming` are made before its start."""
     for read in reading.all():
-        file, found = read.file, []
+        file = read.file
+        found = []
         if file.digest is None and file.path not in coming:
             found = [_missing(read)]
         elif file.pending and file.text and file.path not in reading.shipped:

@@ -42,7 +42,8 @@ def refusals(site: Site) -> Iterator[Finding]:
 
 def outdated_surveys(site: Site) -> dict[str, Generate]:
     """Return the questions for the hosts whose last survey is not of this inventory."""
-    surveys, asked = Surveys(site), {*site.layout.selected, site.layout.leader}
+    surveys = Surveys(site)
+    asked = {*site.layout.selected, site.layout.leader}
     requests = {name: surveys.of(member) for name, member in site.members.items() if name in asked}
     return {
         name: request
@@ -112,7 +113,8 @@ def needs(site: Site, out: list[Finding]) -> Needs:
         return Needs()
     members = {name: site.members[name] for name in site.layout.selected if name in site.members}
     central = any(site.hosts[name].control_plane for name in site.layout.selected)
-    staging, found = encryption.staging(site, out) if central else Staging(), {}
+    staging = encryption.staging(site, out) if central else Staging()
+    found = {}
     for name, member in members.items():
         own = edits.of_node(site.cluster, member, out)
         found[name] = shipped.with_files(member, own, staging.along.get(name))

@@ -13,7 +13,8 @@ from .site import Site
 
 def _targets(layout: Layout, source: str) -> list[Target]:
     """The ports that `source` must reach, where it or the other node is new."""
-    start, new = layout.nodes[source], set(layout.new)
+    start = layout.nodes[source]
+    new = set(layout.new)
     return [
         Target(name, node.identity.address, port, owner)
         for name, node in layout.nodes.items()

@@ -56,7 +56,8 @@ class Difference(NamedTuple):
 
 
 def described(found: list[Difference]) -> str:
-    before, after = {d.path: d.running for d in found}, {d.path: d.wanted for d in found}
+    before = {d.path: d.running for d in found}
+    after = {d.path: d.wanted for d in found}
     return listing(settings.describe(after, before, after), 8)
 
 
@@ -100,7 +101,8 @@ def shown_gates(instance: Instance) -> Mapping[str, bool]:
 
 
 def _gates(instance: Instance, given: Mapping[str, bool]) -> Iterator[Difference]:
-    exact, named = stated_gates(instance) is not None, named_gates(instance)
+    exact = stated_gates(instance) is not None
+    named = named_gates(instance)
     for name in sorted({*named, *given}) if exact or instance.gates else ():
         value = instance.gates.get(name, named.get(name))
         if name not in given or value != given[name] or (exact and name not in named):
@@ -117,7 +119,8 @@ def flag_holds(flag: str, written: list[str], found: list[str] | None) -> bool:
 
 
 def _flags(instance: Instance, wanted: Settings, free: Collection[str]) -> Iterator[Difference]:
-    component, flags = instance.component, dict(instance.flags or {})
+    component = instance.component
+    flags = dict(instance.flags or {})
     written = {path[2]: value for path, value in wanted.items() if path[0] == ARGS}
     if component == KUBELET:
         # It has flags of other owners too, and the last of several counts.
@@ -155,7 +158,8 @@ def differences(
 
 def against(instance: Instance, config: Config) -> list[Difference]:
     """The differences from what kubeadm would make of an inventory, or of its ConfigMaps."""
-    component, flags = instance.component, instance.flags or {}
+    component = instance.component
+    flags = instance.flags or {}
     own = KUBEADMS_OWN.get(component, {})
     written = {flag: [value] for flag, value in own.items() if value}
     for flag, field in (

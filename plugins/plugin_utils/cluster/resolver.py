@@ -42,7 +42,8 @@ def _is_stated(host: Host) -> bool:
 
 def is_outdated(host: Host, facts: NodeFacts) -> bool:
     """The kubelet's names a file that the host lacks, or one that the inventory has dropped."""
-    live, last_stated = _live(facts), dig(facts.membership.record.settings, *PATH)
+    live = _live(facts)
+    last_stated = dig(facts.membership.record.settings, *PATH)
     if _is_stated(host) or live in (None, _usual(facts)):
         return False
     return live in (RESOLVED, last_stated)

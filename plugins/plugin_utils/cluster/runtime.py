@@ -36,7 +36,8 @@ def _is_among(found: tuple[int, ...], oldest: tuple[str, ...]) -> bool:
 
 
 def _version(cluster: Cluster, host: Host, version: str) -> Iterator[Finding]:
-    found, minor = release(version), cluster.version.minor
+    found = release(version)
+    minor = cluster.version.minor
     gates = catalogue.in_effect(minor, KUBELET, host.configs[JOIN].gates(KUBELET))
     if found < (1, 6):
         message = f"containerd {version} lacks the CRI version that the kubelet needs."

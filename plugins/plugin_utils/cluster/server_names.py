@@ -75,7 +75,8 @@ def _live(site: Site) -> Settings:
 
 def changed_names(site: Site) -> list[Path]:
     """The lists of names that the ConfigMap has otherwise."""
-    live, config = _live(site), site.cluster.config
+    live = _live(site)
+    config = site.cluster.config
     return [path for path in _NAMES.values() if _plain(live.get(path)) != _plain(config.get(*path))]
 
 
@@ -86,12 +87,14 @@ def _endpoints(site: Site) -> set[str]:
 
 def _with_names(site: Site, member: Member, out: list[Finding]) -> Iterator[Edit]:
     """A name that neither the ConfigMap nor an inventory has had was added by hand, and stays."""
-    cluster, held = site.cluster, certificates.issued(member.facts)
+    cluster = site.cluster
+    held = certificates.issued(member.facts)
     live = _live(site)
     for name, path in _NAMES.items():
         if name not in held:
             continue
-        stated, has = _plain(cluster.config.get(*path)), _plain(held[name].certificate.names)
+        stated = _plain(cluster.config.get(*path))
+        has = _plain(held[name].certificate.names)
         earlier = _plain(live.get(path)) | _plain((member.record.names or {}).get(name))
         endpoint = _endpoints(site) if name == "apiserver" else set()
         wanted = (has - (earlier - endpoint)) | stated | (endpoint if site.move else set())
@@ -102,7 +105,8 @@ def _with_names(site: Site, member: Member, out: list[Finding]) -> Iterator[Edit
             if wanted - has - earlier:
                 out.append(_unsignable(member, held[name], path, wanted))
             continue
-        setting, component = (CERTIFICATE, f"names in {held[name].path}"), ISSUED[name].component
+        setting = (CERTIFICATE, f"names in {held[name].path}")
+        component = ISSUED[name].component
         yield Edit(
             component,
             {setting: listing(sorted(has - wanted), 20) or None},

@@ -21,7 +21,8 @@ from ..model.located import Path
 from ..model.secrets import ENVIRONMENT, HIDDEN, conceal
 
 Settings = dict[Path, Any]
-POD, UNREADABLE = "pod", ("the file", "as a whole")
+POD = "pod"
+UNREADABLE = ("the file", "as a whole")
 ENVIRONMENTS = ("env", ENVIRONMENT)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 

@@ -31,7 +31,8 @@ def ever_stated(members: Iterable[Member]) -> set[Path]:
 def differences(
     leader: Member, members: Iterable[Member], out: list[Finding]
 ) -> dict[str, tuple[Texts, list[Path]]]:
-    found, stated = {}, fixed.stated(leader.host.configs[leader.mode])
+    found = {}
+    stated = fixed.stated(leader.host.configs[leader.mode])
     survey = leader.facts.files.survey
     for name, text in survey.shared.items() if survey else ():
         texts = Texts(leader.facts.cluster.configmaps.texts[name], text)

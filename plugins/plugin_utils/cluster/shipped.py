@@ -35,7 +35,9 @@ def _settings(texts: Mapping[str, str | None]) -> Settings:
 
 def shipments(member: Member, texts: Mapping[str, str]) -> dict[str, Shipment]:
     """Those of `texts` that the node does not have as it should."""
-    named, files, found = member.facts.named, member.host.configs[JOIN].files, {}
+    named = member.facts.named
+    files = member.host.configs[JOIN].files
+    found = {}
     for path, text in texts.items():
         before = named.shipped.get(path)
         if before != text or path in named.loose:

@@ -15,7 +15,8 @@ from .site import Site
 
 CODE = "certificate-pending"
 _USAGES = {"digital signature", "key encipherment", "server auth"}
-_NODE, _NODES = "system:node:", "system:nodes"
+_NODE = "system:node:"
+_NODES = "system:nodes"
 # By the node's name.
 Nodes = Mapping[str, Identity]
 
@@ -74,7 +75,8 @@ def sort(
     requests: Iterable[SigningRequest], among: Nodes
 ) -> tuple[list[SigningRequest], list[Finding]]:
     """Those to approve, and a warning for each other one of these nodes."""
-    sound, findings = [], []
+    sound = []
+    findings = []
     for request in (request for request in requests if node_of(request) in among):
         if why := fault(request, among[node_of(request)]):
             message = f"The request {request.name} of {node_of(request)}'s kubelet is not approved: {why}."

@@ -40,7 +40,8 @@ def _overrider(member: Member, instance: Instance, path: Path) -> str:
 
 
 def _beaten(member: Member, difference: Difference, overrider: str) -> Finding:
-    path, host = difference.path, member.host
+    path = difference.path
+    host = member.host
     message = (
         f"The kubelet does not run as its file says (running -> inventory): {process.described([difference])}. "
         f"It is overridden by {overrider or 'a flag or a drop-in'}."
@@ -57,11 +58,10 @@ def _curable(
     member: Member, instance: Instance, lag: list[Difference], out: list[Finding]
 ) -> list[Difference]:
     """The kubelet's differences that a restart can end. Those of the others that matter are reported."""
-    config, found = member.host.configs[member.mode], []
-    stated, own_flags = (
-        fixed.stated(config),
-        [f"the flag --{flag}" for flag in config.args(KUBELET)],
-    )
+    config = member.host.configs[member.mode]
+    found = []
+    stated = fixed.stated(config)
+    own_flags = [f"the flag --{flag}" for flag in config.args(KUBELET)]
     for difference in lag:
         overrider = _overrider(member, instance, difference.path)
         # A gate in another file has been reported with its line.
@@ -86,7 +86,8 @@ def pending(member: Member, component: str, why: str, severity: str = WARNING) -
 def _of_file(
     member: Member, component: str, wanted_text: str | None, out: list[Finding]
 ) -> Edit | None:
-    instance, config = member.process(component), member.host.configs[member.mode]
+    instance = member.process(component)
+    config = member.host.configs[member.mode]
     file = edits.read(component, member.facts.files.texts.get(component)) or {}
     wanted = edits.read(component, wanted_text) or file
     by_hand = edits.real_differences(file, wanted, set())
@@ -94,7 +95,8 @@ def _of_file(
         flags = {(ARGS, KUBELET, flag): sorted(v) for flag, v in config.args(KUBELET).items()}
         # systemd splits a value at spaces, and takes its quotes off.
         plain = {path: v for path, v in flags.items() if not re.search(r"""[\s"'\\]""", "".join(v))}
-        file, wanted = file | plain, wanted | plain
+        file = file | plain
+        wanted = wanted | plain
     lag = process.differences(instance, file)
     if component == KUBELET:
         lag = _curable(member, instance, lag, out)
@@ -131,10 +133,8 @@ def should_have_proxy(member: Member) -> bool:
 
 
 def of_proxy(member: Member, maps: ConfigMaps) -> Edit | None:
-    instance, file = (
-        member.process(KUBE_PROXY),
-        settings.of_document(KUBE_PROXY, maps.texts[PROXY] or ""),
-    )
+    instance = member.process(KUBE_PROXY)
+    file = settings.of_document(KUBE_PROXY, maps.texts[PROXY] or "")
     if instance.error == NOT_RUNNING:
         # With no kubelet, it cannot get one.
         possible = should_have_proxy(member) and member.process(KUBELET).error != NOT_RUNNING
@@ -170,7 +170,8 @@ def restarts(
 
 def gate_findings(member: Member, instance: Instance) -> Iterator[Finding]:
     """unverified for a component that is silent, and drift for a gate that is not the inventory's."""
-    component, config = instance.component, member.host.configs[member.mode]
+    component = instance.component
+    config = member.host.configs[member.mode]
     if instance.error:
         message = f"{component} does not show what it runs with: {instance.error}."
         yield Finding(

@@ -85,7 +85,9 @@ class Surveys:
     """The cluster's part is worked out once, for all nodes."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._api, leader = site, site.cluster.version.kubeadm_api, site.leader
+        self._site = site
+        self._api = site.cluster.version.kubeadm_api
+        leader = site.leader
         self._wanted = documents(site.cluster, leader.host, leader.identity, INIT)
         live = site.overview.configmaps.texts
         self._base = {
@@ -113,7 +115,8 @@ class Surveys:
                 KUBELET: source[KUBELET],
             })  # fmt: skip
 
-        online, files = not self._site.layout.offline, member.facts.files
+        online = not self._site.layout.offline
+        files = member.facts.files
         leads = online and member.host.name == self._site.layout.leader
         request = Generate(
             member.with_files,

@@ -42,7 +42,8 @@ def shown(value: Any) -> str:
 def differences(written: Mapping[str, Any], reported: Any) -> Iterator[tuple[Path, Any, Any]]:
     for path, value in leaves(dict(written)):
         if path and value not in (None, {}):
-            found, around = dig(reported, *path), dig(reported, *path[:-1])
+            found = dig(reported, *path)
+            around = dig(reported, *path[:-1])
             # A null that is spelt out stands for the default, which need not be zero.
             null = isinstance(around, dict) and path[-1] in around and found is None
             if not holds(value, found) or (null and value != []):

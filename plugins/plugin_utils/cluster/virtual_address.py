@@ -53,7 +53,8 @@ def files(
     """The `former` endpoints go on working, until every node has moved."""
     kept = still_served(facts, former)
     text, port = split_endpoint(cluster.endpoint)
-    node, address = layout.nodes[host.name], as_address(text)
+    node = layout.nodes[host.name]
+    address = as_address(text)
     if not (host["virtual_address"] and host.control_plane and address):
         return dict(facts.balancer.files) if kept else {}
     if not (interface := facts.interfaces.get(node.identity.address or "")):

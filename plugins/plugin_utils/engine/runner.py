@@ -16,7 +16,8 @@ def enforce(run: Run, step: Step, after: bool = False) -> None:
     """A step's guard. It also renews the lock."""
     if step.guard is Guard.OFFLINE:
         return
-    leader, run.progress.locked = run.leader(step.lock_seconds), True
+    leader = run.leader(step.lock_seconds)
+    run.progress.locked = True
     if step.guard is Guard.LOCK:
         run.ask_leader(TakeLock(leader))
     elif after:
@@ -47,7 +48,8 @@ class _Clock:
         self._total = sum(summary.major for summary in run.plan.summaries)
 
     def announce(self, title: str) -> None:
-        line, spent = f"[{self._done + 1}/{self._total}] {title}", self._now() - self._began
+        line = f"[{self._done + 1}/{self._total}] {title}"
+        spent = self._now() - self._began
         if self._done:
             left = spent / self._done * (self._total - self._done)
             line += f" ({_duration(spent)} so far, about {_duration(left)} left)"
@@ -132,7 +134,8 @@ def _release_or_warn(run: Run, is_last: bool) -> None:
 
 def carry_out(run: Run) -> None:
     """The first fault ends the plan. Its Refusal says truly what each node has then."""
-    clock, procedures = _Clock(run), run.plan.procedures
+    clock = _Clock(run)
+    procedures = run.plan.procedures
     for number, procedure in enumerate(procedures, 1):
         begun: list[Step] = []
         try:

@@ -20,7 +20,8 @@ def as_kubeadm_reads(source: Located, path: Path, out: list[Finding]) -> Any:
         return value
     entries = []
     for entry in source.elements():
-        name, given = dig(entry.value, "name"), dig(entry.value, "value", default="")
+        name = dig(entry.value, "name")
+        given = dig(entry.value, "value", default="")
         if name is None and isinstance(entry.value, dict | None):
             message = f"{entry.label} has no name: kubeadm refuses the file."
             out.append(

@@ -8,7 +8,8 @@ from ..model.config import CLUSTER, INIT, JOIN, KINDS, KUBE_PROXY, SKIP_KUBE_PRO
 from ..model.located import Located, Path
 from .document import Document, Patch, embedded
 
-CLUSTER_API, KIND = "Cluster API", "kind"
+CLUSTER_API = "Cluster API"
+KIND = "kind"
 # Where each kind of object has its KubeadmConfigSpec.
 _SPECS: Mapping[str, Path] = {
     "KubeadmControlPlane": ("spec", "kubeadmConfigSpec"),
@@ -51,7 +52,8 @@ def cluster_api(source: Located) -> Iterator[Document]:
     for kind in (KINDS[CLUSTER], KINDS[INIT], KINDS[JOIN]) if spec else ():
         body = _at(source, *spec or (), kind[0].lower() + kind[1:])
         if body and isinstance(body.value, dict):
-            holder, version = source.place.line or 1, cluster_api_version(source)
+            holder = source.place.line or 1
+            version = cluster_api_version(source)
             yield Document(kind, "", body, holder=holder, tool=CLUSTER_API, version=version)
 
 

@@ -114,7 +114,8 @@ def _flags(given: dict[str, list[str]]) -> dict[str, Any]:
 
 def _gates(config: Config, result: Imported) -> None:
     """What most components have is shared. The rest stays a split, so that the cluster is the same."""
-    shared, overrides = {}, dict[str, Any]()
+    shared = {}
+    overrides = dict[str, Any]()
     for name, given in gates.by_name(config).items():
         usual = max(given.values(), key=list(given.values()).count)
         # A component whose ConfigMap was not given is taken to be like the others.
@@ -204,7 +205,8 @@ def _address(
 
 def _node(config: Config, section: str, version: Version, result: Imported) -> dict[str, Any]:
     """Add the node, and return what its document has beyond what is its own."""
-    document, flags = copy.deepcopy(config.get(section, default={})), config.args(KUBELET)
+    document = copy.deepcopy(config.get(section, default={}))
+    flags = config.args(KUBELET)
     control_plane = section == INIT or config.get(JOIN, "controlPlane") is not None
     name = _take(document, "nodeRegistration", "name") or flags.get("hostname-override", [""])[-1]
     name = name.strip().lower()  # As kubeadm and the kubelet read it.
@@ -341,7 +343,8 @@ def convert(
     configs: Sequence[Config], version: Version, running: Running | None = None
 ) -> Imported:
     """`configs` has the init node's first."""
-    config, result = configs[0], Imported({"kubernetes_version": str(version)})
+    config = configs[0]
+    result = Imported({"kubernetes_version": str(version)})
     cluster = _cluster(config, version, result)
     if CLUSTER not in config.apis:
         _endpoint_from_discovery(configs, result)

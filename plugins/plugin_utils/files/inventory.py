@@ -23,10 +23,8 @@ _V1BETA2 = "kubeadm.k8s.io/v1beta2"
 
 
 def _full_version(group: Group, fallback: Version, out: list[Finding]) -> Version:
-    place, fix = (
-        Place("", group.files[0].name),
-        "give --kubernetes with the full version that you run",
-    )
+    place = Place("", group.files[0].name)
+    fix = "give --kubernetes with the full version that you run"
     found = group.version or fallback
     if found.minor < catalogue.minors()[0]:
         message = f"An inventory needs {dotted(catalogue.minors()[0])} or later, and this is for {dotted(found.minor)}."
@@ -57,7 +55,8 @@ def _full_version(group: Group, fallback: Version, out: list[Finding]) -> Versio
 def _obstacles(group: Group) -> Iterator[Finding]:
     seen = set()
     for document in group.documents:
-        kind, body = document.kind, document.body
+        kind = document.kind
+        body = document.body
         if kind in seen and kind != KINDS[JOIN] and document.tool != holders.KIND:
             yield body.place.error(
                 "key-duplicate",

@@ -15,7 +15,9 @@ from .reader import File
 
 
 def _shape(document: Document, version: Version | None) -> Iterator[Finding]:
-    kind, api, body = document.kind, document.api, document.body
+    kind = document.kind
+    api = document.api
+    body = document.body
     for patch in document.patches:
         yield from kind_patches.dropped(patch, version)
     if api or not document.tool:
@@ -36,7 +38,8 @@ class Group:
         self.template = any(file.is_template for file in files)
         self.findings = [finding for file in files for finding in file.findings]
         stated = configs.stated_version(self.documents, self.findings)
-        self.version, self.overridden = version or stated, bool(version)
+        self.version = version or stated
+        self.overridden = bool(version)
 
     @property
     def version_is_unreadable(self) -> bool:

@@ -10,7 +10,8 @@ import yaml
 from ...module_utils.findings import Finding, Refusal
 from ..model.located import Located, Path, Place, Position
 
-DEEPEST, MOST_FROM_ALIASES = 100, 100_000
+DEEPEST = 100
+MOST_FROM_ALIASES = 100_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS: dict[str, Any] = {
     spelling: value
@@ -62,7 +63,9 @@ class _Open:
 
 class _Builder:
     def __init__(self, file: str, offset: int, out: list[Finding]) -> None:
-        self.file, self.offset, self.out = file, offset, out
+        self.file = file
+        self.offset = offset
+        self.out = out
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.expanded = 0
         self.stack: list[_Open] = []
@@ -126,7 +129,8 @@ class _Builder:
 
     def feed(self, event: Any) -> Located | None:
         """Returns a document when it is complete."""
-        top, line = self.stack[-1] if self.stack else None, event.start_mark.line + 1 + self.offset
+        top = self.stack[-1] if self.stack else None
+        line = event.start_mark.line + 1 + self.offset
         if isinstance(event, yaml.CollectionEndEvent):
             value, size, height = self._close(event)
         elif top and isinstance(top.value, dict) and top.key is None:
@@ -153,7 +157,9 @@ class _Builder:
             if isinstance(event, yaml.ScalarEvent) and event.anchor:
                 self.anchors[event.anchor] = (value, size, height)
         if not self.stack:
-            document, self.positions, self.anchors = Located(value, (), self.positions), {}, {}
+            document = Located(value, (), self.positions)
+            self.positions = {}
+            self.anchors = {}
             return document
         top = self.stack[-1]
         top.size, top.height = top.size + size, max(top.height, height + 1)
@@ -178,12 +184,11 @@ def _syntax_error(error: yaml.YAMLError, text: str, file: str, offset: int) -> F
     )
     rows = text.split("\n")
     line = min(line, len(text.rstrip("\n").split("\n")) - 1)
-    problem, fix = (
-        getattr(error, "problem", None) or getattr(error, "reason", "it cannot be read"),
-        "check the indentation and quotes, here and just above",
-    )
+    problem = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be read")
+    fix = "check the indentation and quotes, here and just above"
     if re.match(r" *\t", rows[line]):
-        problem, fix = "the line is indented with a tab", "indent with spaces"
+        problem = "the line is indented with a tab"
+        fix = "indent with spaces"
     return Place("", file, line + 1 + offset).error(
         "yaml-syntax", "-", f"This is not valid YAML: {problem}.", fix
     )
@@ -206,5 +211,6 @@ def documents(text: str, file: str, out: list[Finding], offset: int = 0) -> Iter
                 r"(?:(?:[%#].*)?\n)*", piece
             ):  # A directive belongs to the next piece.
                 out.append(_syntax_error(error, piece, file, builder.offset))
-            builder.stack, builder.positions = [], {}
+            builder.stack = []
+            builder.positions = {}
         builder.offset += piece.count("\n")

@@ -39,7 +39,8 @@ class File:
 
 def _rooted(source: Located) -> Located:
     """The same value as a document of its own."""
-    depth, place = len(source.path), source.place
+    depth = len(source.path)
+    place = source.place
     inner = {
         path[depth:]: at for path, at in source.positions.items() if path[:depth] == source.path
     }
@@ -148,8 +149,10 @@ def read(data: bytes, name: str) -> File:
     """Raises a `Refusal` past the limits of size, depth and aliases."""
     file = File(name)
     prepared = text.prepare(data, name, file.findings)
-    file.placeholders, file.has_blocks = prepared.placeholders, bool(prepared.set_aside)
-    rows, found = prepared.yaml.split("\n"), list[Finding]()
+    file.placeholders = prepared.placeholders
+    file.has_blocks = bool(prepared.set_aside)
+    rows = prepared.yaml.split("\n")
+    found = list[Finding]()
     file.text = prepared.yaml
     versions = set()
     for source in loader.documents(prepared.yaml, name, found):

@@ -55,10 +55,8 @@ def decode(data: bytes, name: str, out: list[Finding]) -> str:
     try:
         text = data.decode(encoding or "utf-8-sig", "replace" if encoding else "strict")
     except UnicodeDecodeError:
-        encoding, text = (
-            "Windows-1252",
-            data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace"),
-        )
+        encoding = "Windows-1252"
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
     if encoding:
         message = (
             f"The file is in {encoding}. kubeadm refuses that, or reads only the first document."
@@ -78,7 +76,9 @@ def decode(data: bytes, name: str, out: list[Finding]) -> str:
 
 def _unwrap(rows: list[str], name: str, out: list[Finding]) -> tuple[list[str], bool] | None:
     """Only the here-documents or fenced blocks that hold Kubernetes YAML, and whether a shell expands them."""
-    kept, index, expands = [""] * len(rows), 0, False
+    kept = [""] * len(rows)
+    index = 0
+    expands = False
     # In cloud-init's file, a script's other documents must not displace those of write_files.
     wanted = (
         "apiVersion: kube" if any(row.startswith("write_files:") for row in rows) else "apiVersion"
@@ -121,7 +121,8 @@ def _unwrap(rows: list[str], name: str, out: list[Finding]) -> tuple[list[str], 
 
 def _hollow_documents(rows: list[str], name: str, out: list[Finding]) -> None:
     """kubeadm cuts the file at each ---, and refuses a piece with lines but no content."""
-    start, content = 0, False
+    start = 0
+    content = False
     for index, row in enumerate([*rows[: -1 if rows[-1] == "" else None], "---"]):
         if row.startswith("---") and index > start:
             if not content:
@@ -135,14 +136,17 @@ def _hollow_documents(rows: list[str], name: str, out: list[Finding]) -> None:
                         "delete it, or the --- next to it",
                     )
                 )
-            start, content = index + 1, False
+            start = index + 1
+            content = False
         else:
             content |= bool(row.strip()) and not row.lstrip().startswith(("#", "---", "..."))
 
 
 def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[Finding]) -> Text:
     found: list[str] = []
-    depth, set_aside, seen = 0, {}, set()
+    depth = 0
+    set_aside = {}
+    seen = set()
     for index, row in enumerate(rows):
         if not depth and not re.search(r"[{$<`_@%]", row):
             continue
@@ -170,7 +174,8 @@ def _stand_ins(rows: list[str], name: str, pattern: re.Pattern[str], out: list[F
         inside = depth
         depth = max(depth + sum(1 if opens else -1 for opens, _ in _CONTROL.findall(code)), 0)
         if alone or inside or depth:
-            rows[index], set_aside[index + 1] = "", code
+            rows[index] = ""
+            set_aside[index + 1] = code
         elif matches:
             for match in reversed(matches):
                 code = (

@@ -20,7 +20,8 @@ from . import surroundings
 from .store import seal, unseal
 from .task import Task
 
-KERNEL, CLUSTER = "kernel", "cluster"
+KERNEL = "kernel"
+CLUSTER = "cluster"
 
 
 class _Shared(NamedTuple):
@@ -99,7 +100,8 @@ class WithInventory(Task):
 
     def _read_inventory(self, reader: Reader) -> Inventory:
         own = self.variables["inventory_hostname"]
-        groups, playing = self.variables["groups"], {own, *self.play_hosts}
+        groups = self.variables["groups"]
+        playing = {own, *self.play_hosts}
         needed = set(playing)
         if self.scope == CLUSTER:
             needed.update(self._node_names)
@@ -148,7 +150,8 @@ class WithInventory(Task):
 
     @property
     def cluster(self) -> Cluster:
-        host, cluster = self.host, self._known[1].cluster
+        host = self.host
+        cluster = self._known[1].cluster
         if not (cluster and host.in_cluster):
             raise Refusal(
                 f"{host.name} is not a node.", "put it into kube_control_plane or kube_node"

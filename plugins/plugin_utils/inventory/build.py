@@ -27,7 +27,8 @@ def _shared(name: str, value: Any) -> Any:
 
 def _conflicts(members: Sequence[Host], skip: set[str]) -> Iterator[Finding]:
     for name in VARIABLES.keys() - skip:
-        first, seen = members[0], {id(members[0].settings[name])}
+        first = members[0]
+        seen = {id(members[0].settings[name])}
         for host in members:
             if id(host.settings[name]) in seen:
                 continue
@@ -61,16 +62,15 @@ def cluster_of(
         return None
     first = members[0]
     if not first["kubernetes_version"] and "kubernetes_version" not in faulty:
-        message, fix = (
-            "A cluster needs a version.",
-            'set lockstep_kubernetes_version, as in "1.32.3"',
-        )
+        message = "A cluster needs a version."
+        fix = 'set lockstep_kubernetes_version, as in "1.32.3"'
         out.append(Place().error("variable-invalid", f"{PREFIX}kubernetes_version", message, fix))
     out += sorted(_conflicts(members, faulty), key=lambda finding: finding.subject)
 
     configs: dict[tuple[object, ...], Config] = {}
     for host in members:
-        own, found = {name: host.settings[name] for name in PER_CONFIG}, {}
+        own = {name: host.settings[name] for name in PER_CONFIG}
+        found = {}
         for mode in (INIT, JOIN) if host.control_plane else (JOIN,):
             key = (mode, *map(id, own.values()))
             if key not in configs:

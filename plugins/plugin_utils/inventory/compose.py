@@ -97,7 +97,8 @@ def _passthrough(config: Config, section: str, source: Located) -> Iterator[Find
 
 
 def _kube_proxy(config: Config, settings: Settings) -> Iterator[Finding]:
-    switch, given = settings["kube_proxy"], settings["kube_proxy_configuration"]
+    switch = settings["kube_proxy"]
+    given = settings["kube_proxy_configuration"]
     if switch.value:
         yield from _passthrough(config, KUBE_PROXY, given)
         if KUBE_PROXY not in config.components:

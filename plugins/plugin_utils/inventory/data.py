@@ -6,7 +6,8 @@ from typing import Any
 
 from ..model.located import Path
 
-MOST_VALUES, DEEPEST = 100_000, 100
+MOST_VALUES = 100_000
+DEEPEST = 100
 
 
 def walk(value: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:

@@ -9,7 +9,8 @@ from ..model.located import Located
 from ..render import yaml_out
 from . import shipping
 
-CIS, SERVING = "cis", "serverTLSBootstrap"
+CIS = "cis"
+SERVING = "serverTLSBootstrap"
 KUBELET_CA = "kubelet-certificate-authority"
 # The benchmark asks for a log, and without a policy that stays empty. No object's content is logged.
 _POLICY = {

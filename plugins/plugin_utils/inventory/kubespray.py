@@ -94,7 +94,8 @@ class _Node:
     """Reads a node's variables, and remembers which of them have carried over."""
 
     def __init__(self, source: Source, out: list[Finding]) -> None:
-        self.source, self.out = source, out
+        self.source = source
+        self.out = out
         self.taken: set[str] = set()
 
     def peek(self, name: str) -> Located:

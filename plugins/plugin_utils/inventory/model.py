@@ -12,7 +12,8 @@ from ..rules.network import as_address
 from .kernel import Kernel
 from .values import Taint
 
-CONTROL_PLANE_GROUP, NODE_GROUP = "kube_control_plane", "kube_node"
+CONTROL_PLANE_GROUP = "kube_control_plane"
+NODE_GROUP = "kube_node"
 CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
 
 

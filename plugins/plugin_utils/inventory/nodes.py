@@ -71,19 +71,23 @@ def _pod_ranges(members: Sequence[Host]) -> Iterator[Finding]:
 def _local_ports(members: Sequence[Host]) -> Iterator[Finding]:
     """Once for all hosts that have the same sysctls."""
     config = members[0].configs[JOIN]
-    server, seen = Flags(config, API_SERVER), set()
+    server = Flags(config, API_SERVER)
+    seen = set()
     for host in members:
         sysctls = {sysctl.key: sysctl for sysctl in host.kernel.sysctls}
-        stated, reserved = sysctls.get(ports.LOCAL_PORTS), sysctls.get(ports.RESERVED_PORTS)
+        stated = sysctls.get(ports.LOCAL_PORTS)
+        reserved = sysctls.get(ports.RESERVED_PORTS)
         if (stated, reserved) in seen:
             continue
         seen.add((stated, reserved))
-        local, place = ports.KERNELS_LOCAL_PORTS, config.place(ARGS, API_SERVER, ports.NODE_PORTS)
+        local = ports.KERNELS_LOCAL_PORTS
+        place = config.place(ARGS, API_SERVER, ports.NODE_PORTS)
         if stated:
             bounds = re.fullmatch(r"\s*(\d{1,5})\s+(\d{1,5})\s*", stated.value)
             if not bounds or stated.minimum:
                 continue
-            local, place = range(int(bounds[1]), int(bounds[2]) + 1), stated.place
+            local = range(int(bounds[1]), int(bounds[2]) + 1)
+            place = stated.place
         yield from ports.local_ports(server, local, reserved.value if reserved else "", place)
 
 
@@ -147,8 +151,10 @@ def virtual_address(control_plane: Sequence[Host], config: Config) -> Iterator[F
 
 def own_fields(host: Host) -> Iterator[Finding]:
     """variable-conflict: upstream fields that say something else than the node's own variables."""
-    name, addresses = host["node_name"], host["node_address"]
-    address, taints = next(iter(addresses), None), [taint.as_json() for taint in host.taints]
+    name = host["node_name"]
+    addresses = host["node_address"]
+    address = next(iter(addresses), None)
+    taints = [taint.as_json() for taint in host.taints]
     for mode, config in host.configs.items():
         endpoint = (INIT,) if mode == INIT else (JOIN, "controlPlane")
         fields: Mapping[Path, tuple[str, object]] = {

@@ -39,7 +39,8 @@ def ports(host: Host, mode: str) -> dict[int, str]:
 
 def local(host: Host, identity: Identity, mode: str) -> list[dict[str, str]]:
     """The metrics that are read on the node itself."""
-    config, urls = host.configs[mode], {}
+    config = host.configs[mode]
+    urls = {}
     if host.control_plane:
         port = next(port for port, owner in ports(host, mode).items() if owner == API_SERVER)
         urls[API_SERVER] = url_of("https", identity.address or "127.0.0.1", port)

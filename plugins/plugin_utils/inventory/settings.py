@@ -55,7 +55,8 @@ class SettingsReader:
     """Reads hosts one by one, and collects the faults that concern the run."""
 
     def __init__(self, kernel_only: bool, sources: Sources) -> None:
-        self._kernel_only, self._sources = kernel_only, sources
+        self._kernel_only = kernel_only
+        self._sources = sources
         self._parsed: dict[int, tuple[Located | None, list[Finding]]] = {}
         self._merged: dict[tuple[int, ...], tuple[Located, list[Finding]]] = {}
         self._kernels: dict[tuple[object, ...], tuple[kernel.Kernel, list[Finding]]] = {}

@@ -36,7 +36,8 @@ def _add(config: Config, path: str, source: Located) -> Iterator[Finding]:
 
 def put_arguments(config: Config, component: str, flags: Mapping[str, Located]) -> list[Finding]:
     """A value that is a file becomes the path at which the nodes will have it."""
-    out, plain = list[Finding](), {}
+    out = list[Finding]()
+    plain = {}
     for flag, source in flags.items():
         values = list(source.value)
         files = [number for number, value in enumerate(values) if isinstance(value, Content)]
@@ -94,7 +95,8 @@ def _volume(config: Config, component: str, name: str, folder: str, read_only: b
 
 def _mount_log(config: Config) -> None:
     log = posixpath.normpath(config.arg(API_SERVER, "audit-log-path") or "-")
-    folder, mounts = posixpath.dirname(log), pods.mounts(config, API_SERVER)
+    folder = posixpath.dirname(log)
+    mounts = pods.mounts(config, API_SERVER)
     special = folder in _NO_LOG_FOLDERS or re.match(r"/(dev|proc)\b|[^/]", log)
     if not (special or patched(config) or references.on_host(log, mounts)):
         _volume(config, API_SERVER, "lockstep-audit-log", folder, read_only=False)

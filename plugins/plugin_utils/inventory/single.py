@@ -14,7 +14,8 @@ from .variables import PREFIX, VARIABLES, lookup
 Role = Literal["control-plane", "worker", "both"]
 ROLES = ("control-plane", "worker", "both")
 # An empty name leaves the node's to kubeadm, which takes the hostname.
-NODE, _FIRST = "", "the first control-plane node"
+NODE = ""
+_FIRST = "the first control-plane node"
 
 
 class Single(NamedTuple):
@@ -71,7 +72,8 @@ def read(settings: object, join: bool = False, role: str | None = None) -> Singl
         kind = "text" if isinstance(given, str) else describe(given)
         message = f"settings must be a mapping, but is {kind}."
         raise refusal("settings", message, 'give at least kubernetes_version, as in "1.32.3"')
-    variables, unknown = {}, []
+    variables = {}
+    unknown = []
     for key, value in given.items():
         if not str(key).startswith(PREFIX) and lookup(str(key)):
             variables[PREFIX + key] = Located(value, (PREFIX + key,))

@@ -21,7 +21,8 @@ _KUBEADMS = {
 
 def of(host: Host) -> Sought:
     config = host.configs[JOIN]
-    roots, mounts = {KUBELET: shipping.named_by(config, KUBELET)}, {KUBELET: {"/": "/"}}
+    roots = {KUBELET: shipping.named_by(config, KUBELET)}
+    mounts = {KUBELET: {"/": "/"}}
     pki = config.certificates_folder
     for component in CONTROL_PLANE if host.control_plane else ():
         own = _KUBEADMS.get(component, {})

@@ -128,7 +128,8 @@ def _is_secret(text: object) -> bool:
 @accepts(forms.listed(forms.mapping(forms.SCALAR, ("name", "secret"))))
 def encryption_keys(source: Located, out: Out) -> tuple[Key, ...] | None:
     """None after any fault, since a key that is left out would count as dropped."""
-    found, before = dict[str, Key](), len(out)
+    found = dict[str, Key]()
+    before = len(out)
     for item in _items(source):
         if (given := _fields(item, ("name", "secret"), out)) is None:
             continue
@@ -166,7 +167,8 @@ def _chart(source: Located, out: Out) -> NetworkChart | None:
         return None
     texts = {name: given.get(name) or "" for name in _CHART_FIELDS[:-1]}
     texts["namespace"] = texts["namespace"] or "kube-system"
-    values, before = given.get("values") or {}, len(out)
+    values = given.get("values") or {}
+    before = len(out)
     for name, text in texts.items():
         if not (isinstance(text, str) and text.isprintable() and not text.startswith("-")):
             _refuse(source.child(name), out, "one line of text", "put it in quotes")

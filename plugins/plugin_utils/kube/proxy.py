@@ -35,7 +35,8 @@ def _covers(entry: str, host: str, port: int) -> bool:
 
 def proxy_for(environment: Mapping[str, str], host: str, port: int) -> str:
     """The proxy's URL, or nothing for a direct connection."""
-    host, address = host.lower(), _address(host)
+    address = _address(host)
+    host = host.lower()
     entries = [entry.strip() for entry in _variable(environment, "NO_PROXY").lower().split(",")]
     if host == "localhost" or (address and address.is_loopback):
         return ""

@@ -35,7 +35,8 @@ def _tokens(expression: str) -> list[Token]:
 def _syntax(tokens: Sequence[Token]) -> str:
     """Operands and operators must take turns, and brackets must pair."""
     open_brackets: list[str] = []
-    wants_operand, previous = True, ""
+    wants_operand = True
+    previous = ""
     for kind, text in tokens:
         if kind == "stray":
             return "a quote is not closed" if text in "'\"" else f"{text} is no operator"
@@ -44,7 +45,8 @@ def _syntax(tokens: Sequence[Token]) -> str:
             wants_operand = False
         elif text in _CLOSERS:
             open_brackets.append(_CLOSERS[text])
-            fits, wants_operand = True, True
+            fits = True
+            wants_operand = True
         elif text in _CLOSERS.values():
             paired = bool(open_brackets) and open_brackets.pop() == text
             fits = paired and (not wants_operand or previous in (*_CLOSERS, ","))
@@ -64,7 +66,8 @@ def _undeclared(tokens: Sequence[Token], variable: str) -> str:
     texts = ["", *(text for _kind, text in tokens), ""]
     declared = {variable, *_BUILT_IN}
     for index, (kind, text) in enumerate(tokens, 1):
-        before, after = texts[index - 1], texts[index + 1]
+        before = texts[index - 1]
+        after = texts[index + 1]
         if kind == "name" and after == "(" and text[0].isupper():
             return f"{text[:60]} is no function"
         if kind != "name" or before in (".", ".?") or after in ("(", "{"):

@@ -62,7 +62,8 @@ def read(pem: str) -> list[Certificate]:
             parsed = x509.load_pem_x509_certificate(block.encode())
             dates = _date(parsed, "not_valid_before"), _date(parsed, "not_valid_after")
             common = parsed.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
-            name, issuer = "".join(str(n.value) for n in common), parsed.issuer.rfc4514_string()
+            name = "".join(str(n.value) for n in common)
+            issuer = parsed.issuer.rfc4514_string()
             subject = parsed.subject.rfc4514_string()
             found.append(Certificate(name, issuer, _names(parsed), *dates, subject))
     return found

@@ -73,8 +73,10 @@ def _lacks(entry: str) -> Demand:
     return Demand(f"without {entry}", lambda text: entry not in text.split(","))
 
 
-_SET, _UNSET = Demand("set", bool), _one_of("not set", "")
-_TRUE, _FALSE = _one_of("true", "true", "t", "1"), _one_of("false", "false", "f", "0")
+_SET = Demand("set", bool)
+_UNSET = _one_of("not set", "")
+_TRUE = _one_of("true", "true", "t", "1")
+_FALSE = _one_of("false", "false", "f", "0")
 _NOT_FALSE = Demand("not false", lambda text: not _FALSE.is_met(text))
 _NOT_TRUE = Demand("not true", lambda text: not _TRUE.is_met(text))
 _LOOPBACK = Demand(

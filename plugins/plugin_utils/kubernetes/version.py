@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 Minor = tuple[int, int]
 
-V1BETA3, V1BETA4 = "kubeadm.k8s.io/v1beta3", "kubeadm.k8s.io/v1beta4"
+V1BETA3 = "kubeadm.k8s.io/v1beta3"
+V1BETA4 = "kubeadm.k8s.io/v1beta4"
 # A kubelet may trail the API servers by this many minors.
 KUBELET_SKEW = 3
 _VERSION = re.compile(r"v?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,4})([-+][0-9A-Za-z.+-]+)?)?", re.ASCII)

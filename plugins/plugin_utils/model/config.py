@@ -18,13 +18,20 @@ from ..kubernetes.version import Version
 from .content import Content
 from .located import Located, Path, Place
 
-API_SERVER, CONTROLLER_MANAGER = "kube-apiserver", "kube-controller-manager"
-SCHEDULER, KUBELET, KUBE_PROXY = "kube-scheduler", "kubelet", "kube-proxy"
+API_SERVER = "kube-apiserver"
+CONTROLLER_MANAGER = "kube-controller-manager"
+SCHEDULER = "kube-scheduler"
+KUBELET = "kubelet"
+KUBE_PROXY = "kube-proxy"
 CONTROL_PLANE = (API_SERVER, CONTROLLER_MANAGER, SCHEDULER)
 COMPONENTS = (*CONTROL_PLANE, KUBELET, KUBE_PROXY)
 KUBEADM = "kubeadm"
 
-INIT, JOIN, CLUSTER, ARGS, GATES = "init", "join", "cluster", "args", "gates"
+INIT = "init"
+JOIN = "join"
+CLUSTER = "cluster"
+ARGS = "args"
+GATES = "gates"
 KINDS = {
     INIT: "InitConfiguration",
     JOIN: "JoinConfiguration",

@@ -16,7 +16,8 @@ GO_BOOLEANS = {
 _WORDS = {"yes": True, "on": True, "no": False, "off": False, **GO_BOOLEANS}
 # The first issuer signs, and kubeadm before 1.35 sorts a flag's values. The API server reads _ as -,
 # so the others get a name that sorts later.
-ISSUER, OTHER_ISSUER = "service-account-issuer", "service-account_issuer"
+ISSUER = "service-account-issuer"
+OTHER_ISSUER = "service-account_issuer"
 _FLAG = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
@@ -35,7 +36,8 @@ def _entries(source: Located) -> Iterator[tuple[str, Located]]:
         for entry in filter(None, map(str.strip, str(source.value).split(","))):
             name, equals, value = entry.partition("=")
             if not equals:
-                name, value = re.split(r"(?<!^kube):|\s", entry)[0], entry
+                name = re.split(r"(?<!^kube):|\s", entry)[0]
+                value = entry
             yield name.strip().removeprefix("kube:"), source.holding(value.strip())
 
 

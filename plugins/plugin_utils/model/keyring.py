@@ -13,7 +13,9 @@ from .config import dig
 
 # What lockstep_encryption_keys becomes.
 PATH = f"{SHIPPED}/encryption.yaml"
-KIND, SECRETBOX, KMS = "EncryptionConfiguration", "secretbox", "kms"
+KIND = "EncryptionConfiguration"
+SECRETBOX = "secretbox"
+KMS = "kms"
 _WITH_KEYS = (SECRETBOX, "aescbc", "aesgcm")
 
 

@@ -33,7 +33,8 @@ def _with_hidden(text: str, find: Callable[[yaml.Node], Iterator[yaml.Node]]) ->
     except (yaml.YAMLError, ValueError, RecursionError):
         return "(not YAML, and not shown)\n"
     for node in sorted(nodes, key=lambda node: -node.start_mark.index):
-        start, end = node.start_mark.index, node.end_mark.index
+        start = node.start_mark.index
+        end = node.end_mark.index
         name = (
             node.value.partition("=")[0] + "="
             if node.value.startswith("--") and "=" in node.value

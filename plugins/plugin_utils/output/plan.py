@@ -15,7 +15,8 @@ from . import diff as diffs
 from .secret_digests import CHARTS, Key
 
 FORMAT = 1
-_MOST_LINES, _WIDEST = 20, 200
+_MOST_LINES = 20
+_WIDEST = 200
 
 
 class ChangeJson(TypedDict):

@@ -28,7 +28,8 @@ from .templating import fill
 
 RUNC = "io.containerd.runc.v2"
 _CRI = "io.containerd.grpc.v1.cri"
-_CRI_RUNTIME, _CRI_IMAGES = "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"
+_CRI_RUNTIME = "io.containerd.cri.v1.runtime"
+_CRI_IMAGES = "io.containerd.cri.v1.images"
 
 
 class Layout(NamedTuple):
@@ -85,7 +86,8 @@ def image_repository(cluster: Cluster) -> str:
 
 def proxy_environment(cluster: Cluster, host: Host) -> dict[str, str]:
     """Without the cluster's own names and subnets in no_proxy, traffic inside it is sent to the proxy."""
-    http, https = host["http_proxy"], host["https_proxy"] or host["http_proxy"]
+    http = host["http_proxy"]
+    https = host["https_proxy"] or host["http_proxy"]
     if not https:
         return {}
     domain = cluster.config.text(CLUSTER, "networking", "dnsDomain", default="cluster.local")
@@ -260,7 +262,8 @@ def _changed(config: Mapping[str, Any], values: Mapping[Path, Any]) -> dict[Path
 
 def _merged(text: str, want: Wanted) -> str:
     """First what the inventory has dropped is put back, then its settings come, then the kubelet's."""
-    before, known = parse(text), toml_edits.noted(text)
+    before = parse(text)
+    known = toml_edits.noted(text)
     if before.get("plugins") and want.settings.get("version") not in (None, before.get("version")):
         cause = f"lockstep_containerd_configuration has another version than {CONFIG}."
         raise Refusal(cause, "take version out of it")

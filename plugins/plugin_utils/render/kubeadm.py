@@ -86,7 +86,8 @@ def documents(
     cluster: Cluster, host: Host, identity: Identity, mode: str
 ) -> dict[str, dict[str, Any]]:
     """The documents of a host's file, by section, without their headings."""
-    config, api = host.configs[mode], cluster.version.kubeadm_api
+    config = host.configs[mode]
+    api = cluster.version.kubeadm_api
     node_ip = {"node-ip": [",".join(identity.addresses)]} if identity.addresses else {}
     node = _document(config, mode, api, config.args(KUBELET) | node_ip)
     if identity.name:

@@ -31,7 +31,8 @@ def signer(
     names: Mapping[Path, Sequence[str]] | None = None,
 ) -> Signer:
     """`names` has lists of further names, by their places in the ClusterConfiguration."""
-    api, config = version.kubeadm_api, cluster.config
+    api = version.kubeadm_api
+    config = cluster.config
     fields = _FIELDS if api == V1BETA3 else (*_FIELDS, *_FIELDS_OF_V1BETA4)
     shared = {name: copy.deepcopy(value) for name in fields if (value := config.get(CLUSTER, name))}
     shared["kubernetesVersion"] = str(version)

@@ -76,7 +76,8 @@ class HandEdit(NamedTuple):
 def hand_edits(wanted: Files, present: Files) -> Iterator[HandEdit]:
     """What Lockstep never writes, and the inventory does not give either."""
     for path in (path for path in wanted if path.endswith(".toml")):
-        has, wants = _settings(present.get(path)), _settings(wanted[path])
+        has = _settings(present.get(path))
+        wants = _settings(wanted[path])
         added = [key for key, value in has.items() if not _is_ours(key, value)]
         if lost := [key for key in added if key not in wants or key[-1] == "capabilities"]:
             rest = [{k: v for k, v in side.items() if k and k not in lost} for side in (has, wants)]

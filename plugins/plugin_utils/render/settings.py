@@ -43,7 +43,8 @@ def gates_flag(gates: object, kubernetes: object) -> Text:
     if not version:
         message = f"The gates need a version as text, but it is {describe(kubernetes)}."
         raise single.refusal("version", message, 'write it in quotes, as in "1.32" or "1.32.3"')
-    config, findings = Config(version), list[Finding]()
+    config = Config(version)
+    findings = list[Finding]()
     read = read_gates(Located(single.bounded(gates, "gates"), ("gates",)), findings)
     for component in COMPONENTS:
         findings += put_gates(config, component, read)

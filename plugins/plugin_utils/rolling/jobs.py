@@ -120,9 +120,12 @@ def _watches(
     minor: Minor, member: Member, edits: Sequence[Edit]
 ) -> tuple[list[Watch], list[Watch]]:
     """For after the job, and for after its rollback."""
-    after, before, texts = [], [], member.facts.files.texts
+    after = []
+    before = []
+    texts = member.facts.files.texts
     for edit in edits:
-        component, unchanged = edit.component, texts.get(edit.component)
+        component = edit.component
+        unchanged = texts.get(edit.component)
         old, new = edit.files.get(PATHS.get(component, ""), (unchanged, unchanged))
         shows_gates = component in (*SECURE_PORTS, KUBE_PROXY)
         gates = wanted_gates(minor, edit) if shows_gates else {}
@@ -183,7 +186,8 @@ def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
 
 
 def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> RunJob:
-    host, mode = member.host, member.mode
+    host = member.host
+    mode = member.mode
     vaulted = record.vaulted(host, mode, cluster.secrets) | set(map(tuple, member.record.vaulted))
     has_kubelet = any(edit.component == KUBELET and not edit.on_request for edit in edits)
     update = RecordUpdate(
@@ -194,7 +198,8 @@ def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> R
         names={name: listed for edit in edits for name, listed in edit.names.items()},
     )
     after, before = _watches(cluster.version.minor, member, edits)
-    actions, followers = list(_actions(member, edits)), _followers(member, after)
+    actions = list(_actions(member, edits))
+    followers = _followers(member, after)
     work = Job(name, actions, after, before, host["timeout"], host["settle_seconds"], followers)
     return RunJob(work, update)
 
@@ -238,13 +243,13 @@ def trial(
 
 def rehearsal(member: Member, edits: Sequence[Edit], proxy_config: str | None) -> Rehearse:
     trials: dict[str, Object] = {}
-    files, view = member.facts.files, reading.after(member, edits)
+    files = member.facts.files
+    view = reading.after(member, edits)
     for edit in edits:
-        component, texts = (
-            edit.component,
-            {path: after for path, (_before, after) in edit.files.items()},
-        )
-        config, flags = {KUBE_PROXY: proxy_config, CONTAINERD: texts.get(CONFIG)}.get(component), []
+        component = edit.component
+        texts = {path: after for path, (_before, after) in edit.files.items()}
+        config = {KUBE_PROXY: proxy_config, CONTAINERD: texts.get(CONFIG)}.get(component)
+        flags = []
         if component == KUBELET:
             config = texts.get(KUBELET_CONFIG) or files.texts.get(KUBELET)
             flags = " ".join(

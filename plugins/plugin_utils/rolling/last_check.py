@@ -22,7 +22,8 @@ def _other_versions(member: Member, version: str) -> Iterator[Finding]:
     for component in (name for name in member.components if name in COMPONENTS):
         instance = member.process(component)
         if not instance.error and (fault := disagreement(instance, {}, version)):
-            message, fix = f"{component} {fault}.", "look for a patch or a binary that keeps it so"
+            message = f"{component} {fault}."
+            fix = "look for a patch or a binary that keeps it so"
             yield Finding("drift", ERROR, component, message, fix, host=member.host.name)
 
 

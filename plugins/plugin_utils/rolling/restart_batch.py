@@ -96,7 +96,8 @@ class RestartBatch(Step):
 
     def _send(self, run: Run, host: str, request: RunJob | UndoJob) -> None:
         """Whatever becomes of the request, the node's journal says what has happened."""
-        name, fault = self.jobs[host].job.id, None
+        name = self.jobs[host].job.id
+        fault = None
         self._note(run, host, JobResult(name, _UNKNOWN))
         try:
             result = run.ask(host, request)
@@ -143,7 +144,8 @@ class RestartBatch(Step):
     def _confirm_kubelets(self, run: Run, state: str) -> None:
         kubelets = {}
         for host in self.edits:
-            edit, result = self._edit(host, KUBELET), self._result(run, host)
+            edit = self._edit(host, KUBELET)
+            result = self._result(run, host)
             if edit and result and result.state == state:
                 gates = jobs.wanted_gates(self.minor, edit) if state == DONE else {}
                 kubelets[run.plan.hosts[host]] = guards.NewKubelet(
@@ -185,7 +187,8 @@ class RestartBatch(Step):
         unwell = [hosts[node] for node in sorted(blamed & hosts.keys())]
         try:
             if is_last and blamed <= hosts.keys() and self._can_roll_back(run):
-                rolled_back, unwell = unwell, []
+                rolled_back = unwell
+                unwell = []
                 run.on_each(lambda host: self._roll_back(run, host), rolled_back)
             self._confirm_rollback(run, hosts)
         finally:
@@ -235,7 +238,8 @@ class WriteProxyConfig(Step):
 
     def undo(self, run: Run, fault: Refusal) -> None:
         """A pod that is well with the new text stays, and the next run knows it for an outdated one."""
-        proxies, nodes = run.progress.proxies, run.plan.hosts
+        proxies = run.progress.proxies
+        nodes = run.plan.hosts
         untouched = [node for node in self.current if node not in map(nodes.get, proxies)]
         run.ask_leader(
             guards.WriteConfigMaps(run.leader(), {PROXY: self.texts.before or ""}, untouched)

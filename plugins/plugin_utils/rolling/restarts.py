@@ -35,14 +35,20 @@ class Restarts:
         self, site: Site, down: Sequence[str], name: str = "", drain: bool = False
     ) -> None:
         """A plan with several rolls gives each a `name`."""
-        self._site, self._down, self._numbers = site, list(down), itertools.count()
-        self._name, self._drain = site.layout.run + name, drain or site.leader.host["drain"]
+        self._site = site
+        self._down = list(down)
+        self._numbers = itertools.count()
+        self._name = site.layout.run + name
+        self._drain = drain or site.leader.host["drain"]
 
     def of(self, batch: Batch) -> RestartBatch:
-        site, minor = self._site, self._site.cluster.version.minor
-        settings, name = site.leader.host, f"{self._name}-{next(self._numbers)}"
+        site = self._site
+        minor = self._site.cluster.version.minor
+        settings = site.leader.host
+        name = f"{self._name}-{next(self._numbers)}"
         nodes = {host: site.layout.nodes[host].identity.name for host in (*batch, *self._down)}
-        was_down, self._down = self._down, [host for host in self._down if host not in batch]
+        was_down = self._down
+        self._down = [host for host in self._down if host not in batch]
         central = [edit for host in batch if host in site.control_plane for edit in batch[host]]
         drained = restarting(batch, KUBELET, CONTAINERD) if self._drain else []
         step = RestartBatch(
@@ -73,8 +79,10 @@ def afterwards(site: Site, edits: Mapping[str, list[Edit]]) -> Site:
     """With the files that these restarts will have written."""
     facts = dict(site.facts)
     for host, own in edits.items():
-        written, ships = files_after(own), ships_after(own)
-        files, named = facts[host].files, facts[host].named
+        written = files_after(own)
+        ships = ships_after(own)
+        files = facts[host].files
+        named = facts[host].named
         loose = [path for path in named.loose if path not in ships]
         facts[host] = replace(
             facts[host],

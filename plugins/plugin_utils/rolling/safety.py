@@ -86,7 +86,8 @@ def can_wait(site: Site, name: str, own: list[Edit], others: Edits) -> bool:
 
 
 def _of_control_plane(site: Site, edits: Edits, central: set[str]) -> Iterator[Finding]:
-    etcd, costly = site.overview.etcd, _can_stop_etcd(site, edits)
+    etcd = site.overview.etcd
+    costly = _can_stop_etcd(site, edits)
     seen = {site.members[name].identity.name for name in site.control_plane}
     unseen = [
         name

@@ -17,7 +17,8 @@ _PAUSE = 2
 def approve(run: Run, nodes: signing.Nodes) -> None:
     """Until the API server reaches each. Meanwhile, a person can approve what Lockstep does not."""
     deadline = run.controller.monotonic() + run.leader().timeout
-    sound, said = list[SigningRequest](), set[Finding]()
+    sound = list[SigningRequest]()
+    said = set[Finding]()
     while True:
         seen = run.ask_leader(ApproveRequests(run.leader(), sound, list(nodes)))
         sound, doubtful = signing.sort(seen.pending, nodes)

@@ -70,7 +70,8 @@ def _meant(config: Config, component: str, flag: str) -> str | None:
     if component == ETCD:
         known = {name for table in schemas.etcd_flags().values() for name in table}
         return None if flag in known else nearest(flag, known) or ""
-    name, latest_first = flag.replace("_", "-"), (*reversed(candidates(config)), *schemas.minors())
+    name = flag.replace("_", "-")
+    latest_first = (*reversed(candidates(config)), *schemas.minors())
     if any(name in schemas.flags(minor, component) for minor in latest_first):
         return None
     if name in schemas.retired_flags(component):

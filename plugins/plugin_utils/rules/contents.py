@@ -144,7 +144,8 @@ def check(flag: str, name: str, text: str, minor: Minor | None = None) -> list[F
 
 def _placed(finding: Finding, config: Config, path: str, flag_place: Place) -> Finding:
     """A finding about `src` has the file's own place, and one about `content` that in the inventory."""
-    content, source = config.files[path], config.file_sources.get(path)
+    content = config.files[path]
+    source = config.file_sources.get(path)
     if source is None:
         message = f"{path}, which Lockstep writes: {finding.message}"
         return replace(finding, message=message, file=flag_place.file, line=flag_place.line)

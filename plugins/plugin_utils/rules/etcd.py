@@ -117,7 +117,8 @@ def names(config: Config) -> Iterator[Finding]:
     """flag-unknown. Unlike the other components, etcd does not read _ as -."""
     if not (flags := config.args(ETCD)):
         return
-    tables, series = schemas.etcd_flags(), etcd_series(config)
+    tables = schemas.etcd_flags()
+    series = etcd_series(config)
     if not set(series) <= set(tables):
         message = "etcd's flags were checked only in part: there is no data for its version."
         yield config.place(ARGS, ETCD, next(iter(flags))).note("not-checked", ETCD, message)
@@ -148,7 +149,8 @@ def values(flags: Flags) -> Iterator[Finding]:
             )
         elif not unknown:
             yield from http2(suites, flags.value("tls-min-version", ""))
-    beat, election = flags.value("heartbeat-interval", 100), flags.value("election-timeout", 1000)
+    beat = flags.value("heartbeat-interval", 100)
+    election = flags.value("election-timeout", 1000)
     if beat and election and 5 * beat > election:
         setting = flags.given.get("election-timeout") or flags.given["heartbeat-interval"]
         message = f"etcd's election-timeout, {election}, is under 5 times its heartbeat-interval, {beat}: {EXITS}."

@@ -101,7 +101,8 @@ def http2(ciphers: Setting | None, least_version: object) -> Iterator[Finding]:
 
 
 def authorization(flags: Flags) -> Iterator[Finding]:
-    setting, modes = flags.given.get("authorization-mode"), flags.value("authorization-mode", [])
+    setting = flags.given.get("authorization-mode")
+    modes = flags.value("authorization-mode", [])
     if modes is None or not flags.absent("authorization-config"):
         return
     for mode, name in _MODE_FILES.items():
@@ -115,7 +116,8 @@ def authorization(flags: Flags) -> Iterator[Finding]:
 
 
 def authentication(flags: Flags) -> Iterator[Finding]:
-    oidc, file = flags.starting("oidc-"), flags.get("authentication-config")
+    oidc = flags.starting("oidc-")
+    file = flags.get("authentication-config")
     if file and (given := next((name for name in flags.given if name.startswith("oidc-")), None)):
         message = f"{file} and --{given} exclude each other: {EXITS}."
         fix = "move the oidc flags into the file"
@@ -232,7 +234,8 @@ def leader_election(flags: Flags) -> Iterator[Finding]:
 
 
 def node_ranges(flags: Flags) -> Iterator[Finding]:
-    config, pods = flags.config, network.subnets(flags.config, network.POD)
+    config = flags.config
+    pods = network.subnets(flags.config, network.POD)
     allocates = flags.value("allocate-node-cidrs", bool(pods))
     if not allocates or not flags.absent("cluster-cidr"):
         return
@@ -262,14 +265,16 @@ def families(config: Config, flags: Flags) -> Iterator[Finding]:
     services = network.subnets(config, network.SERVICE)
     if not flags.absent("service-cluster-ip-range"):
         text = (flags.value("service-cluster-ip-range", "") or "").partition(",")[0]
-        place, own = config.place(ARGS, API_SERVER, "service-cluster-ip-range"), go.network(text)
+        place = config.place(ARGS, API_SERVER, "service-cluster-ip-range")
+        own = go.network(text)
         services = [network.Subnet(network.SERVICE, text, own, place)] if own else []
     advertised = flags.get("advertise-address") or next(
         settings(config, INIT, "localAPIEndpoint.advertiseAddress"), None
     )
     if not services or not advertised:
         return
-    address, first = go.address(str(advertised.value)), services[0]
+    address = go.address(str(advertised.value))
+    first = services[0]
     if not address or address.is_unspecified or address.version == first.network.version:
         return
     if flags.value("endpoint-reconciler-type", "lease") not in (None, "none"):

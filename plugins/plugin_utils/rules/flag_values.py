@@ -258,7 +258,8 @@ def values(flags: Flags) -> Iterator[Finding]:
         sure = not switch or bool(flags.get(switch))
         effect = EXITS if sure else f"it will exit at start once --{switch} is set"
         if name in _FROM_1_31 and not since(flags.config, (1, 31)):
-            sure, effect = False, "from 1.31 it exits at start"
+            sure = False
+            effect = "from 1.31 it exits at start"
         if name in _LISTED:
             yield from listed(setting, component, _LISTED[name], effect, sure)
         elif name == "show-hidden-metrics-for-version":
@@ -268,7 +269,8 @@ def values(flags: Flags) -> Iterator[Finding]:
 
 
 def cloud_provider(flags: Flags) -> Iterator[Finding]:
-    config, setting = flags.config, flags.get("cloud-provider")
+    config = flags.config
+    setting = flags.get("cloud-provider")
     if not setting or setting.value == "external" or span(config)[1] < (1, 29):
         return
     if gate(config, flags.component, "DisableCloudProviders") is not False:

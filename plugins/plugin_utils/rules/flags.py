@@ -31,7 +31,8 @@ def _port_range(text: str) -> str | None:
     found = re.fullmatch(r"([0-9]{1,9})(?:([-+])([0-9]{1,9}))?", text.strip())
     if not found:
         return None if text.strip() else text
-    low, other = int(found[1]), int(found[3] or found[1])
+    low = int(found[1])
+    other = int(found[3] or found[1])
     return text if low <= (low + other if found[2] == "+" else other) <= 65535 else None
 
 
@@ -92,7 +93,8 @@ _OWN_TYPES = {
 
 def etcd_series(config: Config) -> list[str]:
     """The series of etcd that may run: its image's, or else the one that kubeadm installs."""
-    known, path = list(schemas.etcd_flags()), (CLUSTER, "etcd", "local", "imageTag")
+    known = list(schemas.etcd_flags())
+    path = (CLUSTER, "etcd", "local", "imageTag")
     if tag := re.match(r"v?(3\.\d+)\.", config.text(*path)):
         return [tag[1]]
     if not config.version or config.get(*path) or config.hidden(*path):
@@ -114,7 +116,8 @@ class Flags:
     """The flags that could be read. Lists and mappings that are repeated add up."""
 
     def __init__(self, config: Config, component: str) -> None:
-        self.config, self.component = config, component
+        self.config = config
+        self.component = component
         self.given: dict[str, Setting] = {}
         # Each text that its flag's parser refuses.
         self.refused: list[tuple[Setting, Type]] = []
@@ -123,7 +126,8 @@ class Flags:
             self._read(name, (ARGS, component, flag))
 
     def _read(self, name: str, path: tuple[str, ...]) -> None:
-        kind, texts = type_of(self.config, self.component, name), self.config.items(*path)
+        kind = type_of(self.config, self.component, name)
+        texts = self.config.items(*path)
         # The kubelet fills in $(NAME) in a pod's arguments.
         if not texts or any("$(" in text for text in texts):
             return

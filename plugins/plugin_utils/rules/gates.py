@@ -57,7 +57,8 @@ def catalogued(config: Config) -> Minor | None:
 
 def _absent(config: Config, name: str, place: Place, kubeadm: bool) -> Finding | None:
     """Why the gate does not exist in `minor`, which the catalogue may not cover."""
-    known, minor = catalogue.minors(), config.version.minor if config.version else None
+    known = catalogue.minors()
+    minor = config.version.minor if config.version else None
     life = catalogue.life(name, kubeadm)
     last = max(life) if life else None if kubeadm else catalogue.removed_earlier().get(name)
     reader = "kubeadm refuses it" if kubeadm else "a component that is given it exits at start"

@@ -66,7 +66,8 @@ def discovery(config: Config) -> Iterator[Finding]:
     hashes = {"discovery.bootstrapToken.caCertHashes.*": _HASH}
     yield from judge_fields(config, JOIN, hashes, "kubeadm join stops")
     path = (JOIN, "discovery", "bootstrapToken")
-    whole, token = Setting(config, path[:2], None), Setting(config, path, config.get(*path))
+    whole = Setting(config, path[:2], None)
+    token = Setting(config, path, config.get(*path))
     file = config.get(JOIN, "discovery", "file")
     if token.value is not None and file is not None:
         yield whole.conflict(

@@ -9,13 +9,15 @@ from ..model.located import listing
 
 
 def cgroup_driver(config: Config) -> Iterator[Finding]:
-    flag, field = config.arg(KUBELET, "cgroup-driver"), config.text(KUBELET, "cgroupDriver")
+    flag = config.arg(KUBELET, "cgroup-driver")
+    field = config.text(KUBELET, "cgroupDriver")
     place = (
         config.place(ARGS, KUBELET, "cgroup-driver")
         if flag
         else config.place(KUBELET, "cgroupDriver")
     )
-    driver, fix = flag or field, "use systemd, in KubeletConfiguration alone"
+    driver = flag or field
+    fix = "use systemd, in KubeletConfiguration alone"
     if driver and driver not in ("systemd", "cgroupfs"):
         yield place.error(
             "cgroup-driver",
@@ -54,10 +56,8 @@ def swap(config: Config) -> Iterator[Finding]:
     """swap-config."""
     if not (behaviour := config.text(KUBELET, "memorySwap", "swapBehavior")):
         return
-    place, minor = (
-        config.place(KUBELET, "memorySwap", "swapBehavior"),
-        config.version and config.version.minor,
-    )
+    place = config.place(KUBELET, "memorySwap", "swapBehavior")
+    minor = config.version and config.version.minor
     valid = ["LimitedSwap"]
     if not minor or minor >= (1, 30):
         valid.append("NoSwap")

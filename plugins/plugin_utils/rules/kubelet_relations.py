@@ -61,7 +61,8 @@ def pairs(kubelet: Kubelet) -> Iterator[Finding]:
         yield setting.lacks(
             f"{setting} needs cgroupRoot: {EXITS}.", "set cgroupRoot to /", "cgroupRoot"
         )
-    provider, folder = "image-credential-provider-config", "image-credential-provider-bin-dir"
+    provider = "image-credential-provider-config"
+    folder = "image-credential-provider-bin-dir"
     if (setting := kubelet.flags.get(provider)) and kubelet.flags.absent(folder):
         yield setting.conflict(f"{setting} needs --{folder}: {EXITS}.", f"add {folder}", folder)
     for field, other in _EXCLUDES:
@@ -96,15 +97,14 @@ def pairs(kubelet: Kubelet) -> Iterator[Finding]:
 def order(kubelet: Kubelet) -> Iterator[Finding]:
     """Values of which one must be below the other."""
     names = ("imageGCLowThresholdPercent", "imageGCHighThresholdPercent")
-    low, high = kubelet.value(names[0], 80), kubelet.value(names[1], 85)
+    low = kubelet.value(names[0], 80)
+    high = kubelet.value(names[1], 85)
     setting = kubelet.get(names[1]) or kubelet.get(names[0])
     if setting and low is not None and high is not None and low >= high >= 0:
         message = f"{names[0]} is {low}, and must be below {names[1]}, which is {high}: {EXITS}."
         yield setting.lacks(message, "set both, the low one below the high one")
-    least, most = (
-        _seconds(kubelet, "imageMinimumGCAge", "2m"),
-        _seconds(kubelet, "imageMaximumGCAge", "0s"),
-    )
+    least = _seconds(kubelet, "imageMinimumGCAge", "2m")
+    most = _seconds(kubelet, "imageMaximumGCAge", "0s")
     if least and most and 0 < most <= least and (setting := kubelet.get("imageMaximumGCAge")):
         yield setting.lacks(
             f"{setting} must be above imageMinimumGCAge, which is {least:g}s: {EXITS}.", "raise it"

@@ -39,10 +39,8 @@ def _slice(kubelet: Kubelet, cgroup: Setting) -> Iterator[Finding]:
 
 
 def enforcement(kubelet: Kubelet) -> Iterator[Finding]:
-    setting, entries = (
-        kubelet.get("enforceNodeAllocatable"),
-        kubelet.value("enforceNodeAllocatable", ["pods"]),
-    )
+    setting = kubelet.get("enforceNodeAllocatable")
+    entries = kubelet.value("enforceNodeAllocatable", ["pods"])
     if "enforce-node-allocatable" in kubelet.flags.given and not setting:
         return
     enforced = [entry for entry in entries or () if isinstance(entry, str)]
@@ -57,10 +55,8 @@ def enforcement(kubelet: Kubelet) -> Iterator[Finding]:
             f"{setting} has none beside other entries: {EXITS}.", "keep none, or the others"
         )
     for kind in ("system", "kube"):
-        cgroup, named = (
-            f"{kind}ReservedCgroup",
-            {e for e in enforced if e.startswith(f"{kind}-reserved")},
-        )
+        cgroup = f"{kind}ReservedCgroup"
+        named = {e for e in enforced if e.startswith(f"{kind}-reserved")}
         if named and kubelet.absent(cgroup):
             yield setting.lacks(
                 f"{setting} has {min(named)}, which needs {cgroup}: {EXITS}.",
@@ -76,7 +72,8 @@ def enforcement(kubelet: Kubelet) -> Iterator[Finding]:
 
 
 def eviction(kubelet: Kubelet) -> Iterator[Finding]:
-    soft, periods = kubelet.get("evictionSoft"), kubelet.value("evictionSoftGracePeriod", {})
+    soft = kubelet.get("evictionSoft")
+    periods = kubelet.value("evictionSoftGracePeriod", {})
     if soft and isinstance(soft.value, dict) and periods is not None:
         for signal, value in soft.value.items():
             if (
@@ -121,10 +118,8 @@ def _reserved(kubelet: Kubelet, resource: str) -> float | None:
 
 
 def cpu_manager(kubelet: Kubelet) -> Iterator[Finding]:
-    policy, options = (
-        kubelet.value("cpuManagerPolicy", "none"),
-        in_use(kubelet, "cpuManagerPolicyOptions"),
-    )
+    policy = kubelet.value("cpuManagerPolicy", "none")
+    options = in_use(kubelet, "cpuManagerPolicyOptions")
     if policy == "none" and options:
         yield options.lacks(
             f"{options} needs the policy static: {EXITS}.", "set cpuManagerPolicy: static"
@@ -149,7 +144,8 @@ def memory_manager(kubelet: Kubelet) -> Iterator[Finding]:
             f"{setting} is Static, which needs reservedMemory: {EXITS}.", "add it", "reservedMemory"
         )
         return
-    nodes, reserved = kubelet.value("reservedMemory", []), _reserved(kubelet, "memory")
+    nodes = kubelet.value("reservedMemory", [])
+    reserved = _reserved(kubelet, "memory")
     hard = kubelet.value("evictionHard", {"memory.available": "100Mi"})
     if not nodes or reserved is None or not hard or kubelet.unknown("reservedMemory"):
         return

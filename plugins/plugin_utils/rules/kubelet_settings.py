@@ -40,7 +40,8 @@ _ZERO_IS_DEFAULT = (
 
 class Kubelet:
     def __init__(self, flags: Flags) -> None:
-        self.flags, self.config = flags, flags.config
+        self.flags = flags
+        self.config = flags.config
 
     @staticmethod
     def _flag(field: str) -> str:

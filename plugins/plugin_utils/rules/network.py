@@ -13,7 +13,8 @@ from .setting import absent
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
-POD, SERVICE = "podSubnet", "serviceSubnet"
+POD = "podSubnet"
+SERVICE = "serviceSubnet"
 DEFAULT_SERVICE_SUBNET = "10.96.0.0/12"
 _NODE_MASKS = {4: 24, 6: 64}
 _TITLES = {POD: "pod subnet", SERVICE: "service subnet"}
@@ -83,7 +84,8 @@ def node_ranges(manager: Flags) -> Iterator[tuple[Subnet, int]]:
 
 
 def _size_fault(config: Config, subnet: Subnet) -> tuple[str, str] | None:
-    network, bits = subnet.network, subnet.network.max_prefixlen
+    network = subnet.network
+    bits = subnet.network.max_prefixlen
     if subnet.field == SERVICE:
         if network.num_addresses < 11:
             return (
@@ -130,7 +132,8 @@ def validity(config: Config) -> Iterator[Finding]:
                 yield place.error(
                     "cidr-invalid", text, message, "write ADDRESS/LENGTH, as in 10.244.0.0/16"
                 )
-        read, whole = subnets(config, field), config.text(CLUSTER, "networking", field)
+        read = subnets(config, field)
+        whole = config.text(CLUSTER, "networking", field)
         if read and " " in whole:
             message = f"The {title} {whole!r} has a space, which kubeadm refuses."
             yield place.error("cidr-invalid", whole, message, "take out the spaces")

@@ -78,7 +78,8 @@ def volumes(config: Config) -> Iterator[Finding]:
                     yield volume.conflict(
                         f"An entry of {volume} has no {name}: {_DROPPED}.", f"add {name}", name
                     )
-            title, path = volume.value.get("name"), volume.value.get("mountPath")
+            title = volume.value.get("name")
+            path = volume.value.get("mountPath")
             if not isinstance(title, str) or not isinstance(path, str):
                 continue
             if title in mounted:

@@ -23,7 +23,8 @@ def node_ports(server: Flags) -> range:
     text = server.value(NODE_PORTS, "30000-32767") or ""
     if not (match := re.fullmatch(r"\s*(\d+)(?:([-+])(\d+))?\s*", text)):
         return range(0)
-    low, other = int(match[1]), int(match[3] or match[1])
+    low = int(match[1])
+    other = int(match[3] or match[1])
     return range(low, (low + other if match[2] == "+" else other) + 1)
 
 
@@ -60,7 +61,8 @@ def check(server: Flags) -> Iterator[Finding]:
     """An inventory has its hosts' sysctls, and compares the local ports for each."""
     if not (setting := server.get(NODE_PORTS)):
         return
-    config, ports = server.config, node_ports(server)
+    config = server.config
+    ports = node_ports(server)
     own = _component_ports(config).items()
     if covered := [
         f"{port} ({name})" for name, port in own if isinstance(port, int) and port in ports

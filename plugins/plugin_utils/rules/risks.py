@@ -57,14 +57,16 @@ def reach(flags: Flags) -> Iterator[Finding]:
         known = one_of("InternalIP", "ExternalIP", "Hostname", "InternalDNS", "ExternalDNS")
         yield from kinds.judge(each(known), "no node has such an address", sure=False)
     path = (INIT, "localAPIEndpoint", "bindPort")
-    port, bound = flags.get("secure-port"), config.get(*path) or 6443
+    port = flags.get("secure-port")
+    bound = config.get(*path) or 6443
     if port and port.value != bound and INIT in config.apis and not config.hidden(*path):
         message = f"{port} is not bindPort, {bound}, which kubeadm's probes and kubeconfigs use."
         yield port.risky(message, "delete it, and set localAPIEndpoint.bindPort")
 
 
 def pod_addresses(kubelet: Kubelet, manager: Flags) -> Iterator[Finding]:
-    stated, most = kubelet.get("maxPods"), kubelet.value("maxPods", _DEFAULT_PODS)
+    stated = kubelet.get("maxPods")
+    most = kubelet.value("maxPods", _DEFAULT_PODS)
     for subnet, mask in network.node_ranges(manager):
         room = 2 ** (subnet.network.max_prefixlen - mask)
         setting = stated or next(iter(manager.starting("node-cidr-mask-size")), None)

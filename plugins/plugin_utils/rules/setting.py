@@ -33,7 +33,8 @@ class Setting(NamedTuple):
         shown = repr(fault.value) if len(str(fault.value)) <= _LONGEST_SHOWN else "a long text"
         has = "is not" if fault.value is None else f"has {shown}, which is not"
         subject = str(fault.value) if fault.is_subject and shown == repr(fault.value) else self.name
-        place, message = self.config.place(*self.path), f"{self} {has} {fault.wanted}: {effect}."
+        place = self.config.place(*self.path)
+        message = f"{self} {has} {fault.wanted}: {effect}."
         if sure:
             return place.error("value-invalid", subject, message, fault.fix)
         return place.warning("value-risky", subject, message, fault.fix)
@@ -50,7 +51,8 @@ class Setting(NamedTuple):
         """A conflict with what is absent, which one of kubeadm's patches might supply."""
         if not patched(self.config):
             return self.conflict(message, fix, subject)
-        place, message = self.config.place(*self.path), f"{message} A patch may mend that."
+        place = self.config.place(*self.path)
+        message = f"{message} A patch may mend that."
         return place.warning("value-conflict", subject or self.name, message, fix)
 
     def risky(self, message: str, fix: str, subject: str = "") -> Finding:

@@ -91,7 +91,8 @@ def findings(
         )
     seen = {(finding.code, finding.subject, finding.severity) for finding in now}
     for number in range(start[1], target.minor[1]):
-        before, after = (start[0], number), (start[0], number + 1)
+        before = (start[0], number)
+        after = (start[0], number + 1)
         fresh = [f for f in check(Version(after, 0)) if (f.code, f.subject, f.severity) not in seen]
         seen |= {(finding.code, finding.subject, finding.severity) for finding in fresh}
         fresh += defaults(config, before, after)

@@ -99,9 +99,7 @@ def test_cluster_node_ready(lockstep_reach: Reach, name: str, subject: str) -> N
 
 
 def test_cluster_gates_running(lockstep_reach: Reach, name: str, subject: str) -> None:
-    running, wanted = (
-        lockstep_reach(name).running_gates(subject),
-        lockstep_reach(name).expected_gates(subject),
-    )
+    running = lockstep_reach(name).running_gates(subject)
+    wanted = lockstep_reach(name).expected_gates(subject)
     assert running, f"{subject} shows no gates"
     assert {gate: running.get(gate) for gate in wanted} == wanted

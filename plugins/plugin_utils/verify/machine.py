@@ -54,8 +54,10 @@ class Machine:
         name: str,
         reach: Callable[[str], "Machine"],
     ) -> None:
-        self.name, self.host = name, inventory.hosts[name]
-        self._inventory, self._reach = inventory, reach
+        self.name = name
+        self.host = inventory.hosts[name]
+        self._inventory = inventory
+        self._reach = reach
         self._options = config.option
         # testinfra knows nothing of --lockstep-extra-vars, which may have made the host a folder.
         self._is_folder = not self.host.live and self.host.raw.connection == "local"

@@ -74,7 +74,8 @@ def _named(items: list[Any]) -> dict[str, Any] | None:
 
 
 def _in_list(sent: list[Any], got: list[Any], path: str, key: str) -> Iterator[Change]:
-    old, new = _named(sent), _named(got)
+    old = _named(sent)
+    new = _named(got)
     if old is not None and new is not None:
         if (before := [n for n in old if n in new]) != (after := [n for n in new if n in old]):
             yield Change(f"{path} (order)", before, after)

@@ -51,7 +51,8 @@ def consequence(webhook: Webhook, admitted: bool = False) -> str:
 def _service(webhook: Webhook) -> Iterator[Fault]:
     if not (named := webhook.spec["clientConfig"].get("service")):
         return
-    name, port = f"{named['namespace']}/{named['name']}", followed.destination(webhook)[1]
+    name = f"{named['namespace']}/{named['name']}"
+    port = followed.destination(webhook)[1]
     service = webhook.service
     if webhook.error:
         yield Fault("unverified", f"its Service {name} cannot be read: {webhook.error}", _RBAC)
@@ -81,7 +82,8 @@ def _service(webhook: Webhook) -> Iterator[Fault]:
 
 
 def _bundle(webhook: Webhook, now: datetime) -> Iterator[Fault]:
-    pem, fix = followed.bundle(webhook), "put the serving certificate's CA into caBundle"
+    pem = followed.bundle(webhook)
+    fix = "put the serving certificate's CA into caBundle"
     authorities = certificates.read(pem)
     verified = any(backend["state"] == followed.TRUSTED for backend in webhook.backends)
     if not pem and "service" in webhook.spec["clientConfig"] and not verified:
@@ -95,8 +97,10 @@ def _bundle(webhook: Webhook, now: datetime) -> Iterator[Fault]:
 
 
 def _untrusted(webhook: Webhook, backend: Mapping[str, str], now: datetime) -> Fault:
-    name, detail = followed.destination(webhook)[0], backend["detail"]
-    cause, fix = f"is not trusted: {detail}", "issue it again, and restart the webhook"
+    name = followed.destination(webhook)[0]
+    detail = backend["detail"]
+    cause = f"is not trusted: {detail}"
+    fix = "issue it again, and restart the webhook"
     for served in certificates.read(backend["certificate"]):
         if (fault := served.fault(now)) and fault[0] == ERROR:
             cause = fault[1]
@@ -115,7 +119,9 @@ def _untrusted(webhook: Webhook, backend: Mapping[str, str], now: datetime) -> F
 def _backend(
     webhook: Webhook, backend: Mapping[str, str], servers: Sequence[Instance], now: datetime
 ) -> Iterator[Fault]:
-    place, state, route = backend["place"], backend["state"], backend.get("route", "")
+    place = backend["place"]
+    state = backend["state"]
+    route = backend.get("route", "")
     if route and any(
         proxy_for(s.environment, backend["address"], int(backend["port"])) for s in servers
     ):
@@ -147,7 +153,9 @@ def _backend(
 
 
 def _api_server(webhook: Webhook, server: Instance) -> Iterator[Fault]:
-    node, counts, plugin = server.node or None, server.admission or {}, PLUGINS[webhook.kind]
+    node = server.node or None
+    counts = server.admission or {}
+    plugin = PLUGINS[webhook.kind]
     if cause := switched_off(server.flags or {}, webhook.kind):
         words = f"the API server's --{cause[0]} switches {plugin} off"
         yield Fault("webhook-disabled", words, cause[1], host=node)

@@ -34,11 +34,13 @@ def _with_claims(spec: dict[str, Any], claims: Any) -> dict[str, Any]:
 
 
 def _subjects(source: Located) -> Iterator[Subject]:
-    body, kind = source.value, dig(source.value, "kind")
+    body = source.value
+    kind = dig(source.value, "kind")
     if isinstance(kind, str) and kind.endswith("List") and isinstance(body.get("items"), list):
         yield from (s for item in source.child("items").elements() for s in _subjects(item))
         return
-    metadata, version = dig(body, "metadata", default={}), str(dig(body, "apiVersion", default=""))
+    metadata = dig(body, "metadata", default={})
+    version = str(dig(body, "apiVersion", default=""))
     if not (
         isinstance(kind, str)
         and re.fullmatch(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9]+", version)

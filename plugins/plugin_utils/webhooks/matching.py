@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from ..model.located import listing
 
-RULES, NAMESPACE_SELECTOR, OBJECT_SELECTOR = "rules", "namespaceSelector", "objectSelector"
+RULES = "rules"
+NAMESPACE_SELECTOR = "namespaceSelector"
+OBJECT_SELECTOR = "objectSelector"
 # Webhooks are never asked about these, so that a broken one can always be mended.
 _EXEMPT_GROUP = "admissionregistration.k8s.io"
 
@@ -33,7 +35,8 @@ def unmet(selector: Mapping[str, Any] | None, labels: Mapping[str, str]) -> Iter
     equal = (selector or {}).get("matchLabels") or {}
     terms = [{"key": key, "operator": "In", "values": [value]} for key, value in equal.items()]
     for term in (*terms, *((selector or {}).get("matchExpressions") or ())):
-        key, values = term["key"], term.get("values") or []
+        key = term["key"]
+        values = term.get("values") or []
         listed = ",".join(values)
         met, written = {
             "In": (labels.get(key) in values, f"{key}={listed}" if len(values) == 1 else f"{key} in ({listed})"),

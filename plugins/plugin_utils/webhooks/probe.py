@@ -15,8 +15,12 @@ from ..model.located import listing, nearest
 from . import changes, health, matching
 from .manifest import Subject
 
-CALLED, FAILED, DENIED, NOT_MATCHED = "called", "failed", "denied", "not-matched"
-NOT_CALLED, UNVERIFIED = "not-called", "unverified"
+CALLED = "called"
+FAILED = "failed"
+DENIED = "denied"
+NOT_MATCHED = "not-matched"
+NOT_CALLED = "not-called"
+UNVERIFIED = "unverified"
 _CONDITIONS = "matchConditions"
 _BUSY = f"meanwhile its {_CONDITIONS} have let some requests through, and excluded others"
 _COUNTERS = ("creations", "exclusions", "failed_open")
@@ -64,7 +68,8 @@ class Probe:
             message = f"The API server refuses {place.label}: {self.refusal}."
             yield place.error("probe-refused", place.label, message, "mend what it names")
         for webhook, outcome, why, field in self.parts:
-            who, name = f"the {webhook.kind} webhook {webhook.name}", webhook.name
+            who = f"the {webhook.kind} webhook {webhook.name}"
+            name = webhook.name
             if outcome == NOT_MATCHED:
                 message = f"The API server does not send {place.label} to {who}: {why}."
                 fix = f"if it should, change the object or the webhook's {field}"
@@ -93,12 +98,14 @@ def _resources(client: Client, version: str) -> dict[str, Mapping[str, Any]]:
 
 
 def _request(client: Client, subject: Subject, namespace: str) -> matching.Request:
-    version, kind = subject.body["apiVersion"], subject.body["kind"]
+    version = subject.body["apiVersion"]
+    kind = subject.body["kind"]
     if kind not in (served := _resources(client, version)):
         guess = nearest(kind, served)
         fix = f"did you mean {guess}?" if guess else "`kubectl api-resources` lists the kinds"
         raise subject.refusal(f"the cluster has no {kind} in {version}", fix)
-    group, metadata = version.rpartition("/")[0], subject.body["metadata"]
+    group = version.rpartition("/")[0]
+    metadata = subject.body["metadata"]
     others = dig(client.get(f"/apis/{group}"), "versions", default=[]) if group else []
     equivalents = {v["version"] for v in others if kind in _resources(client, v["groupVersion"])}
     namespace = str(metadata.get("namespace") or namespace) if served[kind]["namespaced"] else ""

@@ -30,7 +30,8 @@ from .events import (
 from .scripts import Call, Scripts, maybe
 from .units import SYSCTL, TMPFILES, Unit, Units
 
-NETWORKD, RC_LOCAL = "systemd-networkd.service", "rc-local.service"
+NETWORKD = "systemd-networkd.service"
+RC_LOCAL = "rc-local.service"
 _BLOCKING = ("oneshot", "forking", "dbus", "notify", "notify-reload")
 _STAGES = ("ExecStartPre", "ExecStart", "ExecStartPost")
 _PERIODIC = ("OnCalendar", "OnUnitActiveSec", "OnUnitInactiveSec", "OnBootSec", "OnStartupSec")
@@ -128,7 +129,8 @@ def _split(name: str, events: list[Event], blocking: bool, rank: int = LATER) ->
 
 
 def _service(tree: Tree, scripts: Scripts, units: Units, unit: Unit) -> Iterator[Actor]:
-    name, rank = unit.name, LATER
+    name = unit.name
+    rank = LATER
     if name in units.earlier(SYSCTL):
         rank = BEFORE_SYSCTL
     elif name == SYSCTL or (

@@ -26,7 +26,9 @@ def _scalar(text: str) -> str:
 
 def _flow(text: str) -> list[str] | None:
     """The items of `[a, "b"]`, unless it is nested."""
-    text, items, position = text.strip()[1:-1].strip(), [], 0
+    text = text.strip()[1:-1].strip()
+    items = []
+    position = 0
     while item := _WORD.match(text, position):
         items.append(_scalar(item[1]))
         position = item.end()
@@ -50,11 +52,13 @@ def _command(rows: list[str]) -> str:
 def boot_commands(text: str) -> Iterator[tuple[int, str]]:
     """Each command under `bootcmd:`, with its line."""
     items: list[tuple[int, list[str]]] = []
-    inside, indent = False, 0
+    inside = False
+    indent = 0
     for number, row in enumerate(text.removeprefix("\ufeff").splitlines(), start=1):
         item = re.match(r"( *)-(?: |$)(.*)", row)
         if head := re.match(r"""["']?bootcmd["']?\s*:(.*)""", row):
-            inside, inline = True, head[1].partition(" #")[0].strip()
+            inside = True
+            inline = head[1].partition(" #")[0].strip()
             listed = _flow(inline) if inline.startswith("[") else None
             if inline:
                 yield from ((number, command) for command in ([ANY] if listed is None else listed))

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from ...files import Tree
 
-SET, LOAD, SWAP_ON = "set", "load", "swapon"
+SET = "set"
+LOAD = "load"
+SWAP_ON = "swapon"
 # At the end of a name, it stands for any rest: a script whose key we cannot work out.
 ANY = "\0"
 PROMPT, AFTER_SLEEP, BACKGROUND = range(3)
@@ -134,7 +136,10 @@ class Setting(NamedTuple):
 def ini(tree: Tree, paths: Sequence[str]) -> Iterator[Setting]:
     """The settings of systemd-style files, with continued lines joined."""
     for path in paths:
-        section, pending, first, real = "", "", 0, tree.resolve(path)
+        section = ""
+        pending = ""
+        first = 0
+        real = tree.resolve(path)
         for number, line in lines(tree.read(path)):
             first = first if pending else number
             if line.endswith("\\"):

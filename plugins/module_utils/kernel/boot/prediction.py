@@ -13,7 +13,9 @@ from . import cmdline
 from .events import ANY, BEFORE_SYSCTL, LOAD, WITH_SYSCTL, Actor, Event
 from .timeline import Step, Timeline
 
-SET, KERNEL_DEFAULT, ABSENT = "set", "kernel-default", "absent"
+SET = "set"
+KERNEL_DEFAULT = "kernel-default"
+ABSENT = "absent"
 
 
 class Claim(NamedTuple):
@@ -91,7 +93,8 @@ class _Simulation:
     """Runs the writes of one key, and of the few that can reset it, in order."""
 
     def __init__(self, boot: Timeline, result: Prediction, trusted: str | None) -> None:
-        self.boot, self.result = boot, result
+        self.boot = boot
+        self.result = result
         self.key = ALIASES.get(result.key, result.key)
         self.others = knowledge.influences(self.key)
         self.values: dict[str, str | None] = dict.fromkeys([self.key, *self.others])
@@ -127,7 +130,8 @@ class _Simulation:
 
     def _reading(self, step: Step, key: str) -> str | None:
         """The value that the step leaves, which is empty if it changes nothing."""
-        event, before = step.event, self.values[key]
+        event = step.event
+        before = self.values[key]
         if event.value is None:
             return None
         verdict, value = knowledge.read(key, event.value, before)
@@ -165,12 +169,14 @@ class _Simulation:
     def _claim(self, step: Step, value: str | None, sure: bool) -> None:
         self.result.claims.append(claim := Claim(step, value))
         if sure and value is not None:
-            self.result.decider, self.values[self.key] = claim, value
+            self.result.decider = claim
+            self.values[self.key] = value
 
     def _write(self, step: Step, key: str) -> None:
         if (value := self._reading(step, key)) == "":
             return
-        sure, before = step.event.sure, self.values[key] or knowledge.fixed_default(key)
+        sure = step.event.sure
+        before = self.values[key] or knowledge.fixed_default(key)
         if key == self.key:
             self.written_by_name = True
             self._claim(step, value, sure)
@@ -248,7 +254,8 @@ def predict(
     last = result.decider
     result.doubts = [claim for claim in result.claims if _could_win(boot, result, claim)]
     if result.module and not any(step.event.sure for step in simulation.loads):
-        result.state, result.decider = ABSENT, None
+        result.state = ABSENT
+        result.decider = None
         result.doubts = [Claim(step, None) for step in simulation.loads]
     elif last:
         result.state = SET

@@ -25,7 +25,8 @@ def has_globs(tree: Tree) -> bool:
             if version := re.match(r"libsystemd-shared-(\d+)", name):
                 return int(version[1]) >= _GLOBS_SINCE
     release = _os_release(tree)
-    name, major = release.get("ID", ""), re.match(r"\d{1,9}", release.get("VERSION_ID", ""))
+    name = release.get("ID", "")
+    major = re.match(r"\d{1,9}", release.get("VERSION_ID", ""))
     family = "rhel" if name in _RED_HAT - {"fedora", "amzn"} else name
     return not major or int(major[0]) >= _FIRST_WITH_GLOBS.get(family, 0)
 

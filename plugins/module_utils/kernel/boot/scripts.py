@@ -37,7 +37,10 @@ _PASSIVE = {
     "pkill", "mail", "ssh", "curl", "wget", "mount", "umount", "mountpoint",
 }  # fmt: skip
 _SYSCTL_FILES = re.compile(r"/(etc|run|usr/lib|usr/local/lib|lib)/sysctl\.(d/.*(\.conf|\0)|conf)")
-_DEEPEST, _LONGEST_OWN, _LONGEST_PACKAGED, _MOST_EVENTS = 12, 1 << 22, 1 << 18, 20_000
+_DEEPEST = 12
+_LONGEST_OWN = 1 << 22
+_LONGEST_PACKAGED = 1 << 18
+_MOST_EVENTS = 20_000
 
 
 OfUnit = Callable[["Scripts", str], Iterable[Event]]
@@ -90,7 +93,9 @@ def maybe(events: Iterable[Event]) -> Iterator[Event]:
 class Scripts:
     def __init__(self, tree: Tree, of_unit: OfUnit = lambda scripts, name: ()) -> None:
         """`of_unit` gives the events of a service that a script starts."""
-        self.tree, self._origin, self._of_unit = tree, Origin(tree), of_unit
+        self.tree = tree
+        self._origin = Origin(tree)
+        self._of_unit = of_unit
         self._open: list[str] = []
         self._depth = 0
         self._files: dict[tuple[str, bool, str], list[Event]] = {}
@@ -134,7 +139,8 @@ class Scripts:
             return
         if not (text := self.tree.start(path, _LONGEST_OWN)) or "\0" in text:
             return
-        first, call = text[:200].partition("\n")[0], Call(path, None, folder)
+        first = text[:200].partition("\n")[0]
+        call = Call(path, None, folder)
         if not (as_shell or re.match(rf"(?!#!)|.*\b({'|'.join(_SHELLS)})\b", first)):
             yield from self._foreign(text, call)
         elif len(text) == _LONGEST_OWN or (
@@ -204,7 +210,8 @@ class Scripts:
             yield event._replace(timing=BACKGROUND) if detached else event
 
     def _program(self, words: list[str], call: Call) -> Iterator[Event]:
-        name, arguments = words[0].rpartition("/")[2], words[1:]
+        name = words[0].rpartition("/")[2]
+        arguments = words[1:]
         plain = [word for word in arguments if not word.startswith("-")]
         if name in _PASSIVE or words[0].startswith("(("):
             return

@@ -22,7 +22,9 @@ _HARMLESS = {
 }  # fmt: skip
 _DECLARERS = ("export", "local", "readonly", "declare", "typeset")
 _ASSIGNMENT = re.compile(r"(\w+)(\[[^\]]*\]|\+)?=(.*)", re.DOTALL)
-_LOOK_AHEAD, _DEEPEST, _MOST_FIELDS = 50, 100, 100
+_LOOK_AHEAD = 50
+_DEEPEST = 100
+_MOST_FIELDS = 100
 
 
 class Command(NamedTuple):
@@ -67,7 +69,9 @@ class _Flow:
 
     def __init__(self, text: str, known: Mapping[str, str], folder: str, strict: bool) -> None:
         self.simple = split(text)
-        self.variables, self.folder, self.stop_on_error = dict(known), folder, strict
+        self.variables = dict(known)
+        self.folder = folder
+        self.stop_on_error = strict
         self.blocks: list[_Block] = []
         self.doubtful = self.chained = self.moved_in_chain = False
         self.timing = PROMPT

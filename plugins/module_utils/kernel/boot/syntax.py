@@ -101,7 +101,8 @@ def expand(word: str, variables: Mapping[str, str]) -> str:
     """What cannot be worked out becomes ANY."""
     if not _SPECIAL.search(word):
         return word
-    parts, room = [], LONGEST_VALUE
+    parts = []
+    room = LONGEST_VALUE
     for text, is_expansion in _pieces(word):
         value = _value(text, variables) if is_expansion else text
         room -= len(value) if is_expansion else 0
@@ -140,7 +141,9 @@ def _document(text: str, position: int, delimiter: str) -> tuple[str, int]:
 
 def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
     """Kind, text and line. Here-documents come just before the end of the line that begins them."""
-    position, line, previous = 0, 1, ""
+    position = 0
+    line = 1
+    previous = ""
     delimiters: list[str] = []
     while position < len(text):
         token = _TOKEN.match(text, position)
@@ -158,7 +161,8 @@ def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
         if kind != "blank":
             previous = word.lstrip("0123456789")
             yield kind, word, line
-        line, position = line + text.count("\n", position, end), end
+        line = line + text.count("\n", position, end)
+        position = end
 
 
 def _without_patterns(tokens: Iterator[tuple[str, str, int]]) -> Iterator[tuple[str, str, int]]:
@@ -169,7 +173,8 @@ def _without_patterns(tokens: Iterator[tuple[str, str, int]]) -> Iterator[tuple[
         if in_test:
             in_test = word != "]]"
         elif in_pattern and word != "esac":
-            in_pattern, at_start = word != ")", True
+            in_pattern = word != ")"
+            at_start = True
         else:
             yield kind, word, line
             in_test = at_start and word == "[["
@@ -183,7 +188,8 @@ def _without_patterns(tokens: Iterator[tuple[str, str, int]]) -> Iterator[tuple[
 @lru_cache(maxsize=256)  # One run models the same boot several times.
 def split(text: str) -> tuple[Simple, ...]:
     done: list[Simple] = []
-    current, redirect = Simple([], [], [], 1, ""), ""
+    current = Simple([], [], [], 1, "")
+    redirect = ""
     readers: list[list[str]] = []
     served = 0
     for kind, word, line in _without_patterns(_tokens(f"{text}\n")):
@@ -194,7 +200,8 @@ def split(text: str) -> tuple[Simple, ...]:
             served += 1
         elif kind == "operator":
             done.append(current._replace(end="|" if word == "|&" else word))
-            current, redirect = Simple([], [], [], line, ""), ""
+            current = Simple([], [], [], line, "")
+            redirect = ""
         elif kind == "word":
             if not (current.words or current.outputs):
                 current = current._replace(line=line)

@@ -15,7 +15,9 @@ from .shell import absolute
 
 def _take(arguments: list[str], *names: str) -> tuple[list[str], list[str]]:
     """The values of an option, and the other arguments."""
-    values, rest, words = [], [], iter(arguments)
+    values = []
+    rest = []
+    words = iter(arguments)
     for word in words:
         name, equals, value = word.partition("=")
         if name in names:
@@ -65,7 +67,8 @@ def procps(
         writes = any(re.fullmatch(r"--write|-[a-z]{0,5}w[a-z]{0,5}", word) for word in options)
         for name, equals, value in (word.partition("=") for word in rest):
             if equals or (writes and ANY in name):
-                key, unknown = normalise(name), ANY in value or not equals
+                key = normalise(name)
+                unknown = ANY in value or not equals
                 yield Event(
                     SET, key, None if unknown else value.strip(), file, line, ANY not in key
                 )

@@ -29,7 +29,9 @@ class Step(NamedTuple):
 
 class Timeline:
     def __init__(self, tree: Tree) -> None:
-        self.tree, self.units, self.modules = tree, Units(tree), Modules(tree)
+        self.tree = tree
+        self.units = Units(tree)
+        self.modules = Modules(tree)
         if script.LATE_UNIT in self.units.started:
             # The unit before the kubelet waits for the late one in its script, not through systemd.
             self.units.add(own_files.UNIT, script.LATE_UNIT)
@@ -80,7 +82,8 @@ class Timeline:
 
     def precedes(self, first: Step, second: Step) -> bool:
         """Whether `first` is over, in every boot, before `second` happens."""
-        one, other = first.actor, second.actor
+        one = first.actor
+        other = second.actor
         if first.index >= second.index:
             return False
         if one is other or one.rank < other.rank or (one.unit == other.unit and not one.detached):

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ...files import Tree
 from .events import Setting, config_files, ini, is_true, lines
 
-SYSCTL, TMPFILES = "systemd-sysctl.service", "systemd-tmpfiles-setup.service"
+SYSCTL = "systemd-sysctl.service"
+TMPFILES = "systemd-tmpfiles-setup.service"
 _BASES = (
     "/etc/systemd/system",
     "/usr/local/lib/systemd/system",
@@ -185,7 +186,8 @@ class Units:
     def earlier(self, name: str) -> frozenset[str]:
         """All units that `name` waits for. Order passes only through units that start."""
         if name not in self._closures:
-            found, pending = set(), list(self._after[name])
+            found = set()
+            pending = list(self._after[name])
             while pending:
                 if (other := pending.pop()) not in found:
                     found.add(other)

@@ -48,7 +48,8 @@ class Wrapped(NamedTuple):
 
 
 def _inside(name: str, words: list[str]) -> list[str]:
-    wrapper, at = _WRAPPERS[name], 1
+    wrapper = _WRAPPERS[name]
+    at = 1
     if name == "command" and words[1:2] in (["-v"], ["-V"]):
         return []
     while at < len(words) and re.match(r"-|\w+=", words[at]):
@@ -66,5 +67,6 @@ def unwrap(words: list[str]) -> Wrapped:
     for _ in range(_MOST):
         if not words or (name := words[0].rpartition("/")[2]) not in _WRAPPERS:
             return Wrapped(words, detached)
-        words, detached = _inside(name, words), detached or _WRAPPERS[name].detaches
+        words = _inside(name, words)
+        detached = detached or _WRAPPERS[name].detaches
     return Wrapped([ANY], detached)

@@ -50,8 +50,11 @@ def _named(member: Member) -> dict[str, list[str]]:
 
 
 def request(site: Site) -> Pack:
-    member, nodes = site.leader, site.overview.nodes
-    has, texts, named = member.facts.membership, member.facts.files.texts, _named(member)
+    member = site.leader
+    nodes = site.overview.nodes
+    has = member.facts.membership
+    texts = member.facts.files.texts
+    named = _named(member)
     folder = member.facts.certificates.folder
     planes = {
         name: node.addresses[0]
@@ -94,8 +97,10 @@ def timers(site: Site) -> Iterator[Step]:
     """For `site` and `restore`."""
     differing = {}
     for name in site.layout.selected:
-        host, has = site.hosts[name], site.facts[name].timer
-        seconds, keep = host["backup_seconds"], host["etcd_snapshots"]
+        host = site.hosts[name]
+        has = site.facts[name].timer
+        seconds = host["backup_seconds"]
+        keep = host["etcd_snapshots"]
         on = host.control_plane and seconds and keep
         if has != (wanted := SnapshotTimer(seconds, keep, running=True) if on else SnapshotTimer()):
             differing[name] = has, wanted

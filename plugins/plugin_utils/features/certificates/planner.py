@@ -57,7 +57,8 @@ class _Renewal:
         return held.certificate.ends < certificates.clock(self.member.facts)
 
     def is_due(self, held: Held) -> bool:
-        days, now = self.member.host["renew_days"], certificates.clock(self.member.facts)
+        days = self.member.host["renew_days"]
+        now = certificates.clock(self.member.facts)
         return days is None or held.certificate.ends - now < timedelta(days=days)
 
     def edit(self, component: str) -> Edit:
@@ -69,7 +70,8 @@ class _Renewal:
         return set(self.edits) if offline and self.dead & {ETCD, API_SERVER} else self.dead
 
     def add(self, component: str, held: Held, action: Action, served: list[Listener]) -> None:
-        edit, setting = self.edit(component), (CERTIFICATE, held.path)
+        edit = self.edit(component)
+        setting = (CERTIFICATE, held.path)
         self.edits[component] = replace(
             edit,
             before=edit.before | {setting: f"until {held.certificate.ends:%Y-%m-%d %H:%M}"},
@@ -82,7 +84,8 @@ class _Renewal:
 def _unsignable(renewal: _Renewal, foreign: list[Held]) -> Finding:
     """Only a warning if it is another's certificate, such as for an external etcd, and has time."""
     member = renewal.member
-    now, has_ca = certificates.clock(member.facts), "ca" in member.facts.certificates.signers
+    now = certificates.clock(member.facts)
+    has_ca = "ca" in member.facts.certificates.signers
     urgent = any(held.certificate.fault(now) for held in foreign)
     lines = ["The CA of these is external, and must sign them anew:"]
     lines += (f"  {certificates.to_be_signed(held)}" for held in foreign)
@@ -90,7 +93,8 @@ def _unsignable(renewal: _Renewal, foreign: list[Held]) -> Finding:
         "`kubeadm certs generate-csr` makes the requests. Put the signed files in place, and run the "
         "playbook lockstep.kubeadm.restart for their components"
     )
-    severity, name = WARNING if has_ca and not urgent else ERROR, member.host.name
+    severity = WARNING if has_ca and not urgent else ERROR
+    name = member.host.name
     return Finding(EXTERNAL, severity, name, "\n".join(lines), fix, host=name)
 
 
@@ -100,7 +104,8 @@ def _of_control_plane(site: Site, renewal: _Renewal, foreign: list[Held]) -> Non
     spared = ("", ETCD) if len(site.overview.etcd.members) == 2 else ("",)
     own = signer(site.cluster, member)
     for name, held in certificates.issued(member.facts).items():
-        component, expired = ISSUED[name].component, renewal.has_expired(held)
+        component = ISSUED[name].component
+        expired = renewal.has_expired(held)
         if not renewal.is_due(held):
             continue
         if not held.renewable:
@@ -136,14 +141,16 @@ def _kubelet_listeners(site: Site, member: Member) -> list[Listener]:
 def _of_kubelet(site: Site, renewal: _Renewal, foreign: list[Held]) -> None:
     """A kubelet renews its client's certificate by itself, unless it is too late for that."""
     member = renewal.member
-    client, now = certificates.kubelet_client(member.facts), certificates.clock(member.facts)
+    client = certificates.kubelet_client(member.facts)
+    now = certificates.clock(member.facts)
     if client and client.certificate.fault(now) and not _signing_host(site):
         foreign.append(client)
     elif client and client.certificate.fault(now):
         renewal.add(KUBELET, client, actions.GiveKubeletPair(), [])
         renewal.needs_pair = True
         renewal.dead |= {KUBELET} if renewal.has_expired(client) else set()
-    serving, served = certificates.kubelet_serving(member.facts), _kubelet_listeners(site, member)
+    serving = certificates.kubelet_serving(member.facts)
+    served = _kubelet_listeners(site, member)
     if serving and served and renewal.is_due(serving):
         renewal.add(KUBELET, serving, actions.ForgetKubeletServing(), served)
 
@@ -162,7 +169,8 @@ def _renewal(site: Site, member: Member, out: list[Finding]) -> _Renewal:
 
 class _Steps:
     def __init__(self, site: Site, renewals: dict[str, _Renewal]) -> None:
-        self._site, self._renewals = site, renewals
+        self._site = site
+        self._renewals = renewals
         self.down = [host for host, renewal in renewals.items() if renewal.dead]
         self._restarts = Restarts(site, [])
         self._revivals = Restarts(site, [], "-revive")
@@ -185,7 +193,8 @@ class _Steps:
     ) -> Iterator[Step]:
         if not (batch := self.edits(among, components, reviving)):
             return
-        site, step = self._site, (self._revivals if reviving else self._restarts).of(batch)
+        site = self._site
+        step = (self._revivals if reviving else self._restarts).of(batch)
         if reviving:
             step = replace(step, guard=Guard.OFFLINE, checked=False, drain=())
         hosts = [

@@ -57,7 +57,8 @@ class SignKubelets(Step):
     def perform(self, run: Run) -> None:
         nodes = {host: run.plan.hosts[host] for host in self.hosts}
         request = certificates.SignKubeletPairs(self.signer, list(nodes.values()))
-        pairs, jobs = run.ask(self.signing_host, request), dict(self.restart.jobs)
+        pairs = run.ask(self.signing_host, request)
+        jobs = dict(self.restart.jobs)
         for host, node in nodes.items():
             jobs[host] = _with_pair(jobs[host], pairs[node])
         self.restart.jobs = jobs

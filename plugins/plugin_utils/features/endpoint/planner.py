@@ -56,7 +56,8 @@ def _restarts(site: Site, edits: Batch) -> Iterator[Step]:
             host: [edit for edit in own if (edit.component == KUBE_PROXY) == proxies]
             for host, own in edits.items()
         }
-        minor, size = site.cluster.version.minor, site.leader.host["batch_size"]
+        minor = site.cluster.version.minor
+        size = site.leader.host["batch_size"]
         yield from map(restarts.of, order.batches(minor, part, site.control_plane, size))
 
 
@@ -83,7 +84,9 @@ def begin(move: Move) -> Procedure:
 
 
 def finish(site: Site, needs: Needs, move: Move, out: list[Finding]) -> Procedure:
-    site, layout, proxy = afterwards(site, needs.edits), site.layout, needs.proxy
+    site = afterwards(site, needs.edits)
+    layout = site.layout
+    proxy = needs.proxy
     members = {host: site.members[host] for host in layout.selected if host in site.members}
     reached = {member.identity.name for member in members.values()}
     if missing := [name for name in site.overview.nodes if name not in reached]:

@@ -14,7 +14,8 @@ from . import steps as membership
 
 def _of_images(site: Site) -> str:
     """A kubeadm file with only what decides the images. The rest may hold secrets."""
-    own, document = site.leader.host.configs[INIT], {"kind": KINDS[CLUSTER]}
+    own = site.leader.host.configs[INIT]
+    document = {"kind": KINDS[CLUSTER]}
     plant(document, ("apiVersion",), site.cluster.version.kubeadm_api)
     plant(document, ("kubernetesVersion",), str(site.cluster.version))
     for part in ((), ("dns",), ("etcd", "local")):
@@ -27,7 +28,8 @@ def _of_images(site: Site) -> str:
 
 
 def _pulls(site: Site) -> Iterator[tuple[str, FetchSupplies]]:
-    cluster, config = site.cluster, _of_images(site)
+    cluster = site.cluster
+    config = _of_images(site)
     for host in (site.hosts[name] for name in site.layout.joining):
         policy = host.configs[JOIN].get(JOIN, "nodeRegistration", "imagePullPolicy")
         if containerd.is_managed(host) and policy != "Never":

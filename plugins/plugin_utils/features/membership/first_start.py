@@ -78,11 +78,13 @@ class RehearseInit(Step):
     generate: Generate = field(repr=False)
 
     def _request(self, made: Survey) -> RehearseFirstStart:
-        config, view = self.member.host.configs[INIT], reading.of_new_node(self.member)
+        config = self.member.host.configs[INIT]
+        view = reading.of_new_node(self.member)
         trials: dict[str, Mapping[str, object]] = {}
         images = {}
         for component in self.components:
-            text, flags = None, []
+            text = None
+            flags = []
             if component == KUBELET:
                 text = made.wanted[KUBELET]
                 given = config.args(KUBELET).items()

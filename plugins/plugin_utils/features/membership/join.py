@@ -11,14 +11,16 @@ from . import steps as membership
 
 
 def steps(site: Site) -> Iterator[Step]:
-    layout, leader = site.layout, site.leader
+    layout = site.layout
+    leader = site.leader
     if site.inspection.join_tokens:
         yield membership.WithdrawLeftTokens(site.inspection.join_tokens)
     if not layout.joining:
         return
     control_plane = [name for name in layout.joining if layout.nodes[name].control_plane]
     workers = [name for name in layout.joining if not layout.nodes[name].control_plane]
-    minutes, key = min(14 + len(layout.joining), 120), secrets.token_hex(32)
+    minutes = min(14 + len(layout.joining), 120)
+    key = secrets.token_hex(32)
 
     def join(names: list[str], certificate_key: str = "") -> Step:
         requests = {name: membership.request(site, name, certificate_key) for name in names}

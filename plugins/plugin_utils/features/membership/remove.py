@@ -55,7 +55,8 @@ def _is_well(name: str, overview: Overview) -> bool:
 
 
 def _can_spare(cluster: Cluster, names: Sequence[str], overview: Overview) -> Iterator[Finding]:
-    members, endpoint = list(overview.etcd.members), split_endpoint(cluster.endpoint)[0]
+    members = list(overview.etcd.members)
+    endpoint = split_endpoint(cluster.endpoint)[0]
     for name in names:
         node = overview.nodes.get(name) or Registered()
         if node.control_plane and endpoint in (name, *node.addresses):
@@ -93,7 +94,8 @@ def _notes(name: str, known: bool, reached: bool, nodes: Collection[str]) -> Ite
 def _procedures(
     name: str, host: str, wipe: Wipe | None, leader: Host, overview: Overview
 ) -> Iterator[Procedure]:
-    node, member = overview.nodes.get(name), _etcd_member(name, overview)
+    node = overview.nodes.get(name)
+    member = _etcd_member(name, overview)
     leaving: list[Step] = []
     if node and node.alive:
         leaving.append(DrainForGood(host, name))
@@ -145,17 +147,21 @@ def plan(site: Site, asker: Asker) -> Plan:
     if not (leader := next((host for host in ready if by_host[host] not in leaving), None)):
         fix = "add another control-plane node first, or take the cluster down with reset"
         raise Refusal("No ready API server would be left.", fix)
-    overview, own = facts[leader].cluster, hosts[leader]
+    overview = facts[leader].cluster
+    own = hosts[leader]
     # The dead go first: each makes the quorum easier to keep.
     leaving.sort(key=lambda name: _is_well(name, overview))
     findings = [*_can_spare(cluster, leaving, overview), *holder.refusals(overview.lock)]
-    procedures, reached = list[Procedure](), {leader: by_host[leader]}
+    procedures = list[Procedure]()
+    reached = {leader: by_host[leader]}
     for name in leaving:
-        host, wipe = by_node.get(name, name), None
+        host = by_node.get(name, name)
+        wipe = None
         found = facts.get(host) if host in site.play.hosts and host in hosts else None
         if found and found.membership.state != FRESH:
             if reset.belongs(found, facts[leader].membership.ca):
-                reached[host], wipe = name, reset.wipe(hosts[host], found)
+                reached[host] = name
+                wipe = reset.wipe(hosts[host], found)
             else:
                 findings.append(reset.stranger(host, found))
         procedures += (p for p in _procedures(name, host, wipe, own, overview) if p.steps)

@@ -25,7 +25,9 @@ from ...rolling.drain import drain
 
 def request(site: Site, name: str, certificate_key: str = "") -> bootstrap.Bootstrap:
     member = site.as_member(name)
-    host, identity, mode = member.host, member.identity, member.mode
+    host = member.host
+    identity = member.identity
+    mode = member.mode
     config = host.configs[mode]
     # At init, a kube-proxy that cannot run is still a setting that can be mended.
     awaited = (*STATIC_PODS, KUBE_PROXY) if mode == INIT else STATIC_PODS
@@ -140,7 +142,8 @@ class OfferToken(Step):
         )
 
     def withdraw(self, run: Run) -> None:
-        name, certificates = self.token.partition(".")[0], bool(self.upload_config)
+        name = self.token.partition(".")[0]
+        certificates = bool(self.upload_config)
         run.ask_leader(tokens.DeleteToken(name, certificates, run.leader().claim))
 
     def undo(self, run: Run, fault: Refusal) -> None:

@@ -67,7 +67,8 @@ def steps(site: Site, out: list[Finding]) -> Iterator[Step]:
     flannel = next((m.flannel for m in layout.manifests if m.flannel), None)
     if not flannel or flannel.told:
         return
-    broken, wanted = _cannot_work(site), {}
+    broken = _cannot_work(site)
+    wanted = {}
     if elsewhere := _elsewhere(site.overview.nodes, broken):
         out.append(_left_alone(flannel, elsewhere))
     for host in layout.selected:

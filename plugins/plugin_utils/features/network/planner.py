@@ -68,7 +68,8 @@ def prove(site: Site, hosts: Sequence[str], stops: bool = False) -> Iterator[Ste
 
 
 def steps(site: Site, upgraded: Sequence[str] = ()) -> Iterator[Step]:
-    layout, timeout = site.layout, site.leader.host["timeout"]
+    layout = site.layout
+    timeout = site.leader.host["timeout"]
     nodes = _nodes(site, layout.selected)
     if layout.manifests:
         yield AwaitReady(nodes, timeout)

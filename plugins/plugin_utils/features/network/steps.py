@@ -28,7 +28,8 @@ from ...engine.plan import Change, Guard, Step, Summary
 from ...engine.run import Run
 from ...model.located import listing
 
-_PORT, _PATIENCE = 8080, 45
+_PORT = 8080
+_PATIENCE = 45
 # By what is tried, which is also the finding's subject: its name, and the fix.
 _TRIALS = {
     "nodes": (
@@ -126,7 +127,8 @@ class ProveTraffic(Step):
                     run.ask_leader(InPod(pod.uid, StopListening()))
 
     def _try(self, run: Run, probes: Probes, pods: Mapping[str, ProbePod]) -> None:
-        leader, callers = run.plan.leader_host, [host for host in self.hosts if host in pods]
+        leader = run.plan.leader_host
+        callers = [host for host in self.hosts if host in pods]
         called = pods.get(leader) if set(callers) - {leader} else None
         with self._answering(run, called) as peer:
             targets = {

@@ -39,7 +39,8 @@ def _unprepared(preparations: Sequence[Summary]) -> Iterator[Finding]:
 def _refusals(member: Member) -> Iterator[Finding]:
     host = member.host
     if host.raw.connection in _LOCAL:
-        message, fix = "The host is the controller itself.", "run reboot from another machine"
+        message = "The host is the controller itself."
+        fix = "run reboot from another machine"
         yield Finding("change-refused", ERROR, "controller", message, fix, host=host.name)
     for instance in map(member.process, member.components):
         if not instance.error:
@@ -49,11 +50,13 @@ def _refusals(member: Member) -> Iterator[Finding]:
 
 
 def _rebooting(site: Site, member: Member, edits: list[Edit]) -> Rebooting:
-    host, minor = member.host, site.cluster.version.minor
+    host = member.host
+    minor = site.cluster.version.minor
     watches = jobs.job(site.cluster, member, edits, "").job.watches
     accepted = {entry.partition(":")[2] for entry in host["allow"] if entry.startswith("drift:")}
     sysctls = host.kernel.as_arguments()["sysctls"]
-    proxy, command = containerd.proxy_environment(site.cluster, host), host["maintenance_command"]
+    proxy = containerd.proxy_environment(site.cluster, host)
+    command = host["maintenance_command"]
     node = site.node_of(host.name)
     return Rebooting(
         Maintain(command, proxy, host["reboot_timeout"]) if command else None,

@@ -12,8 +12,11 @@ from ...engine.run import Run
 from ...model.located import listing
 from ...rolling.drain import drain
 
-_SPARED, _AWAY, _BACK = "needed no reboot", "told to reboot, and not back", "rebooted, and not well"
-_FAILED, _UNWELL = "its maintenance command has failed", "not rebooted, and not well"
+_SPARED = "needed no reboot"
+_AWAY = "told to reboot, and not back"
+_BACK = "rebooted, and not well"
+_FAILED = "its maintenance command has failed"
+_UNWELL = "not rebooted, and not well"
 _DONE = "rebooted"
 _POLL = 3
 
@@ -43,7 +46,8 @@ class RebootBatch(Step):
     _back: dict[str, reboot.AwaitResidents] = field(default_factory=dict, init=False)
 
     def describe(self) -> Summary:
-        hosts, maintained = list(self.nodes), [n for n in self.nodes.values() if n.maintenance]
+        hosts = list(self.nodes)
+        maintained = [n for n in self.nodes.values() if n.maintenance]
         title = f"Drain and reboot {listing(hosts)}"
         if not all(node.always for node in maintained):
             title = f"Drain {listing(hosts)}, and reboot where that is needed"
@@ -52,7 +56,8 @@ class RebootBatch(Step):
 
     def _await_new_boot(self, run: Run, host: str, old: reboot.Boot) -> None:
         patience = self.nodes[host].patience
-        deadline, why = run.controller.monotonic() + patience, ""
+        deadline = run.controller.monotonic() + patience
+        why = ""
         while run.controller.monotonic() < deadline:
             # A connection that the host has not closed would hang for good.
             run.hang_up(host)

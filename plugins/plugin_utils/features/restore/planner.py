@@ -42,7 +42,8 @@ _PEER_PORT = 2380
 
 def _peer(site: RestoreSite, host: str) -> tuple[str, str]:
     """A member's name and URL."""
-    identity, config = site.layout.nodes[host].identity, site.hosts[host].configs[INIT]
+    identity = site.layout.nodes[host].identity
+    config = site.hosts[host].configs[INIT]
     manifest = site.manifests[host][ETCD] if host in site.members else ""
     has = settings.of_pod(ETCD, manifest)
     name, url = (
@@ -93,14 +94,20 @@ def _marks(site: Site) -> Iterator[Step]:
 
 
 def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> Iterator[Procedure]:
-    layout, index, planes = site.layout, opened.index, refusals.planes_of(site)
+    layout = site.layout
+    index = opened.index
+    planes = refusals.planes_of(site)
     peers = {host: _peer(site, host) for host in planes}
     now = site.facts[layout.leader].time
     revision = int(now) * _REVISIONS_A_SECOND
     kept = f"{restore.REPLACED}/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
-    stages, rebuilds, replacements, sockets = {}, {}, {}, {}
+    stages = {}
+    rebuilds = {}
+    replacements = {}
+    sockets = {}
     for name in planes:
-        host, seat = site.hosts[name], layout.nodes[name]
+        host = site.hosts[name]
+        seat = layout.nodes[name]
         folder = probes.etcd_folder(host) or ""
         member = NewMember(peers[name][0], dict(peers.values()), f"lockstep-{layout.run}", revision)
         stages[name] = restore.Stage(index, folder, member, host.cri_socket())
@@ -113,7 +120,8 @@ def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> It
             config = render(site.cluster, host, seat.identity, INIT).config
             rebuilds[name] = rebuild.Rebuild(index, new, config, folder, member, kept, host.shipped)
     timeout = site.leader.host["timeout"]
-    members, start = [host for host in planes if host in site.members], restore.Start(timeout)
+    members = [host for host in planes if host in site.members]
+    start = restore.Start(timeout)
     cut_off = any(site.facts[host].membership.restoring for host in members)
     stopping = [steps.StopControlPlane(members, None if cut_off else start)] if members else []
     yield Procedure(

@@ -33,7 +33,8 @@ def _is_whole(host: Host, facts: NodeFacts) -> bool:
 
 
 def _strangers(opened: Opened, hosts: Mapping[str, Host], facts: Facts) -> Iterator[Finding]:
-    ca, theirs = opened.index.ca, []
+    ca = opened.index.ca
+    theirs = []
     for name, found in facts.items():
         has = found.membership
         if has.fingerprint not in (None, ca) or hosts[name]["cluster_ca"] not in (None, ca):
@@ -94,7 +95,8 @@ def lay_out(
     layout.selected = [*planes, *workers]
     resolvers = resolver.Resolvers(facts[layout.leader], [facts[name] for name in planes])
     for name in layout.selected:
-        host, found = hosts[name], facts[name]
+        host = hosts[name]
+        found = facts[name]
         first = INIT if name == layout.leader else JOIN
         mode = found.membership.record.mode if name in whole else first
         identity = host_checks.identify(cluster, host, found)
@@ -117,7 +119,8 @@ def lay_out(
 
 def _version(site: Site, index: archive.Index) -> Iterator[Finding]:
     """An API server reads what the minor before it has stored."""
-    leader, made = site.leader, parse_version(index.version)
+    leader = site.leader
+    made = parse_version(index.version)
     running = parse_version(leader.facts.versions.get("kubeadm") or "")
     has = running if running and site.layout.leader in site.members else site.cluster.version
     message = f"The backup is of Kubernetes {index.version}, and the control plane would run {has}."
@@ -184,7 +187,8 @@ def still_running(names: Collection[str]) -> Iterator[Finding]:
 
 
 def unconfirmed(site: Site, opened: Opened, left_out: Collection[str]) -> Iterator[Finding]:
-    server, confirmed = opened.index.server.removeprefix("https://"), site.leader.host["confirm"]
+    server = opened.index.server.removeprefix("https://")
+    confirmed = site.leader.host["confirm"]
     if not (confirmed and same_address(confirmed, server)):
         message = (
             f"This would take the cluster at {server} back to {opened.index.when}, on "

@@ -21,7 +21,8 @@ from .steps import UpdateConfigMaps
 
 
 def _proxy_config(site: Site, texts: Texts, edits: Mapping[str, list[Edit]]) -> Step:
-    rollbacks, current = {}, []
+    rollbacks = {}
+    current = []
     for host, edit in (
         (h, e) for h, own in edits.items() for e in own if e.component == KUBE_PROXY
     ):
@@ -35,7 +36,8 @@ def _proxy_config(site: Site, texts: Texts, edits: Mapping[str, list[Edit]]) -> 
 def _steps(
     site: Site, needs: Needs, restarts: Restarts, first: list[Batch], rest: list[Batch]
 ) -> Iterator[Step]:
-    leader, proxy = site.layout.leader, needs.configmaps.get(PROXY)
+    leader = site.layout.leader
+    proxy = needs.configmaps.get(PROXY)
     risky = any(
         set(restarting(batch, *STATIC_PODS, CONTAINERD)) & set(site.control_plane) for batch in rest
     )

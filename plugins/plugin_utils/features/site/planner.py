@@ -44,7 +44,8 @@ def _network(site: Site) -> Iterator[Step]:
 
 
 def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
-    members, marking = {name: site.as_member(name) for name in site.layout.selected}, {}
+    members = {name: site.as_member(name) for name in site.layout.selected}
+    marking = {}
     for name, member in members.items():
         marks = Marks(member.host["node_labels"], [taint.as_json() for taint in member.host.taints])
         known = site.overview.nodes.get(member.identity.name) if name in site.members else None

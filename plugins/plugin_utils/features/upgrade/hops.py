@@ -110,9 +110,11 @@ def _other_changes(route: Route, hop: Hop) -> list[Change]:
 
 def _control_plane(route: Route, hop: Hop, down: Sequence[str]) -> Iterator[Step]:
     restarts = Restarts(hop.site, down, f"-{hop.version}-plane")
-    new_etcd, batches = refusals.etcd_image(route, hop), list[steps.UpgradeBatch]()
+    new_etcd = refusals.etcd_image(route, hop)
+    batches = list[steps.UpgradeBatch]()
     for host, edits in plane_edits(route, hop).items():
-        restart, first = restarts.of({host: edits}), hop.first and not batches
+        restart = restarts.of({host: edits})
+        first = hop.first and not batches
         old_etcd = refusals.etcd_of(hop.site.members[host])
         # etcd cannot go back to an earlier series.
         keep_etcd = bool(new_etcd and old_etcd and new_etcd.minor == old_etcd.minor)
@@ -186,7 +188,8 @@ def of_hop(route: Route, hop: Hop, down: Sequence[str]) -> Iterator[Step]:
 
 def _proxy_fields(route: Route, before: Settings) -> Settings:
     """The present kubeadm shows what becomes of a field that the inventory has dropped."""
-    config, survey = route.site.cluster.config, route.site.leader.facts.files.survey
+    config = route.site.cluster.config
+    survey = route.site.leader.facts.files.survey
     text = survey.shared.get(PROXY) if survey else None
     made = shared.read(PROXY, text) if text else before
     # A newer kubeadm than the ConfigMap's adds fields, and those are no reason to restart.
@@ -196,10 +199,12 @@ def _proxy_fields(route: Route, before: Settings) -> Settings:
 
 def of_proxy(route: Route) -> Iterator[Step]:
     """On the way, kube-proxy only loses the gates that a version refuses. It gets the rest at the end."""
-    site, maps = route.site, route.site.overview.configmaps
+    site = route.site
+    maps = route.site.overview.configmaps
     if PROXY not in route.live:
         return
-    config, replaced = site.cluster.config, any(hop.first for hop in route.hops)
+    config = site.cluster.config
+    replaced = any(hop.first for hop in route.hops)
     gates = {
         name: on
         for name, on in route.gates.get(KUBE_PROXY, {}).items()

@@ -51,7 +51,8 @@ def _repository(host: Host, version: Version) -> Repository | None:
 
 
 def order(route: Route, name: str) -> Order:
-    host, releases = route.site.hosts[name], []
+    host = route.site.hosts[name]
+    releases = []
     for hop in (hop for hop in route.hops if name in hop.planes or name in hop.kubelets):
         # kube-proxy and CoreDNS come with the control plane.
         config = hop.surveys.of(hop.site.members[name]).wanted if hop.planes else ""
@@ -100,7 +101,8 @@ def of_control_plane(
     member = hop.site.members[name]
     pods = [PATHS[c] for c in member.with_files if c != KUBELET and (c != ETCD or keep_etcd)]
     # kubeadm also writes the kubelet's files, and may restart it. kubelet-config is still the old one.
-    kept, written = [*pods, *_KUBELETS_FILES], member.with_files
+    kept = [*pods, *_KUBELETS_FILES]
+    written = member.with_files
     actions = [
         *map(Keep, kept),
         *_install(member, ["kubeadm"], hop.version),

@@ -38,7 +38,8 @@ def _pending(route: Route) -> list[str]:
 
 def _surveys(route: Route) -> dict[str, Generate]:
     """Each host's present kubeadm shows what was edited by hand."""
-    found, surveys = {}, dict[object, Surveys]()
+    found = {}
+    surveys = dict[object, Surveys]()
     for host in dict.fromkeys([route.site.layout.leader, *_pending(route)]):
         version = route.installed(host, "kubeadm") or route.configured
         site = route.stage(version)[0]
@@ -59,7 +60,8 @@ def _down(route: Route) -> list[str]:
 
 
 def _refusals(route: Route) -> Iterator[Finding]:
-    site, edits = route.site, dict[str, list[Edit]]()
+    site = route.site
+    edits = dict[str, list[Edit]]()
     for hop in route.hops:
         for host, own in hops.plane_edits(route, hop).items():
             edits.setdefault(host, []).extend(own)
@@ -98,7 +100,9 @@ def _last_check(site: Site) -> Step:
 
 
 def _procedures(route: Route) -> Iterator[Procedure]:
-    site, down, pending = route.site, _down(route), _pending(route)
+    site = route.site
+    down = _down(route)
+    pending = _pending(route)
     yield Procedure([*plans.adopt(site), *plans.kubeconfig(site)])
     yield Procedure(list(finish_earlier_drains(site, down, wait=True)))
     yield Procedure([steps.Fetch(_orders(route))] if pending else [])

@@ -51,7 +51,8 @@ def of_inventory(route: Route) -> Iterator[Finding]:
 
 def of_nodes(route: Route) -> Iterator[Finding]:
     """Those outside the run, and those that are not Ready."""
-    site, planes = route.site, {host for hop in route.hops for host in hop.planes}
+    site = route.site
+    planes = {host for hop in route.hops for host in hop.planes}
     reached = {site.members[host].identity.name for host in site.layout.selected}
     if left_out := sorted(planes - set(site.layout.selected)):
         message = f"The control plane goes to {route.target} first, and this run leaves out {listing(left_out)}."
@@ -137,7 +138,8 @@ def of_etcd(members: Sequence[str], images: Sequence[tuple[Version, Version]]) -
 
 def _etcd_downgrade(route: Route, last: Hop) -> Iterator[Finding]:
     """kubeadm would leave etcd as it is, and the nodes would never be as the inventory says."""
-    members, new = [route.site.members[host] for host in last.planes], etcd_image(route, last)
+    members = [route.site.members[host] for host in last.planes]
+    new = etcd_image(route, last)
     for member in (m for m in members if new and (has := etcd_of(m)) and is_behind(new, has)):
         tag = tag_of(image_of(member, ETCD))
         message = (
@@ -156,7 +158,8 @@ def _dropped_flags(component: str, flags: set[str], before: Minor, after: Minor)
 
 def _of_other_sources(member: Member, before: Minor, after: Minor) -> Iterator[Finding]:
     """Gates and flags that no inventory gave, and that an upgrade keeps."""
-    config, files = member.host.configs[member.mode], member.facts.files
+    config = member.host.configs[member.mode]
+    files = member.facts.files
     for line, name, value in kubelet.gate_lines(member):
         if isinstance(value, bool) and catalogue.refuses(after, name, value):
             message = (
@@ -170,10 +173,8 @@ def _of_other_sources(member: Member, before: Minor, after: Minor) -> Iterator[F
         fix = "take it out of the kubelet's unit or its file in /etc/default or /etc/sysconfig, and restart the kubelet"
         yield Place().error(CODE, flag, message, fix)
     for component, text in files.survey.wanted.items() if files.survey else ():
-        made, fix = (
-            edits.read(component, text) or {},
-            "take it out of kubeadm's patches, and run site",
-        )
+        made = edits.read(component, text) or {}
+        fix = "take it out of kubeadm's patches, and run site"
         for name, value in settings.gates(made).items():
             if name not in config.gates(component) and catalogue.refuses(after, name, value):
                 message = f"A patch gives {component} {name}={word(value)}, which {dotted(after)} refuses."
@@ -181,7 +182,8 @@ def _of_other_sources(member: Member, before: Minor, after: Minor) -> Iterator[F
 
 
 def _edited_by_hand(stage_member: Member, route: Route, version: Version) -> Iterator[Finding]:
-    survey, found = stage_member.facts.files.survey, list[Finding]()
+    survey = stage_member.facts.files.survey
+    found = list[Finding]()
     if not survey or survey.error:
         message = f"kubeadm {version} cannot say whether this node was edited by hand: {survey and survey.error}"
         fix = "compare its files yourself, and add not-checked:hand-edit to lockstep_allow"
@@ -220,7 +222,8 @@ def of_configmaps(route: Route) -> list[Finding]:
 
 def of_cluster(route: Route) -> Iterator[Finding]:
     """Only what concerns the control plane, so nothing if that has been upgraded."""
-    usage, hops = route.usage, [hop for hop in route.hops if hop.planes]
+    usage = route.usage
+    hops = [hop for hop in route.hops if hop.planes]
     if not hops:
         return
     yield from of_apis(usage, min(v.minor for v in route.planes.values()), route.target.minor)

@@ -171,9 +171,12 @@ class Route:
 
     @cached_property
     def hops(self) -> list[Hop]:
-        found, planes, kubelets = [], dict(self.planes), dict(self.kubelets)
+        found = []
+        planes = dict(self.planes)
+        kubelets = dict(self.kubelets)
         for version in self.stops:
-            last, first = version == self.target, is_behind(self.configured, version)
+            last = version == self.target
+            first = is_behind(self.configured, version)
             behind = {
                 host: has
                 for host, has in planes.items()
@@ -199,7 +202,8 @@ class Route:
         return found
 
     def _downgrades(self) -> Iterator[Finding]:
-        site, place = self.site, self.site.leader.host.place("kubernetes_version")
+        site = self.site
+        place = self.site.leader.host.place("kubernetes_version")
         ahead: dict[Version, list[str]] = {}
         for host in site.control_plane:
             for component in CONTROL_PLANE:

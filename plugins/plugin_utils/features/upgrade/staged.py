@@ -25,7 +25,8 @@ _GUARDED = (
 
 def _upgraded(member: Member) -> reading.Reading:
     """With the flags that the inventory gives it."""
-    survey, config = member.facts.files.survey, member.host.configs[member.mode]
+    survey = member.facts.files.survey
+    config = member.host.configs[member.mode]
     manifests = {**member.facts.files.texts, **(survey.wanted if survey else {})}
     view = reading.with_manifests(member, manifests, config.args(KUBELET))
     return replace(view, shipped=member.host.shipped)
@@ -33,7 +34,8 @@ def _upgraded(member: Member) -> reading.Reading:
 
 def _changes(member: Member) -> Iterator[str]:
     yield from shipped.shipments(member, member.host.shipped)
-    now, then = reading.as_it_is(member).flags, _upgraded(member).flags
+    now = reading.as_it_is(member).flags
+    then = _upgraded(member).flags
     for component, flag in _GUARDED if member.host.control_plane else ():
         if now[component].get(flag) != then[component].get(flag):
             yield f"--{flag}"

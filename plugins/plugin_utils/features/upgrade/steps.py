@@ -94,7 +94,8 @@ class UpgradeBatch(RestartBatch):
 
     def states(self, run: Run) -> Iterator[NodeState]:
         for host, edits in self.edits.items():
-            result, old = self._result(run, host), self.previous[host]
+            result = self._result(run, host)
+            old = self.previous[host]
             words = {DONE: self.version, UNDONE: f"rolled back to {old}"}
             state = words.get(result.state, "not well") if result else old
             # etcd has versions of its own.

@@ -57,7 +57,8 @@ class Reader:
 
     def _variable(self, key: Any, variables: Mapping[str, Any]) -> tuple[Located, frozenset[str]]:
         """A variable's value, and the texts in it that came from a vault."""
-        name, raw = plain(key), variables[key]
+        name = plain(key)
+        raw = variables[key]
         positions: dict[Path, Position] = {}
         resolved = None
         try:
@@ -66,7 +67,8 @@ class Reader:
                 return self._read[name, id(raw)]
             value = resolved = plain(raw if literal else self._resolve(raw, variables))
         except (AnsibleError, ValueError, RecursionError) as error:
-            literal, value = False, Unreadable(str(error).splitlines()[0])
+            literal = False
+            value = Unreadable(str(error).splitlines()[0])
         identity = (name, id(raw)) if literal else (name, id(raw), repr(value))
         if identity not in self._read:
             # No message quotes a value that was too large to walk.
@@ -94,7 +96,8 @@ class Reader:
         """The variables that a user's file sets, but for empty ones and add-ons that are off."""
         found = []
         for key in variables:
-            value, at = variables[key], position(key) or position(variables[key])
+            value = variables[key]
+            at = position(key) or position(variables[key])
             is_off = value is False and key.endswith("_enabled")
             if at and not (key.startswith("inventory_") or is_off or _is_empty(value)):
                 found.append(Place(plain(key), *at))
@@ -145,7 +148,8 @@ class Reader:
             for key in variables
             if key.startswith(PREFIX)
         }
-        groups, folder = variables["group_names"], plain(variables.get("inventory_dir") or "")
+        groups = variables["group_names"]
+        folder = plain(variables.get("inventory_dir") or "")
         opened = (self._vaulted_files(source, folder) for source, _ in ours.values())
         return RawHost(
             plain(variables["inventory_hostname"]),

@@ -84,7 +84,8 @@ def vaulted_texts(raw: Any, resolved: object, variables: Mapping[str, Any]) -> f
     public: set[str] = set()
     words: set[str] = set()
     seen: set[int] = set()
-    pending, decrypts = [raw], False
+    pending = [raw]
+    decrypts = False
     while pending:
         for leaf, is_vaulted in _leaves(pending.pop(), False, seen):
             (vaulted if is_vaulted else public).update(_texts(leaf))

@@ -84,7 +84,8 @@ def _is_enabled(plugin: str, document: Field) -> bool:
 
 def _of_plugin(entry: Field) -> list[Finding]:
     """Its configuration is in the entry, or else in the file that the entry names."""
-    form, reader = PLUGINS[entry["name"].text], entry.reader
+    form = PLUGINS[entry["name"].text]
+    reader = entry.reader
     if entry["configuration"].is_set:
         return judge(entry["configuration"], form)
     path = entry["path"].text

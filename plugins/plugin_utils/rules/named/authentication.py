@@ -47,8 +47,11 @@ def _own_issuers(document: Field) -> list[str]:
 
 
 def _issuer(issuer: Field) -> Iterator[Finding]:
-    url, discovery, audiences = issuer["url"], issuer["discoveryURL"], issuer["audiences"]
-    minor, policy = issuer.reader.minor, issuer["audienceMatchPolicy"]
+    url = issuer["url"]
+    discovery = issuer["discoveryURL"]
+    audiences = issuer["audiences"]
+    minor = issuer.reader.minor
+    policy = issuer["audienceMatchPolicy"]
     yield from url.judge(_https, "")
     yield from discovery.judge(or_empty(_https))
     if discovery.value and discovery.text.rstrip("/") == url.text.rstrip("/"):
@@ -101,7 +104,9 @@ def _claim_rules(rules: Field) -> Iterator[Finding]:
 def _mappings(mappings: Field) -> Iterator[Finding]:
     for name in ("username", "groups", "uid"):
         mapping = mappings[name]
-        claim, expression, prefix = mapping["claim"], mapping["expression"], mapping["prefix"]
+        claim = mapping["claim"]
+        expression = mapping["expression"]
+        prefix = mapping["prefix"]
         yield from _claim_or_expression(mapping, required=name == "username")
         yield from expressions.judge(expression, "claims")
         if expression.value and not claim.value and prefix.is_set:
@@ -144,7 +149,8 @@ def _anonymous(anonymous: Field) -> Iterator[Finding]:
 
 
 def _configuration(document: Field) -> Iterator[Finding]:
-    authenticators, minor = document["jwt"], document.reader.minor
+    authenticators = document["jwt"]
+    minor = document.reader.minor
     most = 64 if minor >= (1, 30) else 1
     if len(authenticators.value or ()) > most:
         yield authenticators.refused(f"has more entries than {most}", "take some out")

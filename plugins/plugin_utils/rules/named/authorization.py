@@ -20,7 +20,8 @@ _MOST_CONDITIONS = 64
 
 
 def _connection(connection: Field) -> Iterator[Finding]:
-    kind, file = connection["type"], connection["kubeConfigFile"]
+    kind = connection["type"]
+    file = connection["kubeConfigFile"]
     if kind.text == "InClusterConfig":
         yield kind.refused("is InClusterConfig, which is for other servers", "write KubeConfigFile")
         return
@@ -46,12 +47,15 @@ def _webhook(webhook: Field) -> Iterator[Finding]:
 
 
 def _configuration(document: Field) -> Iterator[Finding]:
-    authorizers, flags = document["authorizers"], document.reader.flags
+    authorizers = document["authorizers"]
+    flags = document.reader.flags
     yield from authorizers.required("add the authorizers Node and RBAC")
     yield from unique(authorizers.each("name"))
     yield from unique(kind for kind in authorizers.each("type") if kind.text != "Webhook")
     for authorizer in authorizers:
-        kind, name, webhook = authorizer["type"], authorizer["name"], authorizer["webhook"]
+        kind = authorizer["type"]
+        name = authorizer["name"]
+        webhook = authorizer["webhook"]
         if unknown := list(kind.judge(_TYPE, "")):
             yield from unknown
             continue

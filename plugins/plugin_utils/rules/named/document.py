@@ -109,7 +109,8 @@ def heading(document: Field, form: Format) -> Iterator[Finding]:
     """What keeps the component from knowing the document's type."""
     known = form.known(document.reader.minor)
     newest_api, newest_kind = known[-1]
-    api, stated = _in_any_case(document, "apiVersion"), _in_any_case(document, "kind")
+    api = _in_any_case(document, "apiVersion")
+    stated = _in_any_case(document, "kind")
     kind = stated.text or form.default_kind
     if not isinstance(document.value, dict) or all(kind != other for _api, other in known):
         fix = f"check that it is the right file, and begin it with apiVersion: {newest_api} and kind: {newest_kind}"

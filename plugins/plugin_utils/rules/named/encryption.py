@@ -72,7 +72,9 @@ def _keys(keys: Field, sizes: tuple[int, ...]) -> Iterator[Finding]:
 
 
 def _kms(kms: Field, earlier_names: set[str]) -> Iterator[Finding]:
-    name, size, flags = kms["name"], kms["cachesize"], kms.reader.flags
+    name = kms["name"]
+    size = kms["cachesize"]
+    flags = kms.reader.flags
     yield from name.required()
     yield from kms["endpoint"].judge(_SOCKET, "")
     yield from kms["timeout"].judge(lasting(SHORTEST))

@@ -61,7 +61,8 @@ def _leader_election(election: Field) -> Iterator[Finding]:
 
 
 def _backoff(document: Field) -> Iterator[Finding]:
-    initial, longest = document["podInitialBackoffSeconds"], document["podMaxBackoffSeconds"]
+    initial = document["podInitialBackoffSeconds"]
+    longest = document["podMaxBackoffSeconds"]
     yield from initial.judge(POSITIVE)
     low = initial.value if initial.is_set else 1
     high = longest.value if longest.is_set else 10

@@ -32,7 +32,8 @@ _OPERATORS = {
 
 
 def _preemption(arguments: Field) -> Iterator[Finding]:
-    share, count = arguments["minCandidateNodesPercentage"], arguments["minCandidateNodesAbsolute"]
+    share = arguments["minCandidateNodesPercentage"]
+    count = arguments["minCandidateNodesAbsolute"]
     yield from share.judge(within(0, 100))
     yield from count.judge(NOT_NEGATIVE)
     if share.value == 0 and count.value == 0:
@@ -45,7 +46,8 @@ def _pod_affinity(arguments: Field) -> Iterator[Finding]:
 
 def _selector_term(term: Field) -> Iterator[Finding]:
     for requirement in term["matchExpressions"]:
-        operator, values = requirement["operator"], requirement["values"]
+        operator = requirement["operator"]
+        values = requirement["values"]
         yield from requirement["key"].judge(_LABEL_KEY, "")
         yield from operator.judge(one_of(*_OPERATORS), "")
         yield from values.judge_each(
@@ -103,7 +105,8 @@ def _resources_fit(arguments: Field) -> Iterator[Finding]:
 
 
 def _topology_spread(arguments: Field) -> Iterator[Finding]:
-    constraints, defaulting = arguments["defaultConstraints"], arguments["defaultingType"]
+    constraints = arguments["defaultConstraints"]
+    defaulting = arguments["defaultingType"]
     yield from defaulting.judge(or_empty(one_of("System", "List")))
     if constraints.value and defaulting.text in ("", "System"):
         yield constraints.conflict("needs defaultingType: List", "add that")
@@ -148,7 +151,9 @@ _CHECKED_LATE = ("NodeResourcesFit", "DynamicResources")
 
 def check(entry: Field, plugins: Field) -> Iterator[Finding]:
     """For one entry of a profile's pluginConfig."""
-    name, arguments, minor = entry["name"], entry["args"], entry.reader.minor
+    name = entry["name"]
+    arguments = entry["args"]
+    minor = entry.reader.minor
     schema = schemas.file_fields(minor).get(f"{_API} {name.text}Args")
     if schema is None:
         known = schemas.scheduler_plugins(minor)

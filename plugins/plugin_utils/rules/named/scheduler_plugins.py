@@ -29,7 +29,8 @@ def is_loaded(name: str, plugins: Field) -> bool:
 
 
 def _enabled(name: Field, point: str) -> Iterator[Finding]:
-    known, sure = schemas.scheduler_plugins(name.reader.minor), is_stock(name.reader)
+    known = schemas.scheduler_plugins(name.reader.minor)
+    sure = is_stock(name.reader)
     if name.text not in known:
         guess = nearest(name.text, known)
         fix = f"did you mean {guess}?" if guess else "take it out"
@@ -40,7 +41,8 @@ def _enabled(name: Field, point: str) -> Iterator[Finding]:
 
 
 def check(plugins: Field) -> Iterator[Finding]:
-    known, everywhere = schemas.scheduler_plugins(plugins.reader.minor), plugins[_EVERY_POINT]
+    known = schemas.scheduler_plugins(plugins.reader.minor)
+    everywhere = plugins[_EVERY_POINT]
     for point in plugins.value or ():
         names = plugins[point]["enabled"].each("name")
         yield from (finding for name in names for finding in _enabled(name, point))
