@@ -16,7 +16,7 @@ class ActionModule(AuditAction):
         if not self.reads_cluster or (earlier and earlier.observed):
             return {"skipped": True, "msg": "There is nothing more to read."}
         try:
-            reading = ClusterReading(self.ask(ReadCluster(), self.host["timeout"]))
+            reading = ClusterReading(self.ask(ReadCluster(), self.host.settings.timeout))
         except (Refusal, AnsibleError) as error:
             reading = ClusterReading(None, f"{self.target.name}: {in_brief(error)}")
         self.store.save(reading)

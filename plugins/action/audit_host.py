@@ -21,12 +21,12 @@ class ActionModule(AuditAction):
         options = {
             "sysctls": wanted["sysctls"],
             "modules": wanted["modules"],
-            "root": host["root"],
+            "root": host.settings.root,
             "node": host.in_cluster and host.live and self.has_cluster,
         }
         if options["node"]:
             options |= {"certificates_folder": pki.folder(host), "etcd_folder": etcd_folder(host)}
-            options["balancer"] = host.control_plane and host["virtual_address"]
+            options["balancer"] = host.control_plane and host.settings.virtual_address
         request = AuditHost(options, sought.of(host) if options["node"] else None)
         try:
             result = self.converge_to(request)

@@ -31,7 +31,7 @@ class ActionModule(AuditAction):
     _requires_connection = False
 
     def _audit(self) -> result.Audit:
-        allowed = self.host["allow"]
+        allowed = self.host.settings.allow
         hosts = list(map(str, self.variables["ansible_play_hosts_all"]))
         seen = [
             self.store.load(Seen, name) or Seen(self.node(name), error="it did not answer.")
@@ -55,11 +55,13 @@ class ActionModule(AuditAction):
         )
         observed = reading.observed or Observed("", unread={"the cluster": reading.error})
         inside = {name: found for name in hosts if (found := self.store.load(Inside, name))}
-        return result.judge(observed, nodes, [*allowed, *nodes[0]["allow"]], seen, on_hosts=inside)
+        return result.judge(
+            observed, nodes, [*allowed, *nodes[0].settings.allow], seen, on_hosts=inside
+        )
 
     def act(self, **_: Any) -> Result:
         audit = self._audit()
-        for path in () if self.checking else self.host["audit_reports"]:
+        for path in () if self.checking else self.host.settings.audit_reports:
             _save(audit, os.path.expanduser(path))
         Display().display(
             f"{plain(text.tables(audit))}\n{as_text(audit.findings, None, None, fold=True)}"

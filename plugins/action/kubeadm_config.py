@@ -141,7 +141,7 @@ class ActionModule(Action):
             # `kubeadm upgrade` and its phases read these files, so they must keep what the node has.
             before = protections.of_rendered(*facts.rendered_texts.values())
             after = protections.of_rendered(rendered.config, rendered.patch)
-            removed = protections.removed(before, after, self.host["allow"])
+            removed = protections.removed(before, after, self.host.settings.allow)
             self.report(replace(finding, host=self.host.name) for finding in removed)
         files = dict(rendered.files())
         files = {dest: files.pop(CONFIG_FILE), **files}
@@ -153,7 +153,7 @@ class ActionModule(Action):
             # Where there is a plan, that brings them.
             planned = self.host.live and self.store.has(Planned) and "root" not in options
             shipped = {} if planned or self.delegate else self.host.shipped
-            result = self._write(options.get("root", self.host["root"]), files, shipped)
+            result = self._write(options.get("root", self.host.settings.root), files, shipped)
             self.show(Finding(**finding) for finding in result["findings"])
         # The roles run this task, and -v prints its result.
         if has_secret(rendered.config, self.secrets):

@@ -93,7 +93,11 @@ class ActionModule(ManyHostsAction):
     def _is_idle(self, site: Site, plan: Plan) -> bool:
         """The processes were read a moment ago. They are read again only if anything may have moved."""
         checked = plan.verification
-        if plan.summaries or not checked or errors(accept(checked.findings, self.host["allow"])):
+        if (
+            plan.summaries
+            or not checked
+            or errors(accept(checked.findings, self.host.settings.allow))
+        ):
             return False
         return all(checked.ready.values()) or not site.layout.manifests
 
@@ -172,7 +176,9 @@ class ActionModule(ManyHostsAction):
         self.show(findings)
         # Only the end of the run fails on these, since a component may be just starting.
         unwell = errors(
-            accept(plan.verification.findings if plan.verification else (), self.host["allow"])
+            accept(
+                plan.verification.findings if plan.verification else (), self.host.settings.allow
+            )
         )
         findings += [replace(finding, severity=WARNING) for finding in unwell]
         result |= self.publish(replace(plan, findings=findings), made, bool(unwell))

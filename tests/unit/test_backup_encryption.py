@@ -114,7 +114,9 @@ def test_an_archive_that_age_has_encrypted_is_opened(tmp_path):
 
 def test_each_recipient_opens_an_archive(tmp_path):
     keys = dict(new_key(tmp_path, kind) for kind in ("age", "ed25519", "rsa"))
-    recipients = inventory(backup_recipients=list(keys.values())).hosts["cp1"]["backup_recipients"]
+    recipients = (
+        inventory(backup_recipients=list(keys.values())).hosts["cp1"].settings.backup_recipients
+    )
     path = backups.save(write_archive, tmp_path / "backups", recipients)
     for key in keys:
         assert (

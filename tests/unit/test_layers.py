@@ -42,7 +42,7 @@ def test_lists_are_joined_in_the_order_of_their_names_and_forms_may_differ():
         network_manifests__b=["c", "a"], network_manifests=["a"], network_manifests__a="b",
         feature_gates="ImageVolume=true", feature_gates__a={"ImageVolume": "yes", "MemoryQoS": True},
     )  # fmt: skip
-    assert model.hosts["cp1"]["network_manifests"] == ("a", "b", "c")
+    assert model.hosts["cp1"].settings.network_manifests == ("a", "b", "c")
     assert model.cluster.config.gates("kubelet") == {"ImageVolume": True, "MemoryQoS": True}
 
 

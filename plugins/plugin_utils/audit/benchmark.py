@@ -111,7 +111,7 @@ def judge(
     observed: Observed, hosts: Mapping[str, Host], inside: Mapping[str, Inside]
 ) -> list[Result]:
     """`hosts` and `inside` are by node. Only for an inventory that asks for hardening."""
-    if not any(host["hardening"] == CIS for host in hosts.values()):
+    if not any(host.settings.hardening == CIS for host in hosts.values()):
         return []
     found = [
         _result(n, check.title, list(_of_files(check, hosts, inside)))

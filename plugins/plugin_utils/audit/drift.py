@@ -56,7 +56,7 @@ def pair(
             names.get(name),
             by_address.get(name.partition(".")[0]),
         ]
-        for guess in [names.get(name)] if host["node_name"] else guesses:
+        for guess in [names.get(name)] if host.settings.node_name else guesses:
             if guess and guess not in paired:
                 paired[guess] = host
                 break
@@ -72,7 +72,7 @@ def _node(node: Node, host: Host) -> Iterator[Finding]:
         said = "in" if host.control_plane else "not in"
         message = f"{host.name} is {said} kube_control_plane, and its node's label says otherwise."
         yield _drift(Place(), CONTROL_PLANE_LABEL, message, node.name)
-    for key, value in host["node_labels"].items():
+    for key, value in host.settings.node_labels.items():
         if (found := node.labels.get(key)) != value:
             message = (
                 f"The label {key} is {values.shown(found)}, and the inventory wants {value!r}."

@@ -202,7 +202,9 @@ def _backup(observed: Observed, inventory: Sequence[Host], now: datetime) -> Vit
             vital.note(BACKUP_MISSING, WARNING, "backup", message, fix)
         return vital
     age = timedelta(seconds=now.timestamp() - observed.backed_up)
-    most = inventory[0]["backup_max_days"] if inventory else VARIABLES["backup_max_days"].default
+    most = (
+        inventory[0].settings.backup_max_days if inventory else VARIABLES["backup_max_days"].default
+    )
     vital.text = f"{_age(age)} ago"
     if age > timedelta(days=most):
         fix = "run the playbook lockstep.kubeadm.backup, or raise lockstep_backup_max_days"
@@ -213,12 +215,16 @@ def _backup(observed: Observed, inventory: Sequence[Host], now: datetime) -> Vit
 def _snapshots(planes: Sequence[Seen]) -> Iterator[Vital]:
     vital = Vital("timed snapshots")
     ages = []
-    for one in (one for one in planes if one.host["backup_seconds"] and one.host["etcd_snapshots"]):
+    for one in (
+        one
+        for one in planes
+        if one.host.settings.backup_seconds and one.host.settings.etcd_snapshots
+    ):
         seconds = dig(one.facts, "node", "snapshot_age")
         host = one.host
         ages.append(_age(timedelta(seconds=seconds)) + " ago" if seconds is not None else "never")
-        if seconds is None or seconds > 2 * host["backup_seconds"] + 300:
-            message = f"The host is to save a snapshot every {host['backup_seconds']} s, and last did {ages[-1]}."
+        if seconds is None or seconds > 2 * host.settings.backup_seconds + 300:
+            message = f"The host is to save a snapshot every {host.settings.backup_seconds} s, and last did {ages[-1]}."
             vital.note(
                 BACKUP_OLD,
                 WARNING,
@@ -233,13 +239,13 @@ def _snapshots(planes: Sequence[Seen]) -> Iterator[Vital]:
 
 
 def _virtual_address(planes: Sequence[Seen], inventory: Sequence[Host]) -> Iterator[Vital]:
-    if not (inventory and inventory[0]["virtual_address"]):
+    if not (inventory and inventory[0].settings.virtual_address):
         return
     vital = Vital("virtual address")
     if not planes:
         yield Vital(vital.name, "not read: the audit playbook does", state=ABSENT)
         return
-    address = str(as_address(split_endpoint(inventory[0]["control_plane_endpoint"])[0]))
+    address = str(as_address(split_endpoint(inventory[0].settings.control_plane_endpoint or "")[0]))
     holders = [
         one.host.name
         for one in planes

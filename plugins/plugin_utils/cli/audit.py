@@ -40,7 +40,7 @@ def run(options: Namespace) -> int:
     hosts = []
     if options.inventory:
         hosts = (inventory := _inventory(options)).nodes
-        accepted += hosts[0]["allow"]
+        accepted += hosts[0].settings.allow
         if not (kubeconfig or options.context):
             kubeconfig = _kubeconfig_of_site(inventory)
     with connect(kubeconfig, options.context) as client:

@@ -62,7 +62,7 @@ def firewall(
     own = _as_range(identity.address)
     zone = _zone_of(zones, str(own), facts.interfaces.get(identity.address))
     needs = [*(f"{port}/tcp" for port in sorted(ports)), *plugin_ports]
-    if host.control_plane and host["virtual_address"]:
+    if host.control_plane and host.settings.virtual_address:
         needs += [f"{network.split_endpoint(cluster.endpoint)[1]}/tcp", "vrrp"]
     closed = [need for need in needs if not _admits(zone, need)]
     subnets = [str(subnet.network) for subnet in network.subnets(cluster.config, network.POD)]

@@ -113,7 +113,7 @@ def _of_member(
         yield from runtime_state.refusals(place, observed, text or "")
         before |= protections.of_containerd(present)
         after |= protections.of_containerd(text)
-    yield from protections.removed(before, after, host["allow"])
+    yield from protections.removed(before, after, host.settings.allow)
 
 
 def _upgrade_edits(site: Site, member: Member) -> list[Edit]:
@@ -196,5 +196,5 @@ def of_rebuilds(site: Site, index: Index) -> Iterator[Finding]:
     for name in site.layout.new:
         host = site.hosts[name]
         after = protections.of_config(host.configs[INIT])
-        findings += [(name, f) for f in protections.removed(before, after, host["allow"])]
+        findings += [(name, f) for f in protections.removed(before, after, host.settings.allow)]
     return _gathered(findings)

@@ -79,7 +79,7 @@ def _has_our_file(member: Member) -> bool:
 
 def is_staged(site: Site) -> bool:
     """Whether the inventory has keys, or has dropped them and names no file in their place."""
-    if site.leader.host["encryption_keys"]:
+    if site.leader.host.settings.encryption_keys:
         return True
     own = site.cluster.config.arg(API_SERVER, ENCRYPTION)
     return not own and any(_has_our_file(site.members[host]) for host in site.control_plane)
@@ -94,7 +94,7 @@ def question(site: Site) -> ReadStored | None:
     if len(rings) < 2 and not is_staged(site):
         return None
     everything = any(name != SECRETS for ring in rings if ring for name in ring.resources)
-    keys = site.leader.host["encryption_keys"]
+    keys = site.leader.host.settings.encryption_keys
     return ReadStored(everything, keys[0].prefix if keys else "")
 
 
@@ -156,7 +156,7 @@ def staging(site: Site, out: list[Finding]) -> Staging:
     # Where it is not known what a server has loaded, its file has the keys that must not be lost.
     likely = (ring or _to_be_read(reading.as_it_is(site.members[h])) for h, ring in rings.items())
     known = [ring.keys() for ring in likely if ring]
-    stated = site.leader.host["encryption_keys"]
+    stated = site.leader.host.settings.encryption_keys
     prefixes = stored.prefixes.get(SECRETS, ())
     wanted = (*stated, IDENTITY)
     # What the inventory cannot state stays until the Secrets are rewritten.

@@ -33,9 +33,14 @@ def identify(cluster: Cluster, host: Host, facts: NodeFacts) -> Identity:
         reached = [a for a in host.offline_identity.addresses if a in fitting]
         found += [facts.default_addresses[str(family)] or next(iter(reached), None)]
     addresses = (
-        host["node_address"] or joined.get("address") or (found[0] and filter(None, found)) or ()
+        host.settings.node_address
+        or joined.get("address")
+        or (found[0] and filter(None, found))
+        or ()
     )
-    return Identity(host["node_name"] or joined.get("name") or facts.hostname, tuple(addresses))
+    return Identity(
+        host.settings.node_name or joined.get("name") or facts.hostname, tuple(addresses)
+    )
 
 
 def address(host: Host, identity: Identity, facts: NodeFacts) -> Iterator[Finding]:
@@ -58,7 +63,7 @@ def system(cluster: Cluster, host: Host, facts: NodeFacts) -> Iterator[Finding]:
         yield Place().error(
             "host-unsupported", "systemd", "The host does not run systemd.", "use a host that does"
         )
-    if host["packages"] == "install" and not facts.system.installs:
+    if host.settings.packages == "install" and not facts.system.installs:
         message = f"{facts.system.distribution} is not {family.SUPPORTED}, so Lockstep cannot install packages on it."
         yield place.error("host-unsupported", "packages", message, family.BY_HAND)
     refuses_v1 = config.get(KUBELET, "failCgroupV1", default=cluster.version.minor >= (1, 35))
@@ -89,7 +94,11 @@ def adopted(
     for name, own in facts.items():
         host = hosts[name]
         has = own.membership
-        ours = has.fingerprint == host["cluster_ca"] if host["cluster_ca"] else has.ca in known
+        ours = (
+            has.fingerprint == host.settings.cluster_ca
+            if host.settings.cluster_ca
+            else has.ca in known
+        )
         if ours and has.state == membership.FOREIGN and has.has_joined:
             mode = cluster.offline_mode(host)
             record = records.of_new_node(cluster, host, identify(cluster, host, own), mode)
@@ -100,7 +109,7 @@ def adopted(
 
 def _remains(host: Host, has: membership.Membership, ca: str | None) -> Finding:
     files = listing(has.remains, 3)
-    if has.has_joined and has.fingerprint and not (ca or host["cluster_ca"]):
+    if has.has_joined and has.fingerprint and not (ca or host.settings.cluster_ca):
         message = (
             f"The host is in a cluster, and has no record of Lockstep's that says which: {files}."
         )
@@ -123,7 +132,7 @@ def history(cluster: Cluster, host: Host, facts: NodeFacts, ca: str | None) -> I
     """What earlier clusters and runs have left. `ca` is this cluster's, if it exists."""
     has = facts.membership
     state = facts.membership.state
-    named_another = host["cluster_ca"] not in (None, has.fingerprint)
+    named_another = host.settings.cluster_ca not in (None, has.fingerprint)
     if state == membership.MEMBER and named_another:
         message = "The host is in another cluster than the one that lockstep_cluster_ca names."
         fix = f'check that this is the host you mean; its CA is "{has.fingerprint}"'
@@ -152,7 +161,7 @@ def versions(cluster: Cluster, host: Host, facts: NodeFacts, selected: bool) -> 
                 message = f"The node has {program} {found}, not {cluster.version}."
                 fix = "run the playbook lockstep.kubeadm.upgrade, or state the version that the cluster has"
                 yield Place().error("change-refused", program, message, fix)
-    if selected and host["packages"] == "present":
+    if selected and host.settings.packages == "present":
         yield from packages.lacks(facts.versions, str(cluster.version), runtime.is_managed(host))
 
 

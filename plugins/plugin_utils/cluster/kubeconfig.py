@@ -17,7 +17,9 @@ from ..rules.network import split_endpoint
 
 def path_for(cluster: Cluster, host: Host, address: str) -> str:
     address = re.sub(r"[^\w.-]", "-", split_endpoint(cluster.endpoint)[0] or address)
-    chosen = host["kubeconfig"] or f"~/.kube/lockstep/{host['cluster_name']}-{address}.conf"
+    chosen = (
+        host.settings.kubeconfig or f"~/.kube/lockstep/{host.settings.cluster_name}-{address}.conf"
+    )
     return str(Path(chosen).expanduser().resolve())
 
 

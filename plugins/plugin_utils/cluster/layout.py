@@ -73,7 +73,7 @@ def _no_second_cluster(
     elif first.name not in selected:
         message = f"There is no cluster yet, and {first.name}, which would make it, is not part of this run."
         yield refusal(message, f"add {first.name} to --limit, without lockstep_root")
-    elif first["cluster_ca"]:
+    elif first.settings.cluster_ca:
         message = "lockstep_cluster_ca names a cluster that no control-plane host is in, and no new one is made."
         yield refusal(
             message,

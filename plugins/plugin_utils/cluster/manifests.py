@@ -103,7 +103,7 @@ def _examined(cluster: Cluster, manifest: Manifest, place: Place, out: list[Find
 
 def _of_files(cluster: Cluster, host: Host, out: list[Finding]) -> Iterator[Manifest]:
     place = host.place("network_manifests")
-    for source in host["network_manifests"]:
+    for source in host.settings.network_manifests:
         name = source.rpartition("@")[2].partition("?")[0]
         try:
             if len(data := _read(source, cluster.folder)) > LARGEST:
@@ -118,7 +118,7 @@ def _of_files(cluster: Cluster, host: Host, out: list[Finding]) -> Iterator[Mani
 def _of_charts(cluster: Cluster, host: Host, out: list[Finding]) -> Iterator[Manifest]:
     """What helm renders can differ each time, as with certificates, so only the inputs are kept."""
     place = host.place("network_charts")
-    for wanted in host["network_charts"]:
+    for wanted in host.settings.network_charts:
         try:
             chart, text = charts.load(cluster, wanted)
             found = _examined(

@@ -36,7 +36,7 @@ def facts_of(
         packages.wanted(cluster, host),
         pki.folder(host),
         sought.of(host),
-        host["hardening"] == hardening.CIS,
+        host.settings.hardening == hardening.CIS,
         keep=hosts.may_keep,
         drop_in_folder=host.configs[JOIN].arg(KUBELET, "config-dir"),
         kernel=kernel,

@@ -128,7 +128,7 @@ def _of_containerd(member: Member, out: list[Finding]) -> Edit | None:
 
 def should_have_proxy(member: Member) -> bool:
     """False for a node that has none, where the user accepts that."""
-    accepted = is_allowed("unverified", KUBE_PROXY, member.host["allow"])
+    accepted = is_allowed("unverified", KUBE_PROXY, member.host.settings.allow)
     return not accepted or member.process(KUBE_PROXY).error != NOT_RUNNING
 
 

@@ -55,7 +55,7 @@ def files(
     text, port = split_endpoint(cluster.endpoint)
     node = layout.nodes[host.name]
     address = as_address(text)
-    if not (host["virtual_address"] and host.control_plane and address):
+    if not (host.settings.virtual_address and host.control_plane and address):
         return dict(facts.balancer.files) if kept else {}
     if not (interface := facts.interfaces.get(node.identity.address or "")):
         raise Refusal(
@@ -77,7 +77,7 @@ def files(
                 for a in dict.fromkeys([address, *(old for old, _port in kept)])
             ],
             interface=interface,
-            router=host["virtual_router_id"] or address.packed[-1] or 255,
+            router=host.settings.virtual_router_id or address.packed[-1] or 255,
         ),
         **{
             path: fill(f"lockstep-{name}.service", config=CONFIGS[name])

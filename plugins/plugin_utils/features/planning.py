@@ -172,7 +172,7 @@ def plan(feature: Feature, site: Site, seen: Observation, hosts: Asker) -> Plan:
         if feature.lay_out
         else feature.plan(site, hosts)
     )
-    findings = accept(dict.fromkeys(made.findings), site.play.first["allow"])
+    findings = accept(dict.fromkeys(made.findings), site.play.first.settings.allow)
     refuse_errors(findings)
     preparations = preparation.dry_runs(site, hosts, feature.prepares, feature.prepared(site))
     return replace(made, findings=findings, preparations=preparations)

@@ -161,7 +161,7 @@ class Action(WithInventory):
         """Fail on errors; else show the warnings and notes."""
         findings = [
             conceal_finding(f, self.hidden)
-            for f in accept(dict.fromkeys(findings), self.host["allow"])
+            for f in accept(dict.fromkeys(findings), self.host.settings.allow)
         ]
         refuse_errors(findings, outcome)
         self.show(findings)

@@ -78,7 +78,7 @@ class ManyHostsAction(Action):
 
     def send(self, host: str, request: Request[Any]) -> Any:
         with self._connection_to(host) as connection:
-            return connection.ask(request, self.node(host)["timeout"])
+            return connection.ask(request, self.node(host).settings.timeout)
 
     def dry_run(self, host: str, wanted: Convergence) -> Result:
         with self._connection_to(host) as connection:

@@ -28,14 +28,14 @@ def _shared(name: str, value: Any) -> Any:
 def _conflicts(members: Sequence[Host], skip: set[str]) -> Iterator[Finding]:
     for name in VARIABLES.keys() - skip:
         first = members[0]
-        seen = {id(members[0].settings[name])}
+        seen = {id(members[0].located[name])}
         for host in members:
-            if id(host.settings[name]) in seen:
+            if id(host.located[name]) in seen:
                 continue
-            seen.add(id(host.settings[name]))
-            if _shared(name, host[name]) != _shared(name, first[name]):
+            seen.add(id(host.located[name]))
+            if _shared(name, host.located[name].value) != _shared(name, first.located[name].value):
                 sides = [
-                    f"{h.name} has it from {layers.origin(h.settings[name])}" for h in (first, host)
+                    f"{h.name} has it from {layers.origin(h.located[name])}" for h in (first, host)
                 ]
                 what = PREFIX + name + (" (but for the kubelet's)" if name == "extra_args" else "")
                 message = f"{what} is one value for the whole cluster, but differs: {', and '.join(sides)}."
@@ -61,7 +61,7 @@ def cluster_of(
     if not members:
         return None
     first = members[0]
-    if not first["kubernetes_version"] and "kubernetes_version" not in faulty:
+    if not first.settings.kubernetes_version and "kubernetes_version" not in faulty:
         message = "A cluster needs a version."
         fix = 'set lockstep_kubernetes_version, as in "1.32.3"'
         out.append(Place().error("variable-invalid", f"{PREFIX}kubernetes_version", message, fix))
@@ -69,12 +69,12 @@ def cluster_of(
 
     configs: dict[tuple[object, ...], Config] = {}
     for host in members:
-        own = {name: host.settings[name] for name in PER_CONFIG}
+        own = {name: host.located[name] for name in PER_CONFIG}
         found = {}
         for mode in (INIT, JOIN) if host.control_plane else (JOIN,):
             key = (mode, *map(id, own.values()))
             if key not in configs:
-                configs[key] = compose({**first.settings, **own}, mode, out, adjust)
+                configs[key] = compose({**first.located, **own}, mode, out, adjust)
                 out += rules.check(configs[key])
             found[mode] = configs[key]
         hosts[host.name] = replace(host, configs=found)
@@ -87,7 +87,7 @@ def cluster_of(
         joining = config.copy()
         joining.set((JOIN, "controlPlane"), {}, first.place("control_plane_endpoint"))
         out += network.endpoint(joining)
-    stated = [(h, Identity(h["node_name"] or "", h["node_address"])) for h in members]
+    stated = [(h, Identity(h.settings.node_name or "", h.settings.node_address)) for h in members]
     out += nodes.identities(stated, config)
     if not (config.version and control_plane):
         return None
@@ -115,7 +115,10 @@ def build(
         found += foreign.findings(hosts.values())
     cluster = None if kernel_only else cluster_of(hosts, reader.faulty, found)
     allowed = {
-        entry for h in hosts.values() if h.in_run or h.in_cluster for entry in h["allow"] or ()
+        entry
+        for h in hosts.values()
+        if h.in_run or h.in_cluster
+        for entry in h.settings.allow or ()
     }
     secrets = frozenset(text for raw in raw_hosts for text in raw.secrets) | _always_secret(hosts)
     # As with a misspelt variable, the fault of any node may be in a setting of the whole cluster.
@@ -137,9 +140,9 @@ def _with_causes_first(causes: list[Finding], others: list[Finding]) -> list[Fin
 
 def _always_secret(hosts: Mapping[str, Host]) -> set[str]:
     """With a vault or without."""
-    keys = {key.secret for host in hosts.values() for key in host["encryption_keys"]}
+    keys = {key.secret for host in hosts.values() for key in host.settings.encryption_keys}
     return keys | {
-        login.password for h in hosts.values() for login in h["registry_logins"].values()
+        login.password for h in hosts.values() for login in h.settings.registry_logins.values()
     }
 
 
@@ -159,6 +162,6 @@ def with_offline_identities(inventory: Inventory, names: bool) -> list[Finding]:
     found = nodes.identities(offline, inventory.cluster.config)
     if not names:  # ansible_host may be a gateway that several hosts are reached through.
         found = (finding for finding in found if finding.code != "host-address")
-    accepted = accept(found, inventory.nodes[0]["allow"])
+    accepted = accept(found, inventory.nodes[0].settings.allow)
     concealed = (conceal_finding(finding, inventory.secrets) for finding in accepted)
     return list(dict.fromkeys([*inventory.findings, *concealed]))

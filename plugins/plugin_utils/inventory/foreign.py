@@ -76,7 +76,7 @@ def _is_replaced(host: Host, name: str) -> bool:
     """Whether the host has our one value for it. A mapping of ours may lack some of their entries."""
     variable, *keys = COUNTERPARTS[name]
     if keys:
-        found = dig(host[variable], *keys)
+        found = dig(host.located[variable].value, *keys)
         return found is not None and not isinstance(found, dict)
     is_mapping = isinstance(VARIABLES[variable].default, dict)
     return not is_mapping and PREFIX + variable in host.raw.variables

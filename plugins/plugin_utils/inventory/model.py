@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.findings import Finding
@@ -9,6 +10,7 @@ from ..kubernetes.version import Version
 from ..model.config import CLUSTER, INIT, JOIN, KUBELET, Config
 from ..model.located import Located, Place
 from ..rules.network import as_address
+from .host_settings import HostSettings
 from .kernel import Kernel
 from .values import Taint
 
@@ -71,18 +73,20 @@ class Identity:
 @dataclass(frozen=True)
 class Host:
     raw: RawHost
-    settings: Mapping[str, Located]
+    # Each variable, parsed, with the place where it is written.
+    located: Mapping[str, Located]
     kernel: Kernel
     # What kubeadm is told if this host runs init, and if it joins. Empty outside the cluster.
     configs: Mapping[str, Config] = field(default_factory=dict)
     # Outside the run, a setting that concerns this host alone is not checked, and may be missing.
     in_run: bool = True
 
-    def __getitem__(self, variable: str) -> Any:
-        return self.settings[variable].value
+    @cached_property
+    def settings(self) -> HostSettings:
+        return HostSettings(**{name: own.value for name, own in self.located.items()})
 
     def place(self, variable: str) -> Place:
-        return self.settings[variable].place
+        return self.located[variable].place
 
     @property
     def name(self) -> str:
@@ -99,22 +103,24 @@ class Host:
     @property
     def live(self) -> bool:
         """False under a scratch root, where only files are written."""
-        return not self["root"].strip("/")
+        return not self.settings.root.strip("/")
 
     @property
     def offline_identity(self) -> Identity:
         address = as_address(self.raw.ansible_host or self.name)
         usable = (str(address),) if address and not address.is_loopback else ()
-        return Identity(self["node_name"] or self.name.lower(), self["node_address"] or usable)
+        return Identity(
+            self.settings.node_name or self.name.lower(), self.settings.node_address or usable
+        )
 
     @property
     def taints(self) -> tuple[Taint, ...]:
         reserved = [CONTROL_PLANE_TAINT] if self.control_plane and not self.raw.worker else []
-        return tuple(dict.fromkeys((*reserved, *self["node_taints"])))
+        return tuple(dict.fromkeys((*reserved, *self.settings.node_taints)))
 
     @property
     def has_network_plugin(self) -> bool:
-        return bool(self["network_manifests"] or self["network_charts"])
+        return bool(self.settings.network_manifests or self.settings.network_charts)
 
     @property
     def reads(self) -> dict[str, tuple[str, ...]]:

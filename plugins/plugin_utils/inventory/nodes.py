@@ -98,7 +98,7 @@ def ranges(members: Sequence[Host]) -> Iterator[Finding]:
 
 
 def snapshot_timer(host: Host) -> Iterator[Finding]:
-    if host["backup_seconds"] and not host["etcd_snapshots"]:
+    if host.settings.backup_seconds and not host.settings.etcd_snapshots:
         message = (
             "lockstep_backup_seconds asks for snapshots, and lockstep_etcd_snapshots: 0 for none."
         )
@@ -111,7 +111,7 @@ def snapshot_timer(host: Host) -> Iterator[Finding]:
 def serving_certificates(members: Sequence[Host]) -> Iterator[Finding]:
     """variable-conflict: hardening has the API servers verify every kubelet, or none."""
     first = members[0]
-    if first["hardening"] != hardening.CIS or not first.configs[JOIN].arg(
+    if first.settings.hardening != hardening.CIS or not first.configs[JOIN].arg(
         API_SERVER, hardening.KUBELET_CA
     ):
         return
@@ -127,7 +127,7 @@ def serving_certificates(members: Sequence[Host]) -> Iterator[Finding]:
 
 def virtual_address(control_plane: Sequence[Host], config: Config) -> Iterator[Finding]:
     """variable-conflict: haproxy shares the hosts with the API servers, and keepalived needs an address."""
-    if not (control_plane and control_plane[0]["virtual_address"]):
+    if not (control_plane and control_plane[0].settings.virtual_address):
         return
     first = control_plane[0]
     address, port = network.split_endpoint(config.text(CLUSTER, "controlPlaneEndpoint"))
@@ -151,8 +151,8 @@ def virtual_address(control_plane: Sequence[Host], config: Config) -> Iterator[F
 
 def own_fields(host: Host) -> Iterator[Finding]:
     """variable-conflict: upstream fields that say something else than the node's own variables."""
-    name = host["node_name"]
-    addresses = host["node_address"]
+    name = host.settings.node_name
+    addresses = host.settings.node_address
     address = next(iter(addresses), None)
     taints = [taint.as_json() for taint in host.taints]
     for mode, config in host.configs.items():

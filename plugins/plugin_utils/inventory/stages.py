@@ -34,15 +34,15 @@ def _travel(config: Config, version: Version, running: Gates) -> None:
 def at(version: Version, hosts: Mapping[str, Host], running: Gates) -> Inventory:
     """`hosts` are all nodes, the control plane first. `running` are the cluster's gates now."""
     first = next(iter(hosts.values()))
-    given = first.settings["cluster_configuration"]
+    given = first.located["cluster_configuration"]
     changed = {
-        "kubernetes_version": first.settings["kubernetes_version"].holding(version),
+        "kubernetes_version": first.located["kubernetes_version"].holding(version),
         "cluster_configuration": given.holding(
             {key: value for key, value in given.value.items() if key != "kubernetesVersion"}
         ),
     }
     earlier = {
-        name: replace(host, settings={**host.settings, **changed}) for name, host in hosts.items()
+        name: replace(host, located={**host.located, **changed}) for name, host in hosts.items()
     }
     found: list[Finding] = []
     cluster = cluster_of(earlier, set(), found, partial(_travel, version=version, running=running))

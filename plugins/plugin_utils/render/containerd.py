@@ -76,8 +76,8 @@ def is_managed(host: Host) -> bool:
 
 def has_login(host: Host) -> bool:
     """Then only root may read containerd's file."""
-    stated = leaves(dict(host["containerd_configuration"]))
-    return bool(host["registry_logins"]) or any("auth" in path for path, _value in stated)
+    stated = leaves(dict(host.settings.containerd_configuration))
+    return bool(host.settings.registry_logins) or any("auth" in path for path, _value in stated)
 
 
 def image_repository(cluster: Cluster) -> str:
@@ -86,8 +86,8 @@ def image_repository(cluster: Cluster) -> str:
 
 def proxy_environment(cluster: Cluster, host: Host) -> dict[str, str]:
     """Without the cluster's own names and subnets in no_proxy, traffic inside it is sent to the proxy."""
-    http = host["http_proxy"]
-    https = host["https_proxy"] or host["http_proxy"]
+    http = host.settings.http_proxy
+    https = host.settings.https_proxy or host.settings.http_proxy
     if not https:
         return {}
     domain = cluster.config.text(CLUSTER, "networking", "dnsDomain", default="cluster.local")
@@ -100,7 +100,7 @@ def proxy_environment(cluster: Cluster, host: Host) -> dict[str, str]:
         network.split_endpoint(cluster.endpoint)[0],
     ]
     own += [subnet.text for subnet in network.subnets(cluster.config)]
-    direct = ",".join(dict.fromkeys(filter(None, [*host["no_proxy"], *own])))
+    direct = ",".join(dict.fromkeys(filter(None, [*host.settings.no_proxy, *own])))
     values = {"http_proxy": http, "https_proxy": https, "no_proxy": direct}
     return {
         spelling: value
@@ -120,16 +120,17 @@ def wanted(
     pause = observed["pause"] or f"{image_repository(cluster)}/pause:{cluster.version.pause_tag}"
     return Wanted(
         None if record else pause,
-        host["cni_bin_dir"],
+        host.settings.cni_bin_dir,
         Registries(
-            host["registry_mirrors"], {n: ca.text for n, ca in host["registry_cas"].items()}
+            host.settings.registry_mirrors,
+            {n: ca.text for n, ca in host.settings.registry_cas.items()},
         ),
         proxy_environment(cluster, host),
         bool(record and record.adopted),
         release(observed["version"]),
-        host["registry_logins"],
-        host["containerd_configuration"],
-        host["allow"],
+        host.settings.registry_logins,
+        host.settings.containerd_configuration,
+        host.settings.allow,
     )
 
 

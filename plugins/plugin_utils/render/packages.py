@@ -36,10 +36,12 @@ def repository(url: str, key: str | None, minor: Minor) -> Repository:
 
 def wanted(cluster: Cluster, host: Host) -> Packages:
     return Packages(
-        host["packages"],
+        host.settings.packages,
         str(cluster.version),
         containerd.is_managed(host),
-        repository(host["package_repository"], host["package_key"], cluster.version.minor),
+        repository(
+            host.settings.package_repository, host.settings.package_key, cluster.version.minor
+        ),
         containerd.proxy_environment(cluster, host),
-        host["timeout"],
+        host.settings.timeout,
     )

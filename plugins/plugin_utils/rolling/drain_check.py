@@ -37,8 +37,10 @@ def checked(
     drained = {host: nodes[host] for step in plan.steps for host in step.drain}
     if not drained:
         return plan
-    may_stop = leader["drain_may_stop"]
-    question = ForecastDrains(list(drained.values()), code, may_stop, leader["allow"], for_good)
+    may_stop = leader.settings.drain_may_stop
+    question = ForecastDrains(
+        list(drained.values()), code, may_stop, leader.settings.allow, for_good
+    )
     forecast = hosts.ask(leader.name, question)
     by_node: dict[str, list[Eviction]] = {node: [] for node in drained.values()}
     for eviction in forecast.evictions:

@@ -170,7 +170,7 @@ def _actions(member: Member, edits: Sequence[Edit]) -> Iterator[Action]:
                 containerd.cni_bin_dirs(containerd.parse(text or "")) for text in (before, after)
             )
             if old != new:
-                yield CarryPlugins(old, member.host["cni_bin_dir"])
+                yield CarryPlugins(old, member.host.settings.cni_bin_dir)
         if path == CONFIG and containerd.has_login(member.host):
             yield WritePrivate(path, before, after)
         else:
@@ -200,7 +200,9 @@ def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> R
     after, before = _watches(cluster.version.minor, member, edits)
     actions = list(_actions(member, edits))
     followers = _followers(member, after)
-    work = Job(name, actions, after, before, host["timeout"], host["settle_seconds"], followers)
+    work = Job(
+        name, actions, after, before, host.settings.timeout, host.settings.settle_seconds, followers
+    )
     return RunJob(work, update)
 
 

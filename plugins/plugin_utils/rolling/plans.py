@@ -83,7 +83,7 @@ def unusable(site: Site) -> Iterator[Finding]:
 
 def last_check(site: Site) -> Step:
     members = {name: site.as_member(name) for name in site.layout.selected}
-    return Verify(members, site.leader.host["timeout"])
+    return Verify(members, site.leader.host.settings.timeout)
 
 
 def _with_token(site: Site, procedures: Iterable[Procedure]) -> list[Procedure]:
@@ -107,7 +107,7 @@ def _refused_by_alarms(site: Site, procedures: Sequence[Procedure]) -> list[Find
 def lock_seconds(site: Site) -> int:
     """A job waits for its components, and then for those that exit with the API server."""
     own = site.leader.host
-    return int(2 * own["timeout"] + own["settle_seconds"] + 60)
+    return int(2 * own.settings.timeout + own.settings.settle_seconds + 60)
 
 
 def left_lock(overview: Overview, procedures: Sequence[Procedure]) -> Iterator[Procedure]:
@@ -132,9 +132,9 @@ def plan(
     """
     layout = site.layout
     own = site.leader.host
-    timeout = own["timeout"]
-    settle = own["settle_seconds"]
-    command = own["health_check"]
+    timeout = own.settings.timeout
+    settle = own.settings.settle_seconds
+    command = own.settings.health_check
     claim = claim or Claim(holder.name(), site.overview.lock.version, lock_seconds(site))
     planned = _with_token(site, procedures)
     if needs_writes:
@@ -145,7 +145,9 @@ def plan(
         planned,
         out,
         layout.leader,
-        Leader(site.leader.identity.name, servers(site), claim, timeout, settle, own["allow"]),
+        Leader(
+            site.leader.identity.name, servers(site), claim, timeout, settle, own.settings.allow
+        ),
         {name: layout.nodes[name].identity.name for name in (layout.leader, *layout.selected)},
         HealthCheck(command, layout.kubeconfig, settle, timeout) if command else None,
     )

@@ -39,7 +39,7 @@ class Restarts:
         self._down = list(down)
         self._numbers = itertools.count()
         self._name = site.layout.run + name
-        self._drain = drain or site.leader.host["drain"]
+        self._drain = drain or site.leader.host.settings.drain
 
     def of(self, batch: Batch) -> RestartBatch:
         site = self._site
@@ -67,7 +67,7 @@ class Restarts:
                 for host in batch
                 if (node := site.overview.nodes.get(nodes[host])) and node.ready
             ],
-            careful=not is_allowed("pod-refused", KUBE_PROXY, settings["allow"]),
+            careful=not is_allowed("pod-refused", KUBE_PROXY, settings.settings.allow),
             signed=signing.nodes(site, restarting(batch, KUBELET)),
         )
         if any(order.renews_static_pods(minor, edit) for edit in central):
@@ -96,4 +96,6 @@ def proxy_rollback(site: Site, member: Member, edit: Edit) -> AwaitSettled:
     """How a node's kube-proxy shows that it runs as before the edit."""
     gates = jobs.wanted_gates(site.cluster.version.minor, jobs.reverse(edit))
     watch = replace(jobs.watch(member, KUBE_PROXY, edit.before), gates=gates)
-    return AwaitSettled([watch], member.host["timeout"], min(member.host["settle_seconds"], 5))
+    return AwaitSettled(
+        [watch], member.host.settings.timeout, min(member.host.settings.settle_seconds, 5)
+    )

@@ -13,7 +13,7 @@ from .steps import AwaitEvicted, Uncordon
 
 def in_turn(site: Site, hosts: Iterable[str]) -> list[list[str]]:
     """Return each control-plane host alone, and then the workers in batches."""
-    return order.in_turn(list(hosts), site.control_plane, site.leader.host["batch_size"])
+    return order.in_turn(list(hosts), site.control_plane, site.leader.host.settings.batch_size)
 
 
 def uncordon(site: Site, hosts: Iterable[str]) -> Iterator[Step]:

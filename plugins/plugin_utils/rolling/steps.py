@@ -28,7 +28,7 @@ class Snapshot(Step):
 
 
 def snapshot(leader: Host) -> list[Step]:
-    keep = leader["etcd_snapshots"]
+    keep = leader.settings.etcd_snapshots
     return [Snapshot(leader.name, guards.SaveSnapshot(keep))] if keep else []
 
 

@@ -67,7 +67,7 @@ def test_kernel_sysctl_after_boot(lockstep_reach: Reach, name: str, subject: Sys
         for f in machine.kernel_report["findings"]
         if f["subject"] == subject.key and f["code"] != "drift"
     ]
-    faults = errors(accept(found, machine.host["allow"]))
+    faults = errors(accept(found, machine.host.settings.allow))
     assert not faults, "\n".join(map(str, faults))
 
 

@@ -95,7 +95,7 @@ class Machine:
         return result
 
     def _kernel_info(self, **arguments: Any) -> dict[str, Any]:
-        return self._module("kernel_info", root=self.host["root"], **arguments)
+        return self._module("kernel_info", root=self.host.settings.root, **arguments)
 
     def pending_kernel_changes(self) -> list[str]:
         """What the kernel role would change, in words."""
@@ -111,7 +111,7 @@ class Machine:
 
     def read(self, path: str) -> str:
         """A file's text. One that is missing fails the test."""
-        encoded = self.run("base64", self.host["root"].rstrip("/") + path)
+        encoded = self.run("base64", self.host.settings.root.rstrip("/") + path)
         return base64.b64decode(encoded).decode(errors="replace")
 
     def sysctl(self, key: str) -> Sysctl:

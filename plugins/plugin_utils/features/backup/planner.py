@@ -65,7 +65,7 @@ def request(site: Site) -> Pack:
         planes[identity.name] = identity.address or ""
     image = str(settings.container(settings.load(texts[API_SERVER])).get("image"))
     index = Index(
-        member.host["cluster_name"],
+        member.host.settings.cluster_name,
         has.fingerprint or "",
         has.server or "",
         image.partition("@")[0].rpartition(":")[2].removeprefix("v"),
@@ -84,7 +84,7 @@ def request(site: Site) -> Pack:
     return Pack(
         site.layout.run,
         index,
-        with_snapshot=bool(member.host["etcd_snapshots"]),
+        with_snapshot=bool(member.host.settings.etcd_snapshots),
         named=sorted({path for paths in named.values() for path in paths}),
         keys=keys,
         mounts=dict(mount for c in STATIC_PODS for mount in mounts_in(texts.get(c, ""))),
@@ -99,8 +99,8 @@ def timers(site: Site) -> Iterator[Step]:
     for name in site.layout.selected:
         host = site.hosts[name]
         has = site.facts[name].timer
-        seconds = host["backup_seconds"]
-        keep = host["etcd_snapshots"]
+        seconds = host.settings.backup_seconds
+        keep = host.settings.etcd_snapshots
         on = host.control_plane and seconds and keep
         if has != (wanted := SnapshotTimer(seconds, keep, running=True) if on else SnapshotTimer()):
             differing[name] = has, wanted
@@ -110,15 +110,15 @@ def timers(site: Site) -> Iterator[Step]:
 
 def upgrade_snapshot(site: Site) -> Iterator[Step]:
     """Yield the step that saves an upgrade's way back."""
-    if site.leader.host["etcd_snapshots"]:
+    if site.leader.host.settings.etcd_snapshots:
         yield Snapshot(site.layout.leader, SaveUpgradeSnapshot(str(site.cluster.version)))
 
 
 def _encryption_refusals(site: Site) -> Iterator[Finding]:
     host = site.leader.host
-    if not host["backup_encrypt"]:
+    if not host.settings.backup_encrypt:
         return
-    if not (host["backup_recipients"] or site.play.vault):
+    if not (host.settings.backup_recipients or site.play.vault):
         message = (
             "The run has no vault password and no lockstep_backup_recipients, so every Secret and "
             "the cluster's keys would be written in the clear."
@@ -128,7 +128,7 @@ def _encryption_refusals(site: Site) -> Iterator[Finding]:
             "For a plain archive, set lockstep_backup_encrypt: false"
         )
         yield host.place("backup_encrypt").error("backup-unencrypted", "archive", message, fix)
-    for recipient in host["backup_recipients"]:
+    for recipient in host.settings.backup_recipients:
         try:
             age.read_recipient(recipient)
         except Refusal as refusal:
@@ -139,7 +139,7 @@ def _encryption_refusals(site: Site) -> Iterator[Finding]:
 
 def _gaps(site: Site) -> Iterator[Finding]:
     own = site.leader
-    if not own.host["etcd_snapshots"]:
+    if not own.host.settings.etcd_snapshots:
         message = (
             "With lockstep_etcd_snapshots: 0, the archive has the keys and none of etcd's data."
         )
@@ -169,9 +169,11 @@ def plan(site: Site, _hosts: Asker) -> Plan:
     if errors(out):
         return Plan(PLAYBOOK, findings=out)
     own = site.leader.host
-    folder = Path(site.cluster.folder, os.path.expanduser(own["backup_dir"])).absolute()
-    encrypt = own["backup_encrypt"]
-    recipients = own["backup_recipients"] if encrypt else ()
-    step = TakeBackup(layout.leader, request(site), folder, own["backup_keep"], encrypt, recipients)
+    folder = Path(site.cluster.folder, os.path.expanduser(own.settings.backup_dir)).absolute()
+    encrypt = own.settings.backup_encrypt
+    recipients = own.settings.backup_recipients if encrypt else ()
+    step = TakeBackup(
+        layout.leader, request(site), folder, own.settings.backup_keep, encrypt, recipients
+    )
     out += _gaps(site)
     return plans.plan(PLAYBOOK, site, [Procedure([step])], out, needs_writes=False)

@@ -57,7 +57,7 @@ class _Renewal:
         return held.certificate.ends < certificates.clock(self.member.facts)
 
     def is_due(self, held: Held) -> bool:
-        days = self.member.host["renew_days"]
+        days = self.member.host.settings.renew_days
         now = certificates.clock(self.member.facts)
         return days is None or held.certificate.ends - now < timedelta(days=days)
 

@@ -57,7 +57,7 @@ def _restarts(site: Site, edits: Batch) -> Iterator[Step]:
             for host, own in edits.items()
         }
         minor = site.cluster.version.minor
-        size = site.leader.host["batch_size"]
+        size = site.leader.host.settings.batch_size
         yield from map(restarts.of, order.batches(minor, part, site.control_plane, size))
 
 

@@ -55,8 +55,8 @@ def _steps(site: Site, restarted: safety.Edits) -> Iterator[Step]:
     leader = site.leader.host
     restarts = Restarts(site, [], "-quota")
     yield AwaitHealthy()
-    if restarted and leader["etcd_snapshots"]:
-        yield SnapshotWithoutLock(leader.name, SaveSnapshot(leader["etcd_snapshots"]))
+    if restarted and leader.settings.etcd_snapshots:
+        yield SnapshotWithoutLock(leader.name, SaveSnapshot(leader.settings.etcd_snapshots))
     for host, own in restarted.items():
         yield replace(restarts.of({host: own}), guard=Guard.OFFLINE, checked=False)
         yield AwaitHealthy()

@@ -40,7 +40,7 @@ def _kinds(site: Site, name: str, renewed: bool) -> Iterator[str]:
         "RootlessControlPlane"
     )
     for kind, number in _CHECKS.items():
-        accepted = is_allowed(hardening.CIS, number, host["allow"])
+        accepted = is_allowed(hardening.CIS, number, host.settings.allow)
         wrong = any(cis.OF_FILES[number].faults(site.facts[name].modes.get(kind, ())))
         if (renewed or wrong) and not accepted and (has_data or kind != ETCD_DATA):
             yield kind
@@ -49,7 +49,9 @@ def _kinds(site: Site, name: str, renewed: bool) -> Iterator[str]:
 def steps(site: Site, renewed: Collection[str]) -> Iterator[Step]:
     """The hosts in `renewed` get new files from this very run."""
     requests = {}
-    for name in site.layout.selected if site.leader.host["hardening"] == hardening.CIS else ():
+    for name in (
+        site.layout.selected if site.leader.host.settings.hardening == hardening.CIS else ()
+    ):
         if kinds := list(_kinds(site, name, name in renewed)):
             requests[name] = Restrict(kinds, probes.etcd_folder(site.hosts[name]))
     if requests:

@@ -40,7 +40,7 @@ def _pulls(site: Site) -> Iterator[tuple[str, FetchSupplies]]:
                 containerd=True,
                 etcd_folder=None,
                 proxy=containerd.proxy_environment(cluster, host),
-                timeout=host["timeout"],
+                timeout=host.settings.timeout,
             )
             yield host.name, FetchSupplies(order)
 

@@ -36,7 +36,7 @@ def _node_name(
         return identify(cluster, host, facts).name
     offline = host.offline_identity
     by_address = (name for name, node in nodes.items() if offline.address in node.addresses)
-    return str(host["node_name"] or next(by_address, offline.name))
+    return str(host.settings.node_name or next(by_address, offline.name))
 
 
 def _etcd_member(name: str, overview: Overview) -> EtcdMember | None:
@@ -112,7 +112,7 @@ def _procedures(
 
 def concerned(play: Play) -> list[str]:
     """Return the workers that are to go. A node's name may not be its host's, and then any may be."""
-    names = play.first["remove"]
+    names = play.first.settings.remove
     if not names:
         raise Refusal("No node is named.", "add -e lockstep_remove=NAME[,NAME]")
     in_play = set(play.hosts)
@@ -127,7 +127,7 @@ def plan(site: Site, asker: Asker) -> Plan:
     cluster = site.cluster
     hosts = site.hosts
     facts = site.facts
-    names = site.play.first["remove"]
+    names = site.play.first.settings.remove
     answered = {host: facts[host] for host in cluster.control_plane if host in facts}
     ready = [
         h
@@ -168,13 +168,13 @@ def plan(site: Site, asker: Asker) -> Plan:
         known = name in overview.nodes or bool(_etcd_member(name, overview))
         findings += _notes(name, known, bool(found), nodes)
     procedures += list(left_lock(overview, procedures))
-    claim = Claim(holder.name(), overview.lock.version, 2 * own["timeout"] + 120)
+    claim = Claim(holder.name(), overview.lock.version, 2 * own.settings.timeout + 120)
     made = Plan(
         PLAYBOOK,
         procedures,
         findings,
         leader,
-        Leader(by_host[leader], {}, claim, own["timeout"], allowed=own["allow"]),
+        Leader(by_host[leader], {}, claim, own.settings.timeout, allowed=own.settings.allow),
         reached,
     )
     drained = {step.host: step.node for step in made.steps if isinstance(step, DrainForGood)}

@@ -73,7 +73,7 @@ def plan(site: Site, _hosts: Asker) -> Plan:
     facts = site.facts
     hosts = {name: site.play.node(name) for name in (*cluster.control_plane, *site.play.workers)}
     selected = set(site.play.hosts)
-    confirmed = site.play.first["confirm"]
+    confirmed = site.play.first.settings.confirm
     states = {name: facts[name].membership.state for name in hosts if name in facts}
     chosen = [name for name, state in states.items() if name in selected and state != FRESH]
     missed = list(_missed([name for name in hosts if name in selected and name not in facts]))

@@ -46,7 +46,7 @@ def request(site: Site, name: str, certificate_key: str = "") -> bootstrap.Boots
             for component in member.components
             if component in awaited and component != ETCD
         ],
-        host["timeout"],
+        host.settings.timeout,
         keep_tokens=bool(config.get(INIT, "bootstrapTokens")),
         discovery_path=config.text(JOIN, "discovery", "file", "kubeConfigPath"),
         private_config=private,

@@ -34,7 +34,7 @@ def _is_chosen(node: Registered) -> bool:
 def _cannot_work(site: Site) -> set[str]:
     counts = Counter(a for node in site.overview.nodes.values() for a in _announced(node))
     found = {address for address, count in counts.items() if count > 1}
-    if site.leader.host["virtual_address"]:
+    if site.leader.host.settings.virtual_address:
         found.add(split_endpoint(site.cluster.endpoint)[0])
     return found
 
@@ -84,5 +84,5 @@ def steps(site: Site, out: list[Finding]) -> Iterator[Step]:
             wanted[host] = own
     if wanted:
         nodes = {layout.nodes[host].identity.name: own for host, own in wanted.items()}
-        request = AddressFlannel(flannel.workload, nodes, site.leader.host["timeout"])
+        request = AddressFlannel(flannel.workload, nodes, site.leader.host.settings.timeout)
         yield network_steps.AddressFlannel(list(wanted), request)

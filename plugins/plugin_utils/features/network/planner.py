@@ -14,13 +14,13 @@ from . import steps as network_steps
 
 
 def _is_checked(site: Site) -> bool:
-    return bool(site.layout.manifests) and CODE not in site.leader.host["allow"]
+    return bool(site.layout.manifests) and CODE not in site.leader.host.settings.allow
 
 
 def workloads(site: Site) -> list[Workload]:
     """One whose finding is accepted is not waited for."""
     found = [*(own for manifest in site.layout.manifests for own in manifest.workloads), COREDNS]
-    allowed = site.leader.host["allow"]
+    allowed = site.leader.host.settings.allow
     return [w for w in found if _is_checked(site) and f"{CODE}:{w.subject}" not in allowed]
 
 
@@ -60,16 +60,16 @@ def prove(site: Site, hosts: Sequence[str], stops: bool = False) -> Iterator[Ste
         _nodes(site, [site.layout.leader, *hosts]),
         str(site.cluster.version),
         image_repository(site.cluster),
-        own["timeout"],
+        own.settings.timeout,
     )
     domain = site.cluster.config.get(CLUSTER, "networking", "dnsDomain", default="cluster.local")
     name = f"kubernetes.default.svc.{domain.rstrip('.')}"
-    yield network_steps.ProveTraffic(hosts, start, name, own["allow"], stops)
+    yield network_steps.ProveTraffic(hosts, start, name, own.settings.allow, stops)
 
 
 def steps(site: Site, upgraded: Sequence[str] = ()) -> Iterator[Step]:
     layout = site.layout
-    timeout = site.leader.host["timeout"]
+    timeout = site.leader.host.settings.timeout
     nodes = _nodes(site, layout.selected)
     if layout.manifests:
         yield AwaitReady(nodes, timeout)

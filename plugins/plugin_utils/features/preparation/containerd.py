@@ -21,7 +21,9 @@ from .target import Target, unchanged
 def _observe(target: Target, candidate: str | None = None) -> ContainerdFacts:
     cluster = target.cluster
     repository = containerd.image_repository(cluster)
-    question = ReadContainerd(target.host["root"], str(cluster.version), repository, candidate)
+    question = ReadContainerd(
+        target.host.settings.root, str(cluster.version), repository, candidate
+    )
     observed: ContainerdFacts = target.ask(question)
     return observed
 
@@ -83,5 +85,5 @@ def prepare(target: Target) -> Result:
         return unchanged()
     old_folders = containerd.cni_bin_dirs(containerd.parse(old or ""))
     return target.converge(
-        ContainerdFiles(host["root"], files, wanted.cni_bin_dir, old_folders, private)
+        ContainerdFiles(host.settings.root, files, wanted.cni_bin_dir, old_folders, private)
     )

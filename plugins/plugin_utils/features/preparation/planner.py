@@ -108,7 +108,7 @@ def dry_runs(
     modules = [module for module in modules if module not in site.play.skipped_tags]
 
     def report(name: str, findings: Iterable[Finding]) -> Result:
-        judged = accept(dict.fromkeys(findings), site.hosts[name]["allow"])
+        judged = accept(dict.fromkeys(findings), site.hosts[name].settings.allow)
         refuse_errors(judged)
         site.play.show(judged)
         return {"findings": []}

@@ -40,7 +40,7 @@ def _findings(target: Target, result: Result) -> list[Finding]:
 
 
 def kernel_options(host: Host) -> dict[str, Any]:
-    options = {name: host[variable] for name, variable in KERNEL_OPTIONS.items()}
+    options = {name: host.located[variable].value for name, variable in KERNEL_OPTIONS.items()}
     return options | host.kernel.as_arguments()
 
 
@@ -81,7 +81,7 @@ def virtual_address(target: Target) -> Result:
         return unchanged()
     proxy = containerd.proxy_environment(target.cluster, host)
     return target.converge(
-        VirtualAddress(files, host["packages"] == "install", proxy, host["timeout"])
+        VirtualAddress(files, host.settings.packages == "install", proxy, host.settings.timeout)
     )
 
 
@@ -105,5 +105,5 @@ def kubeadm_file(target: Target) -> Result:
     if has_files(target.known.facts, files):
         return unchanged()
     return target.converge(
-        KubeadmFiles(host["root"], dict(files), {} if host.live else host.shipped)
+        KubeadmFiles(host.settings.root, dict(files), {} if host.live else host.shipped)
     )

@@ -53,23 +53,25 @@ def _rebooting(site: Site, member: Member, edits: list[Edit]) -> Rebooting:
     host = member.host
     minor = site.cluster.version.minor
     watches = jobs.job(site.cluster, member, edits, "").job.watches
-    accepted = {entry.partition(":")[2] for entry in host["allow"] if entry.startswith("drift:")}
+    accepted = {
+        entry.partition(":")[2] for entry in host.settings.allow if entry.startswith("drift:")
+    }
     sysctls = host.kernel.as_arguments()["sysctls"]
     proxy = containerd.proxy_environment(site.cluster, host)
-    command = host["maintenance_command"]
+    command = host.settings.maintenance_command
     node = site.node_of(host.name)
     return Rebooting(
-        Maintain(command, proxy, host["reboot_timeout"]) if command else None,
-        host["reboot"] == "always",
-        host["reboot_timeout"],
+        Maintain(command, proxy, host.settings.reboot_timeout) if command else None,
+        host.settings.reboot == "always",
+        host.settings.reboot_timeout,
         ProveBoot(
             {key: value for key, value in sysctls.items() if key not in accepted},
             list(host.kernel.modules),
             # While a host boots, its components may exit for lack of each other.
             [replace(watch, bystander=True) for watch in watches],
             0,
-            host["timeout"],
-            host["settle_seconds"],
+            host.settings.timeout,
+            host.settings.settle_seconds,
         ),
         jobs.wanted_gates(minor, next(edit for edit in edits if edit.component == KUBELET)),
         bool(node and node.ready),
@@ -97,23 +99,26 @@ def _due(site: Site, hosts: Asker, earlier: Resumption, out: list[Finding]) -> l
     """Return the nodes to drain. Whether a maintenance command needs a reboot shows only afterwards."""
     selected = [site.hosts[name] for name in site.layout.selected]
     done = [host.name for host in selected if earlier.is_done(host.name, _HOST)]
-    unsure = [host.name for host in selected if host["reboot"] != "always"]
+    unsure = [host.name for host in selected if host.settings.reboot != "always"]
     boots = hosts.ask_each(dict.fromkeys([*done, *unsure], ReadBoot(ask_if_due=True)))
     passed_over = [name for name in done if not boots[name].due]
     out += earlier.findings(passed_over)
     due = []
     for host in (host for host in selected if host.name not in passed_over):
-        needs_reboot = host["reboot"] == "always" or boots[host.name].due
+        needs_reboot = host.settings.reboot == "always" or boots[host.name].due
         if needs_reboot is None:
             out.append(_cannot_tell(host.name))
-        if needs_reboot is not False or host["maintenance_command"]:
+        if needs_reboot is not False or host.settings.maintenance_command:
             due.append(site.members[host.name])
     return due
 
 
 def _task(site: Site) -> str:
     selected = (site.hosts[name] for name in site.layout.selected)
-    settings = [(h["reboot"], h["maintenance_command"], h.kernel.as_arguments()) for h in selected]
+    settings = [
+        (h.settings.reboot, h.settings.maintenance_command, h.kernel.as_arguments())
+        for h in selected
+    ]
     return f"{PLAYBOOK} {settings}"
 
 

@@ -30,7 +30,7 @@ def _requested(site: Site, member: Member) -> list[Edit]:
     return [
         replace(jobs.unchanged(member, name, proxy_config, "it was asked for"), on_request=True)
         for name in member.components
-        if name in member.host["restart"]
+        if name in member.host.settings.restart
     ]
 
 
@@ -48,12 +48,12 @@ def _remaining(site: Site, requested: safety.Edits, earlier: Resumption) -> safe
 def _nothing_named(site: Site, edits: safety.Edits) -> Iterator[Finding]:
     own = site.leader.host
     present = {edit.component for found in edits.values() for edit in found}
-    if not own["restart"]:
+    if not own.settings.restart:
         fix = "add -e lockstep_restart=kubelet,kube-apiserver, or others"
         yield own.place("restart").error(
             "variable-invalid", "lockstep_restart", "No component is named.", fix
         )
-    elif absent := [name for name in own["restart"] if name not in present]:
+    elif absent := [name for name in own.settings.restart if name not in present]:
         message = f"No node of this run has {listing(absent)} from Lockstep."
         report = own.place("restart").warning if present else own.place("restart").error
         yield report(
@@ -76,7 +76,7 @@ def _steps(site: Site, edits: safety.Edits, down: list[str], earlier: Resumption
     healthy = {host: own for host, own in edits.items() if host not in down}
     minor = site.cluster.version.minor
     batches: list[Batch] = [{host: edits[host]} for host in down]
-    batches += order.batches(minor, healthy, site.control_plane, leader["batch_size"])
+    batches += order.batches(minor, healthy, site.control_plane, leader.settings.batch_size)
     restarts = Restarts(site, down)
     turns: list[Turn] = [
         Turn(restarts.of(batch), {host: [e.component for e in own] for host, own in batch.items()})
@@ -93,7 +93,7 @@ def plan(site: Site, hosts: Asker) -> Plan:
     if unusable := list(plans.unusable(site)):
         return Plan(PLAYBOOK, findings=[*out, *unusable])
     requested = {host: _requested(site, site.members[host]) for host in site.layout.selected}
-    named = {host: sorted(site.hosts[host]["restart"]) for host in requested}
+    named = {host: sorted(site.hosts[host].settings.restart) for host in requested}
     earlier = Resumption(site, hosts, f"{PLAYBOOK} {named}")
     edits = _remaining(site, requested, earlier)
     down = _down(site, edits)

@@ -124,7 +124,7 @@ def _inventorys_text(site: Site, opened: Opened, name: str, file: EncryptionFile
     needs = _needs(opened, Keyring())
     others = [key for key in (*present, *_archives_ring(opened).keys()) if key != IDENTITY]
     needed = [key for key in others if any(need.is_met_by(key) for need in needs)]
-    stated = site.hosts[name]["encryption_keys"] or present
+    stated = site.hosts[name].settings.encryption_keys or present
     return encryption_text((*stated, *needed, IDENTITY))
 
 

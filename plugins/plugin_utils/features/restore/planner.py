@@ -87,7 +87,7 @@ def _marks(site: Site) -> Iterator[Step]:
     nodes = {}
     for host in site.layout.new:
         own = site.hosts[host]
-        marks = objects.Marks(own["node_labels"], [taint.as_json() for taint in own.taints])
+        marks = objects.Marks(own.settings.node_labels, [taint.as_json() for taint in own.taints])
         nodes[host] = (site.layout.nodes[host].identity.name, Registered(), marks)
     if nodes:
         yield MarkNodes(nodes)
@@ -119,7 +119,7 @@ def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> It
             new = record.of_new_node(site.cluster, host, seat.identity, seat.mode)
             config = render(site.cluster, host, seat.identity, INIT).config
             rebuilds[name] = rebuild.Rebuild(index, new, config, folder, member, kept, host.shipped)
-    timeout = site.leader.host["timeout"]
+    timeout = site.leader.host.settings.timeout
     members = [host for host in planes if host in site.members]
     start = restore.Start(timeout)
     cut_off = any(site.facts[host].membership.restoring for host in members)

@@ -37,7 +37,7 @@ def _strangers(opened: Opened, hosts: Mapping[str, Host], facts: Facts) -> Itera
     theirs = []
     for name, found in facts.items():
         has = found.membership
-        if has.fingerprint not in (None, ca) or hosts[name]["cluster_ca"] not in (None, ca):
+        if has.fingerprint not in (None, ca) or hosts[name].settings.cluster_ca not in (None, ca):
             theirs.append(name)
         elif not has.fingerprint and has.state not in (FRESH, INTERRUPTED):
             message = f"The host has files of a cluster, and no CA that says which: {listing(has.remains)}."
@@ -188,7 +188,7 @@ def still_running(names: Collection[str]) -> Iterator[Finding]:
 
 def unconfirmed(site: Site, opened: Opened, left_out: Collection[str]) -> Iterator[Finding]:
     server = opened.index.server.removeprefix("https://")
-    confirmed = site.leader.host["confirm"]
+    confirmed = site.leader.host.settings.confirm
     if not (confirmed and same_address(confirmed, server)):
         message = (
             f"This would take the cluster at {server} back to {opened.index.when}, on "

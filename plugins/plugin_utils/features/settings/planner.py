@@ -60,7 +60,7 @@ def procedures(site: Site, needs: Needs, out: list[Finding]) -> Iterator[Procedu
     last = [host for host, edits in mending.items() if safety.can_wait(site, host, edits, others)]
     first: list[Batch] = [{host: edits} for host, edits in mending.items() if host not in last]
     rest = order.batches(
-        site.cluster.version.minor, others, site.control_plane, site.leader.host["batch_size"]
+        site.cluster.version.minor, others, site.control_plane, site.leader.host.settings.batch_size
     )
     restarts = Restarts(site, list(mending))
     steps = list(_steps(site, needs, restarts, first, rest))

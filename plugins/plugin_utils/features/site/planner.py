@@ -47,7 +47,9 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
     members = {name: site.as_member(name) for name in site.layout.selected}
     marking = {}
     for name, member in members.items():
-        marks = Marks(member.host["node_labels"], [taint.as_json() for taint in member.host.taints])
+        marks = Marks(
+            member.host.settings.node_labels, [taint.as_json() for taint in member.host.taints]
+        )
         known = site.overview.nodes.get(member.identity.name) if name in site.members else None
         node = known or Registered(taints=list(marks.taints))
         if marks.on(node) != node or (name in site.members and not known):

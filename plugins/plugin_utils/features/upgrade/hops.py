@@ -71,7 +71,7 @@ def _lacking(hop: Hop, route: Route, hosts: Sequence[str], programs: Sequence[st
     return [
         host
         for host in hosts
-        if hop.site.hosts[host]["packages"] == "present"
+        if hop.site.hosts[host].settings.packages == "present"
         and any(route.installed(host, program) != hop.version for program in programs)
     ]
 

@@ -45,9 +45,11 @@ _ADDON_PHASE = (1, 32)
 
 
 def _repository(host: Host, version: Version) -> Repository | None:
-    if host["packages"] != "install":
+    if host.settings.packages != "install":
         return None
-    return packages.repository(host["package_repository"], host["package_key"], version.minor)
+    return packages.repository(
+        host.settings.package_repository, host.settings.package_key, version.minor
+    )
 
 
 def order(route: Route, name: str) -> Order:
@@ -61,7 +63,7 @@ def order(route: Route, name: str) -> Order:
     previous = [
         Release(str(version), _repository(host, version))
         for version in sorted(filter(None, had), key=lambda version: version.rank)
-        if host["packages"] == "install"
+        if host.settings.packages == "install"
     ]
     return Order(
         releases,
@@ -70,13 +72,13 @@ def order(route: Route, name: str) -> Order:
         containerd.is_managed(host),
         probes.etcd_folder(host),
         containerd.proxy_environment(route.site.cluster, host),
-        host["timeout"],
+        host.settings.timeout,
     )
 
 
 def _install(member: Member, names: Sequence[str], version: Version) -> Iterator[Action]:
     if repository := _repository(member.host, version):
-        yield Install(names, str(version), repository, member.host["timeout"])
+        yield Install(names, str(version), repository, member.host.settings.timeout)
 
 
 def _patch_folder(hop: Hop, member: Member) -> str:
@@ -110,7 +112,7 @@ def of_control_plane(
             _command(route, hop.version, member, first),
             _patch_folder(hop, member),
             written,
-            seconds=kubeadm.LONGEST + member.host["timeout"],
+            seconds=kubeadm.LONGEST + member.host.settings.timeout,
         ),
         RestartKubeletOnUndo(),
     ]
@@ -172,7 +174,7 @@ def of_kubelet(route: Route, hop: Hop, name: str, restart: RunJob) -> RunJob:
             [KUBELET],
             _without_later_gates(route, hop.version),
             # It only writes the kubelet's files, and the kubelet is down meanwhile.
-            seconds=member.host["timeout"],
+            seconds=member.host.settings.timeout,
         ),
         Restart(KUBELET),
     ]

@@ -96,7 +96,7 @@ def _last_check(site: Site) -> Step:
         for host, member in site.members.items()
         if host in site.layout.selected
     }
-    return Verify(members, site.leader.host["timeout"], str(site.cluster.version))
+    return Verify(members, site.leader.host.settings.timeout, str(site.cluster.version))
 
 
 def _procedures(route: Route) -> Iterator[Procedure]:

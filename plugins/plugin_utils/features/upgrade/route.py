@@ -110,7 +110,7 @@ class Route:
     @cached_property
     def stops(self) -> list[Version]:
         """A minor that part of the control plane has reached need not be named."""
-        named = {*self.site.leader.host["upgrade_via"], self.target}
+        named = {*self.site.leader.host.settings.upgrade_via, self.target}
         reached = sorted({self.configured, *self.planes.values()}, key=lambda v: v.rank)
         minors = {version.minor for version in (self.start, *named)}
         found = {*named, *{v.minor: v for v in reached if v.minor not in minors}.values()}
@@ -145,7 +145,7 @@ class Route:
         return _release(self.site.facts[host].versions.get(program))
 
     def _lacks_programs(self, host: str) -> bool:
-        own = self.site.hosts[host]["packages"] == "install"
+        own = self.site.hosts[host].settings.packages == "install"
         programs = ("kubeadm", "kubelet", "kubectl") if own else ("kubeadm", "kubelet")
         return any(self.installed(host, program) != self.target for program in programs)
 
@@ -220,7 +220,7 @@ class Route:
     def refusals(self) -> Iterator[Finding]:
         place = self.site.leader.host.place("upgrade_via")
         yield from self._downgrades()
-        for version in self.site.leader.host["upgrade_via"]:
+        for version in self.site.leader.host.settings.upgrade_via:
             if is_behind(self.target, version):
                 message = f"{version} is not on the way to {self.target}."
                 yield place.error(
