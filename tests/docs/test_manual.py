@@ -272,6 +272,7 @@ def test_what_a_page_names_exists(page):
             f"roles/{name}",
             f"library/{name}.py",
             f"plugins/filter/{name}.yml",
+            f"plugins/lookup/{name}.yml",
         )
         missing += [name] * (not any((PROJECT / place).exists() for place in places))
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", text)):

@@ -13,7 +13,7 @@ from .. import commands, disk, files, findings, messages, outcome, processes
 from .. import machine as machine_module
 from ..files import MARK
 from ..findings import Refusal
-from ..kube import client, etcd, streams
+from ..kube import client, etcd, streams, urls
 from ..machine import Machine
 from ..messages import Command
 from ..observe import membership
@@ -38,7 +38,7 @@ def program() -> bytes:
     texts = {"__main__.py": _MAIN}
     texts.update({f"lockstep/{folder}__init__.py": "" for folder in ("", "kube/", "observe/")})
     basics = (commands, disk, files, findings, machine_module, messages, outcome, processes)
-    for module in (*basics, client, etcd, streams, membership):
+    for module in (*basics, client, etcd, streams, urls, membership):
         name = module.__name__.rpartition("module_utils.")[2].replace(".", "/")
         texts[f"lockstep/{name}.py"] = inspect.getsource(module)
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as bundle:
