@@ -97,7 +97,7 @@ def gate() -> None:
         ours, outage = _probed(partial(_site, inventory, lockstep_feature_gates={OURS: True}))
         figure("site: seconds with no ready API server", outage, 0)
         theirs, _ = _probed(_script)
-    ratio("gate change, site / plain script", ours, theirs, 1.3)
+    ratio("gate change, site / plain script", ours, theirs, 1.1)
 
 
 def batch() -> None:

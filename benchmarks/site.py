@@ -83,14 +83,14 @@ def site() -> Cost:
         12,
         str(dict(executions)),
     )
-    ratio("converged site / ping", costs["site"], costs["ping"], 5)
+    ratio("converged site / ping", costs["site"], costs["ping"], 2.5)
     return new
 
 
 def main() -> None:
     ours = site()
     theirs = bare()
-    ratio("new cluster up to Ready nodes, site / bare kubeadm", ours, theirs, 1.3)
+    ratio("new cluster up to Ready nodes, site / bare kubeadm", ours, theirs, 1.2)
 
 
 if __name__ == "__main__":

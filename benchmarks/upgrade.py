@@ -80,4 +80,4 @@ def _on_a_new_cluster(side: Callable[[list[str]], Cost]) -> Cost:
 
 
 if __name__ == "__main__":
-    ratio("upgrade / the bare commands", _on_a_new_cluster(_ours), _on_a_new_cluster(_bare), 1.3)
+    ratio("upgrade / the bare commands", _on_a_new_cluster(_ours), _on_a_new_cluster(_bare), 1.1)

@@ -21,7 +21,7 @@ options:
       - hosts
       - connect
       - plan
-      - plan_with_witnesses
+      - plan_with_other_workers
       - part
       - show
 """

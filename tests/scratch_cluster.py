@@ -21,11 +21,11 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     Instance,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
+    ApiNode,
     EtcdState,
     Overview,
-    Registered,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import Stored
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import StoredPrefixes
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Plan
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.settings.steps import (
     UpdateConfigMaps,
@@ -33,7 +33,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.settings
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.site import (
     planner,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import sought
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory import file_search
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.inventory.model import Identity
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model import keyring
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.output import plan as views
@@ -130,7 +130,7 @@ class Cluster:
             shipped.write(self.tree(name), host.shipped)
         self.maps = survey.generate_shared(Machine(), configs["cp1"], proxy=True)
         self.view = Overview(
-            nodes={n: Registered(f.addresses, n.startswith("cp")) for n, f in self.facts.items()},
+            nodes={n: ApiNode(f.addresses, n.startswith("cp")) for n, f in self.facts.items()},
             configmaps=ConfigMaps(self.maps),
             etcd=EtcdState(True, [EtcdMember(name) for name in model.cluster.control_plane]),
         )
@@ -154,7 +154,7 @@ class Cluster:
 
     def _facts(self, host, down, offline):
         name, tree = host.name, self.tree(host.name)
-        named = sought.of(host).observe(self.machine(name), keep=False)
+        named = file_search.of(host).observe(self.machine(name), keep=False)
         if name not in self.facts:
             return fresh(name, named=named)
         facts = self.facts[name]
@@ -174,9 +174,9 @@ class Cluster:
         model = replace(model, cluster=replace(model.cluster, secrets=frozenset(vaulted)))
         assert not found(model.findings)
         facts = {name: self._facts(host, down, offline) for name, host in model.hosts.items()}
-        inspection = Inspection(self.kubelets, refusal, stored=Stored(self.stored))
+        inspection = Inspection(self.kubelets, refusal, stored=StoredPrefixes(self.stored))
         site = site_of(model, facts, limit, inspection=inspection)
-        kubeadm = answering({survey.Generate: self._survey})
+        kubeadm = answering({survey.GenerateFiles: self._survey})
         return Result(planner.plan(site, replace(kubeadm, may_keep=True)), site.secrets())
 
     def _survey(self, name, question):

@@ -13,7 +13,7 @@ from pathlib import Path
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.gather import observe
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import page, result
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import Seen
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import HostReading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from playwright.sync_api import sync_playwright
 from simulation.loopback import Loopback, change_by_hand, healthy
@@ -40,7 +40,7 @@ def browser(width=1280, height=800):
 
 def _seen(host):
     if host.name == "w731":
-        return Seen(host, error="No route to host.")
+        return HostReading(host, error="No route to host.")
     lost = host.name in ("w88", "w89")
     sysctls = [
         {
@@ -57,7 +57,7 @@ def _seen(host):
         "sysctl-overridden", "error", _LIMIT, message, "delete the line", "/etc/rc.local", 4
     )
     swap = {"live": [], "next_boot": []}
-    return Seen(
+    return HostReading(
         host,
         {"sysctls": sysctls, "modules": [], "swap": swap, "findings": [rival.as_json()] * lost},
     )

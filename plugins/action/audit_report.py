@@ -7,11 +7,11 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
-from ..module_utils.observe.inside import Inside
+from ..module_utils.observe.inside import HostProcesses
 from ..module_utils.observe.observed import Observed
 from ..module_utils.outcome import Result
 from ..plugin_utils.audit import page, prometheus, result, text
-from ..plugin_utils.audit.hosts import Seen
+from ..plugin_utils.audit.hosts import HostReading
 from ..plugin_utils.glue.audit import AuditAction, ClusterReading
 from ..plugin_utils.inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP
 from ..plugin_utils.output import report
@@ -34,7 +34,8 @@ class ActionModule(AuditAction):
         allowed = self.host.settings.allow
         hosts = list(map(str, self.variables["ansible_play_hosts_all"]))
         seen = [
-            self.store.load(Seen, name) or Seen(self.node(name), error="it did not answer.")
+            self.store.load(HostReading, name)
+            or HostReading(self.node(name), error="it did not answer.")
             for name in hosts
         ]
         if not self.reads_cluster:
@@ -54,7 +55,7 @@ class ActionModule(AuditAction):
             None, "no control-plane host answered"
         )
         observed = reading.observed or Observed("", unread={"the cluster": reading.error})
-        inside = {name: found for name in hosts if (found := self.store.load(Inside, name))}
+        inside = {name: found for name in hosts if (found := self.store.load(HostProcesses, name))}
         return result.judge(
             observed, nodes, [*allowed, *nodes[0].settings.allow], seen, on_hosts=inside
         )

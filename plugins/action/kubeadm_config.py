@@ -12,7 +12,7 @@ from ..module_utils.observe.membership import MEMBER
 from ..module_utils.outcome import Result
 from ..plugin_utils.cluster import host_checks, protections
 from ..plugin_utils.features.preparation import roles
-from ..plugin_utils.features.preparation.target import Known, unchanged
+from ..plugin_utils.features.preparation.target import PlannedHost, unchanged
 from ..plugin_utils.glue.action import Action, Secrets
 from ..plugin_utils.glue.planned import Planned
 from ..plugin_utils.inventory import nodes, values
@@ -46,12 +46,12 @@ class ActionModule(Action):
     _VALID_ARGS = frozenset({"settings", *_PARSERS})
 
     @cached_property
-    def _planned(self) -> Known:
-        return self.store.load(Known, self.host.name) or Known()
+    def _planned(self) -> PlannedHost:
+        return self.store.load(PlannedHost, self.host.name) or PlannedHost()
 
     def _facts_for(self, dest: str) -> NodeFacts | None:
         """The host's identity and its present files, unless a plan has judged the run."""
-        if self._planned.seat:
+        if self._planned.cluster_node:
             return None
         # A delegated task would ask another machine for this host's name and address.
         if self.delegate or not self.host.live:
@@ -69,8 +69,8 @@ class ActionModule(Action):
     def _found(self, facts: NodeFacts | None) -> tuple[Identity, str]:
         host = self.host
         cluster = self.cluster
-        if seat := self._planned.seat:
-            return seat.identity, seat.mode
+        if cluster_node := self._planned.cluster_node:
+            return cluster_node.identity, cluster_node.mode
         if not facts:
             return host.offline_identity, cluster.offline_mode(host)
         joined = facts.membership.state == MEMBER and facts.membership.record.mode in host.configs

@@ -117,7 +117,7 @@ class ActionModule(ManyHostsAction):
             seen, layout.new, site.selected if layout.offline else [] if idle else busy
         )
 
-    def step_plan(self, with_witnesses: bool = False) -> Result:
+    def step_plan(self, with_other_workers: bool = False) -> Result:
         feature = self._feature
         play = self._run
         hosts = Asker(
@@ -129,21 +129,23 @@ class ActionModule(ManyHostsAction):
         try:
             site = planning.site_of(feature, play, seen)
             self.store.save(Secrets(site.secrets()))
-            if outside := [name for name in planning.witnesses(site) if name not in play.hosts]:
-                if not with_witnesses:
-                    items = self.loop_items([*names, *outside], "plan_with_witnesses")
+            if outside := [
+                name for name in planning.workers_left_out(site) if name not in play.hosts
+            ]:
+                if not with_other_workers:
+                    items = self.loop_items([*names, *outside], "plan_with_other_workers")
                     return {"changed": False, "connections": items}
-                witnessed = planning.observe(feature, play, outside, hosts, None)
-                seen.facts |= witnessed.facts
-                seen.faults |= witnessed.faults
+                others = planning.observe(feature, play, outside, hosts, None)
+                seen.facts |= others.facts
+                seen.faults |= others.faults
             self._keep(site, planning.plan(feature, site, seen, hosts), seen)
         except Refusal as refusal:
             self.store.save(Refused(refusal.cause, refusal.fix, refusal.findings))
             self._keep_parts(seen, (), ())
         return {"changed": False}
 
-    def step_plan_with_witnesses(self) -> Result:
-        return self.step_plan(with_witnesses=True)
+    def step_plan_with_other_workers(self) -> Result:
+        return self.step_plan(with_other_workers=True)
 
     def step_part(self) -> Result:
         """Return this host's part. A host that could not be read drops out here."""

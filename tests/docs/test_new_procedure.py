@@ -25,7 +25,7 @@ def test_it_passes_the_sweep_and_its_finding_is_explained(tmp_path, monkeypatch)
 
     page = (PROJECT / "docs/architecture.md").read_text()
     files = dict(re.findall(r"(?s)```\w+\n# (\S+)\n(.*?)```", page))
-    assert len(files) == 4
+    assert len(files) == 5
     ((statement, row),) = re.findall(r"```text\n(.*)\n\n(.*)\n```", page)
     table = (copy / TABLE).read_text().replace("FEATURES = {", f"{statement}\nFEATURES = {{\n{row}")
     write_tree(copy, files | {TABLE: table, "plugins/plugin_utils/features/notice/__init__.py": ""})
@@ -35,10 +35,10 @@ def test_it_passes_the_sweep_and_its_finding_is_explained(tmp_path, monkeypatch)
         sys.executable,
         "-m",
         "pytest",
-        "tests/sweep/test_faults.py",
+        "tests/sweep",
         "-k",
-        "notice and one",
+        "notice and not three",
         cwd=copy,
     )
-    assert (done.returncode, " 4 passed" in done.stdout) == (0, True), done.stdout + done.stderr
+    assert (done.returncode, " 5 passed" in done.stdout) == (0, True), done.stdout + done.stderr
     assert "login notice" in run("lockstep", "explain", "notice-edited").stdout

@@ -36,7 +36,7 @@ def guard(server, plane, tmp_path):
     }
     machine = Machine(str(write_tree(tmp_path, files)))
     leader = guards.Leader("cp1", {"cp1": server.url}, lock.Claim("run", None, 60), 60)
-    return lambda patience: guards.InsistOnWhole(leader, (), patience).serve(machine)
+    return lambda patience: guards.RequireHealthyControlPlane(leader, (), patience).serve(machine)
 
 
 def test_a_server_is_not_ready_while_one_resource_hangs(guard, server, second_etcd):

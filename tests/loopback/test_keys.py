@@ -111,29 +111,29 @@ def test_what_a_server_has_loaded_is_known_after_its_file_has_changed(
 ):
     (process,) = [p for p in processes.find(API) if p.pid == servers[1].process.pid]
     monkeypatch.setattr(processes, "find", lambda program: [process])
-    sought, file = named.Sought({API: {}}, {API: {}}), plane.folder / "keys.yaml"
+    file_search, file = named.FileSearch({API: {}}, {API: {}}), plane.folder / "keys.yaml"
     first = file.read_text()
     assert parse_flags(process.argv)["service-account-issuer"] == ["test", "other"]
     assert (
         named.newer_files(machine, API, process),
-        sought.observe(machine, keep=True).loaded,
+        file_search.observe(machine, keep=True).loaded,
     ) == ([], first)
     write_tree(machine.tree.root, {"elsewhere/keys.yaml": "other"})
-    moved = named.Sought({API: {}}, {API: {str(file): "/elsewhere/keys.yaml"}}).observe(
+    moved = named.FileSearch({API: {}}, {API: {str(file): "/elsewhere/keys.yaml"}}).observe(
         machine, False
     )
     assert moved.with_moved({API: Instance("", API)})[API].newer_files == [str(file)]
     # As a copy that keeps its old time.
     file.write_text("changed")
     os.utime(file, (0, 0))
-    seen = sought.observe(machine, keep=True)
+    seen = file_search.observe(machine, keep=True)
     assert (named.newer_files(Machine(), API, process), seen.loaded) == ([str(file)], first)
     assert (
         seen.files[API][str(file)].text,
         seen.files[API][str(plane.folder / "serving.key")].text,
     ) == ("changed", None)
-    assert {own.text for own in sought.audit(machine).files[API].values()} == {None}
-    assert sought.observe(Machine(str(plane.folder)), keep=False).loaded is None
+    assert {own.text for own in file_search.audit(machine).files[API].values()} == {None}
+    assert file_search.observe(Machine(str(plane.folder)), keep=False).loaded is None
 
 
 def test_a_chart_is_pending_until_its_release_has_these_inputs(

@@ -84,7 +84,9 @@ class Cluster:
         return cls(World([*hosts, *spare]), hosts, usual | variables)
 
     def copy(self):
-        return Cluster(self.world.copy(), self.hosts, dict(self.variables))
+        twin = Cluster(self.world.copy(), self.hosts, dict(self.variables))
+        twin.host_variables = dict(self.host_variables)
+        return twin
 
     def run(self, playbook, fault=None, check=False, **variables):
         write_controller_files(self.world.controller_files)

@@ -127,13 +127,13 @@ class Loopback:
         component = pod["spec"]["containers"][0]["name"]
         outer = self
 
-        class Inside(wire.Handler):
+        class HostProcesses(wire.Handler):
             def do_GET(self):
                 outer._of_component(self, name, component, self.path)
 
         def connect():
             near, far = socket.socketpair()
-            arguments = (Inside, far, None if port in _PLAIN_PORTS else tls)
+            arguments = (HostProcesses, far, None if port in _PLAIN_PORTS else tls)
             threading.Thread(target=wire.handle, args=arguments, daemon=True).start()
             return near
 

@@ -146,7 +146,7 @@ def faults_of(name, shape):
     for number, (host, request) in enumerate(requests_of(name, shape)):
         faults += [Fault(kind, number) for kind in KINDS]
         # Between a guard and its step, nothing could notice that.
-        if request == "InsistOnWhole" and shape == "three" and host != "cp3":
+        if request == "RequireHealthyControlPlane" and shape == "three" and host != "cp3":
             faults.append(Fault(ANOTHER_DIES, number))
     return faults
 

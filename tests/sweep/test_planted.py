@@ -51,7 +51,7 @@ def never_begun(_request, _machine):
 
 # What is replaced, and by what; the procedure and the kind of fault that show it; and the complaint.
 PLANTED = {
-    "a guard that sees nothing": (guards.InsistOnWhole, "_faults", nothing, "gate", ANOTHER_DIES, "cost its quorum|was stopped while"),
+    "a guard that sees nothing": (guards.RequireHealthyControlPlane, "_faults", nothing, "gate", ANOTHER_DIES, "cost its quorum|was stopped while"),
     "all nodes in one batch": (order, "batches", all_at_once, "gate", None, "was stopped while"),
     "no undo": (actions.WriteFile, "undo", nothing, "crashing-flag", None, "kube-apiserver does not run on cp1"),
     "a key that writes before all can read it": (encryption, "before", last_stages_first, "change-key", None, "cannot read Secrets"),

@@ -14,7 +14,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     Observed,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import Seen
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import HostReading
 from ansible_collections.lockstep.kubeadm.tools import pki
 from control_plane import encoded
 from support import inventory, write_tree
@@ -66,7 +66,7 @@ def judged(tmp_path):
         }  # fmt: skip
         assert "PRIVATE" not in str(facts)
         hosts = inventory({"cp1": dict(variables)}).nodes
-        audit = result.judge(Observed("", [Node("first", runtime="containerd://1.7.24~ds1")]), hosts, (), [Seen(hosts[0], facts)])  # fmt: skip
+        audit = result.judge(Observed("", [Node("first", runtime="containerd://1.7.24~ds1")]), hosts, (), [HostReading(hosts[0], facts)])  # fmt: skip
         assert all(finding.host == "cp1" for finding in audit.findings)
         assert (audit.hosts.columns[0].state == "ok") == (not audit.findings)
         return [(f.severity, f.code, f.subject) for f in audit.findings]

@@ -23,7 +23,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.certifica
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import STATIC_PODS
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import Named, NamedFile
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import (
+    NamedFile,
+    NamedFiles,
+)
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.backup import (
     archives as backups,
 )
@@ -357,7 +360,7 @@ def nodes_with(*keys, path=keyring.PATH, only=HOSTS[:3], others=()):
 
     def having(own):
         file = NamedFile(path, path, text=encryption_text(own) if own else None)
-        return lambda facts: replace(facts, named=Named({API: {path: file}}))
+        return lambda facts: replace(facts, named=NamedFiles({API: {path: file}}))
 
     facts = {name: having(keys if name in only else others) for name in HOSTS[:3]}
     return {"api_server": yaml.dump({"spec": pod}), "facts": facts}

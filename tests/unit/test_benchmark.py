@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import Inside
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import HostProcesses
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.modes import FileMode
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import Named, NamedFile
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import (
+    NamedFile,
+    NamedFiles,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Instance,
     Node,
@@ -51,7 +54,7 @@ def test_a_mode_counts_by_its_bits():
         "units": [FileMode("/u", 0o400, "a:root")],
         "config.yaml": [FileMode("/c", 0o444, "root:root")],
     }
-    found = results([], {"cp1": Inside(modes=modes)})
+    found = results([], {"cp1": HostProcesses(modes=modes)})
     assert [found[number][0] for number in ("4.1.1", "4.1.2", "4.1.9", "4.1.10")] == [
         "pass",
         "fail",
@@ -68,11 +71,11 @@ def test_the_audit_finds_files_that_are_missing_differ_or_are_not_the_inventorys
         control_plane_files={"a": {"content": "a"}},
     ).hosts
     process = {API: Instance("", API, flags={"encryption-provider-config": ["/k"]})}
-    own = Inside(
-        process, Named({API: {"/k": NamedFile("/k")}}, {"/etc/kubernetes/lockstep/a": "other"})
+    own = HostProcesses(
+        process, NamedFiles({API: {"/k": NamedFile("/k")}}, {"/etc/kubernetes/lockstep/a": "other"})
     )
     nodes = {"cp3": own} | {
-        name: replace(own, named=Named({API: {"/k": NamedFile("/k", digest=name)}}))
+        name: replace(own, named=NamedFiles({API: {"/k": NamedFile("/k", digest=name)}}))
         for name in ("cp1", "cp2")
     }
     assert {(f.code, f.severity, f.host) for f in processes.files(hosts, nodes)} == {

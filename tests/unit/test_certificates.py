@@ -94,7 +94,7 @@ def restarts(plan):
 def test_a_renewal_takes_one_node_at_a_time_behind_the_guard():
     plan = certificates.plan(cluster(), answering())
     assert restarts(plan) == [([h], c) for h in HOSTS[:3] for c in (["etcd"], [API], FOLLOWERS)]
-    assert {step.guard for step in plan.steps if hasattr(step, "jobs")} == {Guard.WHOLE}
+    assert {step.guard for step in plan.steps if hasattr(step, "jobs")} == {Guard.HEALTHY}
 
 
 def test_only_what_has_too_few_days_left():

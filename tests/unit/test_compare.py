@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import Inside
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import HostProcesses
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Instance,
     Node,
@@ -46,7 +46,7 @@ def test_import_sees_a_flag_that_was_added_by_hand_also_one_that_kubeadm_writes(
 
 def audited(instance, maps=None, on_host=None, **variables):
     observed = Observed("server", [Node("cp1")], [instance], config_maps=maps or {})
-    on_hosts = {"cp1": Inside(on_host or {})}
+    on_hosts = {"cp1": HostProcesses(on_host or {})}
     findings = result.judge(
         observed, inventory({"cp1": {}}, **variables).nodes, on_hosts=on_hosts
     ).findings

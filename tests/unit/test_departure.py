@@ -11,9 +11,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles
     ForecastDrains,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
+    ApiNode,
     EtcdState,
     Overview,
-    Registered,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.membership import (
     remove as removal,
@@ -28,7 +28,7 @@ HOSTS = {"cp1": {}, "cp2": {}, "cp3": {}, "w4": {}}
 def running(dead=(), endpoint="lb"):
     model = inventory(HOSTS, control_plane_endpoint=endpoint)
     facts = {name: member(model, name) for name in HOSTS}
-    nodes = {n: Registered(f.addresses, n != "w4", alive=n not in dead) for n, f in facts.items()}
+    nodes = {n: ApiNode(f.addresses, n != "w4", alive=n not in dead) for n, f in facts.items()}
     members = [EtcdMember(n, "down" if n in dead else "", n) for n in model.cluster.control_plane]
     view = Overview(nodes=nodes, etcd=EtcdState(True, members))
     return model, {name: replace(f, cluster=view) for name, f in facts.items() if name not in dead}

@@ -7,8 +7,11 @@ import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFiles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inspection import Inspection
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import Named, NamedFile
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import Stored
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import (
+    NamedFile,
+    NamedFiles,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import StoredPrefixes
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import encryption, reading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.keyring import PATH
 from facts import member, site_of
@@ -59,10 +62,14 @@ def site(running, stored, keys=(), path=PATH, on_disk=None, resource="secrets"):
     for name, text in running.items():
         command = [API, *([] if text == "" else [f"--encryption-provider-config={path}"])]
         files = NodeFiles({API: yaml.dump({"spec": {"containers": [{"command": command}]}})})
-        named = Named({API: {path: NamedFile(path, path, "digest", on_disk or text)}}, loaded=text)
+        named = NamedFiles(
+            {API: {path: NamedFile(path, path, "digest", on_disk or text)}}, loaded=text
+        )
         facts[name] = member(model, name, files=files, named=named)
     return site_of(
-        model, facts, inspection=Inspection(stored=Stored({resource: sorted(map(prefix, stored))}))
+        model,
+        facts,
+        inspection=Inspection(stored=StoredPrefixes({resource: sorted(map(prefix, stored))})),
     )
 
 
@@ -177,7 +184,9 @@ def test_a_key_that_is_needed_cannot_leave_the_inventory(running, stored, keys, 
 
 def test_nothing_is_dropped_while_etcd_cannot_be_read():
     out, known = [], site(dict.fromkeys(PLANES, file_of("b", "a")), ["b"], ["b"])
-    encryption.staging(replace(known, inspection=Inspection(stored=Stored(error="down"))), out)
+    encryption.staging(
+        replace(known, inspection=Inspection(stored=StoredPrefixes(error="down"))), out
+    )
     assert found(out) == {("unverified", "encryption")}
 
 
@@ -207,7 +216,9 @@ def test_a_users_own_file_may_change_only_by_safe_steps(running, stored, new, sa
 
 def test_an_etcd_that_cannot_be_read_stops_no_run_that_leaves_the_keys_alone():
     out, known = [], site(dict.fromkeys(PLANES, file_of("a", CLEAR)), ["a"], ["a"])
-    encryption.staging(replace(known, inspection=Inspection(stored=Stored(error="down"))), out)
+    encryption.staging(
+        replace(known, inspection=Inspection(stored=StoredPrefixes(error="down"))), out
+    )
     assert [finding.severity for finding in out] == ["warning"]
 
 

@@ -19,8 +19,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts imp
     System,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
+    ApiNode,
     Overview,
-    Registered,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.packages import dnf, excludes
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import resolver
@@ -111,8 +111,8 @@ def with_flannel(tmp_path):
 
 def addressed(model, first, second):
     """The nodes that get their address, and the warnings. With no annotations, w1 is new."""
-    nodes = {"cp1": Registered([CP1], flannel=first)}
-    nodes |= {} if second is None else {"w1": Registered([W1], flannel=second)}
+    nodes = {"cp1": ApiNode([CP1], flannel=first)}
+    nodes |= {} if second is None else {"w1": ApiNode([W1], flannel=second)}
     facts = {"cp1": member(model, "cp1", cluster=Overview(nodes=nodes))}
     facts["w1"] = fresh("w1") if second is None else member(model, "w1")
     out = []

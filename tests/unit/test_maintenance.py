@@ -16,8 +16,8 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles
     ForecastDrains,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
+    ApiNode,
     Overview,
-    Registered,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.run import Run
@@ -39,7 +39,7 @@ def _home(tmp_path, monkeypatch):
 
 def plan_of(playbook, nodes=None, answers=None, **variables):
     model = inventory({name: {} for name in ("cp1", *WORKERS)}, **{"batch_size": 2} | variables)
-    view = Overview(nodes={name: Registered() for name in model.hosts} | (nodes or {}))
+    view = Overview(nodes={name: ApiNode() for name in model.hosts} | (nodes or {}))
     facts = {name: member(model, name, cluster=view) for name in model.hosts}
     site = site_of(model, facts, set(WORKERS))
     hosts = answering({reboot.ReadBoot: reboot.Boot("", 0)} | (answers or {}))
@@ -90,7 +90,7 @@ def test_a_fault_stops_the_roll_and_only_well_nodes_take_pods(kind, says, uncord
 
 
 def test_what_a_killed_run_has_drained_is_whole_before_the_next_drain():
-    left = Registered(cordoned=True, evicted=True)
+    left = ApiNode(cordoned=True, evicted=True)
     plan = planned("reboot", {"w3": left, "w4": replace(left, ready=False, evicted=False)})
     assert [(s.kind, list(s.hosts)) for s in plan.summaries[1:4]] == [
         ("uncordon", ["w3"]),

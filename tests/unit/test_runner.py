@@ -24,7 +24,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.model imp
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.needs import Needs
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import (
     health_check,
-    holder,
+    lock_holder,
     runner,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import (
@@ -232,10 +232,12 @@ def test_the_users_check_may_take_its_time_but_must_not_flap_or_hang(tmp_path):
 
 
 def test_a_lock_is_taken_over_only_from_a_process_that_has_ended_on_this_controller():
-    ended = run("python", "-c", f"import {holder.__name__} as h; print(h.name())").stdout.strip()
-    assert holder.is_gone(ended)
-    assert not holder.is_gone(f"{ended}, another")
-    assert not holder.is_gone("process 1 on " + ended.partition(" on ")[2])
+    ended = run(
+        "python", "-c", f"import {lock_holder.__name__} as h; print(h.name())"
+    ).stdout.strip()
+    assert lock_holder.is_gone(ended)
+    assert not lock_holder.is_gone(f"{ended}, another")
+    assert not lock_holder.is_gone("process 1 on " + ended.partition(" on ")[2])
 
 
 @pytest.mark.parametrize(("lost", "good"), [(0, True), (1, False), (32, False), (4000, False)])

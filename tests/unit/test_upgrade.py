@@ -35,12 +35,12 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.installed
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import Instance
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import (
+    ApiNode,
     Overview,
-    Registered,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.running import PROGRAMS
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.survey import (
-    Generate,
+    GenerateFiles,
     Survey,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.usage import (
@@ -95,7 +95,7 @@ def running(version, planes=(), kubelets=(), **variables):
         "kube-proxy": texts["KubeProxyConfiguration"],
     }
     nodes = {
-        name: Registered(control_plane=name[0] == "c", version=f"v{kubelets.get(name, version)}")
+        name: ApiNode(control_plane=name[0] == "c", version=f"v{kubelets.get(name, version)}")
         for name in HOSTS
     }
     facts = {}
@@ -124,8 +124,8 @@ def planned(facts, version, limit=HOSTS, usage=None, images=None, **variables):
     site = plans.of_members_at_any_version(before_layout(model, seen, limit))
     answers = {
         ReadUsage: usage or Usage(),
-        supplies.FindSupplies: supplies.Supplies([], images or {}, way_back=True),
-        Generate: lambda host, _question: facts[host].files.survey,
+        supplies.FindPackagesAndImages: supplies.UpgradeSupplies([], images or {}, way_back=True),
+        GenerateFiles: lambda host, _question: facts[host].files.survey,
     }
     return upgrade.plan(site, answering(answers))
 
@@ -175,7 +175,7 @@ def rolled_back(steps, failing, blamed):
 
 def test_a_node_that_has_been_upgraded_is_never_taken_back():
     steps = batches(planned(running("1.32.3"), "1.33.4"))
-    assert rolled_back(steps[:1], guards.InsistOnWhole, "cp1") == []
+    assert rolled_back(steps[:1], guards.RequireHealthyControlPlane, "cp1") == []
     # A kubelet counts as upgraded once it has reported.
     assert rolled_back(steps[-2:], guards.TakeLock, "w1") == []
     assert rolled_back(steps[-2:], guards.ConfirmKubelets, "w1") == ["w1"]

@@ -11,7 +11,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import (
     result,
     vitals,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import Seen
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import HostReading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import Config
 from ansible_collections.lockstep.kubeadm.tools import pki
@@ -124,7 +124,7 @@ def test_the_virtual_address_is_on_just_one_host(observed, holders, asked, wrong
         {n: {} for n in PLANES}, control_plane_endpoint="192.0.2.100:8443", virtual_address=True
     )
     seen = [
-        Seen(model.hosts[n], {"node": {"addresses": ["192.0.2.100"] * (n in holders)}})
+        HostReading(model.hosts[n], {"node": {"addresses": ["192.0.2.100"] * (n in holders)}})
         for n in asked
     ]
     found = [
@@ -138,7 +138,7 @@ def test_the_virtual_address_is_on_just_one_host(observed, holders, asked, wrong
 @pytest.mark.parametrize(("age", "late"), [(3600, False), (9000, True), (None, True)])
 def test_a_timer_that_has_stopped(observed, age, late):
     model = inventory(backup_seconds=3600)
-    seen = [Seen(model.hosts["cp1"], {"node": {"snapshot_age": age}})]
+    seen = [HostReading(model.hosts["cp1"], {"node": {"snapshot_age": age}})]
     found = [
         f.code
         for v in vitals.judge(observed, Config(None), model.nodes, seen, NOW)

@@ -8,10 +8,10 @@ from ..findings import Refusal
 from ..kube.etcd import Etcd
 from ..machine import Machine
 from ..messages import Command
-from .guards import InsistOnWhole
+from .guards import RequireHealthyControlPlane
 
 
-class RequireHealthyWithoutLock(InsistOnWhole):
+class RequireHealthyWithoutLock(RequireHealthyControlPlane):
     """Wait until every API server and every member of etcd is healthy, but for the alarm."""
 
     def serve(self, machine: Machine) -> None:

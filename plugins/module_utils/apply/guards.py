@@ -76,7 +76,7 @@ def _unready(machine: Machine, server: str, access: Access) -> str:
 
 
 @dataclass(frozen=True)
-class InsistOnWhole(Command[None]):
+class RequireHealthyControlPlane(Command[None]):
     """Every API server must be ready and etcd whole, but on the nodes that are `excused`."""
 
     leader: Leader

@@ -12,7 +12,7 @@ from ..kube.client import NODES, Api, ApiError
 from ..machine import Machine
 from ..messages import Command, Message, Question
 from ..observe.inspection import Manifest
-from ..observe.overview import OWNED, Registered, readiness, registered
+from ..observe.overview import OWNED, ApiNode, readiness, registered
 
 Taint = Mapping[str, str]
 
@@ -26,13 +26,13 @@ def _essence(taint: Taint) -> tuple[str, str]:
 
 
 @dataclass(frozen=True)
-class Marks(Message):
+class LabelsAndTaints(Message):
     """The labels and taints that the inventory gives a node."""
 
     labels: Mapping[str, str]
     taints: Sequence[Taint]
 
-    def on(self, node: Registered) -> Registered:
+    def on(self, node: ApiNode) -> ApiNode:
         """The node with these, and with those of other owners."""
         before = {"labels": [], "taints": [], **json.loads(node.owned)}
         owned = {"labels": sorted(self.labels), "taints": sorted(map(_taint_id, self.taints))}
@@ -49,7 +49,7 @@ class Marks(Message):
         )
 
 
-def _mark(api: Api, name: str, marks: Marks) -> None:
+def _mark(api: Api, name: str, marks: LabelsAndTaints) -> None:
     if not (node := api.find(f"{NODES}/{name}")):
         fix = "restart its kubelet, which registers it again"
         raise Refusal(f"The cluster has no node {name}.", fix)
@@ -69,7 +69,7 @@ def _mark(api: Api, name: str, marks: Marks) -> None:
 
 @dataclass(frozen=True)
 class MarkNodes(Command[None]):
-    marks: Mapping[str, Marks]
+    marks: Mapping[str, LabelsAndTaints]
 
     def serve(self, machine: Machine) -> None:
         api = Admin(machine)

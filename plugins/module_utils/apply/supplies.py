@@ -37,7 +37,7 @@ class Release(Message):
 
 
 @dataclass(frozen=True)
-class Order(Message):
+class DownloadOrder(Message):
     releases: Sequence[Release]
     # Those that the node has, for the way back.
     previous: Sequence[Release]
@@ -96,7 +96,7 @@ def lack_of_room(tree: Tree, needs: Sequence[tuple[str, int]]) -> Iterator[Findi
 
 
 @dataclass(frozen=True)
-class Supplies(Message):
+class UpgradeSupplies(Message):
     findings: list[Finding] = field(default_factory=list)
     # By version, where its kubeadm could be asked.
     images: dict[str, list[str]] = field(default_factory=dict)
@@ -116,10 +116,10 @@ def _folder(tree: Tree, keep: bool) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class FindSupplies(Question[Supplies]):
+class FindPackagesAndImages(Question[UpgradeSupplies]):
     """Only kubeadm's package is downloaded, to ask it for the images."""
 
-    order: Order
+    order: DownloadOrder
     # Whether what is downloaded may stay on the host.
     keep: bool = False
 
@@ -163,11 +163,11 @@ class FindSupplies(Question[Supplies]):
             (STATE_FOLDER, 3 * _mebibytes(machine, f"{etcd}/member/snap") if etcd else 0),
         ]
 
-    def serve(self, machine: Machine) -> Supplies:
+    def serve(self, machine: Machine) -> UpgradeSupplies:
         tree = machine.tree
         found: dict[str, list[str]] = {}
         if out := list(lack_of_room(tree, self._needs(machine, 0))):
-            return Supplies(out)
+            return UpgradeSupplies(out)
         with _folder(tree, self.keep) as folder:
             for release in self.order.releases:
                 try:
@@ -182,16 +182,16 @@ class FindSupplies(Question[Supplies]):
             {image for own in found.values() for image in own} - images.present(machine)
         )
         out += [finding for image in missing for finding in self._unpullable(machine, image)]
-        return Supplies(
+        return UpgradeSupplies(
             [*out, *lack_of_room(tree, self._needs(machine, len(missing)))], found, way_back
         )
 
 
 @dataclass(frozen=True)
-class FetchSupplies(Command[None]):
-    """After FindSupplies."""
+class DownloadPackagesAndImages(Command[None]):
+    """Download what `FindPackagesAndImages` has found."""
 
-    order: Order
+    order: DownloadOrder
 
     def _pull(self, machine: Machine, release: Release, kubeadm: str) -> None:
         order = self.order
@@ -220,7 +220,7 @@ class FetchSupplies(Command[None]):
                 self._pull(machine, release, kubeadm)
 
 
-class DropSupplies(Command[None]):
+class DeleteDownloads(Command[None]):
     def serve(self, machine: Machine) -> None:
         with contextlib.suppress(OSError):  # It is only a cache.
             machine.tree.remove_all(STOCK_FOLDER)

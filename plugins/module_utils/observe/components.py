@@ -175,7 +175,7 @@ def ask_kubelet(api: Api, instance: Instance, seconds: float) -> None:
         take(instance, METRICS, lambda path: api.raw(relay + path, seconds))
 
 
-class Asker:
+class ComponentReader:
     def __init__(self, client: Client, observed: Observed, seconds: float) -> None:
         self._client = client
         self._seconds = seconds

@@ -186,7 +186,7 @@ class NodeFacts(Message):
     files: NodeFiles = field(default_factory=NodeFiles)
     processes: Mapping[str, Instance] = field(default_factory=dict)
     certificates: Certificates = field(default_factory=Certificates)
-    named: named.Named = field(default_factory=named.Named)
+    named: named.NamedFiles = field(default_factory=named.NamedFiles)
     # Only of a cluster that is to be hardened.
     modes: Mapping[str, Sequence[modes.FileMode]] = field(default_factory=dict)
     # The next three are a control-plane node's. `kubeconfig` is a digest of admin.conf.
@@ -222,7 +222,7 @@ class Identify(Question[NodeFacts]):
 
 
 @dataclass(frozen=True)
-class Gather(Question[NodeFacts]):
+class GatherFacts(Question[NodeFacts]):
     version: str
     image_repository: str
     etcd_folder: str | None
@@ -232,7 +232,7 @@ class Gather(Question[NodeFacts]):
     rendered: Sequence[str]
     packages: packages.Packages
     certificates_folder: str = PKI
-    sought: named.Sought = field(default_factory=named.Sought)
+    file_search: named.FileSearch = field(default_factory=named.FileSearch)
     hardened: bool = False
     # False in check mode, which leaves nothing on the host.
     keep: bool = False
@@ -278,7 +278,7 @@ class Gather(Question[NodeFacts]):
             interfaces=_interfaces(machine) if self.endpoint or system.confinement.zones else {},
             packages=self._packages(machine, facts),
             rendered={path: digest(tree.read(path)) for path in private},
-            named=self.sought.observe(machine, self.keep),
+            named=self.file_search.observe(machine, self.keep),
         )
         if self.kernel:
             dry_run = result_of(partial(self.kernel.converge, machine), check=True)

@@ -61,7 +61,7 @@ def _follow_together(follower: webhooks.Follower, alike: Sequence[Webhook]) -> N
 
 
 def _ask_all(client: Client, observed: Observed, seconds: float, progress: Progress) -> None:
-    asker = components.Asker(client, observed, seconds)
+    asker = components.ComponentReader(client, observed, seconds)
     follower = webhooks.Follower(client, observed, seconds)
     # An operator often has dozens of webhooks on one server.
     by_server: dict[Any, list[Webhook]] = {}

@@ -27,7 +27,7 @@ from .certificates import KUBELET_FOLDER, KUBELET_SERVING, Listener, in_files
 from .containerd import SOCKET
 from .facts import own_addresses
 from .membership import FOLDER
-from .named import Sought
+from .named import FileSearch
 
 _SECRET = re.compile(
     r"""(?m)PRIVATE KEY-----|client-key-data["']?: *\S|^\s*(- )?(token|secret|certificateKey): *["']?\w"""
@@ -159,10 +159,10 @@ class AuditHost(Convergence):
 
     options: Object
     # Only for a node.
-    sought: Sought | None = None
+    file_search: FileSearch | None = None
 
     def converge(self, machine: Machine, outcome: Outcome) -> None:
         report(machine, self.options, outcome)
-        if self.sought:
+        if self.file_search:
             folders = self.options["certificates_folder"], self.options["etcd_folder"]
-            outcome.data["inside"] = inside.observe(machine, self.sought, *folders)
+            outcome.data["inside"] = inside.observe(machine, self.file_search, *folders)

@@ -9,23 +9,25 @@ from ..machine import Machine
 from ..messages import Message
 from . import modes, running, tokens
 from .modes import FileMode
-from .named import Named, Sought
+from .named import FileSearch, NamedFiles
 from .observed import Instance
 
 
 @dataclass(frozen=True)
-class Inside(Message):
+class HostProcesses(Message):
     # By component: their real arguments, and their age.
     processes: Mapping[str, Instance] = field(default_factory=dict)
-    named: Named = field(default_factory=Named)
+    named: NamedFiles = field(default_factory=NamedFiles)
     modes: Mapping[str, Sequence[FileMode]] = field(default_factory=dict)
     # The API turns its kube-proxy's token away.
     token_refused: bool = False
 
 
-def observe(machine: Machine, sought: Sought, pki: str, etcd_folder: str | None) -> Inside:
-    named = sought.audit(machine)
-    return Inside(
+def observe(
+    machine: Machine, file_search: FileSearch, pki: str, etcd_folder: str | None
+) -> HostProcesses:
+    named = file_search.audit(machine)
+    return HostProcesses(
         named.with_moved(running.local(machine, ask_them=False)),
         named,
         modes.observe(machine.tree, pki, etcd_folder),

@@ -20,7 +20,7 @@ from . import gather, overview, running, tokens
 from .charts import Chart
 from .membership import ADMIN_CONF
 from .observed import Instance, Observed
-from .stored import ReadStored, Stored
+from .stored import ReadStored, StoredPrefixes
 from .workloads import Unwell, Workload, unwell
 
 _DAEMON_SET_CONTROLLER = "system:serviceaccount:kube-system:daemon-set-controller"
@@ -89,7 +89,7 @@ class Inspection(Message):
     workloads: Sequence[Unwell] = ()
     join_tokens: Sequence[str] = ()
     # These three are read only if they are asked for.
-    stored: Stored = field(default_factory=lambda: Stored(error="it was not asked"))
+    stored: StoredPrefixes = field(default_factory=lambda: StoredPrefixes(error="it was not asked"))
     token_keys: Mapping[str, tokens.TokenKeys] = field(default_factory=dict)
     signing_requests: Sequence[signing.SigningRequest] = ()
 

@@ -43,7 +43,7 @@ class NamedFile(Message):
 
 
 @dataclass(frozen=True)
-class Named(Message):
+class NamedFiles(Message):
     # By component and path.
     files: Mapping[str, Mapping[str, NamedFile]] = field(default_factory=dict)
     # The texts in Lockstep's own folder, and those of them that do not have mode 0600.
@@ -134,7 +134,7 @@ def remember_encryption(machine: Machine) -> None:
 
 
 @dataclass(frozen=True)
-class Sought(Message):
+class FileSearch(Message):
     """By component: the paths that the inventory leads to with their flags, and its mounts."""
 
     roots: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -161,12 +161,12 @@ class Sought(Message):
         flags = references.follow({**running, **self.roots[component]}, look)
         return dict(_without_keys(found, flags))
 
-    def observe(self, machine: Machine, keep: bool) -> Named:
+    def observe(self, machine: Machine, keep: bool) -> NamedFiles:
         tree = machine.tree
         views = {c: _View(machine, c, p) for c in self.roots for p in machine.processes(c)[:1]}
         paths = (f"{SHIPPED}/{name}" for name in tree.names(SHIPPED) if not name.startswith("."))
         shipped = {path: tree.read(path) or "" for path in paths if tree.is_file(path)}
-        return Named(
+        return NamedFiles(
             {
                 component: self._files(component, views.get(component), tree)
                 for component in self.roots
@@ -176,7 +176,7 @@ class Sought(Message):
             _loaded(views[API_SERVER], tree, keep) if API_SERVER in views else None,
         )
 
-    def audit(self, machine: Machine) -> Named:
+    def audit(self, machine: Machine) -> NamedFiles:
         """Digests in place of all texts that could hold a secret."""
         found = self.observe(machine, keep=False)
         files = {
@@ -188,7 +188,7 @@ class Sought(Message):
             }
             for component, own in found.files.items()
         }
-        return Named(
+        return NamedFiles(
             files, {p: digest(text) or "" for p, text in found.shipped.items()}, found.loose
         )
 

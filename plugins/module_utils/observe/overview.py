@@ -28,7 +28,7 @@ FLANNEL = "flannel.alpha.coreos.com/"
 
 
 @dataclass(frozen=True)
-class Registered(Message):
+class ApiNode(Message):
     """A Node of the API."""
 
     addresses: Sequence[str] = ()
@@ -67,7 +67,7 @@ class Overview(Message):
     # Why the rest could not be read.
     error: str = ""
     lock: lock.Lock = field(default_factory=lock.Lock)
-    nodes: Mapping[str, Registered] = field(default_factory=dict)
+    nodes: Mapping[str, ApiNode] = field(default_factory=dict)
     configmaps: configmaps.ConfigMaps = field(default_factory=configmaps.ConfigMaps)
     etcd: EtcdState = field(default_factory=EtcdState)
 
@@ -77,9 +77,9 @@ def readiness(node: Object) -> Mapping[str, str]:
     return next((c for c in conditions if c["type"] == "Ready"), {"status": "Unknown"})
 
 
-def registered(node: Object) -> Registered:
+def registered(node: Object) -> ApiNode:
     labels, notes = (node["metadata"].get(part, {}) for part in ("labels", "annotations"))
-    return Registered(
+    return ApiNode(
         [a["address"] for a in node["status"].get("addresses", []) if a["type"] == "InternalIP"],
         control_plane=CONTROL_PLANE_LABEL in labels,
         ready=readiness(node)["status"] == "True",

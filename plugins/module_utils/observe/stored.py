@@ -28,14 +28,14 @@ def prefixes(etcd: Etcd, folder: str) -> Iterator[tuple[str, str]]:
 
 
 @dataclass(frozen=True)
-class Stored(Message):
+class StoredPrefixes(Message):
     # By the resource's plural name.
     prefixes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     error: str = ""
 
 
 @dataclass(frozen=True)
-class ReadStored(Question[Stored]):
+class ReadStored(Question[StoredPrefixes]):
     # Or else Secrets alone.
     everything: bool
     # That all Secrets probably have. etcd can confirm that without sending them.
@@ -55,8 +55,10 @@ class ReadStored(Question[Stored]):
             return {SECRETS: {self.expected}}
         return {SECRETS: {prefix for _path, prefix in prefixes(etcd, f"{SECRETS}/")}}
 
-    def serve(self, machine: Machine) -> Stored:
+    def serve(self, machine: Machine) -> StoredPrefixes:
         try:
-            return Stored({name: sorted(own) for name, own in self._found(Etcd(machine)).items()})
+            return StoredPrefixes(
+                {name: sorted(own) for name, own in self._found(Etcd(machine)).items()}
+            )
         except Refusal as refusal:
-            return Stored(error=refusal.cause)
+            return StoredPrefixes(error=refusal.cause)

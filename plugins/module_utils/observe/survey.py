@@ -129,7 +129,7 @@ def generate_shared(machine: Machine, config: str, proxy: bool) -> dict[str, str
 
 
 @dataclass(frozen=True)
-class Generate(Question[Survey]):
+class GenerateFiles(Question[Survey]):
     """`wanted`, `base` and `shared` are kubeadm files in JSON. The last two may be empty."""
 
     components: Sequence[str]

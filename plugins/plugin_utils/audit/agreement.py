@@ -9,7 +9,7 @@ from ..cluster import process
 from ..model.config import COMPONENTS
 from ..model.located import listing
 from ..rules.gates import word
-from .spots import Spot, at
+from .spots import PlacedFinding, at
 
 
 def of_interest(instances: Sequence[Instance], also: Iterable[str]) -> list[str]:
@@ -33,7 +33,7 @@ def _usual(votes: Counter[bool], tie: bool) -> bool:
     return tie if votes[True] == votes[False] else votes[True] > votes[False]
 
 
-def _between_nodes(name: str, peers: Sequence[Instance], usual: bool) -> Iterator[Spot]:
+def _between_nodes(name: str, peers: Sequence[Instance], usual: bool) -> Iterator[PlacedFinding]:
     others = [peer.node for peer in peers if peer.gates[name] == usual]
     for odd in (peer for peer in peers if peer.gates[name] != usual):
         message = (
@@ -44,7 +44,9 @@ def _between_nodes(name: str, peers: Sequence[Instance], usual: bool) -> Iterato
         yield at([odd], name, Finding("gate-conflict", ERROR, name, message, fix, host=odd.node))
 
 
-def _between_components(name: str, groups: Mapping[str, Sequence[Instance]]) -> Iterator[Spot]:
+def _between_components(
+    name: str, groups: Mapping[str, Sequence[Instance]]
+) -> Iterator[PlacedFinding]:
     """Each group is a component's instances with its usual value."""
     value = {component: peers[0].gates[name] for component, peers in groups.items()}
     if len(set(value.values())) < 2:
@@ -67,7 +69,7 @@ def _between_components(name: str, groups: Mapping[str, Sequence[Instance]]) -> 
 
 def check(
     name: str, instances: Sequence[Instance], kept: Mapping[str, Mapping[str, bool]]
-) -> Iterator[Spot]:
+) -> Iterator[PlacedFinding]:
     """`kept` has each component's gates in the ConfigMaps, which settle a tie between nodes."""
     groups = {}
     for component in COMPONENTS:

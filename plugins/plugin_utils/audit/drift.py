@@ -24,7 +24,7 @@ from ..model.config import (
 )
 from ..model.located import Path, Place
 from . import kept
-from .spots import VERSION, Spot, at
+from .spots import VERSION, PlacedFinding, at
 
 _FIX = "run site, or put the running value into the inventory"
 
@@ -115,10 +115,10 @@ def members(
             yield _drift(host.place("kube_proxy"), KUBE_PROXY, message, node.name)
 
 
-def instance(running: Instance, config: Config) -> Iterator[Spot]:
+def instance(running: Instance, config: Config) -> Iterator[PlacedFinding]:
     component = running.component
 
-    def spot(row: str, path: Path, has: str, wanted: str, what: str = "") -> Spot:
+    def spot(row: str, path: Path, has: str, wanted: str, what: str = "") -> PlacedFinding:
         message = f"{component} has {what or row} {has}, and the inventory wants it {wanted}."
         return at(
             [running], row, _drift(config.place(*path), row.lstrip("-"), message, running.node)

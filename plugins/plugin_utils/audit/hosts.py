@@ -17,8 +17,8 @@ from ..model.config import ARGS, KUBELET, dig
 from ..model.located import Place, listing
 from ..render import containerd as runtime
 from . import drift
-from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, Marks, Matrix, fold
-from .spots import HOST, Spot
+from .matrix import NOTHING, ODD, UNKNOWN, UNVERIFIED, Cell, Column, LabelsAndTaints, Matrix, fold
+from .spots import HOST, PlacedFinding
 
 SWAP = "swap"
 DRIVER = "cgroup driver"
@@ -34,7 +34,7 @@ Line = tuple[str, str, list[Finding]]
 
 
 @dataclass(frozen=True)
-class Seen:
+class HostReading:
     host: Host
     # The result of the module audit_host.
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -213,7 +213,7 @@ def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
     return SERVICE, "stopped" if flags is None else "running", faults
 
 
-def _certificates(seen: Seen, now: datetime) -> Line:
+def _certificates(seen: HostReading, now: datetime) -> Line:
     faults = []
     listed = seen.certificates
     for path, found in listed.items():
@@ -275,7 +275,7 @@ def _file(path: str, mode: int, uid: int, gid: int, secret: bool) -> Iterator[Fi
 
 
 def _lines(
-    seen: Seen, node: Node | None, kubelet: Instance | None, now: datetime
+    seen: HostReading, node: Node | None, kubelet: Instance | None, now: datetime
 ) -> Iterator[Line]:
     yield from _kernel(seen.host, seen.facts)
     if facts := seen.facts.get("node"):
@@ -292,11 +292,11 @@ def _lines(
 
 @dataclass
 class Judged:
-    spots: list[Spot] = field(default_factory=list)
+    spots: list[PlacedFinding] = field(default_factory=list)
     # Each host's cells by row. None for a host that was not read.
     cells: dict[str, dict[str, Cell] | None] = field(default_factory=dict)
 
-    def matrix(self, marks: Marks) -> Matrix:
+    def matrix(self, marks: LabelsAndTaints) -> Matrix:
         last = (SWAP, KEEPER, DRIVER, RUNTIME, CONTAINERS, SERVICE, CERTIFICATES, FILES)
         names = {row for cells in self.cells.values() for row in cells or ()} or {SWAP}
         rows = sorted(names, key=lambda r: (last.index(r) if r in last else -1, " " in r, r))
@@ -320,7 +320,7 @@ class Judged:
 
 
 def judge(
-    seen: Sequence[Seen], observed: Observed, paired: Mapping[str, Host], now: datetime
+    seen: Sequence[HostReading], observed: Observed, paired: Mapping[str, Host], now: datetime
 ) -> Judged:
     judged = Judged()
     nodes = {paired[node.name].name: node for node in observed.nodes if node.name in paired}
@@ -331,7 +331,9 @@ def judge(
         if one.error:
             message = f"The host could not be read: {one.error}"
             fix = "make it reachable, with root's rights"
-            judged.spots.append(Spot(Finding("unverified", ERROR, HOST, message, fix, host=name)))
+            judged.spots.append(
+                PlacedFinding(Finding("unverified", ERROR, HOST, message, fix, host=name))
+            )
             judged.cells[name] = None
             continue
         node = nodes.get(name)
@@ -341,7 +343,9 @@ def judge(
             unsure = any(finding.code == "unverified" for finding in findings)
             cells[row] = Cell(f"{text}?", UNVERIFIED) if unsure else Cell(text)
             judged.spots += [
-                Spot(replace(f, host=name), () if f.code == "unverified" else ((name, HOST, row),))
+                PlacedFinding(
+                    replace(f, host=name), () if f.code == "unverified" else ((name, HOST, row),)
+                )
                 for f in findings
             ]
         judged.cells[name] = cells

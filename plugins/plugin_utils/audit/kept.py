@@ -22,7 +22,7 @@ from ..model.config import (
 )
 from ..model.flags import put_document
 from ..rules.gates import word
-from .spots import VERSION, Spot, at
+from .spots import VERSION, PlacedFinding, at
 
 SECTIONS = {"kubeadm-config": CLUSTER, "kubelet-config": KUBELET, KUBE_PROXY: KUBE_PROXY}
 _MAPS = dict.fromkeys(CONTROL_PLANE, "kubeadm-config") | {
@@ -65,7 +65,7 @@ def in_words(difference: Difference) -> tuple[str, str, str]:
 
 def _undone(
     instance: Instance, row: str, what: str, has: str, kept: str, severity: str = WARNING
-) -> Spot:
+) -> PlacedFinding:
     component = instance.component
     name = _MAPS[instance.component]
     when = {
@@ -87,7 +87,7 @@ def _undone(
 
 def check(
     instance: Instance, kept: Config, wanted: Config | None, shared: Settings
-) -> Iterator[Spot]:
+) -> Iterator[PlacedFinding]:
     """hand-edit. Where the inventory `wanted` other settings of one kubelet than the `shared` ones,
     that is a patch, and lasts."""
     if (component := instance.component) in kept.unseen:

@@ -14,7 +14,7 @@ OK = "ok"
 ODD = "odd"
 UNVERIFIED = "unverified"
 ABSENT = "absent"
-Marks = Collection[tuple[str, str, str]]
+LabelsAndTaints = Collection[tuple[str, str, str]]
 
 
 class Cell(NamedTuple):
@@ -76,7 +76,9 @@ def _text(instance: Instance, row: str, gates: Mapping[str, bool], is_gate: bool
     return None if found is None else values.shown(found)
 
 
-def of_components(instances: Sequence[Instance], gates: Sequence[str], marks: Marks) -> Matrix:
+def of_components(
+    instances: Sequence[Instance], gates: Sequence[str], marks: LabelsAndTaints
+) -> Matrix:
     others = {row for _, component, row in marks if component != HOST} - {"", VERSION, *gates}
     rows = [VERSION, *gates, *sorted(others)]
 

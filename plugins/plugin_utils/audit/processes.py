@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...module_utils.files import digest
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe import tokens
-from ...module_utils.observe.inside import Inside
+from ...module_utils.observe.inside import HostProcesses
 from ...module_utils.observe.observed import Observed
 from ..cluster import named, signing
 from ..cluster.reading import Reading
@@ -15,10 +15,10 @@ from ..model.config import CONTROL_PLANE, KUBE_PROXY, KUBELET
 from ..model.located import listing
 
 
-def merge(observed: Observed, nodes: Mapping[str, Inside]) -> Iterator[Finding]:
+def merge(observed: Observed, nodes: Mapping[str, HostProcesses]) -> Iterator[Finding]:
     """A process's own arguments take the place of its pod's, which can lag behind or lie."""
     for instance in observed.instances:
-        own = nodes.get(instance.node, Inside()).processes.get(instance.component)
+        own = nodes.get(instance.node, HostProcesses()).processes.get(instance.component)
         if own and own.flags is not None and instance.component in CONTROL_PLANE:
             instance.flags = own.flags
     for node, inside in nodes.items():
@@ -33,7 +33,7 @@ def merge(observed: Observed, nodes: Mapping[str, Inside]) -> Iterator[Finding]:
             yield replace(tokens.refusal(KUBE_PROXY, message), host=node)
 
 
-def _reading(host: Host, inside: Inside) -> Reading:
+def _reading(host: Host, inside: HostProcesses) -> Reading:
     """A component that is down counts with the inventory's flags."""
     config = next(iter(host.configs.values()))
     flags = {}
@@ -43,7 +43,7 @@ def _reading(host: Host, inside: Inside) -> Reading:
     return Reading(flags, inside.named)
 
 
-def _shipped(host: Host, inside: Inside) -> Iterator[Finding]:
+def _shipped(host: Host, inside: HostProcesses) -> Iterator[Finding]:
     for path, text in host.shipped.items():
         if (has := inside.named.shipped.get(path)) != digest(text):
             message = (
@@ -58,7 +58,7 @@ def _shipped(host: Host, inside: Inside) -> Iterator[Finding]:
             )
 
 
-def files(hosts: Mapping[str, Host], nodes: Mapping[str, Inside]) -> Iterator[Finding]:
+def files(hosts: Mapping[str, Host], nodes: Mapping[str, HostProcesses]) -> Iterator[Finding]:
     """Both are by node."""
     readings = {node: _reading(hosts[node], inside) for node, inside in nodes.items()}
     for node, view in readings.items():

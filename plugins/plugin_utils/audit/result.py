@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
-from ...module_utils.observe.inside import Inside
+from ...module_utils.observe.inside import HostProcesses
 from ...module_utils.observe.observed import Instance, Observed
 from ..cluster import health, process, settings
 from ..cluster.settings import Settings
@@ -16,7 +16,7 @@ from ..inventory.model import Host
 from ..model.config import KUBELET, Config
 from ..webhooks.survey import Verdict, survey
 from . import agreement, benchmark, drift, hosts, kept, matrix, processes, skew, unread, vitals
-from .spots import Spot
+from .spots import PlacedFinding
 from .vitals import Vital
 
 
@@ -64,7 +64,7 @@ def _of_components(
     configs: Mapping[str, Config],
     gates: Sequence[str],
     shared: Settings,
-) -> Iterator[Spot]:
+) -> Iterator[PlacedFinding]:
     instances = observed.instances
     drifted = [
         s for i in instances if i.node in configs for s in drift.instance(i, configs[i.node])
@@ -88,9 +88,9 @@ def judge(
     observed: Observed,
     inventory: Sequence[Host] = (),
     allowed: Collection[str] = (),
-    seen: Sequence[hosts.Seen] | None = None,
+    seen: Sequence[hosts.HostReading] | None = None,
     now: datetime | None = None,
-    on_hosts: Mapping[str, Inside] | None = None,
+    on_hosts: Mapping[str, HostProcesses] | None = None,
 ) -> Audit:
     """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
     now = now or datetime.now(UTC)
@@ -114,7 +114,9 @@ def judge(
     shared = settings.of_document(KUBELET, json.dumps(in_config_map))
     spots = list(_of_components(observed, maps, configs, gates, shared))
     of_hosts = hosts.judge(seen or (), observed, paired, now)
-    spots = [Spot(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *of_hosts.spots)]
+    spots = [
+        PlacedFinding(accept([s.finding], allowed)[0], s.cells) for s in (*spots, *of_hosts.spots)
+    ]
     marks = {cell for spot in spots if spot.finding.severity != NOTE for cell in spot.cells}
     verdicts, of_webhooks = survey(observed, now)
     signs = list(vitals.judge(observed, maps, inventory, seen or (), now))

@@ -8,7 +8,7 @@ from ...module_utils.observe.observed import Instance, Node
 from ..kubernetes.version import KUBELET_SKEW, Version, parse_version
 from ..model.config import API_SERVER, CONTROL_PLANE, KUBELET
 from ..rules.gates import RESIZE
-from .spots import VERSION, Spot, at
+from .spots import VERSION, PlacedFinding, at
 
 
 def _unsupported(component: str, version: Version, oldest: Version, newest: Version) -> str:
@@ -20,7 +20,7 @@ def _unsupported(component: str, version: Version, oldest: Version, newest: Vers
     return ""
 
 
-def check(instances: Sequence[Instance]) -> Iterator[Spot]:
+def check(instances: Sequence[Instance]) -> Iterator[PlacedFinding]:
     known = [
         (instance, version._replace(patch=version.patch or 0, suffix=""))
         for instance in instances
@@ -46,7 +46,7 @@ def check(instances: Sequence[Instance]) -> Iterator[Spot]:
         yield at([instance], VERSION, finding)
 
 
-def runtimes(instances: Sequence[Instance], nodes: Sequence[Node]) -> Iterator[Spot]:
+def runtimes(instances: Sequence[Instance], nodes: Sequence[Node]) -> Iterator[PlacedFinding]:
     """gate-needs-runtime, where the gate was asked for or is on by default."""
     runtime_of = {node.name: node.runtime for node in nodes}
     for kubelet in (i for i in instances if i.component == KUBELET and i.gates.get(RESIZE)):

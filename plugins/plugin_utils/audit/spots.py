@@ -11,11 +11,11 @@ HOST = "host"
 VERSION = "version"
 
 
-class Spot(NamedTuple):
+class PlacedFinding(NamedTuple):
     finding: Finding
     # Node, component and row.
     cells: tuple[tuple[str, str, str], ...] = ()
 
 
-def at(instances: Iterable[Instance], row: str, finding: Finding) -> Spot:
-    return Spot(finding, tuple((i.node, i.component, row) for i in instances))
+def at(instances: Iterable[Instance], row: str, finding: Finding) -> PlacedFinding:
+    return PlacedFinding(finding, tuple((i.node, i.component, row) for i in instances))

@@ -18,7 +18,7 @@ from ..kubernetes import certificates
 from ..model.config import API_SERVER, CLUSTER, KUBELET, Config, dig
 from ..model.located import listing
 from ..rules.network import as_address, split_endpoint
-from .hosts import Seen
+from .hosts import HostReading
 from .matrix import ABSENT, ODD, OK, UNVERIFIED
 from .unread import GRANT_ROLE
 
@@ -158,7 +158,7 @@ def _etcd_room(members: Sequence[EtcdPod]) -> Vital:
     return vital
 
 
-def _served(observed: Observed, seen: Sequence[Seen], now: datetime) -> Vital:
+def _served(observed: Observed, seen: Sequence[HostReading], now: datetime) -> Vital:
     vital = Vital("served certificates")
     days = dict[str, int]()
     pems = [
@@ -212,7 +212,7 @@ def _backup(observed: Observed, inventory: Sequence[Host], now: datetime) -> Vit
     return vital
 
 
-def _snapshots(planes: Sequence[Seen]) -> Iterator[Vital]:
+def _snapshots(planes: Sequence[HostReading]) -> Iterator[Vital]:
     vital = Vital("timed snapshots")
     ages = []
     for one in (
@@ -238,7 +238,7 @@ def _snapshots(planes: Sequence[Seen]) -> Iterator[Vital]:
         yield vital
 
 
-def _virtual_address(planes: Sequence[Seen], inventory: Sequence[Host]) -> Iterator[Vital]:
+def _virtual_address(planes: Sequence[HostReading], inventory: Sequence[Host]) -> Iterator[Vital]:
     if not (inventory and inventory[0].settings.virtual_address):
         return
     vital = Vital("virtual address")
@@ -275,7 +275,11 @@ def _virtual_address(planes: Sequence[Seen], inventory: Sequence[Host]) -> Itera
 
 
 def judge(
-    observed: Observed, maps: Config, inventory: Sequence[Host], seen: Sequence[Seen], now: datetime
+    observed: Observed,
+    maps: Config,
+    inventory: Sequence[Host],
+    seen: Sequence[HostReading],
+    now: datetime,
 ) -> Iterator[Vital]:
     planes = [one for one in seen if one.host.control_plane and one.facts.get("node")]
     if observed.instances:

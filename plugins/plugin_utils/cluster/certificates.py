@@ -22,7 +22,7 @@ RENEW = "run the playbook lockstep.kubeadm.certificates"
 NEW_CA = "replace that CA as Kubernetes' manual describes; Lockstep does not"
 
 
-class Held(NamedTuple):
+class HostCertificate(NamedTuple):
     """A certificate in a node's file."""
 
     path: str
@@ -39,17 +39,17 @@ def _in(facts: NodeFacts, path: str) -> list[Certificate]:
     return read(facts.certificates.pems.get(path, ""))
 
 
-def authorities(facts: NodeFacts) -> dict[str, Held]:
+def authorities(facts: NodeFacts) -> dict[str, HostCertificate]:
     """A CA's file may hold the old certificate beside the new one."""
     paths = {name: f"{facts.certificates.folder}/{name}.crt" for name in AUTHORITIES}
     return {
-        name: Held(path, max(found, key=lambda certificate: certificate.ends))
+        name: HostCertificate(path, max(found, key=lambda certificate: certificate.ends))
         for name, path in paths.items()
         if (found := _in(facts, path))
     }
 
 
-def issued(facts: NodeFacts) -> dict[str, Held]:
+def issued(facts: NodeFacts) -> dict[str, HostCertificate]:
     """By kubeadm's names."""
     own = facts.certificates
     signers = authorities(facts)
@@ -59,27 +59,31 @@ def issued(facts: NodeFacts) -> dict[str, Held]:
         signer = signers.get(kind.authority)
         for certificate in _in(facts, path)[:1]:
             ours = signer is not None and signer.certificate.subject == certificate.issuer
-            found[name] = Held(path, certificate, ours and kind.authority in own.signers)
+            found[name] = HostCertificate(path, certificate, ours and kind.authority in own.signers)
     return found
 
 
-def kubelet_client(facts: NodeFacts) -> Held | None:
+def kubelet_client(facts: NodeFacts) -> HostCertificate | None:
     """One in kubelet.conf is read at each start, even where the kubelet has a newer one."""
-    found = (Held(p, c) for p in (KUBELET_CONF, KUBELET_CLIENT) for c in _in(facts, p)[:1])
+    found = (
+        HostCertificate(p, c) for p in (KUBELET_CONF, KUBELET_CLIENT) for c in _in(facts, p)[:1]
+    )
     return min(found, key=lambda held: held.certificate.ends, default=None)
 
 
-def kubelet_serving(facts: NodeFacts) -> Held | None:
+def kubelet_serving(facts: NodeFacts) -> HostCertificate | None:
     """The one that a kubelet has signed itself, with a CA that it made for the purpose."""
     found = _in(facts, KUBELET_SERVING)
-    return Held(KUBELET_SERVING, found[0]) if found and "-ca@" in found[0].issuer else None
+    return (
+        HostCertificate(KUBELET_SERVING, found[0]) if found and "-ca@" in found[0].issuer else None
+    )
 
 
-def _vital(facts: NodeFacts) -> list[Held]:
+def _vital(facts: NodeFacts) -> list[HostCertificate]:
     return list(filter(None, [*issued(facts).values(), kubelet_client(facts)]))
 
 
-def expired(facts: NodeFacts) -> list[Held]:
+def expired(facts: NodeFacts) -> list[HostCertificate]:
     """Of those that the node needs."""
     return [held for held in _vital(facts) if held.certificate.ends < clock(facts)]
 
@@ -105,7 +109,7 @@ def warnings(host: str, facts: NodeFacts) -> Iterator[Finding]:
         yield from (replace(f, severity=WARNING) for f in expiring_authorities(host, facts))
 
 
-def to_be_signed(held: Held) -> str:
+def to_be_signed(held: HostCertificate) -> str:
     """What an external CA must be asked for."""
     names = ", ".join(held.certificate.names)
     return f"{held.path}: {held.certificate.subject}" + (f", for {names}" if names else "")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.observed import NOT_RUNNING
 from ...module_utils.observe.references import ENCRYPTION
-from ...module_utils.observe.stored import SECRETS, ReadStored, Stored
+from ...module_utils.observe.stored import SECRETS, ReadStored, StoredPrefixes
 from ..inventory.shipping import encryption_text
 from ..model import keyring
 from ..model.config import API_SERVER, ARGS, INIT
@@ -37,7 +37,7 @@ class Rewrite(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Staging:
+class KeyStages:
     """The stages before the run's ordinary roll, the file that goes with that roll, and the stages after it."""
 
     before: Sequence[Roll | Rewrite] = ()
@@ -107,7 +107,7 @@ def _place(site: Site) -> Place:
     )
 
 
-def _unread(site: Site, stored: Stored) -> Finding:
+def _unread(site: Site, stored: StoredPrefixes) -> Finding:
     message = f"etcd cannot be read, so it is not known which keys its data needs: {stored.error}"
     return _place(site).error("unverified", "encryption", message, "get etcd running")
 
@@ -147,9 +147,9 @@ def _stages(
         yield Rewrite(str(full[0]), former)
 
 
-def staging(site: Site, out: list[Finding]) -> Staging:
+def staging(site: Site, out: list[Finding]) -> KeyStages:
     if not is_staged(site):
-        return Staging()
+        return KeyStages()
     rings = loaded(site)
     stored = site.inspection.stored
     have = {host: ring.keys() if ring else None for host, ring in rings.items()}
@@ -171,7 +171,7 @@ def staging(site: Site, out: list[Finding]) -> Staging:
         out.append(_place(site).error(UNSAFE, "encryption", message, fix))
     if site.layout.offline:
         # With nothing known of the data, each keeps all that it has.
-        return Staging(
+        return KeyStages(
             along={h: encryption_text((*(keys or ()), *full)) for h, keys in have.items() if stated}
         )
     if stored.error:
@@ -182,11 +182,11 @@ def staging(site: Site, out: list[Finding]) -> Staging:
     out += _of_other_resources(site, rings)
     stages = list(_stages(have, full, prefixes))
     if not stated:
-        return Staging(before=stages)
+        return KeyStages(before=stages)
     if full != wanted:
         stages.append(dict.fromkeys(have, encryption_text(wanted)))
     first, *rest = stages
-    return Staging(along={} if isinstance(first, Rewrite) else first, after=rest)
+    return KeyStages(along={} if isinstance(first, Rewrite) else first, after=rest)
 
 
 def _of_other_resources(site: Site, rings: Rings) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ Facts = Mapping[str, NodeFacts]
 
 
 @dataclass(frozen=True)
-class Seat:
+class ClusterNode:
     """A host's place in the cluster."""
 
     identity: Identity
@@ -32,7 +32,7 @@ class Seat:
 @dataclass
 class Layout:
     # The hosts of this run, and the control plane even where --limit leaves it out.
-    nodes: dict[str, Seat] = field(default_factory=dict)
+    nodes: dict[str, ClusterNode] = field(default_factory=dict)
     selected: list[str] = field(default_factory=list)
     # The control-plane host that speaks to the API for this run.
     leader: str = ""
@@ -156,8 +156,10 @@ def _registered(layout: Layout, facts: Facts, overview: Overview) -> Iterator[Fi
 
 def _etcd_can_grow(layout: Layout, overview: Overview) -> Iterator[Finding]:
     """What an unfinished join left is taken back with that join. An external member has no id."""
-    seats = (layout.nodes[name] for name in layout.joining)
-    coming = {seat.identity.name for seat in seats if seat.control_plane}
+    cluster_nodes = (layout.nodes[name] for name in layout.joining)
+    coming = {
+        cluster_node.identity.name for cluster_node in cluster_nodes if cluster_node.control_plane
+    }
     for member in overview.etcd.members if coming and not layout.stale_nodes else ():
         if member.fault and member.id and member.name not in coming:
             message = f"etcd takes no new member while its member {member.name} is not well: {member.fault}"
@@ -196,7 +198,7 @@ def make(
         first = has.record.mode == INIT if member else layout.creating and name == layout.leader
         mode = INIT if first and host.control_plane else JOIN
         identity = replace(identity, resolver=resolvers.pinned(host, found))
-        layout.nodes[name] = Seat(
+        layout.nodes[name] = ClusterNode(
             identity, mode, host.control_plane, member, probes.ports(host, mode)
         )
         checks = [host_checks.history(cluster, host, found, ca)]
@@ -212,7 +214,9 @@ def make(
             if member and not has.record.joined:
                 layout.adopted.append(name)
         out += [replace(finding, host=name) for check in checks for finding in check]
-    identities = [(hosts[name], seat.identity) for name, seat in layout.nodes.items()]
+    identities = [
+        (hosts[name], cluster_node.identity) for name, cluster_node in layout.nodes.items()
+    ]
     out += nodes.identities(identities, cluster.config)
     out += _one_etcd(facts)
     out += _registered(layout, facts, overview)
@@ -224,11 +228,11 @@ def make(
         layout.manifests = manifests.load(cluster, any_host, out)
     ports = [m.flannel.port for m in layout.manifests if m.flannel and m.flannel.port]
     for name in layout.selected:
-        seat = layout.nodes[name]
+        cluster_node = layout.nodes[name]
         checks = [
             confinement.selinux(facts[name]),
             confinement.firewall(
-                cluster, hosts[name], seat.identity, seat.ports, facts[name], ports
+                cluster, hosts[name], cluster_node.identity, cluster_node.ports, facts[name], ports
             ),
         ]
         out += [replace(finding, host=name) for check in checks for finding in check]

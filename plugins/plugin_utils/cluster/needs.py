@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils.findings import Finding
 from ...module_utils.kube import configmaps
-from ...module_utils.observe.survey import Generate
+from ...module_utils.observe.survey import GenerateFiles
 from ..model import keyring
 from ..model.config import KUBE_PROXY, KUBELET, leaves
 from ..model.located import Place, listing
 from . import edits, encryption, fixed, settings, shared, shipped, stale
 from . import server_names as certificates
-from .encryption import Rewrite, Staging
+from .encryption import KeyStages, Rewrite
 from .model import Edit, Texts
 from .site import Site
 from .surveys import Surveys
@@ -24,7 +24,7 @@ class Needs:
     configmaps: Mapping[str, Texts] = field(default_factory=dict)
     # kube-proxy's configuration after the run.
     proxy: str | None = None
-    staging: Staging = field(default_factory=Staging)
+    staging: KeyStages = field(default_factory=KeyStages)
     # By host, the files that the inventory has dropped.
     dropped: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -40,7 +40,7 @@ def refusals(site: Site) -> Iterator[Finding]:
         yield from (replace(finding, host=name) for finding in fixed.of_node(member, nodes))
 
 
-def outdated_surveys(site: Site) -> dict[str, Generate]:
+def outdated_surveys(site: Site) -> dict[str, GenerateFiles]:
     """Return the questions for the hosts whose last survey is not of this inventory."""
     surveys = Surveys(site)
     asked = {*site.layout.selected, site.layout.leader}
@@ -90,7 +90,7 @@ def _configmaps(
     return {name: texts for name, (texts, _paths) in changes.items()}
 
 
-def _files_left_out(site: Site, staging: Staging) -> Iterator[Finding]:
+def _files_left_out(site: Site, staging: KeyStages) -> Iterator[Finding]:
     """All of the control plane must have the same files, also a node that joins it."""
     reached = {site.layout.nodes[name].identity.name for name in site.layout.selected}
     missing = [
@@ -113,7 +113,7 @@ def needs(site: Site, out: list[Finding]) -> Needs:
         return Needs()
     members = {name: site.members[name] for name in site.layout.selected if name in site.members}
     central = any(site.hosts[name].control_plane for name in site.layout.selected)
-    staging = encryption.staging(site, out) if central else Staging()
+    staging = encryption.staging(site, out) if central else KeyStages()
     found = {}
     for name, member in members.items():
         own = edits.of_node(site.cluster, member, out)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from ...module_utils.kube.streams import url_of
 from ...module_utils.messages import Convergence
-from ...module_utils.observe.facts import Gather, NodeFacts
+from ...module_utils.observe.facts import GatherFacts, NodeFacts
 from ..engine.hosts import Asker
-from ..inventory import hardening, probes, sought
+from ..inventory import file_search, hardening, probes
 from ..inventory.model import Cluster, Host
 from ..model.config import INIT, JOIN, KUBELET
 from ..render import containerd, packages, pki
@@ -26,7 +26,7 @@ def facts_of(
     """Ask a host for its facts, and with `kernel` for a dry run of those settings too."""
     address, port = split_endpoint(cluster.endpoint)
     folder = _patch_folder(host)
-    question = Gather(
+    question = GatherFacts(
         str(cluster.version),
         containerd.image_repository(cluster),
         probes.etcd_folder(host),
@@ -35,7 +35,7 @@ def facts_of(
         [CONFIG_FILE, f"{folder}/{PATCH_NAME}"],
         packages.wanted(cluster, host),
         pki.folder(host),
-        sought.of(host),
+        file_search.of(host),
         host.settings.hardening == hardening.CIS,
         keep=hosts.may_keep,
         drop_in_folder=host.configs[JOIN].arg(KUBELET, "config-dir"),

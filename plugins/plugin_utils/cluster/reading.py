@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...module_utils.commands import parse_flags
 from ...module_utils.files import digest
 from ...module_utils.observe import references
-from ...module_utils.observe.named import Named, NamedFile
+from ...module_utils.observe.named import NamedFile, NamedFiles
 from ..model.config import CONTROL_PLANE, KUBELET
 from . import settings
 from .model import Edit, Member, files_after, ships_after
@@ -31,7 +31,7 @@ class Read(NamedTuple):
 class Reading:
     # By component.
     flags: Mapping[str, Flags]
-    named: Named
+    named: NamedFiles
     # The texts that the run brings, by path.
     shipped: Mapping[str, str] = field(default_factory=dict, repr=False)
 

@@ -59,7 +59,9 @@ def _plain(names: object) -> set[str]:
     return {str(as_address(str(name)) or name).lower() for name in listed}
 
 
-def _unsignable(member: Member, held: certificates.Held, path: Path, names: set[str]) -> Finding:
+def _unsignable(
+    member: Member, held: certificates.HostCertificate, path: Path, names: set[str]
+) -> Finding:
     wanted = held._replace(certificate=held.certificate._replace(names=tuple(sorted(names))))
     message = (
         f"The node lacks the CA's key. This must be signed: {certificates.to_be_signed(wanted)}."

@@ -23,11 +23,11 @@ Nodes = Mapping[str, Identity]
 
 def nodes(site: Site, hosts: Iterable[str]) -> Nodes:
     """Those whose kubelets ask for one."""
-    seats = {host: site.layout.nodes[host] for host in hosts}
+    cluster_nodes = {host: site.layout.nodes[host] for host in hosts}
     return {
-        seat.identity.name: seat.identity
-        for host, seat in seats.items()
-        if hardening.is_served_signed(site.hosts[host].configs[seat.mode])
+        cluster_node.identity.name: cluster_node.identity
+        for host, cluster_node in cluster_nodes.items()
+        if hardening.is_served_signed(site.hosts[host].configs[cluster_node.mode])
     }
 
 

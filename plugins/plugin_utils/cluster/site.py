@@ -7,7 +7,7 @@ from functools import cached_property
 from ...module_utils.kube import kubelet_flags
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.inspection import Inspection
-from ...module_utils.observe.overview import Overview, Registered
+from ...module_utils.observe.overview import ApiNode, Overview
 from ...module_utils.observe.survey import Survey
 from ..inventory import record
 from ..inventory.model import Cluster, Host
@@ -44,7 +44,7 @@ class Site:
             facts[host] = replace(facts[host], files=replace(facts[host].files, survey=survey))
         return replace(self, facts=facts)
 
-    def node_of(self, host: str) -> Registered | None:
+    def node_of(self, host: str) -> ApiNode | None:
         return self.overview.nodes.get(self.layout.nodes[host].identity.name)
 
     def as_member(self, name: str) -> Member:

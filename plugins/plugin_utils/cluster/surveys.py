@@ -10,7 +10,7 @@ from ...module_utils.files import digest
 from ...module_utils.kube import configmaps
 from ...module_utils.messages import encode
 from ...module_utils.observe.observed import ETCD
-from ...module_utils.observe.survey import PATCHES, Generate
+from ...module_utils.observe.survey import PATCHES, GenerateFiles
 from ..inventory.model import Cluster
 from ..kubernetes.version import V1BETA3
 from ..model.config import (
@@ -102,7 +102,7 @@ class Surveys:
     def cluster_document(self) -> dict[str, Any]:
         return {"apiVersion": self._api, "kind": KINDS[CLUSTER], **self._wanted[CLUSTER]}
 
-    def of(self, member: Member) -> Generate:
+    def of(self, member: Member) -> GenerateFiles:
         cluster = self._site.cluster
         rendered = render(cluster, member.host, member.identity, member.mode)
         init = _as_init(cluster, member)
@@ -118,7 +118,7 @@ class Surveys:
         online = not self._site.layout.offline
         files = member.facts.files
         leads = online and member.host.name == self._site.layout.leader
-        request = Generate(
+        request = GenerateFiles(
             member.with_files,
             wanted=config(self._wanted),
             base=config(self._base) if online else "",

@@ -6,7 +6,7 @@ from ...module_utils.apply.balancer import CONFIGS, UNITS
 from ...module_utils.findings import Refusal
 from ...module_utils.kube.streams import authority
 from ...module_utils.observe.facts import NodeFacts
-from ...module_utils.observe.overview import Registered
+from ...module_utils.observe.overview import ApiNode
 from ..inventory.model import Cluster, Host
 from ..model.config import API_SERVER
 from ..render.templating import fill
@@ -14,9 +14,7 @@ from ..rules.network import Address, as_address, split_endpoint
 from .layout import Layout
 
 
-def _servers(
-    layout: Layout, registered: Mapping[str, Registered], port: int
-) -> list[tuple[str, str]]:
+def _servers(layout: Layout, registered: Mapping[str, ApiNode], port: int) -> list[tuple[str, str]]:
     """A node that is down today stays a server, until it is removed from the cluster."""
     found = {
         name: (node.addresses[0], port)
@@ -47,7 +45,7 @@ def files(
     host: Host,
     layout: Layout,
     facts: NodeFacts,
-    registered: Mapping[str, Registered],
+    registered: Mapping[str, ApiNode],
     former: Collection[str] = (),
 ) -> dict[str, str]:
     """The `former` endpoints go on working, until every node has moved."""

@@ -52,7 +52,7 @@ class Guard(Enum):
     # The run holds the cluster's lock.
     LOCK = "lock"
     # And every API server is ready and etcd whole, before the step and after it.
-    WHOLE = "whole"
+    HEALTHY = "whole"
 
 
 class NodeState(NamedTuple):

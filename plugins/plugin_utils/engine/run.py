@@ -8,7 +8,7 @@ from ...module_utils.apply.guards import Leader
 from ...module_utils.apply.job import JobResult
 from ...module_utils.findings import Finding, Refusal
 from ...module_utils.messages import Request
-from . import holder
+from . import lock_holder
 from .hosts import Threads
 from .plan import Plan, Summary, Verification
 from .vault import Vault
@@ -59,7 +59,7 @@ class Run(Threads):
         return replace(leader, claim=replace(leader.claim, seconds=seconds))
 
     def ask(self, host: str, request: Request[_Answer]) -> _Answer:
-        if holder.orphaned():
+        if lock_holder.orphaned():
             raise Abandoned
         answer: _Answer = self.send(host, request)
         return answer

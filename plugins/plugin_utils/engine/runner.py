@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ...module_utils.apply.guards import InsistOnWhole, ReleaseLock, TakeLock
+from ...module_utils.apply.guards import ReleaseLock, RequireHealthyControlPlane, TakeLock
 from ...module_utils.findings import WARNING, Finding, Refusal, explained
 from ..model.located import listing
 from .plan import Guard, Procedure, Step
@@ -21,10 +21,12 @@ def enforce(run: Run, step: Step, after: bool = False) -> None:
     if step.guard is Guard.LOCK:
         run.ask_leader(TakeLock(leader))
     elif after:
-        run.ask_leader(InsistOnWhole(leader, step.excused_after, leader.timeout))
+        run.ask_leader(RequireHealthyControlPlane(leader, step.excused_after, leader.timeout))
     else:
         run.ask_leader(
-            InsistOnWhole(leader, step.excused_before, min(leader.timeout, _SHORT_PATIENCE))
+            RequireHealthyControlPlane(
+                leader, step.excused_before, min(leader.timeout, _SHORT_PATIENCE)
+            )
         )
 
 
@@ -70,7 +72,7 @@ def _perform(run: Run, steps: Sequence[Step], begun: list[Step], clock: _Clock) 
             enforce(run, step)
         begun.append(step)
         step.perform(run)
-        if just_guarded := step.guard is Guard.WHOLE:
+        if just_guarded := step.guard is Guard.HEALTHY:
             enforce(run, step, after=True)
         step.confirm(run)
         if summary:

@@ -109,7 +109,7 @@ def site_of(feature: Feature, play: Play, seen: Observation) -> Site:
     return feature.lay_out(site)
 
 
-def witnesses(site: Site) -> list[str]:
+def workers_left_out(site: Site) -> list[str]:
     """Return the workers outside the run. Before a cluster is made, they must be seen to be in none."""
     outside = (name for name in site.play.workers if name not in site.hosts)
     return [name for name in outside if site.layout.creating and site.play.node(name).live]
@@ -161,7 +161,9 @@ def _plan_for_layout(feature: Feature, site: Site, seen: Observation, hosts: Ask
         place = site.play.first.place("kubernetes_version")
         findings += lifetime.check(site.cluster.version.minor, place, datetime.now(UTC).date())
     findings += ports.check(site, hosts)
-    findings += outside_workers(layout, {name: seen.facts.get(name) for name in witnesses(site)})
+    findings += outside_workers(
+        layout, {name: seen.facts.get(name) for name in workers_left_out(site)}
+    )
     return plan.with_findings(findings)
 
 

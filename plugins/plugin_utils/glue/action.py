@@ -25,7 +25,7 @@ from ...module_utils.outcome import Result
 from ..engine.hosts import Unreachable, succeeded
 from ..features.preparation import planner as preparation
 from ..features.preparation.planner import HostChanges
-from ..features.preparation.target import Known, Target
+from ..features.preparation.target import PlannedHost, Target
 from ..inventory.reader import plain
 from ..inventory.variables import VARIABLES
 from ..model.secrets import conceal, conceal_finding
@@ -136,7 +136,7 @@ class Action(WithInventory):
 
     def as_target(self) -> Target:
         """Return the task's host as a role sees it, with what the play's plan has learnt of it."""
-        known = self.store.load(Known, self.host.name) or Known()
+        known = self.store.load(PlannedHost, self.host.name) or PlannedHost()
         return Target(
             self.cluster, self.host, known, self.checking, self.ask, self.converge_to, self.report
         )

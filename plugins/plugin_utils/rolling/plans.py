@@ -15,7 +15,7 @@ from ..cluster import certificates, health, settings
 from ..cluster import layout as layouts
 from ..cluster.model import Member
 from ..cluster.site import Site
-from ..engine import holder
+from ..engine import lock_holder
 from ..engine.health_check import HealthCheck
 from ..engine.plan import Guard, Plan, Procedure, Step
 from ..model.config import API_SERVER, ARGS
@@ -113,7 +113,7 @@ def lock_seconds(site: Site) -> int:
 def left_lock(overview: Overview, procedures: Sequence[Procedure]) -> Iterator[Procedure]:
     """Release the lock of a run that has ended, unless these procedures take it over anyway."""
     steps = (step for procedure in procedures for step in procedure.steps)
-    is_left = holder.is_gone(overview.lock.holder) and not overview.etcd.alarms
+    is_left = lock_holder.is_gone(overview.lock.holder) and not overview.etcd.alarms
     if is_left and all(step.guard is Guard.OFFLINE for step in steps):
         yield Procedure([ReleaseLeftLock()])
 
@@ -135,7 +135,7 @@ def plan(
     timeout = own.settings.timeout
     settle = own.settings.settle_seconds
     command = own.settings.health_check
-    claim = claim or Claim(holder.name(), site.overview.lock.version, lock_seconds(site))
+    claim = claim or Claim(lock_holder.name(), site.overview.lock.version, lock_seconds(site))
     planned = _with_token(site, procedures)
     if needs_writes:
         planned = [*left_lock(site.overview, planned), *planned]

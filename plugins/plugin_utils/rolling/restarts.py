@@ -58,7 +58,7 @@ class Restarts:
                 host: jobs.job(site.cluster, site.members[host], edits, name)
                 for host, edits in batch.items()
             },
-            guard=Guard.WHOLE if central else Guard.LOCK,
+            guard=Guard.HEALTHY if central else Guard.LOCK,
             excused_before=[nodes[host] for host in was_down],
             excused_after=[nodes[host] for host in self._down],
             drain=[host for host in drained if host not in was_down],

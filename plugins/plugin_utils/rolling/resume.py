@@ -48,7 +48,9 @@ class Resumption:
 
     def __init__(self, site: Site, hosts: Asker, task: str) -> None:
         """`task` has all that decides what the roll does, and may hold a secret."""
-        task = digest(f"{task}\n{sorted(site.layout.selected)}") or ""
+        # Whoever can read the bookmark could guess that secret, but for the key in admin.conf.
+        salt = site.leader.facts.kubeconfig
+        task = digest(f"{salt}\n{task}\n{sorted(site.layout.selected)}") or ""
         now = int(site.leader.facts.time)
         stored = hosts.ask(site.layout.leader, ReadBookmark())
         self._site = site

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...module_utils.apply import bootstrap, guards, objects
 from ...module_utils.messages import Request
 from ...module_utils.observe.membership import RECORD, Record
-from ...module_utils.observe.overview import Registered
+from ...module_utils.observe.overview import ApiNode
 from ..engine.plan import Change, Guard, Step, Summary
 from ..engine.run import Run
 from ..inventory.model import Host
@@ -70,7 +70,7 @@ class AwaitEvicted(Step):
         run.ask_leader(guards.AwaitOwners(run.leader(), self.nodes))
 
 
-def _mark_changes(name: str, before: Registered, after: Registered) -> Iterator[Change]:
+def _mark_changes(name: str, before: ApiNode, after: ApiNode) -> Iterator[Change]:
     for key in sorted({*before.labels, *after.labels}):
         if before.labels.get(key) != after.labels.get(key):
             yield Change(
@@ -84,7 +84,7 @@ def _mark_changes(name: str, before: Registered, after: Registered) -> Iterator[
 class MarkNodes(Step):
     guard = Guard.LOCK
     # By host: its node's name, what the node has, and what it is to get.
-    nodes: Mapping[str, tuple[str, Registered, objects.Marks]]
+    nodes: Mapping[str, tuple[str, ApiNode, objects.LabelsAndTaints]]
 
     def describe(self) -> Summary:
         found = [

@@ -10,11 +10,11 @@ from ....module_utils.findings import ERROR, WARNING, Finding
 from ....module_utils.observe.certificates import ISSUED, KUBELET_SERVING, Listener
 from ....module_utils.observe.observed import ETCD
 from ...cluster import certificates
-from ...cluster.certificates import Held
+from ...cluster.certificates import HostCertificate
 from ...cluster.model import Batch, Edit, Member
 from ...cluster.server_names import CERTIFICATE, EXTERNAL, listeners, signer
 from ...cluster.site import Site
-from ...engine import holder
+from ...engine import lock_holder
 from ...engine.hosts import Asker
 from ...engine.plan import Guard, Plan, Procedure, Step
 from ...model.config import API_SERVER, ARGS, CONTROLLER_MANAGER, KUBELET, SCHEDULER
@@ -53,10 +53,10 @@ class _Renewal:
     dead: set[str] = field(default_factory=set)
     needs_pair: bool = False
 
-    def has_expired(self, held: Held) -> bool:
+    def has_expired(self, held: HostCertificate) -> bool:
         return held.certificate.ends < certificates.clock(self.member.facts)
 
-    def is_due(self, held: Held) -> bool:
+    def is_due(self, held: HostCertificate) -> bool:
         days = self.member.host.settings.renew_days
         now = certificates.clock(self.member.facts)
         return days is None or held.certificate.ends - now < timedelta(days=days)
@@ -69,7 +69,9 @@ class _Renewal:
         """The components that restart with no guard, since the cluster has nothing of them."""
         return set(self.edits) if offline and self.dead & {ETCD, API_SERVER} else self.dead
 
-    def add(self, component: str, held: Held, action: Action, served: list[Listener]) -> None:
+    def add(
+        self, component: str, held: HostCertificate, action: Action, served: list[Listener]
+    ) -> None:
         edit = self.edit(component)
         setting = (CERTIFICATE, held.path)
         self.edits[component] = replace(
@@ -81,7 +83,7 @@ class _Renewal:
         )
 
 
-def _unsignable(renewal: _Renewal, foreign: list[Held]) -> Finding:
+def _unsignable(renewal: _Renewal, foreign: list[HostCertificate]) -> Finding:
     """Only a warning if it is another's certificate, such as for an external etcd, and has time."""
     member = renewal.member
     now = certificates.clock(member.facts)
@@ -98,7 +100,7 @@ def _unsignable(renewal: _Renewal, foreign: list[Held]) -> Finding:
     return Finding(EXTERNAL, severity, name, "\n".join(lines), fix, host=name)
 
 
-def _of_control_plane(site: Site, renewal: _Renewal, foreign: list[Held]) -> None:
+def _of_control_plane(site: Site, renewal: _Renewal, foreign: list[HostCertificate]) -> None:
     member = renewal.member
     # etcd reads its files at each handshake. One of two members cannot restart without an outage.
     spared = ("", ETCD) if len(site.overview.etcd.members) == 2 else ("",)
@@ -138,7 +140,7 @@ def _kubelet_listeners(site: Site, member: Member) -> list[Listener]:
     return [Listener(member.identity.address or "", port, KUBELET_SERVING)]
 
 
-def _of_kubelet(site: Site, renewal: _Renewal, foreign: list[Held]) -> None:
+def _of_kubelet(site: Site, renewal: _Renewal, foreign: list[HostCertificate]) -> None:
     """A kubelet renews its client's certificate by itself, unless it is too late for that."""
     member = renewal.member
     client = certificates.kubelet_client(member.facts)
@@ -157,7 +159,7 @@ def _of_kubelet(site: Site, renewal: _Renewal, foreign: list[Held]) -> None:
 
 def _renewal(site: Site, member: Member, out: list[Finding]) -> _Renewal:
     renewal = _Renewal(member)
-    foreign: list[Held] = []
+    foreign: list[HostCertificate] = []
     if member.host.control_plane:
         _of_control_plane(site, renewal, foreign)
         out += certificates.expiring_authorities(member.host.name, member.facts)
@@ -269,7 +271,7 @@ def plan(site: Site, hosts: Asker) -> Plan:
         out.append(_left_for_later(rest))
         rest = []
     revival = list(steps.revival())
-    out += holder.refusals(site.overview.lock)
+    out += lock_holder.refusals(site.overview.lock)
     out += safety.refusals(site, steps.edits(rest, _ALL), steps.down)
     procedures = [
         Procedure([*plans.adopt(site), *steps.files()]),

@@ -11,7 +11,7 @@ from ...model.keyring import IDENTITY
 
 @dataclass
 class RewriteAll(Step):
-    guard = Guard.WHOLE
+    guard = Guard.HEALTHY
     host: str
     rewrite: Rewrite
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from ....module_utils.apply.supplies import FetchSupplies, Order, Release
+from ....module_utils.apply.supplies import DownloadOrder, DownloadPackagesAndImages, Release
 from ...cluster.site import Site
 from ...engine.plan import Step
 from ...model.config import CLUSTER, INIT, JOIN, KINDS, plant
@@ -27,13 +27,13 @@ def _of_images(site: Site) -> str:
     return json.dumps(document)
 
 
-def _pulls(site: Site) -> Iterator[tuple[str, FetchSupplies]]:
+def _pulls(site: Site) -> Iterator[tuple[str, DownloadPackagesAndImages]]:
     cluster = site.cluster
     config = _of_images(site)
     for host in (site.hosts[name] for name in site.layout.joining):
         policy = host.configs[JOIN].get(JOIN, "nodeRegistration", "imagePullPolicy")
         if containerd.is_managed(host) and policy != "Never":
-            order = Order(
+            order = DownloadOrder(
                 [Release(str(cluster.version), None, config)],
                 previous=[],
                 control_plane=host.control_plane,
@@ -42,7 +42,7 @@ def _pulls(site: Site) -> Iterator[tuple[str, FetchSupplies]]:
                 proxy=containerd.proxy_environment(cluster, host),
                 timeout=host.settings.timeout,
             )
-            yield host.name, FetchSupplies(order)
+            yield host.name, DownloadPackagesAndImages(order)
 
 
 def steps(site: Site) -> Iterator[Step]:

@@ -8,7 +8,7 @@ from ....module_utils.apply.first_start import RehearseFirstStart
 from ....module_utils.findings import refuse_errors
 from ....module_utils.kube import configmaps
 from ....module_utils.observe.installed import KUBECONFIGS
-from ....module_utils.observe.survey import Generate, Survey
+from ....module_utils.observe.survey import GenerateFiles, Survey
 from ...cluster import named, reading, settings
 from ...cluster.model import Member
 from ...cluster.site import Site
@@ -75,7 +75,7 @@ class RehearseInit(Step):
     guard = Guard.OFFLINE
     member: Member = field(repr=False)
     components: list[str]
-    generate: Generate = field(repr=False)
+    generate: GenerateFiles = field(repr=False)
 
     def _request(self, made: Survey) -> RehearseFirstStart:
         config = self.member.host.configs[INIT]

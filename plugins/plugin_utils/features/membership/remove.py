@@ -10,11 +10,11 @@ from ....module_utils.kube.etcd import EtcdMember, has_quorum
 from ....module_utils.kube.lock import Claim
 from ....module_utils.observe.facts import NodeFacts
 from ....module_utils.observe.membership import FRESH, MEMBER
-from ....module_utils.observe.overview import Overview, Registered
+from ....module_utils.observe.overview import ApiNode, Overview
 from ...cluster.host_checks import identify
 from ...cluster.play import Play
 from ...cluster.site import Site
-from ...engine import holder
+from ...engine import lock_holder
 from ...engine.hosts import Asker
 from ...engine.plan import Plan, Procedure, Step
 from ...inventory.model import Cluster, Host
@@ -30,7 +30,7 @@ PLAYBOOK = "remove_node"
 
 
 def _node_name(
-    cluster: Cluster, host: Host, facts: NodeFacts | None, nodes: Mapping[str, Registered]
+    cluster: Cluster, host: Host, facts: NodeFacts | None, nodes: Mapping[str, ApiNode]
 ) -> str:
     if facts:
         return identify(cluster, host, facts).name
@@ -58,7 +58,7 @@ def _can_spare(cluster: Cluster, names: Sequence[str], overview: Overview) -> It
     members = list(overview.etcd.members)
     endpoint = split_endpoint(cluster.endpoint)[0]
     for name in names:
-        node = overview.nodes.get(name) or Registered()
+        node = overview.nodes.get(name) or ApiNode()
         if node.control_plane and endpoint in (name, *node.addresses):
             message = f"{name} is the cluster's endpoint, {cluster.endpoint}: without it no node would reach the API."
             yield Place().error(
@@ -151,7 +151,7 @@ def plan(site: Site, asker: Asker) -> Plan:
     own = hosts[leader]
     # The dead go first: each makes the quorum easier to keep.
     leaving.sort(key=lambda name: _is_well(name, overview))
-    findings = [*_can_spare(cluster, leaving, overview), *holder.refusals(overview.lock)]
+    findings = [*_can_spare(cluster, leaving, overview), *lock_holder.refusals(overview.lock)]
     procedures = list[Procedure]()
     reached = {leader: by_host[leader]}
     for name in leaving:
@@ -168,7 +168,7 @@ def plan(site: Site, asker: Asker) -> Plan:
         known = name in overview.nodes or bool(_etcd_member(name, overview))
         findings += _notes(name, known, bool(found), nodes)
     procedures += list(left_lock(overview, procedures))
-    claim = Claim(holder.name(), overview.lock.version, 2 * own.settings.timeout + 120)
+    claim = Claim(lock_holder.name(), overview.lock.version, 2 * own.settings.timeout + 120)
     made = Plan(
         PLAYBOOK,
         procedures,

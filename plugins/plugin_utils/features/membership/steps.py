@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ....module_utils.apply import bootstrap, guards, removal, tokens
-from ....module_utils.apply.supplies import FetchSupplies
+from ....module_utils.apply.supplies import DownloadPackagesAndImages
 from ....module_utils.findings import Finding, Refusal
 from ....module_utils.observe.membership import INTERRUPTED, STATIC_PODS, Record
 from ....module_utils.observe.observed import ETCD
@@ -105,7 +105,7 @@ class Init(Kubeadm):
     """The hosts that will join pull their images meanwhile. What that leaves out, their join does."""
 
     guard = Guard.OFFLINE
-    pulls: Mapping[str, FetchSupplies] = field(default_factory=dict)
+    pulls: Mapping[str, DownloadPackagesAndImages] = field(default_factory=dict)
 
     def perform(self, run: Run) -> None:
         over = threading.Event()

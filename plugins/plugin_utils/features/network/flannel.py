@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from ....module_utils.apply.flannel import ANNOUNCED, AddressFlannel, differs
 from ....module_utils.findings import Finding
 from ....module_utils.observe.inspection import Flannel
-from ....module_utils.observe.overview import FLANNEL, Registered
+from ....module_utils.observe.overview import FLANNEL, ApiNode
 from ...cluster.site import Site
 from ...engine.plan import Step
 from ...model.located import Place, listing
@@ -23,11 +23,11 @@ def _annotations(addresses: tuple[str, ...]) -> dict[str, str]:
     return {_SIX if ":" in address else _FOUR: address for address in addresses}
 
 
-def _announced(node: Registered) -> list[str]:
+def _announced(node: ApiNode) -> list[str]:
     return [node.flannel[key] for key in ANNOUNCED.values() if key in node.flannel]
 
 
-def _is_chosen(node: Registered) -> bool:
+def _is_chosen(node: ApiNode) -> bool:
     return any(key in ANNOUNCED or key.endswith("-overwrite") for key in node.flannel)
 
 
@@ -39,7 +39,7 @@ def _cannot_work(site: Site) -> set[str]:
     return found
 
 
-def _elsewhere(nodes: Mapping[str, Registered], broken: set[str]) -> list[str]:
+def _elsewhere(nodes: Mapping[str, ApiNode], broken: set[str]) -> list[str]:
     """The nodes on which Flannel works with another address, as far as is known."""
     return [
         name
@@ -72,7 +72,7 @@ def steps(site: Site, out: list[Finding]) -> Iterator[Step]:
     if elsewhere := _elsewhere(site.overview.nodes, broken):
         out.append(_left_alone(flannel, elsewhere))
     for host in layout.selected:
-        node = (site.node_of(host) if host in site.members else None) or Registered()
+        node = (site.node_of(host) if host in site.members else None) or ApiNode()
         own = _annotations(layout.nodes[host].identity.addresses)
         named = {key: node.flannel[key] for key in ANNOUNCED if key in node.flannel}
         # With an address that the host lacks, as after a restore onto another, Flannel exits.

@@ -16,7 +16,7 @@ from ...model.located import listing
 from ...model.secrets import conceal
 from ...output import diff
 from . import containerd, roles
-from .target import Known, Target
+from .target import PlannedHost, Target
 
 
 class Role(NamedTuple):
@@ -94,10 +94,10 @@ def _balancer_files(site: Site, name: str) -> Mapping[str, str] | None:
     return virtual_address.files(site.cluster, site.hosts[name], layout, facts, nodes, former)
 
 
-def known(site: Site, name: str, modules: Collection[str]) -> Known:
+def known(site: Site, name: str, modules: Collection[str]) -> PlannedHost:
     """Return what the tasks of these modules need of the plan, for one host."""
     balancer = _balancer_files(site, name) if "virtual_address" in modules else None
-    return Known(site.facts.get(name), site.layout.nodes.get(name), balancer)
+    return PlannedHost(site.facts.get(name), site.layout.nodes.get(name), balancer)
 
 
 def dry_runs(

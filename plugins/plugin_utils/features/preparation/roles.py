@@ -94,13 +94,13 @@ def kubeadm_file(target: Target) -> Result:
     """Only for the dry run. The module `kubeadm_config` has options too."""
     cluster = target.cluster
     host = target.host
-    seat = target.known.seat
-    if host.live and not seat:
+    cluster_node = target.known.cluster_node
+    if host.live and not cluster_node:
         return unchanged()
-    identity = seat.identity if seat else host.offline_identity
+    identity = cluster_node.identity if cluster_node else host.offline_identity
     target.report(nodes.identities([(host, identity)], cluster.config))
     files = render(
-        cluster, host, identity, seat.mode if seat else cluster.offline_mode(host)
+        cluster, host, identity, cluster_node.mode if cluster_node else cluster.offline_mode(host)
     ).files()
     if has_files(target.known.facts, files):
         return unchanged()

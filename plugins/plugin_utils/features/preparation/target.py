@@ -8,16 +8,16 @@ from ....module_utils.findings import Finding
 from ....module_utils.messages import Convergence, Question
 from ....module_utils.observe.facts import NodeFacts
 from ....module_utils.outcome import Result
-from ...cluster.layout import Seat
+from ...cluster.layout import ClusterNode
 from ...inventory.model import Cluster, Host
 
 
 @dataclass(frozen=True)
-class Known:
+class PlannedHost:
     """What a plan has learnt of a host. It is empty for a role that runs with no plan."""
 
     facts: NodeFacts | None = None
-    seat: Seat | None = None
+    cluster_node: ClusterNode | None = None
     # The files of haproxy and keepalived. None while the cluster cannot say which servers there are.
     balancer: Mapping[str, str] | None = None
 
@@ -28,7 +28,7 @@ class Target:
 
     cluster: Cluster
     host: Host
-    known: Known
+    known: PlannedHost
     checking: bool
     ask: Callable[[Question[Any]], Any]
     converge: Callable[[Convergence], Result]

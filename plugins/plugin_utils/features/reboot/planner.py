@@ -9,7 +9,7 @@ from ....module_utils.kube.configmaps import PROXY
 from ...cluster import stale
 from ...cluster.model import Edit, Member
 from ...cluster.site import Site
-from ...engine import holder
+from ...engine import lock_holder
 from ...engine.hosts import Asker
 from ...engine.plan import Guard, Plan, Procedure, Summary
 from ...model.config import KUBELET
@@ -84,7 +84,7 @@ def _turns(site: Site, edits: safety.Edits) -> Iterator[Turn]:
     for batch in in_turn(site, edits):
         nodes = {host: _rebooting(site, site.members[host], edits[host]) for host in batch}
         longest = max(2 * node.patience + node.proof.timeout for node in nodes.values())
-        guard = Guard.WHOLE if batch[0] in site.control_plane else Guard.LOCK
+        guard = Guard.HEALTHY if batch[0] in site.control_plane else Guard.LOCK
         step = RebootBatch(nodes, batch, guard, lock_seconds=longest + 60)
         yield Turn(step, dict.fromkeys(batch, (_HOST,)))
 
@@ -133,7 +133,7 @@ def plan(site: Site, hosts: Asker) -> Plan:
         member.host.name: [jobs.unchanged(member, name, proxy_config) for name in member.components]
         for member in due
     }
-    out += [*holder.refusals(site.overview.lock), *safety.refusals(site, edits, ())]
+    out += [*lock_holder.refusals(site.overview.lock), *safety.refusals(site, edits, ())]
     out += [finding for member in due for finding in _refusals(member)]
     out += _unprepared(preparation.dry_runs(site, hosts, ["kernel"], site.layout.selected))
     steps = list(earlier.bookmarked(list(_turns(site, edits))))

@@ -8,7 +8,7 @@ from ....module_utils.kube.configmaps import PROXY
 from ....module_utils.observe.observed import ETCD
 from ...cluster.model import Batch, Edit, Member
 from ...cluster.site import Site
-from ...engine import holder
+from ...engine import lock_holder
 from ...engine.hosts import Asker
 from ...engine.plan import Plan, Procedure, Step
 from ...model.located import listing
@@ -98,7 +98,7 @@ def plan(site: Site, hosts: Asker) -> Plan:
     edits = _remaining(site, requested, earlier)
     down = _down(site, edits)
     out += earlier.findings(host for host in requested if requested[host] != edits.get(host, []))
-    out += [*holder.refusals(site.overview.lock), *_nothing_named(site, requested)]
+    out += [*lock_holder.refusals(site.overview.lock), *_nothing_named(site, requested)]
     out += safety.refusals(site, edits, down)
     procedures = [
         Procedure([*plans.adopt(site), *plans.kubeconfig(site)]),

@@ -10,10 +10,10 @@ from ....module_utils.findings import Finding, errors
 from ....module_utils.kube.lock import Claim
 from ....module_utils.kube.streams import url_of
 from ....module_utils.observe.observed import ETCD
-from ....module_utils.observe.overview import Registered
+from ....module_utils.observe.overview import ApiNode
 from ...cluster import disruptions, settings
 from ...cluster.site import Site
-from ...engine import holder
+from ...engine import lock_holder
 from ...engine.hosts import Asker
 from ...engine.plan import Plan, Procedure, Step
 from ...inventory import probes, record
@@ -87,8 +87,10 @@ def _marks(site: Site) -> Iterator[Step]:
     nodes = {}
     for host in site.layout.new:
         own = site.hosts[host]
-        marks = objects.Marks(own.settings.node_labels, [taint.as_json() for taint in own.taints])
-        nodes[host] = (site.layout.nodes[host].identity.name, Registered(), marks)
+        marks = objects.LabelsAndTaints(
+            own.settings.node_labels, [taint.as_json() for taint in own.taints]
+        )
+        nodes[host] = (site.layout.nodes[host].identity.name, ApiNode(), marks)
     if nodes:
         yield MarkNodes(nodes)
 
@@ -107,17 +109,17 @@ def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> It
     sockets = {}
     for name in planes:
         host = site.hosts[name]
-        seat = layout.nodes[name]
+        cluster_node = layout.nodes[name]
         folder = probes.etcd_folder(host) or ""
         member = NewMember(peers[name][0], dict(peers.values()), f"lockstep-{layout.run}", revision)
         stages[name] = restore.Stage(index, folder, member, host.cri_socket())
         replacements[name] = restore.Replace(index, folder, kept, key_plan.files.get(name, {}))
-        sockets[seat.identity.name] = (
+        sockets[cluster_node.identity.name] = (
             host.cri_socket() if site.cluster.version.minor < (1, 34) else ""
         )
-        if not seat.member:
-            new = record.of_new_node(site.cluster, host, seat.identity, seat.mode)
-            config = render(site.cluster, host, seat.identity, INIT).config
+        if not cluster_node.member:
+            new = record.of_new_node(site.cluster, host, cluster_node.identity, cluster_node.mode)
+            config = render(site.cluster, host, cluster_node.identity, INIT).config
             rebuilds[name] = rebuild.Rebuild(index, new, config, folder, member, kept, host.shipped)
     timeout = site.leader.host.settings.timeout
     members = [host for host in planes if host in site.members]
@@ -142,7 +144,7 @@ def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> It
     if workers := [host for host in layout.selected if host not in planes]:
         yield Procedure([steps.RestartKubelets(workers)], _BACK)
     if site.leader.host.has_network_plugin:
-        nodes = [seat.identity.name for seat in layout.nodes.values()]
+        nodes = [cluster_node.identity.name for cluster_node in layout.nodes.values()]
         yield Procedure([AwaitReady(nodes, timeout)], _BACK)
 
 
@@ -163,7 +165,10 @@ def plan(site: RestoreSite, hosts: Asker) -> Plan:
     if not layout.leader:
         return Plan(PLAYBOOK, findings=out)
     if not any(finding.subject == "cluster" for finding in errors(out)):
-        out += [*refusals.of_archive(site, archive.index), *holder.refusals(site.overview.lock)]
+        out += [
+            *refusals.of_archive(site, archive.index),
+            *lock_holder.refusals(site.overview.lock),
+        ]
     if any(finding.code == CODE for finding in errors(out)):
         return Plan(PLAYBOOK, findings=out)
 
@@ -175,7 +180,7 @@ def plan(site: RestoreSite, hosts: Asker) -> Plan:
     out += [*refusals.unconfirmed(site, archive, _others(site, archive)), *_unreached(site)]
     out += disruptions.of_rebuilds(site, archive.index)
     # The restored cluster has no lock, whatever the present one has.
-    unlocked = Claim(holder.name(), None, plans.lock_seconds(site))
+    unlocked = Claim(lock_holder.name(), None, plans.lock_seconds(site))
     procedures = _procedures(site, archive, key_plan)
     made = plans.plan(PLAYBOOK, site, procedures, out, unlocked, needs_writes=False)
     return made.with_findings(disruptions.of_restarts(site, made.summaries, {}))

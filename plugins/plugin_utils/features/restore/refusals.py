@@ -8,7 +8,7 @@ from ....module_utils.findings import Finding
 from ....module_utils.observe.facts import NodeFacts
 from ....module_utils.observe.membership import CA, FRESH, INTERRUPTED, MEMBER, STATIC_PODS
 from ...cluster import certificates, fixed, host_checks, kubeconfig, resolver, runtime
-from ...cluster.layout import Layout, Seat
+from ...cluster.layout import ClusterNode, Layout
 from ...cluster.site import Site
 from ...inventory import nodes, probes
 from ...inventory.model import Cluster, Host
@@ -58,9 +58,11 @@ def _left_out(cluster: Cluster, facts: Facts, selected: Collection[str]) -> Iter
             yield _refusal(name, message, "add it to --limit")
 
 
-def _of_host(cluster: Cluster, host: Host, seat: Seat, facts: NodeFacts) -> Iterator[Finding]:
-    yield from host_checks.address(host, seat.identity, facts)
-    if not seat.member:
+def _of_host(
+    cluster: Cluster, host: Host, cluster_node: ClusterNode, facts: NodeFacts
+) -> Iterator[Finding]:
+    yield from host_checks.address(host, cluster_node.identity, facts)
+    if not cluster_node.member:
         yield from host_checks.versions(cluster, host, facts, selected=True)
         yield from host_checks.system(cluster, host, facts)
         yield from runtime.check(cluster, host, facts)
@@ -101,14 +103,16 @@ def lay_out(
         mode = found.membership.record.mode if name in whole else first
         identity = host_checks.identify(cluster, host, found)
         identity = replace(identity, resolver=resolvers.pinned(host, found))
-        layout.nodes[name] = Seat(
+        layout.nodes[name] = ClusterNode(
             identity, mode, host.control_plane, name in whole, probes.ports(host, mode)
         )
     for name in planes:
         checks = [*_of_host(cluster, hosts[name], layout.nodes[name], facts[name])]
         checks += host_checks.clock(facts[name], facts[layout.leader], layout.leader)
         layout.findings += [replace(finding, host=name) for finding in checks]
-    identities = [(hosts[name], seat.identity) for name, seat in layout.nodes.items()]
+    identities = [
+        (hosts[name], cluster_node.identity) for name, cluster_node in layout.nodes.items()
+    ]
     layout.findings += nodes.identities(identities, cluster.config)
     address = layout.nodes[layout.leader].identity.address or ""
     layout.kubeconfig = kubeconfig.path_for(cluster, hosts[layout.leader], address)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....module_utils.apply.objects import Marks
+from ....module_utils.apply.objects import LabelsAndTaints
 from ....module_utils.findings import Finding, errors
-from ....module_utils.observe.overview import Registered
+from ....module_utils.observe.overview import ApiNode
 from ...cluster import before_restart, certificates, disruptions
 from ...cluster import layout as layouts
 from ...cluster import needs as comparison
 from ...cluster.site import Site
-from ...engine import holder
+from ...engine import lock_holder
 from ...engine.hosts import Asker
 from ...engine.plan import Plan, Procedure, Step
 from ...rolling import checks, plans
@@ -47,11 +47,11 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
     members = {name: site.as_member(name) for name in site.layout.selected}
     marking = {}
     for name, member in members.items():
-        marks = Marks(
+        marks = LabelsAndTaints(
             member.host.settings.node_labels, [taint.as_json() for taint in member.host.taints]
         )
         known = site.overview.nodes.get(member.identity.name) if name in site.members else None
-        node = known or Registered(taints=list(marks.taints))
+        node = known or ApiNode(taints=list(marks.taints))
         if marks.on(node) != node or (name in site.members and not known):
             marking[name] = (member.identity.name, node, marks)
     if marking:
@@ -116,7 +116,7 @@ def plan(site: Site, hosts: Asker) -> Plan:
         return Plan(PLAYBOOK, findings=[*out, *plans.unusable(site)])
     for name, member in site.members.items():
         out += certificates.warnings(name, member.facts)
-    out += [*holder.refusals(site.overview.lock), *comparison.refusals(site)]
+    out += [*lock_holder.refusals(site.overview.lock), *comparison.refusals(site)]
     # No allowance makes these go away, and a kubeadm of another version would only add noise.
     if any(finding.code in ("change-refused", "host-remains") for finding in errors(out)):
         return Plan(PLAYBOOK, findings=out)

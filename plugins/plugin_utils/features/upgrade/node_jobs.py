@@ -7,7 +7,7 @@ from dataclasses import replace
 from ....module_utils.apply import kubeadm
 from ....module_utils.apply.actions import Action, Restart
 from ....module_utils.apply.job import RunJob
-from ....module_utils.apply.supplies import Order, Release
+from ....module_utils.apply.supplies import DownloadOrder, Release
 from ....module_utils.apply.upgrade import (
     Install,
     Keep,
@@ -52,7 +52,7 @@ def _repository(host: Host, version: Version) -> Repository | None:
     )
 
 
-def order(route: Route, name: str) -> Order:
+def order(route: Route, name: str) -> DownloadOrder:
     host = route.site.hosts[name]
     releases = []
     for hop in (hop for hop in route.hops if name in hop.planes or name in hop.kubelets):
@@ -65,7 +65,7 @@ def order(route: Route, name: str) -> Order:
         for version in sorted(filter(None, had), key=lambda version: version.rank)
         if host.settings.packages == "install"
     ]
-    return Order(
+    return DownloadOrder(
         releases,
         previous,
         host.control_plane,

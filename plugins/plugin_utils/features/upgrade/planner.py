@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ....module_utils.apply.journal import MIXED, STUCK
-from ....module_utils.apply.supplies import FindSupplies, Order
+from ....module_utils.apply.supplies import DownloadOrder, FindPackagesAndImages
 from ....module_utils.findings import WARNING, Finding
-from ....module_utils.observe.survey import Generate
+from ....module_utils.observe.survey import GenerateFiles
 from ....module_utils.observe.usage import ReadUsage
 from ...cluster import disruptions
 from ...cluster.model import Edit
 from ...cluster.site import Site
 from ...cluster.surveys import Surveys
-from ...engine import holder
+from ...engine import lock_holder
 from ...engine.hosts import Asker
 from ...engine.plan import Plan, Procedure, Step
 from ...model.config import KUBELET
@@ -36,7 +36,7 @@ def _pending(route: Route) -> list[str]:
     return [host for host in route.site.layout.selected if host in lacking]
 
 
-def _surveys(route: Route) -> dict[str, Generate]:
+def _surveys(route: Route) -> dict[str, GenerateFiles]:
     """Each host's present kubeadm shows what was edited by hand."""
     found = {}
     surveys = dict[object, Surveys]()
@@ -67,7 +67,7 @@ def _refusals(route: Route) -> Iterator[Finding]:
             edits.setdefault(host, []).extend(own)
         for host in hop.kubelets:
             edits.setdefault(host, []).append(Edit(KUBELET, {}, {}))
-    yield from holder.refusals(site.overview.lock)
+    yield from lock_holder.refusals(site.overview.lock)
     yield from route.refusals()
     yield from refusals.of_inventory(route)
     yield from staged.refusals(route)
@@ -79,7 +79,7 @@ def _refusals(route: Route) -> Iterator[Finding]:
         yield from refusals.of_host(route, host)
 
 
-def _orders(route: Route) -> Mapping[str, Order]:
+def _orders(route: Route) -> Mapping[str, DownloadOrder]:
     found = {host: node_jobs.order(route, host) for host in _pending(route)}
     return {
         host: order if route.supplies[host].way_back else replace(order, previous=())
@@ -137,7 +137,7 @@ def _route(site: Site, hosts: Asker) -> Route:
     """Return the route, with all that the hosts must be asked about it."""
     route = Route(site.with_surveys(hosts.ask_each(_surveys(Route(site)))))
     searches = {
-        host: FindSupplies(node_jobs.order(route, host), keep=hosts.may_keep)
+        host: FindPackagesAndImages(node_jobs.order(route, host), keep=hosts.may_keep)
         for host in _pending(route)
     }
     route.supplies = hosts.ask_each(searches)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ....module_utils.apply.supplies import CODE, Supplies
+from ....module_utils.apply.supplies import CODE, UpgradeSupplies
 from ....module_utils.findings import Finding, errors
 from ....module_utils.kube import configmaps
 from ....module_utils.observe.membership import STATIC_PODS
@@ -67,7 +67,7 @@ class Route:
 
     # The hosts' answers, which the planner adds once the route says what to ask.
     usage: Usage
-    supplies: Mapping[str, Supplies]
+    supplies: Mapping[str, UpgradeSupplies]
 
     def __init__(self, site: Site) -> None:
         self.site = site

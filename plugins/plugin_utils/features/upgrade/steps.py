@@ -6,11 +6,15 @@ from dataclasses import dataclass, field, replace
 from ....module_utils.apply import guards
 from ....module_utils.apply.addons import AwaitAddons
 from ....module_utils.apply.journal import DONE, UNDONE
-from ....module_utils.apply.supplies import DropSupplies, FetchSupplies, Order
+from ....module_utils.apply.supplies import (
+    DeleteDownloads,
+    DownloadOrder,
+    DownloadPackagesAndImages,
+)
 from ....module_utils.findings import Finding, Refusal
 from ....module_utils.kube.configmaps import CLUSTER, KUBELET, PROXY
 from ....module_utils.observe.observed import ETCD
-from ....module_utils.observe.survey import Generate
+from ....module_utils.observe.survey import GenerateFiles
 from ....module_utils.observe.workloads import Workload
 from ...cluster import settings
 from ...cluster.model import Texts
@@ -24,7 +28,7 @@ from ...rolling.restart_batch import RestartBatch, WriteProxyConfig
 @dataclass
 class Fetch(Step):
     guard = Guard.OFFLINE
-    orders: Mapping[str, Order]
+    orders: Mapping[str, DownloadOrder]
 
     def describe(self) -> Summary:
         versions = dict.fromkeys(
@@ -34,7 +38,10 @@ class Fetch(Step):
         return Summary("fetch", title, list(self.orders))
 
     def perform(self, run: Run) -> None:
-        run.on_each(lambda host: run.ask(host, FetchSupplies(self.orders[host])), list(self.orders))
+        run.on_each(
+            lambda host: run.ask(host, DownloadPackagesAndImages(self.orders[host])),
+            list(self.orders),
+        )
 
 
 @dataclass
@@ -43,7 +50,7 @@ class DropFetched(Step):
     hosts: list[str]
 
     def perform(self, run: Run) -> None:
-        run.on_each(lambda host: run.ask(host, DropSupplies()), self.hosts)
+        run.on_each(lambda host: run.ask(host, DeleteDownloads()), self.hosts)
 
 
 @dataclass
@@ -151,7 +158,7 @@ class InstructKubeadm(Step):
             self._write(run, self._before)
 
 
-def _generated(run: Run, request: Generate) -> Mapping[str, str]:
+def _generated(run: Run, request: GenerateFiles) -> Mapping[str, str]:
     """The ConfigMaps' texts, from the leader's kubeadm, which is the new one by now."""
     survey = run.ask_leader(replace(request, components=(), base=""))
     if survey.error:
@@ -166,7 +173,7 @@ class ShareSettings(Step):
     guard = Guard.LOCK
     host: str
     version: str
-    request: Generate
+    request: GenerateFiles
     # Those that kubeadm has upgraded beside kube-proxy, and that ran before.
     addons: Sequence[Workload]
 
@@ -189,7 +196,7 @@ class ShareSettings(Step):
 class WriteNewProxyConfig(WriteProxyConfig):
     """Its texts are known only at its turn."""
 
-    request: Generate
+    request: GenerateFiles
 
     def perform(self, run: Run) -> None:
         live = run.ask_leader(guards.ReadConfigMaps(run.leader())).texts[PROXY]

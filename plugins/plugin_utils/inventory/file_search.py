@@ -1,6 +1,6 @@
 """Which files a host is asked about: those that the inventory's flags lead to."""
 
-from ...module_utils.observe.named import Sought
+from ...module_utils.observe.named import FileSearch
 from ...module_utils.observe.references import SIGNING_KEY, TOKEN_KEYS
 from ..model.config import API_SERVER, CONTROL_PLANE, CONTROLLER_MANAGER, JOIN, KUBELET
 from ..rules import pods
@@ -19,7 +19,7 @@ _KUBEADMS = {
 }
 
 
-def of(host: Host) -> Sought:
+def of(host: Host) -> FileSearch:
     config = host.configs[JOIN]
     roots = {KUBELET: shipping.named_by(config, KUBELET)}
     mounts = {KUBELET: {"/": "/"}}
@@ -29,4 +29,4 @@ def of(host: Host) -> Sought:
         usual = {f"{pki}/{own[flag]}": flag for flag in own if flag not in config.args(component)}
         roots[component] = shipping.named_by(config, component) | usual
         mounts[component] = pods.mounts(config, component)
-    return Sought(roots, mounts)
+    return FileSearch(roots, mounts)
