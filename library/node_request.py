@@ -5,21 +5,6 @@ Ansible would pack the node's code into each execution, and the node would compi
 So this module imports nothing of Ansible's, and takes that code from a file in the node's memory.
 """
 
-import sys
-
-# Python looks for modules in the working folder first, which may be another user's.
-sys.path[:] = filter(None, sys.path)
-
-import binascii
-import contextlib
-import json
-import marshal
-import zlib
-from collections.abc import Callable, Mapping
-from importlib import import_module
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-
 DOCUMENTATION = r"""
 module: node_request
 short_description: Serve one request of the controller
@@ -68,6 +53,22 @@ has_code:
   returned: success
   type: bool
 """
+
+import sys
+
+# Python looks for modules in the working folder first, which may be another user's.
+if "" in sys.path:
+    sys.path.remove("")
+
+import binascii
+import contextlib
+import json
+import marshal
+import zlib
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 
 ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 CACHE = "/run/lockstep/code"

@@ -26,6 +26,9 @@ _UTILS = "plugins/plugin_utils"
 _UNDERSCORE = "pylint:disallowed-name # _ names what is not used"
 _LICENCE = "validate-modules:missing-gplv3-license # Apache-2.0"
 _SINGLE = {
+    "plugins/modules/node_request.py": [
+        "validate-modules:import-error # it takes its arguments as JSON, with no AnsibleModule",
+    ],
     "plugins/module_utils/kube/streams.py": ["pylint:using-constant-test # pending is a property"],
     f"{_UTILS}/cluster/manifests.py": ["replace-urlopen # the core does not import Ansible"],
     f"{_UTILS}/verify/checks.py": ["no-assert # these are pytest tests"],
@@ -82,6 +85,8 @@ def _departures(root: Path, path: Path, pythons: Sequence[str]) -> Iterator[str]
     name = path.relative_to(root).as_posix()
     yield from _SINGLE.get(name, ())
     yield from sorted({habit for node in ast.walk(_tree(path)) for habit in _habits(node)})
+    if name == "plugins/modules/node_request.py":
+        yield from (f"import-{python}!skip # it runs only with its arguments" for python in pythons)
     if name.startswith("library/"):
         yield "shebang # a module"
     elif name.startswith(("plugins/modules/", "plugins/lookup/")):
