@@ -98,11 +98,11 @@ class Machine:
         return tree
 
     @contextlib.contextmanager
-    def _lock(self, path: str) -> Iterator[tuple[int, Callable[[], bool]]]:
+    def _lock(self, path: str, create: bool = True) -> Iterator[tuple[int, Callable[[], bool]]]:
         """Yield a descriptor, and a function that tries once to lock it."""
         tree = self.tree
-        create = 0 if tree.is_folder(path) else os.O_CREAT
-        descriptor = os.open(tree.real(path), os.O_RDONLY | create, 0o600)
+        flags = os.O_CREAT if create and not tree.is_folder(path) else 0
+        descriptor = os.open(tree.real(path), os.O_RDONLY | flags, 0o600)
 
         def try_to_lock() -> bool:
             with contextlib.suppress(BlockingIOError):
@@ -128,6 +128,14 @@ class Machine:
                 fix = f"wait for it, or end the process that has {path} open, and run again"
                 raise Refusal(f"{holder} {late}.", fix)
             yield lock
+
+    def is_locked(self, path: str) -> bool:
+        with (
+            contextlib.suppress(FileNotFoundError),
+            self._lock(path, create=False) as (_, try_to_lock),
+        ):
+            return not try_to_lock()
+        return False
 
     # Commands
 

@@ -155,7 +155,7 @@ class SimulatedMachine(VirtualTime):
                 lock.discard(holder)
 
     @contextlib.contextmanager
-    def _lock(self, path):
+    def _lock(self, path, create=True):
         lock = self.host.locks.setdefault(path, set())
         with contextlib.ExitStack() as held:
 

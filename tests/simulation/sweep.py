@@ -27,7 +27,7 @@ _SECONDS_TO_TYPE = 3
 _WITH_OPEN_FILES = ("backup", "restore")
 # What a killed run has sent can change a node under the next one, or reboot it.
 _RUN_AGAIN = re.compile(
-    r"(?m)^fix: (wait for it.*, and )?run again$| does not answer: | is unreachable: "
+    r"(?m)^ *fix: (wait for it.*, and )?run again$| does not answer: | is unreachable: "
 )
 
 

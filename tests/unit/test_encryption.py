@@ -12,7 +12,12 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named imp
     NamedFiles,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.stored import StoredPrefixes
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import encryption, reading
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import (
+    disruptions,
+    encryption,
+    reading,
+)
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Summary
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.keyring import PATH
 from facts import member, site_of
 from hypothesis import given, settings
@@ -244,6 +249,14 @@ def test_no_api_server_restarts_with_an_edit_that_cannot_be_compared():
     own = site(dict.fromkeys(PLANES), ["a"], path="/k.yaml", on_disk=file_of("a/other"))
     assert found(encryption.unseen_edit(own, ["cp2"])) == {("unverified", "encryption-file")}
     assert found(encryption.unseen_edit(own, [])) == set()
+
+
+@pytest.mark.parametrize(("component", "refused"), [("etcd", True), ("kube-scheduler", False)])
+def test_nor_does_a_component_restart_that_can_take_the_api_server_with_it(component, refused):
+    own = site(dict.fromkeys(PLANES), ["a"], path="/k.yaml", on_disk=file_of("a/other"))
+    step = Summary("reconfigure", "", ["cp2"], [component])
+    findings = found(disruptions.of_restarts(own, [step], {}))
+    assert (("unverified", "encryption-file") in findings) == refused
 
 
 def test_a_key_that_writes_does_not_leave_a_users_file_while_the_api_is_down():

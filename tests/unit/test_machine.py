@@ -77,3 +77,11 @@ def test_a_link_to_a_folder_is_not_taken_for_its_removal(tmp_path):
     disk = Disk(str(write_tree(tmp_path, {"/data/db": "secret", "/member": {"symlink": "data"}})))
     with pytest.raises(OSError, match="symbolic link"):
         disk.remove_all("/member")
+
+
+def test_asking_whether_a_lock_is_held_makes_no_file(tmp_path):
+    machine = Machine(str(tmp_path))
+    assert (machine.is_locked("/lock"), list(tmp_path.iterdir())) == (False, [])
+    with machine.locked("/lock", 0, ""):
+        assert machine.is_locked("/lock")
+    assert not machine.is_locked("/lock")

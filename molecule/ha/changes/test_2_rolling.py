@@ -290,7 +290,10 @@ def test_an_argument_of_etcd_changes_one_member_at_a_time(play, node, started):
         before = started(*NODES)
         run = play("site", lockstep_extra_args=arguments)
         assert run.ok, str(run)
-        assert without_followers(restarted(before, started(*NODES))) == [
+        # An API server that keeps the kubelet from starting etcd is ended, as the plan says.
+        assert "This can also restart the node's API server." in run.text
+        renewed = without_followers(restarted(before, started(*NODES)))
+        assert [key for key in renewed if key[1] != "kube-apiserver"] == [
             (name, "etcd") for name in CONTROL_PLANE
         ]
         assert origin() == joined_as

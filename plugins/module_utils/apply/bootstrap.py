@@ -26,7 +26,6 @@ from .removal import write_record
 # What /etc/kubernetes held before the attempt: kubeadm reset would delete a user's own CA.
 _BEFORE = f"{STATE_FOLDER}/before-attempt"
 _PRIVATE_CONFIG = "/run/lockstep/join.yaml"
-_LOCK = "/run/lockstep/bootstrap.lock"
 # systemctl's exit code.
 _NO_SUCH_UNIT = 5
 
@@ -188,7 +187,9 @@ class Bootstrap(Command[None]):
 
     def serve(self, machine: Machine) -> None:
         tree = machine.tree
-        with machine.locked(_LOCK, 0, "Another run's kubeadm on this host") as lock:
+        with machine.locked(
+            membership.ATTEMPT_LOCK, 0, "Another run's kubeadm on this host"
+        ) as lock:
             if (found := membership.observe(tree, self.etcd_folder)).state == membership.MEMBER:
                 return
             self._clear_the_way(machine, found)

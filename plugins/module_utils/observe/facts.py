@@ -189,6 +189,8 @@ class NodeFacts(Message):
     named: named.NamedFiles = field(default_factory=named.NamedFiles)
     # Only of a cluster that is to be hardened.
     modes: Mapping[str, Sequence[modes.FileMode]] = field(default_factory=dict)
+    # A kubeadm init or join of an earlier run has not ended.
+    is_joining: bool = False
     # The next three are a control-plane node's. `kubeconfig` is a digest of admin.conf.
     cluster: overview.Overview = field(default_factory=lambda: overview.Overview(_NO_ADMIN))
     api_fault: str = ""
@@ -264,8 +266,12 @@ class GatherFacts(Question[NodeFacts]):
 
     def serve(self, machine: Machine) -> NodeFacts:
         tree = machine.tree
+        # First: an attempt that ends meanwhile must not be taken for one that was cut off.
+        is_joining = machine.is_locked(membership.ATTEMPT_LOCK)
         facts = replace(
-            Identify(self.etcd_folder).serve(machine), versions=packages.versions(machine)
+            Identify(self.etcd_folder).serve(machine),
+            versions=packages.versions(machine),
+            is_joining=is_joining,
         )
         private = [path for path in self.rendered if tree.mode(path) & 0o777 in (0, 0o600)]
         system = _system(machine)

@@ -22,6 +22,8 @@ MANIFESTS = f"{FOLDER}/manifests"
 # The files that come from the inventory, on the host and in the pods.
 SHIPPED = f"{FOLDER}/lockstep"
 STATE_FOLDER = "/var/lib/lockstep"
+# Held while a kubeadm init or join runs, or is taken back.
+ATTEMPT_LOCK = "/run/lockstep/bootstrap.lock"
 RECORD = f"{STATE_FOLDER}/node.json"
 CHANGE_FOLDER = f"{STATE_FOLDER}/change"
 CACHE_FOLDER = "/var/cache/lockstep"

@@ -160,6 +160,9 @@ def of_restarts(
             member = site.members[host]
             components = member.components if step.kind == "reboot" else step.restarts
             restarted.setdefault(host, set()).update(components)
+            # Either can take the node's API server with it.
+            if member.host.control_plane and {ETCD, CONTAINERD} & set(components):
+                restarted[host].add(API_SERVER)
             if step.kind == "upgrade":
                 upgraded.add(host)
     findings: list[tuple[str, Finding]] = []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...module_utils.findings import Finding
 from ...module_utils.observe import membership
 from ...module_utils.observe.facts import NodeFacts
+from ...module_utils.observe.membership import ATTEMPT_LOCK
 from ...module_utils.packages import ensure as packages
 from ...module_utils.packages import family
 from ..inventory import record as records
@@ -176,3 +177,10 @@ def clock(facts: NodeFacts, reference: NodeFacts, name: str) -> Iterator[Finding
         yield Place().error(
             "host-clock", "clock", message, "synchronise them, with systemd-timesyncd or chrony"
         )
+
+
+def still_joining() -> Iterator[Finding]:
+    """Taking the attempt back would delete the Node of a host that is about to be a member."""
+    message = "An earlier run's kubeadm init or join is still at work on the host."
+    fix = f"wait for it, or end the process that has {ATTEMPT_LOCK} open, and run again"
+    yield Place().error("change-refused", "kubeadm", message, fix)

@@ -202,6 +202,8 @@ def make(
             identity, mode, host.control_plane, member, probes.ports(host, mode)
         )
         checks = [host_checks.history(cluster, host, found, ca)]
+        if name in selected and found.is_joining:
+            checks.append(host_checks.still_joining())
         if not any_version:
             checks.append(host_checks.versions(cluster, host, found, name in selected))
         if name in selected:

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from ...module_utils.apply.watch import AwaitSettled
 from ...module_utils.findings import is_allowed
-from ...module_utils.observe.observed import CONTAINERD
+from ...module_utils.observe.observed import CONTAINERD, ETCD
 from ..cluster import signing
 from ..cluster.model import Batch, Edit, Member, files_after, ships_after
 from ..cluster.site import Site
 from ..engine.plan import Guard
-from ..model.config import KUBE_PROXY, KUBELET
+from ..model.config import API_SERVER, KUBE_PROXY, KUBELET
 from . import jobs, order
 from .restart_batch import RestartBatch
 
@@ -72,6 +72,8 @@ class Restarts:
         )
         if any(order.renews_static_pods(minor, edit) for edit in central):
             step.notes.append(RENEWS_STATIC_PODS)
+        elif restarting(batch, ETCD) and not restarting(batch, API_SERVER):
+            step.notes.append("This can also restart the node's API server.")
         return step
 
 
