@@ -1,4 +1,4 @@
-"""A cluster that the first release makes on two fresh hosts. These run in order."""
+"""A cluster that an earlier release makes on two fresh hosts. These run in order."""
 
 import json
 import os
@@ -10,27 +10,35 @@ import pytest
 from lab import control
 from lab.home import RUNNING, wait_for
 
-RELEASE, PROJECT = "803ab90", Path(__file__).parents[3]
+PROJECT = Path(__file__).parents[3]
+# By the commit of each release.
+JOURNAL_FORMATS = {"803ab90": 1, "a12a566": 2}
 NODES = ("cp7", "w7")
 GATE, JOURNAL = "ImageVolume", "/var/lib/lockstep/change/journal.json"
 ON = {"lockstep_feature_gates": {GATE: True}}
 
 
-def collection(top):
+def collection(top, commit):
     """The environment in which Ansible finds that release's collection."""
     (folder := top / "ansible_collections/lockstep/kubeadm").mkdir(parents=True)
-    archive = subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASE])
+    archive = subprocess.check_output(["git", "-C", PROJECT, "archive", commit])
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return {"ANSIBLE_COLLECTIONS_PATH": str(top), "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "false"}
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    return collection(tmp_path_factory.mktemp("released"))
+@pytest.fixture(scope="module", params=JOURNAL_FORMATS)
+def commit(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def hosts():
+def released(tmp_path_factory, commit):
+    return collection(tmp_path_factory.mktemp("released"), commit)
+
+
+@pytest.fixture(scope="module")
+def hosts(commit):
+    """Fresh ones for each release."""
     control.add(NODES)
     yield
     for name in NODES:
@@ -58,7 +66,8 @@ def small(play, request, hosts):
 @pytest.mark.long
 def test_it_is_taken_over_with_no_restart(small, released, started):
     run = small("site", env=released)
-    assert (run.ok, "Read the gates back" in run.text) == (True, True), str(run)
+    # No release has this task.
+    assert (run.ok, "Look at the hosts, and plan" in run.text) == (True, False), str(run)
     before = started(*NODES)
     run = small("site")
     assert (run.ok, "Verified:   10 processes" in run.text, run.warnings) == (True, True, set()), str(run)  # fmt: skip
@@ -66,7 +75,9 @@ def test_it_is_taken_over_with_no_restart(small, released, started):
 
 
 @pytest.mark.long
-def test_a_roll_that_it_left_half_done_is_finished(small, released, node, gate_values, configmaps):
+def test_a_roll_that_it_left_half_done_is_finished(
+    small, commit, released, node, gate_values, configmaps
+):
     cp7 = node("cp7")
     running = small("site", env=released, wait=False, **ON)
     wait_for(
@@ -79,7 +90,7 @@ def test_a_roll_that_it_left_half_done_is_finished(small, released, node, gate_v
     cp7.check_output("pkill -9 -x python3")
     running.communicate()
     journal = json.loads(cp7.file(JOURNAL).content)
-    assert (journal["format"], journal["state"]) == (1, "applying")
+    assert (journal["format"], journal["state"]) == (JOURNAL_FORMATS[commit], "applying")
 
     run = small("site", **ON)
     assert run.ok, str(run)
