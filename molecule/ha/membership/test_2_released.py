@@ -32,13 +32,15 @@ def commit(request):
 
 
 @pytest.fixture(scope="module")
-def released(tmp_path_factory, commit):
+def released(tmp_path_factory, commit, hosts):
+    """Each release gets fresh hosts."""
+    control.replace(NODES)
+    (RUNNING / "admin.conf").unlink(missing_ok=True)
     return collection(tmp_path_factory.mktemp("released"), commit)
 
 
 @pytest.fixture(scope="module")
-def hosts(commit):
-    """Fresh ones for each release."""
+def hosts():
     control.add(NODES)
     yield
     for name in NODES:
