@@ -10,6 +10,10 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.evictions
     ListEmptyVolumes,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import NodeFacts
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.host import (
+    HostAudit,
+    NodeAudit,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
     KUBELET_CONF,
     Membership,
@@ -22,6 +26,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.rehearsal import Rehearse
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.running import PROGRAMS
+from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import HostReading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import layout
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.play import Play
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster.site import Site
@@ -65,6 +70,18 @@ def member(model, name, ca="ours", **changes):
         "cluster": Overview(),
     }
     return replace(facts, **usual | changes)
+
+
+def audit_of(host, kernel=(), facts=(), **node):
+    """What the audit reads on a node. `facts` and `node` are the fields that are not as usual."""
+    usual = {
+        "versions": {"kubelet": "1.32.3", "containerd": "1.7.24"},
+        "processes": {"kubelet": Instance("", "kubelet", flags={})},
+    }
+    own = replace(fresh(host.name), **usual | dict(facts))
+    well = {"orphans": [], "containerd_driver": "systemd", "kubelet_enabled": True}
+    nothing = {"sysctls": [], "modules": [], "swap": {"live": [], "next_boot": []}}
+    return HostReading(host, HostAudit(nothing | dict(kernel), [], NodeAudit(own, **well | node)))
 
 
 def without_record(facts):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.gather import observe
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.host import HostAudit
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import page, result
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import HostReading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
@@ -58,8 +59,7 @@ def _seen(host):
     )
     swap = {"live": [], "next_boot": []}
     return HostReading(
-        host,
-        {"sysctls": sysctls, "modules": [], "swap": swap, "findings": [rival.as_json()] * lost},
+        host, HostAudit({"sysctls": sysctls, "modules": [], "swap": swap}, [rival] * lost)
     )
 
 

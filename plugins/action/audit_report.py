@@ -7,7 +7,6 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.findings import NOTE, WARNING, Finding, accept, errors
-from ..module_utils.observe.inside import HostProcesses
 from ..module_utils.observe.observed import Observed
 from ..module_utils.outcome import Result
 from ..plugin_utils.audit import page, prometheus, result, text
@@ -55,10 +54,7 @@ class ActionModule(AuditAction):
             None, "no control-plane host answered"
         )
         observed = reading.observed or Observed("", unread={"the cluster": reading.error})
-        inside = {name: found for name in hosts if (found := self.store.load(HostProcesses, name))}
-        return result.judge(
-            observed, nodes, [*allowed, *nodes[0].settings.allow], seen, on_hosts=inside
-        )
+        return result.judge(observed, nodes, [*allowed, *nodes[0].settings.allow], seen)
 
     def act(self, **_: Any) -> Result:
         audit = self._audit()

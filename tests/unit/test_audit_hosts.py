@@ -1,9 +1,11 @@
 """What the audit playbook reads on a host, from a scratch root, and how it is judged."""
 
 import os
+from dataclasses import replace
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import encode
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import (
     certificates,
     containers,
@@ -14,9 +16,9 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     Observed,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import HostReading
 from ansible_collections.lockstep.kubeadm.tools import pki
 from control_plane import encoded
+from facts import audit_of
 from support import inventory, write_tree
 
 PKI, ETCD, ADMIN = "/etc/kubernetes/pki", "/var/lib/etcd", "/etc/kubernetes/admin.conf"
@@ -31,7 +33,7 @@ def admin_conf(days=300):
 
 @pytest.fixture
 def judged(tmp_path):
-    def call(files=(), modes=(), owners=(), kernel=(), variables=(), **node):
+    def call(files=(), modes=(), owners=(), kernel=(), variables=(), facts=(), **node):
         kubelet = pki.issue("CN=system:node:first", CA)
         secrets = {
             f"{PKI}/ca.key": CA.key,
@@ -53,20 +55,16 @@ def judged(tmp_path):
         tree = Tree(str(tmp_path))
         # The tests need not run as root.
         listed = [
-            file | {"uid": 0, "gid": 0} | dict(owners).get(file["path"], {})
+            replace(file, **{"uid": 0, "gid": 0} | dict(owners).get(file.path, {}))
             for file in on_host.files(tree, PKI, ETCD)
         ]
-        facts = {
-            "findings": [], "sysctls": [], "modules": [], "swap": {"live": [], "next_boot": []}, **dict(kernel),
-            "node": {
-                "files": listed, "certificates": certificates.in_files(tree, PKI),
-                "pods_drivers": containers.pods_cgroup_drivers(tree), "orphans": [], "containerd_driver": "systemd",
-                "containerd": "1.7.24", "kubelet": {"flags": {}, "enabled": True, "installed": "1.32.3"}, **node,
-            },
-        }  # fmt: skip
-        assert "PRIVATE" not in str(facts)
         hosts = inventory({"cp1": dict(variables)}).nodes
-        audit = result.judge(Observed("", [Node("first", runtime="containerd://1.7.24~ds1")]), hosts, (), [HostReading(hosts[0], facts)])  # fmt: skip
+        read = {"files": listed, "pods_drivers": containers.pods_cgroup_drivers(tree)}
+        held = {"certificates": certificates.Certificates(PKI, certificates.in_files(tree, PKI))}
+        seen = audit_of(hosts[0], kernel, held | dict(facts), **read | node)
+        assert "PRIVATE" not in encode(seen.answer)
+        observed = Observed("", [Node("first", runtime="containerd://1.7.24~ds1")])
+        audit = result.judge(observed, hosts, (), [seen])
         assert all(finding.host == "cp1" for finding in audit.findings)
         assert (audit.hosts.columns[0].state == "ok") == (not audit.findings)
         return [(f.severity, f.code, f.subject) for f in audit.findings]
@@ -102,9 +100,9 @@ def wrong(path, severity="error"):
         ({"containerd_driver": None, "pods_drivers": []}, ("error", "unverified", "cgroup-driver")),
         ({"orphans": ["postgres (process 7)"]}, ("error", "container-orphaned", "containers")),
         ({"orphans": None}, ("error", "unverified", "containers")),
-        ({"containerd": "1.7.25"}, ("warning", "version-skew", "containerd")),
-        ({"kubelet": {"flags": {}, "enabled": False, "installed": "1.32.3"}}, ("error", "drift", "kubelet")),
-        ({"kubelet": {"flags": {}, "enabled": True, "installed": "1.33.0"}}, ("error", "drift", "version")),
+        ({"facts": {"versions": {"kubelet": "1.32.3", "containerd": "1.7.25"}}}, ("warning", "version-skew", "containerd")),
+        ({"kubelet_enabled": False}, ("error", "drift", "kubelet")),
+        ({"facts": {"versions": {"kubelet": "1.33.0", "containerd": "1.7.24"}}}, ("error", "drift", "version")),
         ({"variables": {"extra_args": {"kubelet": {"v": 2}}}}, ("error", "drift", "v")),
         ({"kernel": {"modules": [{"name": "overlay", "live": False, "next_boot": True}]}}, ("error", "drift", "overlay")),
         ({"kernel": {"swap": {"live": ["/swap.img"], "next_boot": []}}}, ("error", "drift", "swap")),

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import HostProcesses
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.modes import FileMode
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.named import (
     NamedFile,
@@ -14,6 +13,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
     Observed,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import benchmark, processes
+from facts import fresh
 from support import inventory
 
 API = "kube-apiserver"
@@ -54,7 +54,7 @@ def test_a_mode_counts_by_its_bits():
         "units": [FileMode("/u", 0o400, "a:root")],
         "config.yaml": [FileMode("/c", 0o444, "root:root")],
     }
-    found = results([], {"cp1": HostProcesses(modes=modes)})
+    found = results([], {"cp1": replace(fresh("cp1"), modes=modes)})
     assert [found[number][0] for number in ("4.1.1", "4.1.2", "4.1.9", "4.1.10")] == [
         "pass",
         "fail",
@@ -71,8 +71,10 @@ def test_the_audit_finds_files_that_are_missing_differ_or_are_not_the_inventorys
         control_plane_files={"a": {"content": "a"}},
     ).hosts
     process = {API: Instance("", API, flags={"encryption-provider-config": ["/k"]})}
-    own = HostProcesses(
-        process, NamedFiles({API: {"/k": NamedFile("/k")}}, {"/etc/kubernetes/lockstep/a": "other"})
+    own = replace(
+        fresh("cp3"),
+        processes=process,
+        named=NamedFiles({API: {"/k": NamedFile("/k")}}, {"/etc/kubernetes/lockstep/a": "other"}),
     )
     nodes = {"cp3": own} | {
         name: replace(own, named=NamedFiles({API: {"/k": NamedFile("/k", digest=name)}}))

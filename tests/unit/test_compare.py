@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.inside import HostProcesses
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed import (
     Instance,
     Node,
@@ -11,6 +10,7 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.observed 
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import result
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.cluster import live, process
+from facts import audit_of
 from support import PROJECT, found, inventory
 
 API = "kube-apiserver"
@@ -46,10 +46,11 @@ def test_import_sees_a_flag_that_was_added_by_hand_also_one_that_kubeadm_writes(
 
 def audited(instance, maps=None, on_host=None, **variables):
     observed = Observed("server", [Node("cp1")], [instance], config_maps=maps or {})
-    on_hosts = {"cp1": HostProcesses(on_host or {})}
-    findings = result.judge(
-        observed, inventory({"cp1": {}}, **variables).nodes, on_hosts=on_hosts
-    ).findings
+    hosts = inventory({"cp1": {}}, **variables).nodes
+    seen = audit_of(
+        hosts[0], facts={"processes": {"kubelet": Instance("", "kubelet")} | (on_host or {})}
+    )
+    findings = result.judge(observed, hosts, seen=[seen]).findings
     return found(findings, "error", "warning")
 
 

@@ -11,10 +11,10 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit import (
     result,
     vitals,
 )
-from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.audit.hosts import HostReading
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.kube.client import connect
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.model.config import Config
 from ansible_collections.lockstep.kubeadm.tools import pki
+from facts import audit_of
 from prometheus_client.parser import text_string_to_metric_families
 from simulation.loopback import Loopback
 from support import inventory
@@ -124,7 +124,7 @@ def test_the_virtual_address_is_on_just_one_host(observed, holders, asked, wrong
         {n: {} for n in PLANES}, control_plane_endpoint="192.0.2.100:8443", virtual_address=True
     )
     seen = [
-        HostReading(model.hosts[n], {"node": {"addresses": ["192.0.2.100"] * (n in holders)}})
+        audit_of(model.hosts[n], facts={"addresses": ["192.0.2.100"] * (n in holders)})
         for n in asked
     ]
     found = [
@@ -138,7 +138,7 @@ def test_the_virtual_address_is_on_just_one_host(observed, holders, asked, wrong
 @pytest.mark.parametrize(("age", "late"), [(3600, False), (9000, True), (None, True)])
 def test_a_timer_that_has_stopped(observed, age, late):
     model = inventory(backup_seconds=3600)
-    seen = [HostReading(model.hosts["cp1"], {"node": {"snapshot_age": age}})]
+    seen = [audit_of(model.hosts["cp1"], snapshot_age=age)]
     found = [
         f.code
         for v in vitals.judge(observed, Config(None), model.nodes, seen, NOW)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.findings import ERROR, WARNING, Finding
-from ...module_utils.observe.inside import HostProcesses
+from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.observed import ETCD, Instance, Observed
 from ..cluster import reported
 from ..inventory import probes
@@ -91,17 +91,18 @@ def _instances(
     component: str,
     observed: Observed,
     hosts: Mapping[str, Host],
-    inside: Mapping[str, HostProcesses],
+    inside: Mapping[str, NodeFacts],
 ) -> Iterator[tuple[str, Instance]]:
     if component != ETCD:
         yield from ((i.node, i) for i in observed.instances if i.component == component)
         return
     for node in (node for node, host in hosts.items() if probes.etcd_folder(host)):
-        yield node, inside.get(node, HostProcesses()).processes.get(ETCD, Instance(node, ETCD))
+        processes = inside[node].processes if node in inside else {}
+        yield node, processes.get(ETCD, Instance(node, ETCD))
 
 
 def _of_files(
-    check: cis.OfFiles, hosts: Mapping[str, Host], inside: Mapping[str, HostProcesses]
+    check: cis.OfFiles, hosts: Mapping[str, Host], inside: Mapping[str, NodeFacts]
 ) -> Iterator[_Seen]:
     for node in hosts:
         if node not in inside:
@@ -111,7 +112,7 @@ def _of_files(
 
 
 def judge(
-    observed: Observed, hosts: Mapping[str, Host], inside: Mapping[str, HostProcesses]
+    observed: Observed, hosts: Mapping[str, Host], inside: Mapping[str, NodeFacts]
 ) -> list[Result]:
     """`hosts` and `inside` are by node. Only for an inventory that asks for hardening."""
     if not any(host.settings.hardening == CIS for host in hosts.values()):

@@ -8,12 +8,13 @@ from typing import Any
 
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe.certificates import KUBELET_CLIENT, KUBELET_SERVING
-from ...module_utils.observe.observed import Instance, Node, Observed
+from ...module_utils.observe.host import FileAccess, HostAudit, NodeAudit
+from ...module_utils.observe.observed import CONTAINERD, Instance, Node, Observed
 from ..cluster.certificates import NEW_CA, RENEW
 from ..inventory.model import Host
 from ..kubernetes import certificates
 from ..kubernetes.version import parse_version
-from ..model.config import ARGS, KUBELET, dig
+from ..model.config import ARGS, KUBELET, Config, dig
 from ..model.located import Place, listing
 from ..render import containerd as runtime
 from . import drift
@@ -36,31 +37,35 @@ Line = tuple[str, str, list[Finding]]
 @dataclass(frozen=True)
 class HostReading:
     host: Host
-    # The result of the module audit_host.
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    answer: HostAudit = field(default_factory=HostAudit)
     error: str = ""
 
     @property
+    def node(self) -> NodeAudit | None:
+        return self.answer.node
+
+    @property
     def certificates(self) -> dict[str, list[certificates.Certificate]]:
-        listed = dig(self.facts, "node", "certificates", default={})
+        listed = self.node.facts.certificates.pems if self.node else {}
         return {path: certificates.read(pem) for path, pem in listed.items()}
 
     @property
     def node_name(self) -> str:
         """The name that its kubelet has in the cluster."""
-        pem = dig(self.facts, "node", "certificates", KUBELET_CLIENT, default="")
+        pem = self.node.facts.certificates.pems.get(KUBELET_CLIENT, "") if self.node else ""
         return next((c.name.removeprefix("system:node:") for c in certificates.read(pem)), "")
 
     def as_json(self) -> dict[str, Any]:
         ends = {
             path: min(c.ends for c in found) for path, found in self.certificates.items() if found
         }
+        kernel = self.answer.kernel
         return {
             "host": self.host.name,
             "verified": not self.error,
-            **{name: self.facts.get(name) for name in ("sysctls", "modules", "swap", "keeper")},
-            "cgroup_drivers": dig(self.facts, "node", "pods_drivers"),
-            "containerd": dig(self.facts, "node", "containerd"),
+            **{name: kernel.get(name) for name in ("sysctls", "modules", "swap", "keeper")},
+            "cgroup_drivers": self.node.pods_drivers if self.node else None,
+            "containerd": self.node.facts.versions[CONTAINERD] if self.node else None,
             "certificates": {path: end.isoformat() for path, end in ends.items()},
         }
 
@@ -115,30 +120,30 @@ def _swap(host: Host, swap: Mapping[str, Any], own: list[Finding]) -> Line:
     return SWAP, text, [*faults, *own]
 
 
-def _kernel(host: Host, facts: Mapping[str, Any]) -> Iterator[Line]:
+def _kernel(host: Host, answer: HostAudit) -> Iterator[Line]:
     about: dict[str, list[Finding]] = {}
-    for finding in facts["findings"]:
-        about.setdefault(finding["subject"], []).append(Finding(**finding))
-    for sysctl in facts["sysctls"]:
+    for finding in answer.kernel_findings:
+        about.setdefault(finding.subject, []).append(finding)
+    for sysctl in answer.kernel["sysctls"]:
         yield _sysctl(host, sysctl, about.pop(sysctl["key"], []))
-    for module in facts["modules"]:
+    for module in answer.kernel["modules"]:
         yield _module(host, module, about.pop(module["name"], []))
-    yield _swap(host, facts["swap"], about.pop(SWAP, []))
+    yield _swap(host, answer.kernel["swap"], about.pop(SWAP, []))
     # What is left is about the keeper itself, or about settings that tasks have stated.
     if rest := [finding for findings in about.values() for finding in findings]:
         yield KEEPER, f"see {listing(about)}", rest
 
 
-def _driver(host: Host, facts: Mapping[str, Any], kubelet: Instance | None) -> Line:
+def _driver(host: Host, audit: NodeAudit, kubelet: Instance | None) -> Line:
     wanted = drift.config_of(host).text(KUBELET, "cgroupDriver")
     uses = dig(kubelet and kubelet.settings, "cgroupDriver", default=wanted)
-    configured = facts["containerd_driver"] if runtime.is_managed(host) else None
+    configured = audit.containerd_driver if runtime.is_managed(host) else None
     fix = (
         f"make the kubelet and the runtime use {wanted}. If pods run with another driver, take the "
         "node out with remove_node, and run site"
     )
     faults = []
-    if others := [driver for driver in facts["pods_drivers"] if driver != uses]:
+    if others := [driver for driver in audit.pods_drivers if driver != uses]:
         message = f"The kubelet uses the {uses} driver, but the runtime has started pods with {others[0]}."
         faults.append(Place().error("cgroup-driver", KUBELET, message, fix))
     if configured not in (None, uses):
@@ -146,7 +151,7 @@ def _driver(host: Host, facts: Mapping[str, Any], kubelet: Instance | None) -> L
             f"The kubelet uses the {uses} driver, but containerd's configuration has {configured}."
         )
         faults.append(Place().error("cgroup-driver", "containerd", message, fix))
-    if not (found := [*facts["pods_drivers"], *filter(None, [configured])]):
+    if not (found := [*audit.pods_drivers, *filter(None, [configured])]):
         message = "No pod runs here and the runtime's configuration cannot be read, so its cgroup driver is not known."
         faults.append(
             Place().error("unverified", "cgroup-driver", message, "get the runtime running")
@@ -154,10 +159,10 @@ def _driver(host: Host, facts: Mapping[str, Any], kubelet: Instance | None) -> L
     return DRIVER, " and ".join(sorted({uses, *found})), faults
 
 
-def _runtime(facts: Mapping[str, Any], node: Node | None) -> Line:
+def _runtime(audit: NodeAudit, node: Node | None) -> Line:
     name, _, text = (node.runtime if node else "").partition("://")
     runs = parse_version(text.partition("~")[0])
-    installed = parse_version(facts["containerd"] or "")
+    installed = parse_version(audit.facts.versions[CONTAINERD] or "")
     stale = name == "containerd" and runs and installed and runs[:2] != installed[:2]
     message = f"containerd {installed} is installed, but the node reports {runs}."
     fault = Place().warning("version-skew", "containerd", message, "restart it at a quiet moment")
@@ -184,14 +189,22 @@ def _containers(orphans: Sequence[str] | None) -> Line:
     return CONTAINERS, f"{len(orphans)} orphaned", [fault]
 
 
-def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
+def _kubelet_flags(config: Config, flags: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
+    for flag, wanted in config.args(KUBELET).items():
+        has = flags.get(flag.replace("_", "-"), ["unset"])
+        if sorted(has[-len(wanted) :]) != sorted(wanted):
+            message = f"kubelet has --{flag} {' '.join(has)}, and the inventory wants it {' '.join(wanted)}."
+            yield _drift(config.place(ARGS, KUBELET, flag), flag, message)
+
+
+def _service(host: Host, audit: NodeAudit) -> Line:
     config = drift.config_of(host)
-    flags = kubelet["flags"]
+    flags = audit.facts.processes[KUBELET].flags
     faults = []
     if flags is None:
         fix = "see `journalctl -u kubelet`, and start it"
         faults.append(_drift(Place(), KUBELET, "The kubelet is not running.", fix))
-    if not kubelet["enabled"]:
+    if not audit.kubelet_enabled:
         faults.append(
             _drift(
                 Place(),
@@ -200,16 +213,12 @@ def _service(host: Host, kubelet: Mapping[str, Any]) -> Line:
                 "run `systemctl enable kubelet`",
             )
         )
-    installed = parse_version(kubelet["installed"] or "")
+    installed = parse_version(audit.facts.versions[KUBELET] or "")
     if config.version and (not installed or installed[:2] != config.version[:2]):
         message = f"The installed kubelet is {installed or 'missing'}, and the inventory wants {config.version}."
         faults.append(_drift(Place(), "version", message))
-    for flag, wanted in config.args(KUBELET).items() if flags is not None else ():
-        if sorted((has := flags.get(flag.replace("_", "-"), ["unset"]))[-len(wanted) :]) != sorted(
-            wanted
-        ):
-            message = f"kubelet has --{flag} {' '.join(has)}, and the inventory wants it {' '.join(wanted)}."
-            faults.append(_drift(config.place(ARGS, KUBELET, flag), flag, message))
+    if flags is not None:
+        faults += _kubelet_flags(config, flags)
     return SERVICE, "stopped" if flags is None else "running", faults
 
 
@@ -257,18 +266,20 @@ def _certificates(seen: HostReading, now: datetime) -> Line:
     return CERTIFICATES, f"{len(faults)} to renew" if faults else "valid", faults
 
 
-def _file(path: str, mode: int, uid: int, gid: int, secret: bool) -> Iterator[Finding]:
+def _file(file: FileAccess) -> Iterator[Finding]:
+    path = file.path
+    mode = file.mode
     place = Place("", path)
     quoted = shlex.quote(path)
-    if uid:
-        message = f"This belongs to the user {uid}, not to root."
+    if file.uid:
+        message = f"This belongs to the user {file.uid}, not to root."
         yield place.error("file-permissions", path, message, f"chown root {quoted}")
-    others, group = (0o007, 0o070) if secret else (0o002, 0o020)
+    others, group = (0o007, 0o070) if file.secret else (0o002, 0o020)
     if mode & (others | group):
-        who = "every user" if mode & others else f"the group {gid}"
-        can = "It holds a secret that {} can reach." if secret else "So {} can change it."
-        fix = f"chmod {'go-rwx' if secret else 'go-w'} {quoted}"
-        severity = ERROR if mode & others or gid else WARNING
+        who = "every user" if mode & others else f"the group {file.gid}"
+        can = "It holds a secret that {} can reach." if file.secret else "So {} can change it."
+        fix = f"chmod {'go-rwx' if file.secret else 'go-w'} {quoted}"
+        severity = ERROR if mode & others or file.gid else WARNING
         yield place.finding(
             severity, "file-permissions", path, f"This has mode {mode:03o}. {can.format(who)}", fix
         )
@@ -277,16 +288,16 @@ def _file(path: str, mode: int, uid: int, gid: int, secret: bool) -> Iterator[Fi
 def _lines(
     seen: HostReading, node: Node | None, kubelet: Instance | None, now: datetime
 ) -> Iterator[Line]:
-    yield from _kernel(seen.host, seen.facts)
-    if facts := seen.facts.get("node"):
-        yield _driver(seen.host, facts, kubelet)
-        yield _runtime(facts, node)
+    yield from _kernel(seen.host, seen.answer)
+    if audit := seen.node:
+        yield _driver(seen.host, audit, kubelet)
+        yield _runtime(audit, node)
         other_runtime = node and node.runtime and not node.runtime.startswith("containerd:")
         if runtime.is_managed(seen.host) and not other_runtime:
-            yield _containers(facts["orphans"])
-        yield _service(seen.host, facts["kubelet"])
+            yield _containers(audit.orphans)
+        yield _service(seen.host, audit)
         yield _certificates(seen, now)
-        faults = [finding for file in facts["files"] for finding in _file(**file)]
+        faults = [finding for file in audit.files for finding in _file(file)]
         yield FILES, f"{len({f.subject for f in faults})} wrong" if faults else "right", faults
 
 

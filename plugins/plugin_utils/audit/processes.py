@@ -6,7 +6,8 @@ from dataclasses import replace
 from ...module_utils.files import digest
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.observe import tokens
-from ...module_utils.observe.inside import HostProcesses
+from ...module_utils.observe.facts import NodeFacts
+from ...module_utils.observe.host import NodeAudit
 from ...module_utils.observe.observed import Observed
 from ..cluster import named, signing
 from ..cluster.reading import Reading
@@ -15,10 +16,11 @@ from ..model.config import CONTROL_PLANE, KUBE_PROXY, KUBELET
 from ..model.located import listing
 
 
-def merge(observed: Observed, nodes: Mapping[str, HostProcesses]) -> Iterator[Finding]:
+def merge(observed: Observed, nodes: Mapping[str, NodeFacts]) -> Iterator[Finding]:
     """A process's own arguments take the place of its pod's, which can lag behind or lie."""
     for instance in observed.instances:
-        own = nodes.get(instance.node, HostProcesses()).processes.get(instance.component)
+        facts = nodes.get(instance.node)
+        own = facts.processes.get(instance.component) if facts else None
         if own and own.flags is not None and instance.component in CONTROL_PLANE:
             instance.flags = own.flags
     for node, inside in nodes.items():
@@ -28,12 +30,16 @@ def merge(observed: Observed, nodes: Mapping[str, HostProcesses]) -> Iterator[Fi
                 message = f"{component} is older than {listing(process.newer_files)}, which it reads only as it starts."
                 fix = "run site, which restarts it if the file is as the inventory says"
                 yield Finding("restart-pending", WARNING, component, message, fix, host=node)
-        if inside.token_refused:
+
+
+def refused_tokens(nodes: Mapping[str, NodeAudit]) -> Iterator[Finding]:
+    for node, audit in nodes.items():
+        if audit.token_refused:
             message = "The API refuses kube-proxy's token, so the node no longer learns of changes to Services."
             yield replace(tokens.refusal(KUBE_PROXY, message), host=node)
 
 
-def _reading(host: Host, inside: HostProcesses) -> Reading:
+def _reading(host: Host, inside: NodeFacts) -> Reading:
     """A component that is down counts with the inventory's flags."""
     config = next(iter(host.configs.values()))
     flags = {}
@@ -43,7 +49,7 @@ def _reading(host: Host, inside: HostProcesses) -> Reading:
     return Reading(flags, inside.named)
 
 
-def _shipped(host: Host, inside: HostProcesses) -> Iterator[Finding]:
+def _shipped(host: Host, inside: NodeFacts) -> Iterator[Finding]:
     for path, text in host.shipped.items():
         if (has := inside.named.shipped.get(path)) != digest(text):
             message = (
@@ -58,7 +64,7 @@ def _shipped(host: Host, inside: HostProcesses) -> Iterator[Finding]:
             )
 
 
-def files(hosts: Mapping[str, Host], nodes: Mapping[str, HostProcesses]) -> Iterator[Finding]:
+def files(hosts: Mapping[str, Host], nodes: Mapping[str, NodeFacts]) -> Iterator[Finding]:
     """Both are by node."""
     readings = {node: _reading(hosts[node], inside) for node, inside in nodes.items()}
     for node, view in readings.items():

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding, accept
-from ...module_utils.observe.inside import HostProcesses
 from ...module_utils.observe.observed import Instance, Observed
 from ..cluster import health, process, settings
 from ..cluster.settings import Settings
@@ -90,17 +89,19 @@ def judge(
     allowed: Collection[str] = (),
     seen: Sequence[hosts.HostReading] | None = None,
     now: datetime | None = None,
-    on_hosts: Mapping[str, HostProcesses] | None = None,
 ) -> Audit:
     """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
     now = now or datetime.now(UTC)
     findings = list(unread.unverified(observed))
     maps = kept.read(observed, findings)
-    on_hosts = on_hosts or {}
+    audits = {one.host.name: one.node for one in seen or () if one.node}
     hostnames = {one.host.name: one.node_name for one in seen or ()}
     paired = drift.pair(inventory, observed.nodes, hostnames)
-    inside = {node: on_hosts[host.name] for node, host in paired.items() if host.name in on_hosts}
-    findings += [*processes.merge(observed, inside), *processes.files(paired, inside)]
+    by_node = {node: audits[host.name] for node, host in paired.items() if host.name in audits}
+    inside = {node: audit.facts for node, audit in by_node.items()}
+    findings += processes.merge(observed, inside)
+    findings += processes.refused_tokens(by_node)
+    findings += processes.files(paired, inside)
     findings += processes.signing_requests(observed)
     findings += [health.cordoned(node.name, node.name) for node in observed.nodes if node.cordoned]
     configs = {node: drift.config_of(host) for node, host in paired.items()}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...module_utils.findings import ERROR, WARNING, Finding
 from ...module_utils.kube import configmaps
+from ...module_utils.observe.host import NodeAudit
 from ...module_utils.observe.membership import CONTROL_PLANE_LABEL
 from ...module_utils.observe.observed import ETCD, EtcdPod, Observed
 from ..cluster import health
@@ -15,7 +16,7 @@ from ..cluster.health import UNHEALTHY
 from ..inventory.model import Host
 from ..inventory.variables import VARIABLES
 from ..kubernetes import certificates
-from ..model.config import API_SERVER, CLUSTER, KUBELET, Config, dig
+from ..model.config import API_SERVER, CLUSTER, KUBELET, Config
 from ..model.located import listing
 from ..rules.network import as_address, split_endpoint
 from .hosts import HostReading
@@ -26,6 +27,11 @@ BACKUP_OLD = "backup-old"
 BACKUP_MISSING = "backup-missing"
 ETCD_FULL = "etcd-full"
 _NEARLY_FULL = 0.8
+
+
+class _ControlPlane(NamedTuple):
+    host: Host
+    audit: NodeAudit
 
 
 class Sample(NamedTuple):
@@ -168,7 +174,7 @@ def _served(observed: Observed, seen: Sequence[HostReading], now: datetime) -> V
     ]
     pems += [(ETCD, member.node, member.certificate) for member in observed.etcd]
     for one in seen:
-        served = dig(one.facts, "node", "served", default={})
+        served = one.node.served if one.node else {}
         pems += [
             (component, one.node_name or one.host.name, pem) for component, pem in served.items()
         ]
@@ -212,16 +218,13 @@ def _backup(observed: Observed, inventory: Sequence[Host], now: datetime) -> Vit
     return vital
 
 
-def _snapshots(planes: Sequence[HostReading]) -> Iterator[Vital]:
+def _snapshots(planes: Sequence[_ControlPlane]) -> Iterator[Vital]:
     vital = Vital("timed snapshots")
     ages = []
-    for one in (
-        one
-        for one in planes
-        if one.host.settings.backup_seconds and one.host.settings.etcd_snapshots
-    ):
-        seconds = dig(one.facts, "node", "snapshot_age")
-        host = one.host
+    for host, audit in planes:
+        if not (host.settings.backup_seconds and host.settings.etcd_snapshots):
+            continue
+        seconds = audit.snapshot_age
         ages.append(_age(timedelta(seconds=seconds)) + " ago" if seconds is not None else "never")
         if seconds is None or seconds > 2 * host.settings.backup_seconds + 300:
             message = f"The host is to save a snapshot every {host.settings.backup_seconds} s, and last did {ages[-1]}."
@@ -238,7 +241,7 @@ def _snapshots(planes: Sequence[HostReading]) -> Iterator[Vital]:
         yield vital
 
 
-def _virtual_address(planes: Sequence[HostReading], inventory: Sequence[Host]) -> Iterator[Vital]:
+def _virtual_address(planes: Sequence[_ControlPlane], inventory: Sequence[Host]) -> Iterator[Vital]:
     if not (inventory and inventory[0].settings.virtual_address):
         return
     vital = Vital("virtual address")
@@ -246,22 +249,18 @@ def _virtual_address(planes: Sequence[HostReading], inventory: Sequence[Host]) -
         yield Vital(vital.name, "not read: the audit playbook does", state=ABSENT)
         return
     address = str(as_address(split_endpoint(inventory[0].settings.control_plane_endpoint or "")[0]))
-    holders = [
-        one.host.name
-        for one in planes
-        if address in dig(one.facts, "node", "addresses", default=())
-    ]
+    holders = [host.name for host, audit in planes if address in audit.facts.addresses]
     able = 0
-    for one in planes:
-        stopped = dig(one.facts, "node", "balancer_stopped", default=())
+    for host, audit in planes:
+        stopped = audit.balancer_stopped
         able += not stopped
-        vital.samples.append(Sample("virtual_address_ready", not stopped, {"host": one.host.name}))
+        vital.samples.append(Sample("virtual_address_ready", not stopped, {"host": host.name}))
         vital.samples.append(
-            Sample("virtual_address_held", one.host.name in holders, {"host": one.host.name})
+            Sample("virtual_address_held", host.name in holders, {"host": host.name})
         )
         if stopped:
             message = f"This host cannot take {address} over: {listing(stopped)} is stopped, or does not start at boot."
-            vital.note(UNHEALTHY, ERROR, "virtual-address", message, "run site", one.host.name)
+            vital.note(UNHEALTHY, ERROR, "virtual-address", message, "run site", host.name)
     vital.text = (
         f"{address} on {listing(holders) or 'no host'}; {able} of {len(planes)} can serve it"
     )
@@ -281,7 +280,9 @@ def judge(
     seen: Sequence[HostReading],
     now: datetime,
 ) -> Iterator[Vital]:
-    planes = [one for one in seen if one.host.control_plane and one.facts.get("node")]
+    planes = [
+        _ControlPlane(one.host, one.node) for one in seen if one.host.control_plane and one.node
+    ]
     if observed.instances:
         yield _api_servers(observed)
         if members := _members(observed, maps):
