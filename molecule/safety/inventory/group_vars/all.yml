@@ -1,4 +1,5 @@
 ---
+lockstep_settle_seconds: 1
 lockstep_feature_gates:
   InPlacePodVerticalScaling: true
 # Container nodes can set only net.* keys. The reboot scenario has the others.

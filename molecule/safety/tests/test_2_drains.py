@@ -8,7 +8,7 @@ from lab.home import wait_for
 NAMESPACE = "--namespace=drains"
 WAIT = "trap exit TERM; busybox sleep 9999 & wait"
 # It drains, and needs no reboot.
-RESTART = {"lockstep_restart": "kubelet", "lockstep_drain": True, "lockstep_settle_seconds": 1}
+RESTART = {"lockstep_restart": "kubelet", "lockstep_drain": True}
 
 
 def pod_spec(script=WAIT, volume=None, **more):

@@ -1,6 +1,11 @@
-"""A lone control plane's kubelet restarts while etcd is down and its API server is not."""
+"""A lone control plane's kubelet restarts while etcd is down and its API server is not.
+
+These run last. Debian's containerd loses pause containers when it restarts, and each of those then
+delays every start of the kubelet by six seconds.
+"""
 
 import pytest
+from lab.home import wait_for
 
 DROP_IN = "/run/systemd/system/kubelet.service.d/kill-etcd.conf"
 KILL_ONCE = "[Service]\nExecStartPre=-/bin/sh -c 'mkdir /run/etcd-killed && pkill -9 -x etcd'\n"
@@ -32,18 +37,12 @@ def test_the_step_ends_well_with_no_rollback(play, probe_of):
 
 
 @pytest.fixture
-def etcd_in_a_back_off(node, kubectl):
+def etcd_in_a_back_off(node, plan):
     """After its third exit in a row, the kubelet waits 40 s before the next start."""
     for _ in range(3):
-        node("cp1").check_output("timeout 120 sh -c %s", KILL_AND_AWAIT)
-    kubectl(
-        "wait",
-        "--for=condition=Ready",
-        "-nkube-system",
-        "pods",
-        "-ltier=control-plane",
-        "--timeout=180s",
-    )
+        node("cp1").check_output("timeout 300 sh -c %s", KILL_AND_AWAIT)
+    # For a minute or so, the API server can fail any request.
+    wait_for(lambda: plan("--exit-code")["exit"] == 0, "a healthy cluster", 300)
 
 
 @pytest.mark.long

@@ -13,7 +13,7 @@ NEW = {"name": "next", "secret": base64.b64encode(b"n" * 32).decode()}
 @pytest.fixture
 def site(play):
     def converge(*keys):
-        run = play("site", lockstep_encryption_keys=keys, lockstep_settle_seconds=1)
+        run = play("site", lockstep_encryption_keys=keys)
         assert run.ok, str(run)
 
     return converge

@@ -38,13 +38,13 @@ def test_an_empty_list_of_keys_is_no_consent(play, started):
 
 @pytest.fixture
 def guarded(play):
-    run = play("site", lockstep_settle_seconds=1, **GUARDED)
+    run = play("site", **GUARDED)
     try:
         assert run.ok, str(run)
         yield
     finally:
         consent = [f"protection-removed:{subject}" for subject in SUBJECTS]
-        run = play("site", lockstep_settle_seconds=1, lockstep_allow=consent)
+        run = play("site", lockstep_allow=consent)
         assert run.ok, str(run)
 
 
