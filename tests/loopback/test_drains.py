@@ -375,6 +375,39 @@ def test_a_pod_that_is_ready_too_early_begins_its_settling_anew(own, monkeypatch
     assert clock == [unready.stop + 10]
 
 
+@pytest.mark.parametrize(
+    ("ready", "started", "renewed", "waited"),
+    [
+        ("00:00", "00:00", "00:30", 0),
+        ("00:26", "00:00", "00:30", 6),
+        ("00:00", "00:27", "00:30", 7),
+        ("00:00", "00:00", "00:02", 8),
+        ("00:40", "00:00", "00:30", 10),
+        ("00:00", "00:00", None, 10),
+    ],
+    ids=["long ago", "lately", "restarted", "silent kubelet", "since the renewal", "no lease"],
+)
+def test_the_time_that_a_pods_own_node_vouches_for_counts(
+    own, monkeypatch, ready, started, renewed, waited
+):
+    """The node's clock is years behind."""
+    own.stateful_set(1, ready=1)
+    owners.note(own.api, own.name)
+    condition = {"type": "Ready", "status": "True", "lastTransitionTime": f"2020-01-01T00:{ready}Z"}
+    container = {"name": "main", "state": {"running": {"startedAt": f"2020-01-01T00:{started}Z"}}}
+    status = {"conditions": [condition], "containerStatuses": [container]}
+    own.api.write("PATCH", f"{own.pods}/db-0/status", {"status": status})
+    if renewed:
+        spec = {"renewTime": f"2020-01-01T00:{renewed}.000000Z"}
+        leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+        own.api.write("POST", leases, {"metadata": {"name": own.name}, "spec": spec})
+    slept = []
+    monkeypatch.setattr(Machine, "monotonic", lambda _: sum(slept))
+    monkeypatch.setattr(Machine, "sleep", lambda _, seconds: slept.append(seconds))
+    own.await_whole(60, 10)
+    assert sum(slept) == waited
+
+
 def test_an_api_in_use_is_known_with_the_version_that_removes_it(server):
     with connect(server.admin) as api:
         api.get(f"/apis/{BETA}/validatingadmissionpolicies")

@@ -9,12 +9,15 @@ import json
 from collections.abc import Collection, Sequence
 
 from ..findings import ERROR, Finding, Refusal, is_allowed
+from ..kube.admin import epoch
 from ..kube.client import NODES, Api, ApiError
 from ..machine import Machine
 from ..messages import Object
 from ..observe import pods
 from ..observe.overview import EVICTED, readiness
 from ..observe.pods import UNWELL, Owner
+
+_NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
 
 def noted(api: Api, node: str) -> list[Owner]:
@@ -44,6 +47,20 @@ def _spell(pod: Object) -> tuple[str, str, int]:
     return pod["metadata"]["uid"], readiness(pod).get("lastTransitionTime", ""), restarts
 
 
+def _seconds_ready(api: Api, pod: Object) -> float:
+    """Return how long the pod has been ready at least, as far as its kubelet has vouched for that.
+
+    That kubelet has written all of these times, so no two clocks are compared.
+    """
+    ready_at = readiness(pod).get("lastTransitionTime")
+    lease = api.find(f"{_NODE_LEASES}/{pod['spec']['nodeName']}") if ready_at else None
+    if not (ready_at and lease and lease["spec"].get("renewTime")):
+        return 0
+    states = (container["state"] for container in pod["status"].get("containerStatuses", ()))
+    starts = filter(None, (state.get("running", {}).get("startedAt") for state in states))
+    return max(0, epoch(lease["spec"]["renewTime"]) - max(map(epoch, [ready_at, *starts])))
+
+
 class _Watch:
     """One owner. It has settled once enough of its pods have each been ready for that long."""
 
@@ -52,13 +69,21 @@ class _Watch:
         self._settle = settle
         self._since: dict[tuple[str, str, int], float] = {}
 
+    def _note_ready(self, api: Api, ready: Sequence[Object], now: float) -> None:
+        """Pods that have moved to another node have settled while the drained one did."""
+        earlier = self._since
+        self._since = {
+            spell: earlier[spell] if spell in earlier else now - _seconds_ready(api, pod)
+            for spell, pod in zip(map(_spell, ready), ready)
+        }
+
     def fault(self, api: Api, now: float) -> str:
         try:
             wanted, ready = self.owner.read(api)
+            self._note_ready(api, ready, now)
         except ApiError as error:
             return f"cannot be read: {error.brief}"
         need = min(self.owner.ready, self.owner.ready if wanted is None else wanted)
-        self._since = {spell: self._since.get(spell, now) for spell in map(_spell, ready)}
         if len(ready) < need:
             return f"has {len(ready)} ready pods, and had {need} before the drain"
         if sum(now - since >= self._settle for since in self._since.values()) < need:
