@@ -7,6 +7,8 @@ import os
 CONTROL_PLANE = ("cp1", "cp2", "cp3")
 NODES = (*CONTROL_PLANE, "w1")
 ALONE = {"lockstep_control_plane_endpoint": None, "lockstep_virtual_address": False}
+# It grows behind this one, and then moves to the inventory's.
+FIRST = {"lockstep_control_plane_endpoint": "192.0.2.101:9443"}
 KEY = {"name": "first", "secret": base64.b64encode(os.urandom(32)).decode()}
 ENCRYPTION = {
     "apiVersion": "apiserver.config.k8s.io/v1",
@@ -54,35 +56,30 @@ def test_an_endpoint_that_leads_nowhere_moves_nothing_and_can_be_taken_back(
 
 def test_it_grows_to_three_in_one_run(play, node, kubectl, configmaps, witness, converged):
     before = witness()
-    run = play("site")
+    run = play("site", **FIRST)
     assert run.ok, str(run)
-    assert servers(node, kubectl, NODES) == {"https://192.0.2.100:8443"}
-    assert "controlPlaneEndpoint: 192.0.2.100:8443" in configmaps()["kubeadm-config"]
+    assert servers(node, kubectl, NODES) == {"https://192.0.2.101:9443"}
+    assert "controlPlaneEndpoint: 192.0.2.101:9443" in configmaps()["kubeadm-config"]
     assert kubectl("get", "nodes", "--no-headers").count(" Ready ") == 4
     assert witness() == before
-    converged()
+    converged(**FIRST)
 
 
 def test_the_former_virtual_address_works_until_all_have_moved(
     play, node, kubectl, probe_of, converged
 ):
-    """The rest of the scenario has the first again."""
-    other = {"lockstep_control_plane_endpoint": "192.0.2.101:9443"}
-    for variables, old, new in (
-        (other, "192.0.2.100:8443", "192.0.2.101:9443"),
-        ({}, "192.0.2.101:9443", "192.0.2.100:8443"),
-    ):
-        former, running = probe_of(f"https://{old}/readyz"), play("site", wait=False, **variables)
-        lines = []
-        for line in running.stdout:
-            lines.append(line.decode())
-            if b"] Restart kube-proxy on w1" in line:
-                rounds = former.stop()
-        assert running.wait() == 0, "".join(lines[-25:])
-        failed = [when for when, said in rounds.items() if any(said)]
-        print(f"{old} failed in {len(failed)} of {len(rounds)} rounds")
-        assert len(failed) < len(rounds) / 20
-        assert servers(node, kubectl, NODES) == {f"https://{new}"}
-        addresses = "".join(node(name).check_output("ip -o address") for name in CONTROL_PLANE)
-        assert [addresses.count(a.partition(":")[0]) for a in (old, new)] == [0, 1]
-        converged(**variables)
+    former = probe_of("https://192.0.2.101:9443/readyz")
+    running = play("site", wait=False)
+    lines = []
+    for line in running.stdout:
+        lines.append(line.decode())
+        if b"] Restart kube-proxy on w1" in line:
+            rounds = former.stop()
+    assert running.wait() == 0, "".join(lines[-25:])
+    failed = [when for when, said in rounds.items() if any(said)]
+    print(f"The former address failed in {len(failed)} of {len(rounds)} rounds")
+    assert len(failed) < len(rounds) / 20
+    assert servers(node, kubectl, NODES) == {"https://192.0.2.100:8443"}
+    addresses = "".join(node(name).check_output("ip -o address") for name in CONTROL_PLANE)
+    assert [addresses.count(address) for address in ("192.0.2.101", "192.0.2.100")] == [0, 1]
+    converged()
