@@ -26,8 +26,10 @@ lint: .venv/synced
 	$(RUN) mypy
 	$(RUN) ansible-lint
 
+# The sweep forks at each fault, which is slow in a process that has loaded the other tests.
 unit: .venv/synced
-	$(RUN) pytest -q -n auto --dist worksteal
+	$(RUN) pytest -q -n auto --dist worksteal --ignore tests/sweep
+	$(RUN) pytest -q -n auto --dist worksteal tests/sweep
 
 e2e: .venv/synced
 	@test "$$(id -u)" = 0 || { echo "make e2e needs root, and the packages in docs/testing.md"; exit 1; }

@@ -34,12 +34,9 @@ def test_a_sample_of_the_faults(name, shape):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("half", [0, 1])
 @every_procedure
-def test_a_fault_at_every_request(name, shape, half):
-    faults = sweep.faults_of(name, shape)
-    middle = len(faults) // 2
-    try_each(name, shape, faults[middle:] if half else faults[:middle])
+def test_a_fault_at_every_request(name, shape):
+    try_each(name, shape, sweep.faults_of(name, shape))
 
 
 @pytest.mark.parametrize(
