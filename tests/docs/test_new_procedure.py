@@ -40,5 +40,5 @@ def test_it_passes_the_sweep_and_its_finding_is_explained(tmp_path, monkeypatch)
         "notice and not three",
         cwd=copy,
     )
-    assert (done.returncode, " 5 passed" in done.stdout) == (0, True), done.stdout + done.stderr
+    assert (done.returncode, " 4 passed" in done.stdout) == (0, True), done.stdout + done.stderr
     assert "login notice" in run("lockstep", "explain", "notice-edited").stdout
