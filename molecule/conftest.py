@@ -186,6 +186,21 @@ def kill():
 
 
 @pytest.fixture
+def cut_off():
+    """Ends a playbook, and a node's own job with its kubeadm, as a power cut would."""
+
+    def call(running, host):
+        os.killpg(running.pid, signal.SIGKILL)
+        host.run("pkill -9 -x python3; pkill -9 -x kubeadm")
+        running.communicate()
+        journal = json.loads(host.file("/var/lib/lockstep/change/journal.json").content)
+        assert journal["state"] == "applying"
+        return journal
+
+    return call
+
+
+@pytest.fixture
 def checks(request):
     """Runs the checks that ship as a pytest plugin, as a user does."""
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 from unittest.mock import Mock, patch
 
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import restarts, shipped
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import shipped
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job import restarts
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine

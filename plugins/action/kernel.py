@@ -8,7 +8,7 @@ from ..module_utils.kernel.statements import KERNEL
 from ..module_utils.outcome import Result
 from ..plugin_utils.features.preparation.roles import KERNEL_OPTIONS, kernel_settings
 from ..plugin_utils.glue.kernel import KernelAction
-from ..plugin_utils.inventory.reader import plain
+from ..plugin_utils.glue.reader import plain
 
 
 class ActionModule(KernelAction):

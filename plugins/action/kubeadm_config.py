@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..module_utils.apply.configuration import KubeadmFiles
+from ..module_utils.features.preparation import KubeadmFiles
 from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
 from ..module_utils.observe.facts import Identify, NodeFacts
 from ..module_utils.observe.membership import MEMBER
@@ -15,10 +15,10 @@ from ..plugin_utils.features.preparation import roles
 from ..plugin_utils.features.preparation.target import PlannedHost, unchanged
 from ..plugin_utils.glue.action import Action, Secrets
 from ..plugin_utils.glue.planned import Planned
+from ..plugin_utils.glue.reader import plain
+from ..plugin_utils.glue.reader.origins import vaulted_texts
 from ..plugin_utils.inventory import nodes, values
 from ..plugin_utils.inventory.model import Identity
-from ..plugin_utils.inventory.reader import plain
-from ..plugin_utils.inventory.reader.origins import vaulted_texts
 from ..plugin_utils.inventory.variables import PREFIX
 from ..plugin_utils.model.config import INIT, JOIN
 from ..plugin_utils.model.located import Located

@@ -8,8 +8,8 @@ from functools import cached_property
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.utils.display import Display
 
-from ..module_utils.apply.job import FinishJob, JobResult
 from ..module_utils.findings import ERROR, WARNING, Finding, Refusal, accept, errors
+from ..module_utils.job.execution import FinishJob, JobResult
 from ..module_utils.outcome import Result
 from ..plugin_utils.cluster import endpoint
 from ..plugin_utils.cluster.play import Play

@@ -5,7 +5,7 @@ from typing import Any
 from ..module_utils.findings import Refusal
 from ..module_utils.outcome import Result
 from ..plugin_utils.glue.kernel import KernelAction
-from ..plugin_utils.inventory.reader import plain
+from ..plugin_utils.glue.reader import plain
 
 _SHARED = ("root", "may_edit", "allow", "keep_seconds")
 

@@ -9,7 +9,8 @@ from ansible.utils.display import Display
 from jinja2 import pass_context
 
 from ..module_utils.findings import WARNING, Refusal
-from ..plugin_utils.inventory.reader.origins import possibly_vaulted, template_variables
+from ..plugin_utils.glue.internals import template_variables
+from ..plugin_utils.glue.reader.origins import possibly_vaulted
 from ..plugin_utils.model.secrets import conceal
 from ..plugin_utils.render.settings import Text, gates_flag, kubeadm_file
 

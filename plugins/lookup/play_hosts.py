@@ -11,7 +11,7 @@ from ansible.plugins.loader import vars_loader
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.findings import Finding
-from ..plugin_utils.inventory.reader import faults
+from ..plugin_utils.glue.reader import faults
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

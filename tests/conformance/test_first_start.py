@@ -6,7 +6,9 @@ from types import SimpleNamespace
 
 import named_files
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import first_start
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.membership import (
+    first_start,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack

@@ -4,9 +4,7 @@ import contextlib
 import signal
 import subprocess
 
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.draining import (
-    DrainingApiServer,
-)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.draining import DrainingApiServer
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from control_plane import until
 

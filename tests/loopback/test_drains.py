@@ -5,10 +5,11 @@ import os
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import drain, owners
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.upgrade import usage
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import evictions, usage
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import evictions
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import ADMIN_CONF
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.obstacles import (
     ForecastDrains,

@@ -7,7 +7,7 @@ import urllib.error
 import urllib.request
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.etcd_alarm import ClearNoSpace
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.etcd import ClearNoSpace
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import Etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine

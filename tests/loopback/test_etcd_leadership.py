@@ -6,12 +6,13 @@ import subprocess
 import urllib.request
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, journal, restarts
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import (
-    Job,
-    RecordUpdate,
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job import (
+    execution,
+    journal,
+    restarts,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.watch import Watch
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.actions import Job, RecordUpdate
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.watch import Watch
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import manifest
 from ansible_collections.lockstep.kubeadm.tools import binaries
@@ -70,8 +71,8 @@ def run_job(root, url, component):
     write_tree(root, {manifest(name): text for name, text in flags.items()})
     machine = Machine(str(root))
     work = Job(id="1", actions=[], watches=[Watch(component, bystander=True)], watches_before=[], timeout=5, settle=0)  # fmt: skip
-    job.start(work, RecordUpdate(), machine)
-    result = job.finish(machine)
+    execution.start(work, RecordUpdate(), machine)
+    result = execution.finish(machine)
     assert (result.state, result.error) == (journal.DONE, "")
 
 

@@ -8,9 +8,13 @@ from dataclasses import replace
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import processes
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.charts import InstallChart
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.secrets import RewriteSecrets
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.encryption import (
+    RewriteSecrets,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.network.charts import (
+    InstallChart,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import etcd, lock
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.admin import Admin

@@ -5,11 +5,8 @@ import sys
 
 import pytest
 import webhook
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
-    guards,
-    snapshot_timer,
-    tokens,
-)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards, snapshot_timer
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.membership import tokens
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import configmaps, etcd, lock
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.admin import Admin

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import archive
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
-    backup,
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import snapshot_timer
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features import backup
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.restore import (
     rebuild,
-    restore,
-    snapshot_timer,
+    replacement,
 )
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.admin import Admin
@@ -178,7 +178,7 @@ def test_a_member_is_found_on_any_port(plane, tmp_path):
             manifest("etcd"): f"- --initial-advertise-peer-urls={url}\n",
         }
         machine = Machine(str(write_tree(tmp_path, files)))
-        search = restore.FindListening({"cp9": "127.0.0.1"}, [])
+        search = replacement.FindListening({"cp9": "127.0.0.1"}, [])
         assert search.serve(machine) == {url: "cp9", peers: "live"}
 
 

@@ -3,15 +3,11 @@
 import re
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
-    actions,
-    backup,
-    drain,
-    guards,
-    job,
-    restore,
-    tokens,
-)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import drain, guards
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features import backup
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.membership import tokens
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.restore import replacement
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job import actions, execution
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import Etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.outcome import Outcome
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
@@ -46,7 +42,7 @@ def last_stages_first(site, needs, out):
 
 
 def never_begun(_request, _machine):
-    return job.JobResult()
+    return execution.JobResult()
 
 
 # What is replaced, and by what; the procedure and the kind of fault that show it; and the complaint.
@@ -61,8 +57,8 @@ PLANTED = {
     "a member that stays in etcd": (Etcd, "remove", nothing, "remove-control-plane", None, "etcd has the members"),
     "no snapshot before an upgrade": (backup.SaveUpgradeSnapshot, "serve", nothing, "upgrade", None, "not as wanted"),
     "a report that calls a rollback new": (restart, "_WORDS", restart._WORDS | {"undone": "new"}, "crashing-flag", None, "report says"),
-    "a lost answer that counts as no change": (job.FinishJob, "serve", never_begun, "gate", LOST, "report says"),
-    "a restore that forgets it was cut off": (restore, "_read_manifest", lambda tree, name: tree.read(restore.manifest(name)) or "", "restore", DIES, "does not finish"),
+    "a lost answer that counts as no change": (execution.FinishJob, "serve", never_begun, "gate", LOST, "report says"),
+    "a restore that forgets it was cut off": (replacement, "_read_manifest", lambda tree, name: tree.read(replacement.manifest(name)) or "", "restore", DIES, "does not finish"),
 }  # fmt: skip
 
 

@@ -1,8 +1,12 @@
 """Faults that last, and the operator's way out of each. The sweep has those that pass."""
 
 import json
+from dataclasses import replace
 
 import pytest
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.network.pod_traffic import (
+    Reach,
+)
 from simulation import judge
 from simulation.host import API, ETCD, KUBELET, PKI, PROXY, manifest, names_in
 from simulation.network import KILLED, Fault
@@ -186,3 +190,17 @@ def test_a_second_removal_of_a_worker_changes_nothing():
     before = judge.state_of(cluster.world)
     cluster.succeed("remove_node", remove=["w1"])
     assert judge.state_of(cluster.world) == before
+
+
+def test_services_that_are_gone_stop_an_upgrade_before_any_drain(monkeypatch):
+    cluster = running(SHAPES["three"])
+    later = PROCEDURES["upgrade"].inventory
+    with monkeypatch.context() as cut:
+        cut.setattr(
+            Reach, "serve", lambda self, _: [replace(t, error="dropped") for t in self.targets]
+        )
+        stopped = cluster.run("upgrade", **later)
+    assert "A pod here does not reach a Service" in stopped.text
+    assert "Drain" not in [name for _host, name in stopped.requests]
+    assert {host.processes[KUBELET].version for host in cluster.members} == {"1.32.3"}
+    cluster.succeed("upgrade", **later)

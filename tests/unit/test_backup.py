@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import archive
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import backup, restore
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features import backup
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.restore import replacement
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
@@ -192,7 +193,7 @@ def test_keys_are_replaced_and_kept_and_other_files_only_filled_in(tmp_path):
         },
     )
     for _again in range(2):
-        restore.put_files(Tree(str(tmp_path)), index, "/kept")
+        replacement.put_files(Tree(str(tmp_path)), index, "/kept")
     after = {
         path: text for path, text in read_tree(tmp_path).items() if not path.startswith("/var")
     }
@@ -219,11 +220,11 @@ def planned(new=(), index=INDEX, facts=None, listening=None, limit=HOSTS, **more
     site = before_layout(model, seen, limit)
     layout = refusals.lay_out(opened, model.cluster, model.hosts, seen, limit)
     answers = {
-        restore.ReadManifests: lambda host, _question: {
+        replacement.ReadManifests: lambda host, _question: {
             "etcd": pod if host == "cp1" else "",
             API: api_server,
         },
-        restore.FindListening: listening or {},
+        replacement.FindListening: listening or {},
     }
     site = RestoreSite(**vars(site) | {"layout": layout}, archive=opened)
     return planner.plan(site, answering(answers))

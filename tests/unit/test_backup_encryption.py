@@ -14,7 +14,7 @@ from functools import partial
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import archive
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import restore
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.restore import replacement
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
@@ -222,16 +222,16 @@ def test_the_partial_file_of_a_killed_backup_is_deleted_by_a_later_one(tmp_path)
 def test_an_archive_of_an_earlier_release_reaches_the_nodes_whole(tmp_path, path):
     backup = opened(path)
     assert [key.name for key in backup.keyrings[keyring.PATH].keys()] == ["a", ""]  # noqa: SIM118
-    stages = {host: restore.Stage(backup.index, "/etcd", None, "") for host in ("cp1", "cp2")}
+    stages = {host: replacement.Stage(backup.index, "/etcd", None, "") for host in ("cp1", "cp2")}
 
     def send(host, request):
         machine = Machine(str(tmp_path / host))
         tree = machine.tree
         request = unpack(pack(request))
-        if isinstance(request, restore.Stage):
+        if isinstance(request, replacement.Stage):
             # etcd's image is only on real nodes.
             request._extract(tree, "/etcd.db")
-            restore.put_files(tree, request.index, "/kept")
+            replacement.put_files(tree, request.index, "/kept")
         else:
             request.serve(machine)
 

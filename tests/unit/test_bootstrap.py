@@ -4,7 +4,8 @@ import os
 import shutil
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import bootstrap, removal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import removal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.membership import bootstrap
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import diagnosis, membership

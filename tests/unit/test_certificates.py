@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import certificates as actions
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.endpoint import pointed
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.endpoint import pointed
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.etcd import EtcdMember
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine

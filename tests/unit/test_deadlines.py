@@ -9,10 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import processes
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, restarts
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade import KubeadmUpgrade
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.watch import Watch
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.upgrade.actions import (
+    KubeadmUpgrade,
+)
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job import execution, restarts
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.watch import Watch
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.hosts import Unreachable
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue.action import Action
@@ -37,9 +39,9 @@ def test_a_kubeadm_that_has_stopped_is_killed(node, tmp_path):
 
 
 def test_a_lock_that_is_never_released_is_named(node, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "_longest", lambda _timeout: 0)
+    monkeypatch.setattr(execution, "_longest", lambda _timeout: 0)
     upgrade = KubeadmUpgrade(["node"], "/patches", [], seconds=0)
-    for name, work in (("upgrade.lock", upgrade.apply), ("change.lock", job.finish)):
+    for name, work in (("upgrade.lock", upgrade.apply), ("change.lock", execution.finish)):
         with (tmp_path / "run/lockstep" / name).open("w") as held:
             fcntl.flock(held, fcntl.LOCK_EX)
             with pytest.raises(Refusal, match=f"(?s)is still at work.*{name}"):

@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import watch
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import Done
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job import watch
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe import diagnosis
 from support import write_tree

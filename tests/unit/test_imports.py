@@ -17,8 +17,9 @@ LAYERS = {
     "plugins": ENTRY,
     "plugins.module_utils": NODE,
     "plugins.plugin_utils": CORE,
-    "plugins.plugin_utils.inventory.reader": ANSIBLE,
     "plugins.plugin_utils.glue": ENTRY,
+    "plugins.plugin_utils.glue.internals": ANSIBLE,
+    "plugins.plugin_utils.glue.reader": ANSIBLE,
     "plugins.plugin_utils.cli": ENTRY,
     "plugins.plugin_utils.verify": ENTRY,
 }
@@ -39,6 +40,7 @@ ORDER = [
 ROWS = {
     f"plugins.plugin_utils.{name}": row for row, names in enumerate(ORDER) for name in names.split()
 }
+NODE_FEATURES = "plugins.module_utils.features"
 # Two kinds of entry, and neither knows the other.
 COMMAND = ("plugins.plugin_utils.cli", "plugins.plugin_utils.verify")
 
@@ -71,6 +73,8 @@ def allowed(name, target):
             )
         return not on_node or target.partition(".")[0] in sys.stdlib_module_names
     target = target[1:]
+    if within(target, NODE_FEATURES) and layer(name) == NODE and not within(name, NODE_FEATURES):
+        return False
     rows = [next((ROWS[f] for f in ROWS if within(side, f)), None) for side in (name, target)]
     if None not in rows and rows[0] < rows[1]:
         return False
@@ -136,6 +140,21 @@ def test_a_circle_is_found():
     assert set(circle(files)) == set(files)
 
 
+def test_a_feature_has_the_same_name_on_the_node():
+    def names(folder):
+        return {path.stem for path in (PROJECT / "plugins" / folder / "features").glob("[a-z]*")}
+
+    assert names("module_utils") <= names("plugin_utils")
+
+
+def test_one_file_uses_the_private_parts_of_ansible(sources):
+    private = re.compile(
+        r"ansible\._|\._(task|connection|templar|play_context|vault|execute_module)\b(?<!self\._templar)"
+    )
+    users = [name for name, source in sources.items() if private.search(source)]
+    assert users == ["plugins.plugin_utils.glue.internals"]
+
+
 def test_every_folder_of_the_controller_has_its_row():
     found = {path.stem for path in (PROJECT / "plugins/plugin_utils").glob("[a-z]*")}
     assert found == set(" ".join(ORDER).split())
@@ -148,13 +167,14 @@ def test_every_folder_of_the_controller_has_its_row():
         ("plugins.module_utils.a", "from ansible.module_utils import urls"),
         ("plugins.module_utils.a", "def f():\n from ..plugin_utils import config"),
         ("library.a", f"from {COLLECTION}plugins.plugin_utils.config import dig"),
+        ("plugins.module_utils.observe.a", "from ..features import backup"),
         ("library.a", "import ansible.errors"),
         ("plugins.plugin_utils.rules.a", "from ..cli.table import table"),
         ("plugins.plugin_utils.engine.a", "from ..rolling import restarts"),
         ("plugins.plugin_utils.rolling.a", "from ..features.reboot import steps"),
         ("plugins.plugin_utils.files.a", "from ..audit import kept"),
         ("plugins.plugin_utils.a", "from .glue import action"),
-        ("plugins.plugin_utils.a", "from .inventory.reader import plain"),
+        ("plugins.plugin_utils.a", "from .glue.reader import plain"),
         ("plugins.plugin_utils.a", "from ansible.errors import AnsibleError"),
         ("plugins.plugin_utils.cli.a", "from ...action import kernel"),
         ("plugins.plugin_utils.cli.a", "from ....tools import binaries"),

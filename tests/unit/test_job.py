@@ -12,15 +12,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import job, journal, restarts
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job import (
+    execution,
+    journal,
+    restarts,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.actions import (
     Job,
     RecordUpdate,
     Restart,
     WriteFile,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import Tree
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.membership import (
     RECORD,
@@ -108,8 +112,10 @@ def run_with(fault, moment, root, takes_new):
         try:
             for name in (*NEEDS_SPACE, "replace", "unlink"):
                 setattr(os, name, hooked(name, getattr(os, name)))
-            job.start(JOB, RecordUpdate({"kubelet": "new"}), node := Node(root, takes_new, hook))
-            job.finish(node)
+            execution.start(
+                JOB, RecordUpdate({"kubelet": "new"}), node := Node(root, takes_new, hook)
+            )
+            execution.finish(node)
         finally:
             os._exit(0)
     os.waitpid(child, 0)
@@ -129,7 +135,7 @@ def test_after_a_fault_at_any_moment_the_node_is_old_or_new_and_says_which(
         root = prepared(tmp_path / str(moment))
         struck = run_with(fault, moment, root, takes_new)
         # What the controller asks after any fault.
-        result = job.finish(node := Node(root, takes_new))
+        result = execution.finish(node := Node(root, takes_new))
         states.add(result.state)
         assert files(root) == (NEW if result.state == "done" else OLD), (moment, result)
         assert read_record(Tree(str(root))).written == (
@@ -153,12 +159,12 @@ def test_after_a_fault_at_any_moment_the_node_is_old_or_new_and_says_which(
 
 def test_a_job_that_ended_well_can_be_undone_later(tmp_path):
     node = Node(prepared(tmp_path))
-    job.start(JOB, RecordUpdate(), node)
-    assert (job.finish(node).state, files(tmp_path)) == ("done", NEW)
-    job.undo("another", node)
-    assert job.finish(node).state == "done"
-    job.undo("one", node)
-    assert (job.finish(node).state, files(tmp_path)) == ("undone", OLD)
+    execution.start(JOB, RecordUpdate(), node)
+    assert (execution.finish(node).state, files(tmp_path)) == ("done", NEW)
+    execution.undo("another", node)
+    assert execution.finish(node).state == "done"
+    execution.undo("one", node)
+    assert (execution.finish(node).state, files(tmp_path)) == ("undone", OLD)
 
 
 @pytest.mark.parametrize(("back_with", "end"), [([NEW], "done"), ([OLD], "undone"), ([], "stuck")])
@@ -170,8 +176,8 @@ def test_a_job_ends_well_only_when_what_exits_with_the_api_is_back(tmp_path, bac
                 raise Refusal("kube-scheduler has no new process")
 
     node = WithScheduler(prepared(tmp_path))
-    job.start(replace(JOB, followers=["kube-scheduler"]), RecordUpdate(), node)
-    result = job.finish(node)
+    execution.start(replace(JOB, followers=["kube-scheduler"]), RecordUpdate(), node)
+    result = execution.finish(node)
     assert (result.state, files(tmp_path)) == (end, NEW if end == "done" else OLD)
     assert ("kube-scheduler" in result.error) == (end != "done")
 
@@ -179,7 +185,7 @@ def test_a_job_ends_well_only_when_what_exits_with_the_api_is_back(tmp_path, bac
 def test_a_file_that_has_changed_since_the_plan_is_left_alone(tmp_path):
     write_tree(prepared(tmp_path), {"/etc/gone": "edited"})
     with pytest.raises(Refusal, match="/etc/gone has changed"):
-        job.start(JOB, RecordUpdate(), Node(tmp_path))
+        execution.start(JOB, RecordUpdate(), Node(tmp_path))
     assert files(tmp_path) == OLD | {"/etc/gone": "edited"}
 
 
@@ -191,7 +197,7 @@ def test_a_job_that_format_1_left_unfinished_is_finished(tmp_path, left, end):
     write_tree(
         tmp_path, {journal.JOURNAL: json.dumps(stored), **previous, **dict.fromkeys(wanted, "half")}
     )
-    assert job.finish(Node(tmp_path)).state == end
+    assert execution.finish(Node(tmp_path)).state == end
     tree = Tree(str(tmp_path))
     assert {path: tree.read(path) for path in wanted} == (
         wanted if end == "done" else dict.fromkeys(wanted, "before")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.guards import SaveSnapshot
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.probe_pods import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.network.probe_pods import (
     EndProbes,
     ProbePod,
     Probes,

@@ -4,7 +4,8 @@ import time
 from dataclasses import replace
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards, reboot
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features import reboot
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.evictions import (

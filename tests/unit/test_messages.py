@@ -6,13 +6,13 @@ import sys
 import pytest
 import yaml
 from ansible_collections.lockstep.kubeadm.plugins.module_utils import serving
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.shipped import RemoveShipped
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.actions import (
     Action,
     Job,
     WriteFile,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.shipped import RemoveShipped
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.commands import parse_flags
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import (
     Command,
@@ -62,7 +62,7 @@ def test_a_node_imports_only_what_a_request_needs():
     node = serving.__package__
     request = pack(Job("id", [], [], [], 1, 0))
     loaded = loaded_by(f"from {node} import messages, serving\nmessages.unpack({request!r})")
-    assert (Job.__module__ in loaded, f"{node}.apply.restore" in loaded) == (True, False)
+    assert (Job.__module__ in loaded, f"{node}.features.restore" in loaded) == (True, False)
 
 
 def test_every_request_says_whether_it_changes_anything():
@@ -80,7 +80,7 @@ def test_a_node_refuses_a_command_in_check_mode(tmp_path):
 
 
 def test_a_journal_can_have_any_action():
-    script = f"""from {serving.__package__}.apply import journal
+    script = f"""from {serving.__package__}.job import journal
 try:
     journal._decoded('{{"lockstep:type": "unknown"}}')
 except KeyError:

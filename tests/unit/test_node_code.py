@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.reboot import ReadBoot
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.reboot import ReadBoot
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.messages import pack, unpack
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.glue import node_code
 from support import PROJECT, run

@@ -6,17 +6,20 @@ import threading
 from dataclasses import replace
 
 import pytest
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards, tokens
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.bootstrap import Bootstrap
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.job import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import guards
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.membership import tokens
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.membership.bootstrap import (
+    Bootstrap,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import hide_secrets
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.execution import (
     FinishJob,
     JobResult,
     RunJob,
     UndoJob,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.watch import AwaitSettled
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.files import hide_secrets
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.watch import AwaitSettled
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube import etcd
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.overview import Overview

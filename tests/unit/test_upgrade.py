@@ -12,17 +12,22 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply import (
     kubeadm,
     supplies,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.actions import WriteFile
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.job import (
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.upgrade.actions import (
+    Install,
+    KubeadmUpgrade,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.upgrade.usage import (
+    DeprecatedApi,
+    ReadUsage,
+    Usage,
+)
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.actions import WriteFile
+from ansible_collections.lockstep.kubeadm.plugins.module_utils.job.execution import (
     JobResult,
     RunJob,
     UndoJob,
 )
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.apply.upgrade import (
-    Install,
-    KubeadmUpgrade,
-)
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.findings import Finding, Refusal
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.kube.configmaps import ConfigMaps
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.machine import Machine
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.facts import (
@@ -42,11 +47,6 @@ from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.running i
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.survey import (
     GenerateFiles,
     Survey,
-)
-from ansible_collections.lockstep.kubeadm.plugins.module_utils.observe.usage import (
-    DeprecatedApi,
-    ReadUsage,
-    Usage,
 )
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine import runner
 from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.engine.plan import Procedure

@@ -13,6 +13,7 @@ BEHIND_RESOLVED, CONFIG = "/run/systemd/resolve/resolv.conf", "/var/lib/kubelet/
 PACKAGES = Path(__file__).parents[1] / "packages.yml"
 OTHER_KEY = Path(__file__).parents[3] / "tests/cases/keys/other.asc"
 LATER = {"lockstep_kubernetes_version": "1.33.4"}
+API_SERVER = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 QUERY = "rpm -q --qf '%{VERSION} ' kubeadm kubelet kubectl"
 
 
@@ -120,8 +121,20 @@ def test_a_resolver_that_is_missing_is_mended_and_one_set_by_hand_stays(play, no
     assert play("site").ok
 
 
-def test_a_kubelet_that_will_not_start_gets_its_rpms_back(play, node):
+def test_an_upgrade_that_is_killed_in_the_control_plane_is_finished(play, node, cut_off, versions):
     control.serve("1.33.4")
+    host = node(RESOLVED)
+    running = play("upgrade", f"--limit={RESOLVED}", wait=False, **LATER)
+    wait_for(lambda: "v1.33.4" in host.run(f"cat {API_SERVER}").stdout, "the new manifest", 300)
+    cut_off(running, host)
+
+    run = play("upgrade", f"--limit={RESOLVED}", **LATER)
+    assert run.ok, str(run)
+    assert f"still to be upgraded: {BOOKWORM} (1.32.3) and {DNF} (1.32.3)" in run.text
+    assert set(versions(RESOLVED).values()) == {"1.33.4"}
+
+
+def test_a_kubelet_that_will_not_start_gets_its_rpms_back(play, node):
     guard = "/etc/systemd/system/kubelet.service.d/guard.conf"
     unit = "[Service]\nExecStartPre=/bin/sh -c 'kubelet --version | grep -q 1.32'\n"
     node(DNF).check_output(
@@ -145,5 +158,18 @@ def test_it_is_upgraded(play, node, kubectl, versions):
         node(DNF).check_output("sh -c %s", QUERY + "; rpm -V kubeadm kubectl").split()
         == ["1.33.4"] * 3
     )
+    assert node(RESOLVED).run("ls /var/lib/lockstep/snapshots/*-before-1.33.4.db").succeeded
+    pods = kubectl("-nkube-system", "get", "pods", "-lk8s-app=kube-dns", "-ojson")["items"]
+    ready = [pod for pod in pods if pod["status"]["containerStatuses"][0]["ready"]]
+    images = [pod["spec"]["containers"][0]["image"] for pod in ready]
+    assert [image.rpartition(":")[2] for image in images] == ["v1.12.0"] * 2
     run = play("site", "--diff", **LATER)
     assert (run.ok, run.changed, run.warnings) == (True, 0, set()), str(run)
+
+
+def test_the_upgrade_has_kept_the_hardening(play, tmp_path):
+    run = play("audit", lockstep_audit_reports=[f"{tmp_path}/audit.json"], **LATER)
+    assert run.ok, str(run)
+    checks = json.loads((tmp_path / "audit.json").read_text())["hardening"]
+    assert len(checks) > 40
+    assert [check for check in checks if check["result"] != "pass"] == []

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from ..commands import kubeadm_errors
 from ..files import Tree
 from ..findings import Refusal
+from ..job.actions import Action, WriteFile
 from ..machine import Machine
 from ..messages import Command, Message, Question
 from ..observe.certificates import (
@@ -23,7 +24,6 @@ from ..observe.certificates import (
     with_key,
 )
 from ..observe.membership import KUBELET_CONF, kubeconfig_fields
-from .actions import Action, WriteFile
 
 _CONFIG = "/kubeadm.yaml"
 _PAIR = ("client-certificate", "client-key")

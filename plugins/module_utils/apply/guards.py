@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..findings import ERROR, Finding, Refusal
+from ..job.watch import disagreement
 from ..kube import configmaps, lock, storage
 from ..kube.admin import Admin, epoch
 from ..kube.client import NODES, SYSTEM, Access, ApiError
@@ -19,7 +20,6 @@ from ..messages import Command, Message, Question
 from ..observe import evictions, inspection, pods, running
 from ..observe.overview import readiness
 from . import drain, owners
-from .watch import disagreement
 
 # Each node at fault, with what is wrong.
 Faults = list[tuple[str, str]]

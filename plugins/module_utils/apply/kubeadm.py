@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ..commands import kubeadm_errors
 from ..findings import Refusal
+from ..job.draining import DrainingApiServer
 from ..machine import Machine
 from ..observe import diagnosis
-from .draining import DrainingApiServer
 
 # kubeadm itself gives each of four manifests five minutes.
 LONGEST = 1500

@@ -47,18 +47,24 @@ def _spell(pod: Object) -> tuple[str, str, int]:
     return pod["metadata"]["uid"], readiness(pod).get("lastTransitionTime", ""), restarts
 
 
-def _seconds_ready(api: Api, pod: Object) -> float:
+def _last_heard(api: Api, node: str) -> float:
+    """Return when a node's kubelet has last renewed its Lease, or 0."""
+    lease = api.find(f"{_NODE_LEASES}/{node}")
+    renewed = lease["spec"].get("renewTime") if lease else None
+    return epoch(renewed) if renewed else 0
+
+
+def _seconds_ready(pod: Object, last_heard: float) -> float:
     """Return how long the pod has been ready at least, as far as its kubelet has vouched for that.
 
     That kubelet has written all of these times, so no two clocks are compared.
     """
     ready_at = readiness(pod).get("lastTransitionTime")
-    lease = api.find(f"{_NODE_LEASES}/{pod['spec']['nodeName']}") if ready_at else None
-    if not (ready_at and lease and lease["spec"].get("renewTime")):
+    if not ready_at:
         return 0
     states = (container["state"] for container in pod["status"].get("containerStatuses", ()))
     starts = filter(None, (state.get("running", {}).get("startedAt") for state in states))
-    return max(0, epoch(lease["spec"]["renewTime"]) - max(map(epoch, [ready_at, *starts])))
+    return max(0, last_heard - max(map(epoch, [ready_at, *starts])))
 
 
 class _Watch:
@@ -71,11 +77,11 @@ class _Watch:
 
     def _note_ready(self, api: Api, ready: Sequence[Object], now: float) -> None:
         """Pods that have moved to another node have settled while the drained one did."""
-        earlier = self._since
-        self._since = {
-            spell: earlier[spell] if spell in earlier else now - _seconds_ready(api, pod)
-            for spell, pod in zip(map(_spell, ready), ready)
-        }
+        new = [pod for pod in ready if _spell(pod) not in self._since]
+        heard = {node: _last_heard(api, node) for node in {pod["spec"]["nodeName"] for pod in new}}
+        for pod in new:
+            self._since[_spell(pod)] = now - _seconds_ready(pod, heard[pod["spec"]["nodeName"]])
+        self._since = {spell: self._since[spell] for spell in map(_spell, ready)}
 
     def fault(self, api: Api, now: float) -> str:
         try:

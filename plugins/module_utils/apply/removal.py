@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..files import Tree, digest
+from ..files import digest
 from ..findings import Refusal
 from ..kube.admin import Admin
 from ..kube.client import NODES
@@ -15,13 +15,10 @@ from ..messages import Command
 from ..observe import membership
 from ..outcome import Outcome
 from . import balancer, snapshot_timer
+from .record import write_record
 
 # In etcd's folder, which may be a disk of its own: the data that a restore is about to put in place.
 STAGED = ".lockstep-restore"
-
-
-def write_record(tree: Tree, record: membership.Record) -> None:
-    tree.write(membership.RECORD, record.text(), 0o600)
 
 
 def reset(machine: Machine, cri_socket: str, etcd_folder: str | None, alone: bool) -> None:

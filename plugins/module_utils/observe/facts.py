@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..apply import balancer, journal, snapshot_timer
+from ..apply import balancer, snapshot_timer
 from ..files import Tree, digest
 from ..findings import Refusal
+from ..job import journal
 from ..kernel.swap import active_swap
 from ..kube import admin, kubelet_flags
 from ..kube.urls import fault_of

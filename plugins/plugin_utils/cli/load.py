@@ -15,7 +15,7 @@ from ..model.secrets import conceal
 if TYPE_CHECKING:
     from ansible.parsing.dataloader import DataLoader
 
-    from ..inventory.reader import Reader
+    from ..glue.reader import Reader
 
 
 def start_ansible() -> None:
@@ -26,6 +26,10 @@ def start_ansible() -> None:
     from ansible.utils.collection_loader import AnsibleCollectionConfig
 
     if not AnsibleCollectionConfig.collection_finder:
+        # A package with no __init__.py would look for its folder in the parents that go below.
+        for name in ("plugins", "plugins.plugin_utils"):
+            package = sys.modules[f"ansible_collections.lockstep.kubeadm.{name}"]
+            package.__path__ = list(package.__path__)
         # Python found these as plain folders. Ansible must own them to find other collections.
         for name in ("", ".lockstep", ".lockstep.kubeadm"):
             sys.modules.pop(f"ansible_collections{name}", None)
@@ -48,7 +52,7 @@ def _load(
     from ansible.utils.context_objects import CLIArgs
     from ansible.vars.manager import VariableManager
 
-    from ..inventory.reader import Reader
+    from ..glue.reader import Reader
 
     context.CLIARGS = CLIArgs({"extra_vars": options.extra_vars})
     secrets = CLI.setup_vault_secrets(
@@ -90,7 +94,7 @@ def _source_files(options: Namespace) -> Iterator[str]:
 
 
 def _refusal(error: BaseException, options: Namespace, loader: "DataLoader") -> Refusal:
-    from ..inventory.reader import faults
+    from ..glue.reader import faults
 
     if damage := faults.behind(error, loader, _source_files(options)):
         return Refusal(f"{damage.file}:{damage.line}: {damage.message}", damage.fix, [damage])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ...module_utils.apply.actions import Action
+from ...module_utils.job.actions import Action
 from ...module_utils.observe.certificates import Listener
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.installed import PATHS

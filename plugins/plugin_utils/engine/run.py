@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ...module_utils.apply.guards import Leader
-from ...module_utils.apply.job import JobResult
 from ...module_utils.findings import Finding, Refusal
+from ...module_utils.job.execution import JobResult
 from ...module_utils.messages import Request
 from . import lock_holder
 from .hosts import Threads

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from ...module_utils.apply.job import JobResult
-from ...module_utils.apply.journal import UNFINISHED
 from ...module_utils.findings import WARNING, Finding, Refusal, accept, refuse_errors
+from ...module_utils.job.execution import JobResult
+from ...module_utils.job.journal import UNFINISHED
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.inspection import Inspect
 from ..cluster import credentials, host_checks, lifetime, observation, ports

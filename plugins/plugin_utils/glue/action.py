@@ -26,12 +26,12 @@ from ..engine.hosts import Unreachable, succeeded
 from ..features.preparation import planner as preparation
 from ..features.preparation.planner import HostChanges
 from ..features.preparation.target import PlannedHost, Target
-from ..inventory.reader import plain
 from ..inventory.variables import VARIABLES
 from ..model.secrets import conceal, conceal_finding
 from ..output import terminal
 from . import node_code
 from .inventory import WithInventory
+from .reader import plain
 from .store import Store
 
 _Answer = TypeVar("_Answer")

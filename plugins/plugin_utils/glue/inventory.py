@@ -13,12 +13,12 @@ from ...module_utils.findings import Finding, Refusal, refuse_errors
 from ...module_utils.machine import Machine
 from ..inventory.build import build
 from ..inventory.model import CONTROL_PLANE_GROUP, NODE_GROUP, Cluster, Host, Inventory
-from ..inventory.reader import Reader
-from ..inventory.reader.origins import all_vaulted_texts
 from ..inventory.variables import PREFIX
 from . import surroundings
+from .internals import Task
+from .reader import Reader
+from .reader.origins import all_vaulted_texts
 from .store import seal, unseal
-from .task import Task
 
 KERNEL = "kernel"
 CLUSTER = "cluster"
@@ -77,6 +77,9 @@ class WithInventory(Task):
     # How much of the inventory must be right: all of it, or only the kernel settings.
     scope = CLUSTER
     controller = Machine()
+
+    def reader(self, with_origins: bool = True) -> Reader:
+        return Reader(self.templar, self.loader if with_origins else None)
 
     def _cache(self, scope: str) -> _Cache:
         return _Cache(self.play_folder, scope)

@@ -8,11 +8,11 @@ from ...module_utils.outcome import Result
 from ..features.preparation.roles import KERNEL_OPTIONS, kernel_options
 from ..inventory.build import build
 from ..inventory.model import RawHost
-from ..inventory.reader import plain
 from ..inventory.variables import PREFIX
 from ..model.located import Located
 from .action import Action
 from .inventory import KERNEL
+from .reader import plain
 
 _KEEP_SECONDS = f"{PREFIX}kernel_keep_seconds"
 # A host with a scratch root is never changed live, unless the task itself says so.

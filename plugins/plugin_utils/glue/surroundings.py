@@ -7,10 +7,9 @@ from ansible import context
 
 from ...module_utils.findings import Finding
 from ..inventory.model import Host
-from ..inventory.reader.origins import position
 from ..inventory.variables import PREFIX
 from ..model.located import Place, listing
-from .task import Task
+from .internals import Task, position
 
 _LOCAL = ("local", "ansible.builtin.local", "ansible.legacy.local")
 

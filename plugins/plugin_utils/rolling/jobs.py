@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.apply.actions import (
+from ...module_utils.findings import Finding
+from ...module_utils.job.actions import (
     Action,
     CarryPlugins,
     Job,
@@ -16,9 +17,8 @@ from ...module_utils.apply.actions import (
     WriteFile,
     WritePrivate,
 )
-from ...module_utils.apply.job import RunJob
-from ...module_utils.apply.watch import Watch
-from ...module_utils.findings import Finding
+from ...module_utils.job.execution import RunJob
+from ...module_utils.job.watch import Watch
 from ...module_utils.kube import kubelet_flags
 from ...module_utils.kube.streams import url_of
 from ...module_utils.messages import Object
@@ -40,6 +40,9 @@ from ..model.config import API_SERVER, ARGS, CONTROLLER_MANAGER, KUBE_PROXY, KUB
 from ..model.located import Place
 from ..render import containerd
 from ..rules.network import split_endpoint
+
+# A new kubelet is ready before it has begun to make its static pods anew.
+_STATIC_PODS_FOLLOW = 5
 
 
 def wanted_gates(minor: Minor, edit: Edit) -> dict[str, bool]:
@@ -200,9 +203,10 @@ def job(cluster: Cluster, member: Member, edits: Sequence[Edit], name: str) -> R
     after, before = _watches(cluster.version.minor, member, edits)
     actions = list(_actions(member, edits))
     followers = _followers(member, after)
-    work = Job(
-        name, actions, after, before, host.settings.timeout, host.settings.settle_seconds, followers
-    )
+    settle = host.settings.settle_seconds
+    if any(edit.component == KUBELET for edit in edits) and any(own.bystander for own in after):
+        settle = max(settle, _STATIC_PODS_FOLLOW)
+    work = Job(name, actions, after, before, host.settings.timeout, settle, followers)
     return RunJob(work, update)
 
 

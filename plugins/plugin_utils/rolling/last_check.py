@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...module_utils.apply.watch import disagreement
 from ...module_utils.findings import ERROR, WARNING, Finding
+from ...module_utils.job.watch import disagreement
 from ...module_utils.kube.configmaps import PROXY
 from ...module_utils.observe import tokens
 from ...module_utils.observe.facts import Reread

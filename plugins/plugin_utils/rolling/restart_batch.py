@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.apply import guards
-from ...module_utils.apply.job import FinishJob, JobResult, RunJob, UndoJob
-from ...module_utils.apply.journal import DONE, MIXED, PREVIOUS, STUCK, UNDONE
-from ...module_utils.apply.watch import AwaitSettled
 from ...module_utils.findings import Refusal
+from ...module_utils.job.execution import FinishJob, JobResult, RunJob, UndoJob
+from ...module_utils.job.journal import DONE, MIXED, PREVIOUS, STUCK, UNDONE
+from ...module_utils.job.watch import AwaitSettled
 from ...module_utils.kube.configmaps import PROXY
 from ..cluster import settings
 from ..cluster.model import Batch, Edit, Texts

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...module_utils.apply.watch import AwaitSettled
 from ...module_utils.findings import is_allowed
+from ...module_utils.job.watch import AwaitSettled
 from ...module_utils.observe.observed import CONTAINERD, ETCD
 from ..cluster import signing
 from ..cluster.model import Batch, Edit, Member, files_after, ships_after

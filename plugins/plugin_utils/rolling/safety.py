@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from ...module_utils.apply.journal import MIXED, STUCK
 from ...module_utils.findings import Finding
+from ...module_utils.job.journal import MIXED, STUCK
 from ...module_utils.observe.observed import ETCD, NOT_RUNNING
 from ..cluster.model import Edit, Member
 from ..cluster.site import Site

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...module_utils.apply import bootstrap, guards, objects
+from ...module_utils.apply import guards, objects, record
 from ...module_utils.messages import Request
 from ...module_utils.observe.membership import RECORD, Record
 from ...module_utils.observe.overview import ApiNode
@@ -123,5 +123,5 @@ class Adopt(Step):
 
     def perform(self, run: Run) -> None:
         run.on_each(
-            lambda host: run.ask(host, bootstrap.Adopt(self.records[host])), list(self.records)
+            lambda host: run.ask(host, record.Adopt(self.records[host])), list(self.records)
         )

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....module_utils.apply.backup import Pack, SaveUpgradeSnapshot
 from ....module_utils.apply.snapshot_timer import SnapshotTimer
 from ....module_utils.archive import Index
+from ....module_utils.features.backup import Pack, SaveUpgradeSnapshot
 from ....module_utils.findings import Finding, Refusal, errors
 from ....module_utils.observe.certificates import AUTHORITIES, with_key
 from ....module_utils.observe.membership import STATIC_PODS

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ....module_utils.apply import backup
 from ....module_utils.apply.snapshot_timer import SnapshotTimer
+from ....module_utils.features import backup
 from ....module_utils.findings import Refusal
 from ...engine.plan import Change, Guard, Step, Summary
 from ...engine.run import Run

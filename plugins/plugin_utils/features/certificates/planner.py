@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from ....module_utils.apply import certificates as actions
-from ....module_utils.apply.actions import Action
 from ....module_utils.findings import ERROR, WARNING, Finding
+from ....module_utils.job.actions import Action
 from ....module_utils.observe.certificates import ISSUED, KUBELET_SERVING, Listener
 from ....module_utils.observe.observed import ETCD
 from ...cluster import certificates

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ....module_utils.apply import certificates
-from ....module_utils.apply.job import RunJob
+from ....module_utils.job.execution import RunJob
 from ....module_utils.observe.certificates import ISSUED, Listener
 from ...engine.plan import Change, Guard, Step, Summary
 from ...engine.run import Run

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ....module_utils.apply.secrets import RewriteSecrets
+from ....module_utils.features.encryption import RewriteSecrets
 from ...cluster.encryption import Rewrite
 from ...engine.plan import Guard, Step, Summary
 from ...engine.run import Run

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ....module_utils.apply.balancer import VirtualAddress
-from ....module_utils.apply.endpoint import Point, PointFiles, SetBalancer
+from ....module_utils.features.endpoint import Point, PointFiles, SetBalancer
 from ....module_utils.findings import Finding
 from ....module_utils.observe.installed import KUBECONFIGS
 from ...cluster import shared, stale, virtual_address

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ....module_utils.apply import endpoint
+from ....module_utils.features import endpoint
 from ...cluster.endpoint import Move
 from ...engine.plan import Change, Guard, Step, Summary
 from ...engine.run import Run

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ....module_utils.apply.etcd_alarm import ClearNoSpace, RequireHealthyWithoutLock
+from ....module_utils.features.etcd import ClearNoSpace, RequireHealthyWithoutLock
 from ...engine.plan import Guard, Step, Summary
 from ...engine.run import Run
 from ...rolling.steps import Snapshot

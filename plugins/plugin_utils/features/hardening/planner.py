@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from ....module_utils.apply.modes import Restrict
+from ....module_utils.features.hardening import Restrict
 from ....module_utils.findings import is_allowed
 from ....module_utils.observe.modes import ETCD_DATA, KUBELET_FILE, UNITS
 from ...cluster.site import Site

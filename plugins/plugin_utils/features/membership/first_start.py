@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from ....module_utils.apply.first_start import RehearseFirstStart
+from ....module_utils.features.membership.first_start import RehearseFirstStart
 from ....module_utils.findings import refuse_errors
 from ....module_utils.kube import configmaps
 from ....module_utils.observe.installed import KUBECONFIGS

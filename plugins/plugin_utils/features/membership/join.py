@@ -22,7 +22,7 @@ def steps(site: Site) -> Iterator[Step]:
     minutes = min(14 + len(layout.joining), 120)
     key = secrets.token_hex(32)
 
-    def join(names: list[str], certificate_key: str = "") -> Step:
+    def join(names: list[str], certificate_key: str = "") -> membership.Kubeadm:
         requests = {name: membership.request(site, name, certificate_key) for name in names}
         return membership.Kubeadm(requests, membership.leftovers(site, names), 60 * minutes)
 
@@ -34,9 +34,13 @@ def steps(site: Site) -> Iterator[Step]:
         else None
     )
     yield (offer := membership.OfferToken(minutes, upload))
+    of_workers = join(workers)
     # etcd takes one new member at a time.
     for name in control_plane:
-        yield join([name], key)
+        step = join([name], key)
+        # A running cluster's control plane is first made whole.
+        step.ahead = of_workers if layout.creating else None
+        yield step
     if workers:
-        yield join(workers)
+        yield of_workers
     yield membership.WithdrawToken(offer)

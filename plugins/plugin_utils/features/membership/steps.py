@@ -7,8 +7,9 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ....module_utils.apply import bootstrap, guards, removal, tokens
+from ....module_utils.apply import guards, removal
 from ....module_utils.apply.supplies import DownloadPackagesAndImages
+from ....module_utils.features.membership import bootstrap, tokens
 from ....module_utils.findings import Finding, Refusal
 from ....module_utils.observe.membership import INTERRUPTED, STATIC_PODS, Record
 from ....module_utils.observe.observed import ETCD
@@ -78,6 +79,10 @@ class Kubeadm(Step):
     requests: Mapping[str, bootstrap.Bootstrap]
     notes: Sequence[str]
     lock_seconds: int = 0
+    # What other hosts do meanwhile: pull their images, or begin a later step. That step does the rest.
+    pulls: Mapping[str, DownloadPackagesAndImages] = field(default_factory=dict)
+    ahead: "Kubeadm | None" = None
+    _outcomes: dict[str, Refusal | None] = field(default_factory=dict, repr=False)
 
     def describe(self) -> Summary:
         mode = next(iter(self.requests.values())).record.mode
@@ -93,19 +98,15 @@ class Kubeadm(Step):
             major=True,
         )
 
-    def perform(self, run: Run) -> None:
-        def bootstrap_on(host: str) -> None:
+    def attempt(self, run: Run, host: str) -> None:
+        """Run kubeadm on a host, unless an earlier step has. A fault is kept for this step's turn."""
+        if host in self._outcomes:
+            return
+        try:
             run.ask(host, replace(self.requests[host], discovery=run.progress.discovery or None))
-
-        run.on_each(bootstrap_on, list(self.requests))
-
-
-@dataclass
-class Init(Kubeadm):
-    """The hosts that will join pull their images meanwhile. What that leaves out, their join does."""
-
-    guard = Guard.OFFLINE
-    pulls: Mapping[str, DownloadPackagesAndImages] = field(default_factory=dict)
+            self._outcomes[host] = None
+        except Refusal as refusal:
+            self._outcomes[host] = refusal
 
     def perform(self, run: Run) -> None:
         over = threading.Event()
@@ -113,14 +114,28 @@ class Init(Kubeadm):
         def work(host: str) -> None:
             if host in self.requests:
                 try:
-                    run.ask(host, self.requests[host])
+                    self.attempt(run, host)
                 finally:
                     over.set()
+                if fault := self._outcomes[host]:
+                    raise fault
             elif not over.is_set():
-                with contextlib.suppress(Refusal):
-                    run.ask(host, self.pulls[host])
+                self._begin_ahead(run, host)
 
-        run.on_each(work, [*self.requests, *self.pulls])
+        run.on_each(
+            work, [*self.requests, *self.pulls, *(self.ahead.requests if self.ahead else ())]
+        )
+
+    def _begin_ahead(self, run: Run, host: str) -> None:
+        if self.ahead:
+            self.ahead.attempt(run, host)
+        else:
+            with contextlib.suppress(Refusal):
+                run.ask(host, self.pulls[host])
+
+
+class Init(Kubeadm):
+    guard = Guard.OFFLINE
 
 
 def _token() -> str:

@@ -6,7 +6,7 @@ That may be the same on every machine behind NAT, or the virtual address, which 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from ....module_utils.apply.flannel import ANNOUNCED, AddressFlannel, differs
+from ....module_utils.features.network.flannel import ANNOUNCED, AddressFlannel, differs
 from ....module_utils.findings import Finding
 from ....module_utils.observe.inspection import Flannel
 from ....module_utils.observe.overview import FLANNEL, ApiNode

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ....module_utils.apply.probe_pods import StartProbes
+from ....module_utils.features.network.probe_pods import StartProbes
 from ....module_utils.findings import Finding
 from ....module_utils.observe.workloads import CODE, COREDNS, AwaitWorkloads, Workload
 from ...cluster.site import Site

@@ -4,9 +4,11 @@ import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ....module_utils.apply import flannel, objects, probe_pods
-from ....module_utils.apply.charts import InstallChart
-from ....module_utils.apply.probe_pods import ProbePod, Probes
+from ....module_utils.apply import objects
+from ....module_utils.features.network import flannel, probe_pods
+from ....module_utils.features.network.charts import InstallChart
+from ....module_utils.features.network.pod_traffic import DNS_PORT, InPod, Reach
+from ....module_utils.features.network.probe_pods import ProbePod, Probes
 from ....module_utils.files import digest
 from ....module_utils.findings import (
     ERROR,
@@ -21,7 +23,6 @@ from ....module_utils.kube.streams import authority
 from ....module_utils.observe import workloads
 from ....module_utils.observe.inspection import Manifest
 from ....module_utils.observe.overview import FLANNEL
-from ....module_utils.observe.pod_traffic import DNS_PORT, InPod, Reach
 from ....module_utils.observe.ports import Listen, StopListening, Target
 from ....module_utils.observe.workloads import CODE, COREDNS
 from ...engine.plan import Change, Guard, Step, Summary

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils.apply.balancer import Balancer, VirtualAddress
-from ....module_utils.apply.configuration import KubeadmFiles
+from ....module_utils.features.preparation import KubeadmFiles
 from ....module_utils.files import digest
 from ....module_utils.findings import Finding
 from ....module_utils.kernel.apply import KernelSettings

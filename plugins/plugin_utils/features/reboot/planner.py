@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ....module_utils.apply.reboot import Maintain, ProveBoot, ReadBoot
+from ....module_utils.features.reboot import Maintain, ProveBoot, ReadBoot
 from ....module_utils.findings import ERROR, WARNING, Finding
 from ....module_utils.kube.configmaps import PROXY
 from ...cluster import stale

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ....module_utils.apply import guards, reboot
+from ....module_utils.apply import guards
+from ....module_utils.features import reboot
 from ....module_utils.findings import Refusal
 from ...engine import runner
 from ...engine.plan import Guard, NodeState, Step, Summary

@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....module_utils.apply import objects, rebuild, restore
-from ....module_utils.apply.etcd_data import NewMember
+from ....module_utils.apply import objects
+from ....module_utils.features.restore import rebuild, replacement
+from ....module_utils.features.restore.etcd_data import NewMember
 from ....module_utils.findings import Finding, errors
 from ....module_utils.kube.lock import Claim
 from ....module_utils.kube.streams import url_of
@@ -32,7 +33,7 @@ from .site import RestoreSite
 
 PLAYBOOK = "restore"
 _UNTOUCHED = "mend the cause, and run restore again. No data has been replaced by this run"
-_AGAIN = f"mend the cause, and run restore again. The data from before is in {restore.REPLACED}"
+_AGAIN = f"mend the cause, and run restore again. The data from before is in {replacement.REPLACED}"
 _BACK = "the data is restored. Mend the cause, and run site"
 # More than etcd can write in a second. So the clock gives a revision that the cluster has never had,
 # whichever backups it has gone back to before.
@@ -67,8 +68,10 @@ def _peer_ports(site: Site, opened: Opened) -> list[int]:
     """Return the ports on which etcd's members may listen for each other, then or now."""
     stated = [dig(opened.index.settings, ARGS, ETCD) or {}]
     stated += [host.configs[INIT].args(ETCD) for host in site.hosts.values() if host.control_plane]
-    urls = [url for flags in stated for flag in restore.PEER_FLAGS for url in flags.get(flag, ())]
-    return sorted({_PEER_PORT, *restore.ports_in(urls)})
+    urls = [
+        url for flags in stated for flag in replacement.PEER_FLAGS for url in flags.get(flag, ())
+    ]
+    return sorted({_PEER_PORT, *replacement.ports_in(urls)})
 
 
 def _left_running(site: RestoreSite, opened: Opened, hosts: Asker) -> list[str]:
@@ -76,7 +79,7 @@ def _left_running(site: RestoreSite, opened: Opened, hosts: Asker) -> list[str]:
     restored = dict(_peer(site, host) for host in refusals.planes_of(site))
     # A fresh host may have taken the name of a node that still runs at its old address.
     own_names = restored.keys() - _others(site, opened).keys()
-    search = restore.FindListening(_others(site, opened), _peer_ports(site, opened))
+    search = replacement.FindListening(_others(site, opened), _peer_ports(site, opened))
     listening = hosts.ask(site.layout.leader, search)
     names = {name for url, name in listening.items() if url not in restored.values()}
     return sorted(names - own_names)
@@ -102,7 +105,7 @@ def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> It
     peers = {host: _peer(site, host) for host in planes}
     now = site.facts[layout.leader].time
     revision = int(now) * _REVISIONS_A_SECOND
-    kept = f"{restore.REPLACED}/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
+    kept = f"{replacement.REPLACED}/{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
     stages = {}
     rebuilds = {}
     replacements = {}
@@ -112,8 +115,8 @@ def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> It
         cluster_node = layout.nodes[name]
         folder = probes.etcd_folder(host) or ""
         member = NewMember(peers[name][0], dict(peers.values()), f"lockstep-{layout.run}", revision)
-        stages[name] = restore.Stage(index, folder, member, host.cri_socket())
-        replacements[name] = restore.Replace(index, folder, kept, key_plan.files.get(name, {}))
+        stages[name] = replacement.Stage(index, folder, member, host.cri_socket())
+        replacements[name] = replacement.Replace(index, folder, kept, key_plan.files.get(name, {}))
         sockets[cluster_node.identity.name] = (
             host.cri_socket() if site.cluster.version.minor < (1, 34) else ""
         )
@@ -123,7 +126,7 @@ def _procedures(site: RestoreSite, opened: Opened, key_plan: keys.KeyPlan) -> It
             rebuilds[name] = rebuild.Rebuild(index, new, config, folder, member, kept, host.shipped)
     timeout = site.leader.host.settings.timeout
     members = [host for host in planes if host in site.members]
-    start = restore.Start(timeout)
+    start = replacement.Start(timeout)
     cut_off = any(site.facts[host].membership.restoring for host in members)
     stopping = [steps.StopControlPlane(members, None if cut_off else start)] if members else []
     yield Procedure(
@@ -172,7 +175,7 @@ def plan(site: RestoreSite, hosts: Asker) -> Plan:
     if any(finding.code == CODE for finding in errors(out)):
         return Plan(PLAYBOOK, findings=out)
 
-    questions = dict.fromkeys(refusals.planes_of(site), restore.ReadManifests())
+    questions = dict.fromkeys(refusals.planes_of(site), replacement.ReadManifests())
     site = replace(site, manifests=hosts.ask_each(questions))
     out += refusals.still_running(_left_running(site, archive, hosts))
     key_plan = keys.plan(site, archive)

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ....module_utils.apply import guards, rebuild, restore
+from ....module_utils.apply import guards
+from ....module_utils.features.restore import rebuild, replacement
 from ....module_utils.findings import Refusal
 from ....module_utils.observe.membership import STATIC_PODS
 from ....module_utils.observe.observed import KUBELET
@@ -21,7 +22,7 @@ _IN_FLIGHT = 4 << 20
 class Prepare(Step):
     guard = Guard.OFFLINE
     archive: Opened
-    stages: Mapping[str, restore.Stage]
+    stages: Mapping[str, replacement.Stage]
     rebuilds: Mapping[str, rebuild.Rebuild]
 
     def describe(self) -> Summary:
@@ -39,7 +40,7 @@ class Prepare(Step):
         )
 
     def _send(self, run: Run, start: int, piece: bytes, host: str) -> None:
-        run.ask(host, restore.WritePiece(start, piece, self.stages[host].etcd_folder))
+        run.ask(host, replacement.WritePiece(start, piece, self.stages[host].etcd_folder))
 
     def _prepare(self, run: Run, host: str) -> None:
         if host in self.rebuilds:
@@ -56,7 +57,9 @@ class Prepare(Step):
         run.on_each(partial(self._prepare, run), hosts)
 
     def undo(self, run: Run, fault: Refusal) -> None:
-        requests = {host: restore.Unstage(stage.etcd_folder) for host, stage in self.stages.items()}
+        requests = {
+            host: replacement.Unstage(stage.etcd_folder) for host, stage in self.stages.items()
+        }
         run.on_each(lambda host: run.ask(host, requests[host]), list(requests))
 
 
@@ -65,7 +68,7 @@ class StopControlPlane(Step):
     guard = Guard.OFFLINE
     hosts: Sequence[str]
     # None after a restore that was cut off: the members' data may then be of two ages.
-    way_back: restore.Start | None
+    way_back: replacement.Start | None
 
     def describe(self) -> Summary:
         notes = ["The API is away until the restore has ended. Running pods go on."]
@@ -73,7 +76,9 @@ class StopControlPlane(Step):
         return Summary("stop", title, self.hosts, notes=notes, major=True)
 
     def perform(self, run: Run) -> None:
-        run.on_each(lambda host: run.ask(host, restore.Stop()), list(self.hosts), len(self.hosts))
+        run.on_each(
+            lambda host: run.ask(host, replacement.Stop()), list(self.hosts), len(self.hosts)
+        )
 
     def undo(self, run: Run, fault: Refusal) -> None:
         if start := self.way_back:
@@ -83,7 +88,7 @@ class StopControlPlane(Step):
 @dataclass
 class ReplaceData(Step):
     guard = Guard.OFFLINE
-    requests: Mapping[str, restore.Replace]
+    requests: Mapping[str, replacement.Replace]
     # Those that have data now.
     members: Sequence[str]
 
@@ -91,7 +96,7 @@ class ReplaceData(Step):
         notes = ["The cluster loses every change that is newer than the backup."]
         if self.members:
             notes.append(
-                f"What is replaced stays in {restore.REPLACED} on {listing(self.members)}."
+                f"What is replaced stays in {replacement.REPLACED} on {listing(self.members)}."
             )
         if rekeyed := [host for host, request in self.requests.items() if request.keys]:
             notes.append(
@@ -119,7 +124,7 @@ def _confirm_kubelets(run: Run, started: Mapping[str, float]) -> None:
 class StartControlPlane(Step):
     guard = Guard.OFFLINE
     hosts: Sequence[str]
-    start: restore.Start
+    start: replacement.Start
     confirmation: rebuild.ConfirmData
     # The backup's control-plane nodes that are not restored.
     dropped: Sequence[str]
@@ -151,6 +156,6 @@ class RestartKubelets(Step):
 
     def perform(self, run: Run) -> None:
         started = run.on_each(
-            lambda host: run.ask(host, restore.RestartKubelet()), list(self.hosts)
+            lambda host: run.ask(host, replacement.RestartKubelet()), list(self.hosts)
         )
         _confirm_kubelets(run, started)

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ....module_utils.apply import kubeadm
-from ....module_utils.apply.actions import Action, Restart
-from ....module_utils.apply.job import RunJob
 from ....module_utils.apply.supplies import DownloadOrder, Release
-from ....module_utils.apply.upgrade import (
+from ....module_utils.features.upgrade.actions import (
     Install,
     Keep,
     KubeadmUpgrade,
@@ -17,6 +15,8 @@ from ....module_utils.apply.upgrade import (
     SetKubeletFlags,
     StopKubelet,
 )
+from ....module_utils.job.actions import Action, Restart
+from ....module_utils.job.execution import RunJob
 from ....module_utils.kube import kubelet_flags
 from ....module_utils.observe.installed import KUBELET_CONFIG, KUBELET_FLAGS, PATHS
 from ....module_utils.observe.membership import KUBELET_CONF

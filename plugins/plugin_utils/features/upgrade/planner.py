@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ....module_utils.apply.journal import MIXED, STUCK
 from ....module_utils.apply.supplies import DownloadOrder, FindPackagesAndImages
+from ....module_utils.features.upgrade.usage import ReadUsage
 from ....module_utils.findings import WARNING, Finding
+from ....module_utils.job.journal import MIXED, STUCK
 from ....module_utils.observe.survey import GenerateFiles
-from ....module_utils.observe.usage import ReadUsage
 from ...cluster import disruptions
 from ...cluster.model import Edit
 from ...cluster.site import Site

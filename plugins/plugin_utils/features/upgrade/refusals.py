@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ....module_utils.apply.supplies import CODE
+from ....module_utils.features.upgrade.usage import Usage
 from ....module_utils.findings import ERROR, Finding, errors
 from ....module_utils.kube import kubelet_flags
 from ....module_utils.observe.installed import PATHS
 from ....module_utils.observe.observed import ETCD
-from ....module_utils.observe.usage import Usage
 from ...cluster import edits, fixed, kubelet, settings, shared
 from ...cluster import needs as comparison
 from ...cluster import server_names as certificates

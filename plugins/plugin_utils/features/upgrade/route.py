@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ....module_utils.apply.supplies import CODE, UpgradeSupplies
+from ....module_utils.features.upgrade.usage import Usage
 from ....module_utils.findings import Finding, errors
 from ....module_utils.kube import configmaps
 from ....module_utils.observe.membership import STATIC_PODS
 from ....module_utils.observe.observed import ETCD
-from ....module_utils.observe.usage import Usage
 from ...cluster import fixed, settings, shared
 from ...cluster.model import Member
 from ...cluster.site import Site

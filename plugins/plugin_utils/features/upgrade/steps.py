@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ....module_utils.apply import guards
-from ....module_utils.apply.addons import AwaitAddons
-from ....module_utils.apply.journal import DONE, UNDONE
 from ....module_utils.apply.supplies import (
     DeleteDownloads,
     DownloadOrder,
     DownloadPackagesAndImages,
 )
+from ....module_utils.features.upgrade.addons import AwaitAddons
 from ....module_utils.findings import Finding, Refusal
+from ....module_utils.job.journal import DONE, UNDONE
 from ....module_utils.kube.configmaps import CLUSTER, KUBELET, PROXY
 from ....module_utils.observe.observed import ETCD
 from ....module_utils.observe.survey import GenerateFiles
