@@ -1,6 +1,6 @@
 # Each target sets up what it needs, inside this folder and ~/.cache.
 PYTHON ?= python3
-SCENARIOS ?= procedures cluster safety library reboot ha upgrade upgrade-faults lifetime mixed production vm-cluster
+SCENARIOS ?= procedures cluster safety library reboot ha upgrade lifetime mixed production vm-cluster
 TOOLS := ansible_collections.lockstep.kubeadm.tools
 # Molecule ends with its clean-up, so the tests that have failed are shown again after it.
 FAILURES := build/e2e-failures.txt

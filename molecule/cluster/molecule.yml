@@ -24,6 +24,4 @@ scenario:
     - verify audit
     - verify faults
     - verify growth
-    - verify upgrade
-    - verify lifetime
     - destroy

@@ -217,31 +217,20 @@ def test_a_flag_that_crashes_the_api_server_is_rolled_back_on_the_first_node(
 
 
 @pytest.mark.long
-def test_the_gate_is_turned_off(play, node, gate_values, workload, configmaps):
-    container = workload()
-    run = play("site", lockstep_etcd_snapshots=2)
-    assert run.ok, str(run)
-    assert set(gate_values(GATE, *NODES).values()) == {False}
-    assert written(node)[-3:] == [(name, API) for name in CONTROL_PLANE]
-    assert workload() == container
-    assert not any(GATE in text for text in configmaps().values())
-    assert len(node("cp1").file("/var/lib/lockstep/snapshots").listdir()) == 2
-
-
-@pytest.mark.long
 def test_a_kube_proxy_that_crashes_gets_its_configmap_back(play, configmaps, started, gate_values):
     before, processes = configmaps(), started("cp2", "cp3", "w1")
     # The lab's image has no iptables.
     run = play(
         "site",
         lockstep_kube_proxy_configuration={"mode": "iptables", "conntrack": {"maxPerCore": 0}},
+        **ON,
     )
     assert re.search(r"kube-proxy: .*iptables", run.text), str(run)
     assert "cp1: rolled back (kube-proxy)" in run.text
     assert configmaps() == before
     assert started("cp2", "cp3", "w1") == processes
     assert ("cp1", "kube-proxy") in started("cp1")
-    assert play("site").changed == 0
+    assert play("site", **ON).changed == 0
 
 
 @pytest.mark.long
@@ -255,7 +244,7 @@ def test_a_drain_honours_a_disruption_budget(play, kubectl, started, workload):
         "lockstep_http_proxy": "http://192.0.2.1:3128",
         "lockstep_no_proxy": ["192.0.2.1"],
     }
-    options = {"more": {"all": {"hosts": {"w1": own}}}, "lockstep_drain": True}
+    options = {"more": {"all": {"hosts": {"w1": own}}}, "lockstep_drain": True, **ON}
     kubectl("create", "poddisruptionbudget", "steady", "--selector=app=steady", "--min-available=1")
     run = play("site", "--limit=w1", lockstep_timeout=10, **options)
     assert "disruption budget" in run.text, str(run)
@@ -271,7 +260,7 @@ def test_a_drain_honours_a_disruption_budget(play, kubectl, started, workload):
     }
     kubectl("rollout", "status", "deployment/steady", "--timeout=120s")
     assert (workload() != container, cordoned()) == (True, None)
-    assert play("site").ok
+    assert play("site", **ON).ok
 
 
 @pytest.mark.long
@@ -286,14 +275,17 @@ def test_an_argument_of_etcd_changes_one_member_at_a_time(play, node, started):
         ]
 
     joined_as = origin()
-    for arguments in ({"etcd": {"snapshot-count": "9000"}}, {}):
-        before = started(*NODES)
-        run = play("site", lockstep_extra_args=arguments)
-        assert run.ok, str(run)
-        # An API server that keeps the kubelet from starting etcd is ended, as the plan says.
-        assert "This can also restart the node's API server." in run.text
-        renewed = without_followers(restarted(before, started(*NODES)))
-        assert [key for key in renewed if key[1] != "kube-apiserver"] == [
-            (name, "etcd") for name in CONTROL_PLANE
-        ]
-        assert origin() == joined_as
+    before = started(*NODES)
+    run = play(
+        "site",
+        lockstep_extra_args={"etcd": {"snapshot-count": "9000"}},
+        lockstep_etcd_snapshots=1,
+        **ON,
+    )
+    assert run.ok, str(run)
+    # An API server that keeps the kubelet from starting etcd is ended, as the plan says.
+    assert "This can also restart the node's API server." in run.text
+    renewed = without_followers(restarted(before, started(*NODES)))
+    assert [key for key in renewed if key[1] != API] == [(name, "etcd") for name in CONTROL_PLANE]
+    assert origin() == joined_as
+    assert len(node("cp1").file("/var/lib/lockstep/snapshots").listdir()) == 1

@@ -5,6 +5,11 @@ from lab import control
 from lab.home import RUNNING, wait_for
 
 ENDPOINT = "192.0.2.100:8443"
+# As the changes have left the cluster.
+CHANGED = {
+    "lockstep_feature_gates": {"InPlacePodVerticalScaling": True},
+    "lockstep_extra_args": {"etcd": {"snapshot-count": "9000"}},
+}
 
 
 def names(kubectl):
@@ -37,7 +42,7 @@ def test_the_first_control_plane_node_is_destroyed_removed_and_replaced(play, ku
     assert (names(kubectl), etcd_members(node, "cp2")) == (["cp2", "cp3", "w1"], ["cp2", "cp3"])
 
     # The new host is the inventory's first, where a first run would make the cluster.
-    run = play("site", more={"all": {"hosts": {"cp1": {"ansible_host": "lab-cp4"}}}})
+    run = play("site", more={"all": {"hosts": {"cp1": {"ansible_host": "lab-cp4"}}}}, **CHANGED)
     assert run.ok, str(run)
     assert (names(kubectl), etcd_members(node, "cp4")) == (
         ["cp2", "cp3", "cp4", "w1"],

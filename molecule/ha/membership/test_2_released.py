@@ -1,8 +1,5 @@
 """A cluster that an earlier release makes on two fresh hosts. These run in order."""
 
-import json
-import os
-import signal
 import subprocess
 from pathlib import Path
 
@@ -14,7 +11,7 @@ PROJECT = Path(__file__).parents[3]
 # By the commit of each release.
 JOURNAL_FORMATS = {"803ab90": 1, "a12a566": 2}
 NODES = ("cp7", "w7")
-GATE, JOURNAL = "ImageVolume", "/var/lib/lockstep/change/journal.json"
+GATE = "ImageVolume"
 ON = {"lockstep_feature_gates": {GATE: True}}
 
 
@@ -78,7 +75,7 @@ def test_it_is_taken_over_with_no_restart(small, released, started):
 
 @pytest.mark.long
 def test_a_roll_that_it_left_half_done_is_finished(
-    small, commit, released, node, gate_values, configmaps
+    small, commit, released, cut_off, node, gate_values, configmaps
 ):
     cp7 = node("cp7")
     running = small("site", env=released, wait=False, **ON)
@@ -87,12 +84,7 @@ def test_a_roll_that_it_left_half_done_is_finished(
         "the second step",
         240,
     )
-    # As a power cut would: the playbook, and the node's own job.
-    os.killpg(running.pid, signal.SIGKILL)
-    cp7.check_output("pkill -9 -x python3")
-    running.communicate()
-    journal = json.loads(cp7.file(JOURNAL).content)
-    assert (journal["format"], journal["state"]) == (JOURNAL_FORMATS[commit], "applying")
+    assert cut_off(running, cp7)["format"] == JOURNAL_FORMATS[commit]
 
     run = small("site", **ON)
     assert run.ok, str(run)

@@ -3,6 +3,9 @@
 import base64
 import json
 import os
+from functools import partial
+
+import pytest
 
 CONTROL_PLANE = ("cp1", "cp2", "cp3")
 NODES = (*CONTROL_PLANE, "w1")
@@ -15,6 +18,13 @@ ENCRYPTION = {
     "kind": "EncryptionConfiguration",
     "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": [KEY]}}]}],
 }
+
+
+@pytest.fixture
+def play(play):
+    """The certificates have another name than the inventory's, until a later test."""
+    former = ["former.example.com"]
+    return partial(play, api_names=former, etcd_names=former, peer_names=former)
 
 
 def servers(node, kubectl, names):

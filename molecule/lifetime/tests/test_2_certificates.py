@@ -13,28 +13,30 @@ CONTROL_PLANE = ("cp1", "cp2", "cp3")
 NODES = (*CONTROL_PLANE, "w1")
 PORTS = [(name, port) for name in CONTROL_PLANE for port in (6443, 2379, 2380)]
 PORTS += [(name, 10250) for name in NODES]
-VOLUMES = [
-    {
-        "name": "secrets",
-        "hostPath": "/srv/secrets",
-        "mountPath": "/etc/kubernetes/secrets",
-        "readOnly": True,
-    }
-]
-NAMED = {
-    "lockstep_cluster_configuration": {
-        "apiServer": {"extraVolumes": VOLUMES, "certSANs": ["api.example.com", "198.51.100.7"]},
-        "etcd": {
-            "local": {"serverCertSANs": ["etcd.example.com"], "peerCertSANs": ["peer.example.com"]}
-        },
-    }
-}
 KUBELET_CLIENT = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 
 
 def names(certificate):
     found = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
     return {str(name.value) for name in found.value}
+
+
+def test_names_come_and_go_with_no_outage(play, served, kubectl, probe, converged):
+    ports = {
+        6443: {"api.example.com", "198.51.100.7"},
+        2379: {"etcd.example.com"},
+        2380: {"peer.example.com"},
+    }
+    before = {(name, port): names(served(name, port)) for name in CONTROL_PLANE for port in ports}
+    assert all("former.example.com" in old for old in before.values())
+
+    run = play("site")
+    assert run.ok, str(run)
+    assert {key: names(served(*key)) for key in before} == {
+        key: old - {"former.example.com"} | ports[key[1]] for key, old in before.items()
+    }
+    assert kubectl("--tls-server-name=api.example.com", "get", "--raw", "/readyz") == "ok"
+    converged()
 
 
 def test_a_renewal_costs_no_outage(play, served, started, probe, converged):
@@ -65,39 +67,17 @@ def test_a_renewal_costs_no_outage(play, served, started, probe, converged):
     converged()
 
 
-def test_names_come_and_go_with_no_outage(play, served, kubectl, probe, converged):
-    ports = {
-        6443: {"api.example.com", "198.51.100.7"},
-        2379: {"etcd.example.com"},
-        2380: {"peer.example.com"},
-    }
-    before = {(name, port): names(served(name, port)) for name in CONTROL_PLANE for port in ports}
-
-    run = play("site", **NAMED)
-    assert run.ok, str(run)
-    assert {key: names(served(*key)) for key in before} == {
-        key: old | ports[key[1]] for key, old in before.items()
-    }
-    assert kubectl("--tls-server-name=api.example.com", "get", "--raw", "/readyz") == "ok"
-    converged(**NAMED)
-
-    run = play("site")
-    assert run.ok, str(run)
-    assert {key: names(served(*key)) for key in before} == before
-    converged()
-
-
 def test_an_external_ca_is_told_what_to_sign(play, node):
     node("cp2").check_output("mv /etc/kubernetes/pki/ca.key /root/")
     try:
-        renewal, naming = play("certificates"), play("site", **NAMED)
+        renewal, naming = play("certificates"), play("site", api_names=["other.example.com"])
     finally:
         node("cp2").check_output("mv /root/ca.key /etc/kubernetes/pki/")
     for run in (renewal, naming):
         assert (run.ok, run.changed) == (False, 0), str(run)
         assert "error[certificate-external] on cp2" in run.text
         assert "/etc/kubernetes/pki/apiserver.crt: CN=kube-apiserver, for " in run.text
-    assert "api.example.com" in naming.text
+    assert "other.example.com" in naming.text
 
 
 def short_lived(pem, ca, key, seconds):

@@ -172,24 +172,20 @@ def test_a_deleted_namespace_comes_back(restore, kubectl, node, is_back, converg
     converged()
 
 
-def test_a_snapshot_of_the_timer(restore, kubectl, node, is_back, tmp_path):
+def test_the_survivor_of_a_lost_quorum_takes_a_snapshot_of_the_timer(
+    play, restore, kubectl, node, only, is_back, tmp_path
+):
     node("cp3").check_output("systemctl start lockstep-snapshot")
     path = node("cp3").check_output("ls /var/lib/lockstep/snapshots/* | tail -1")
     snapshot = tmp_path / path.rpartition("/")[2]
     snapshot.write_bytes(node("cp3").file(path).content)
     kubectl("-nshop", "delete", "secret/database")
-    run = restore(archive=snapshot)
-    assert run.ok, str(run)
-    is_back()
-
-
-def test_the_survivor_of_a_lost_quorum(play, restore, only, is_back):
     for name in ("cp1", "cp3"):
         control.destroy(name)
-    run = restore("--timeout=5")
+    run = restore("--timeout=5", archive=snapshot)
     assert "add --limit '!cp1,!cp3'" in run.text, str(run)
 
-    run = restore("--timeout=5", "--limit=!cp1,!cp3")
+    run = restore("--timeout=5", "--limit=!cp1,!cp3", archive=snapshot)
     assert run.ok, str(run)
     is_back(nodes=2)
     run = play("site", inventory=only("cp2"))

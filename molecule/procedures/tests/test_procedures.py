@@ -81,11 +81,11 @@ def test_reboot(both, renewed):
     assert {(name, "containerd") for name in NODES} <= renewed()
 
 
-@pytest.mark.long
 def test_certificates(both, served):
-    before = served("cp1", 6443)
+    ports = [("cp1", 6443), ("cp1", 2379), ("cp1", 2380), ("cp1", 10250), ("w1", 10250)]
+    before = {port: served(*port).not_valid_after_utc for port in ports}
     both("certificates")
-    assert served("cp1", 6443).not_valid_after_utc > before.not_valid_after_utc
+    assert [port for port in ports if served(*port).not_valid_after_utc <= before[port]] == []
 
 
 def test_backup_and_restore(both, twin, kubectl):
@@ -111,12 +111,14 @@ def test_move_of_the_endpoint(both, twin, node):
     assert OTHER_ENDPOINT in node("w1").file("/etc/kubernetes/kubelet.conf").content_string
 
 
-@pytest.mark.long
-def test_upgrade(both, twin, versions):
+def test_upgrade(both, twin, versions, kubectl):
+    """After the long tests, the Secret can be read only with the inventory's keys."""
+    secrets = kubectl("get", "secrets", "-ojson")["items"]
     control.serve("1.33.4")
     twin.variables["kubernetes_version"] = "1.33.4"
-    both("upgrade")
+    assert "outage" in both("upgrade").warnings
     assert set(versions(*NODES).values()) == {"1.33.4"}
+    assert kubectl("get", "secrets", "-ojson")["items"] == secrets
 
 
 @pytest.mark.long

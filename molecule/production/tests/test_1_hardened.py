@@ -7,7 +7,6 @@ from lab import control, registry
 from lab.home import RUNNING, run
 
 NODES, NEW = ("cp1", "cp2", "cp3", "w1"), "w2-resolved"
-PASSWORD, GATE = 'p"a$s#w0rd', "ContextualLogging"
 PRIVATE = {"image": f"{registry.ADDRESS}/private/busybox:1", "imagePullPolicy": "Always"}
 
 
@@ -32,15 +31,10 @@ def test_it_comes_up_with_its_network_from_a_chart(site, converged, kubectl, nod
         assert node(name).file("/var/log/kubernetes/audit/audit.log").contains('"level":"Metadata"')
 
 
-def test_it_takes_a_gate_a_charts_value_and_a_new_node(site, gate_values, kubectl, probe):
+def test_it_takes_a_charts_value_and_a_new_node(site, kubectl):
     control.add([NEW])
-    done = site(
-        workers={NEW: {"ansible_host": f"lab-{NEW}"}},
-        lockstep_feature_gates={GATE: False},
-        note="second",
-    )
-    assert "a token from before works on 3 of the API servers" in done.text
-    assert set(gate_values(GATE, *NODES, NEW).values()) == {False}
+    site(workers={NEW: {"ansible_host": f"lab-{NEW}"}}, note="second")
+    assert kubectl("get", "nodes", "--no-headers").count(" Ready ") == 5
     assert kubectl("-nlab-network", "get", "configmap/note", "-ojsonpath={.data.note}") == "second"
 
 

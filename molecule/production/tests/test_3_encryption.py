@@ -3,10 +3,6 @@
 import base64
 import os
 import signal
-import time
-
-from lab import control
-from lab.home import wait_for
 
 OLD, NEW = (
     {"name": n, "secret": base64.b64encode(n.encode().ljust(32, b"!")).decode()}
@@ -19,6 +15,7 @@ def test_it_is_turned_on(site, stored, kubectl, configmaps, secrets_probe):
     assert stored() == {"clear"}
     done = site("--diff", lockstep_encryption_keys=[OLD])
     assert stored() == {"old"}
+    assert "a token from before works on 3 of the API servers" in done.text
     assert OLD["secret"] not in done.text + str(configmaps())
 
 
@@ -40,34 +37,6 @@ def test_a_rotation_that_is_killed_half_way_is_finished_by_the_next_run(
     site(lockstep_encryption_keys=[NEW, OLD])
     assert stored() == {"new"}
     assert through("get", "secret/untouched", "-ojsonpath={.data.a}") == ["Yg=="] * 3
-    converged()
-
-
-def await_steady_nodes(kubectl):
-    """A controller manager that outlives quick restarts of its API server sees no leases for a while.
-
-    After its grace period it takes healthy nodes for silent, and an upgrade refuses those.
-    """
-    time.sleep(55)
-    wait_for(lambda: "NotReady" not in kubectl("get", "nodes"), "Ready nodes", 120)
-
-
-def test_an_upgrade_keeps_the_key_the_other_files_and_the_hardening(
-    play, versions, stored, through, try_privileged, kubectl, audit, converged, probe
-):
-    control.serve("1.33.4")
-    await_steady_nodes(kubectl)
-    done = play("upgrade", keep=True, lockstep_kubernetes_version="1.33.4")
-    assert done.ok, str(done)
-    assert set(versions("cp1", "cp2", "cp3", "w1", "w2-resolved").values()) == {"1.33.4"}
-
-    assert through("get", "secret/untouched", "-ojsonpath={.data.a}") == ["Yg=="] * 3
-    kubectl("create", "secret", "generic", "upgraded", "--from-literal=a=b")
-    assert stored() == {"new"}
-    assert all("violates PodSecurity" in answer for answer in try_privileged())
-    report = audit()
-    assert report["found"] == set()
-    assert {check["result"] for check in report["hardening"]} == {"pass"}
     converged()
 
 

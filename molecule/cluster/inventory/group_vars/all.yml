@@ -10,5 +10,5 @@ lockstep_node_labels:
 # With CoreDNS, unlike the lab's other clusters.
 lockstep_init_configuration:
   nodeRegistration: {ignorePreflightErrors: [SystemVerification]}
-# So that the upgrade and the restore have a file of the inventory's to keep.
+# So that kubeadm init, and taking it back, meet a file of the inventory's.
 lockstep_encryption_keys: [{name: lab, secret: bGFiIGtleSwgYW5kIG5vdCBhIHJlYWwgc2VjcmV0ISE=}]

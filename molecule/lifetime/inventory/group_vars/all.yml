@@ -9,7 +9,13 @@ lockstep_extra_args:
     # Or each API server waits 30 s for its watches before it ends.
     shutdown-watch-termination-grace-period: 2s
     encryption-provider-config: /etc/kubernetes/secrets/encryption.yaml
+api_names: [api.example.com, 198.51.100.7]
+etcd_names: [etcd.example.com]
+peer_names: [peer.example.com]
 lockstep_cluster_configuration:
+  etcd:
+    local: {serverCertSANs: "{{ etcd_names }}", peerCertSANs: "{{ peer_names }}"}
   apiServer:
+    certSANs: "{{ api_names }}"
     extraVolumes:
       - {name: secrets, hostPath: /srv/secrets, mountPath: /etc/kubernetes/secrets, readOnly: true}

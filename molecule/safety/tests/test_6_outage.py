@@ -1,6 +1,6 @@
 """A lone control plane's kubelet restarts while etcd is down and its API server is not.
 
-These run last. Debian's containerd loses pause containers when it restarts, and each of those then
+These run late. Debian's containerd loses pause containers when it restarts, and each of those then
 delays every start of the kubelet by six seconds.
 """
 

@@ -36,20 +36,10 @@ def test_an_empty_list_of_keys_is_no_consent(play, started):
     assert started("cp1") == before
 
 
-@pytest.fixture
-def guarded(play):
-    run = play("site", **GUARDED)
-    try:
-        assert run.ok, str(run)
-        yield
-    finally:
-        consent = [f"protection-removed:{subject}" for subject in SUBJECTS]
-        run = play("site", lockstep_allow=consent)
-        assert run.ok, str(run)
-
-
 @pytest.mark.long
-def test_no_playbook_drops_the_other_protections_without_consent(play, guarded, node, tmp_path):
+def test_no_playbook_drops_the_other_protections_without_consent(play, node, tmp_path):
+    run = play("site", **GUARDED)
+    assert run.ok, str(run)
     role_alone = tmp_path / "containerd.yml"
     role_alone.write_text("- {hosts: w1, become: true, roles: [lockstep.kubeadm.containerd]}")
     of_kubeadm = SUBJECTS - {"registry-login"}

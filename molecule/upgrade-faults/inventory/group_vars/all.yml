@@ -1,1 +1,0 @@
-../../../upgrade/inventory/group_vars/all.yml

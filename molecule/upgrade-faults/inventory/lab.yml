@@ -1,1 +1,0 @@
-../../shared/lab-inventory.yml
