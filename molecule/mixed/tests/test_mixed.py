@@ -154,8 +154,9 @@ def test_it_is_upgraded(play, node, kubectl, versions):
     assert set(versions(*NODES).values()) == {"1.33.4"}
     assert resolvers(kubectl) == [BEHIND_RESOLVED, "/etc/resolv.conf", "/etc/pods.conf"]
     assert "/v1.33/rpm/" in node(DNF).check_output("cat /etc/yum.repos.d/*; dnf -y upgrade")
+    # Hardening has changed the mode of kubeadm's drop-in.
     assert (
-        node(DNF).check_output("sh -c %s", QUERY + "; rpm -V kubeadm kubectl").split()
+        node(DNF).check_output("sh -c %s", QUERY + "; rpm -V --nomode kubeadm kubectl").split()
         == ["1.33.4"] * 3
     )
     assert node(RESOLVED).run("ls /var/lib/lockstep/snapshots/*-before-1.33.4.db").succeeded
