@@ -6,7 +6,7 @@ TOOLS := ansible_collections.lockstep.kubeadm.tools
 FAILURES := build/e2e-failures.txt
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: demo quick test lint unit e2e generated sanity
+.PHONY: demo quick test lint unit sweep default e2e generated sanity
 
 demo: .venv/synced
 	rm -rf build/demo
@@ -17,8 +17,9 @@ quick: .venv/synced
 	$(RUN) ruff check
 	$(RUN) pytest -q -n auto --dist worksteal tests/unit tests/sweep -m "not thorough"
 
-test: lint unit
-	$(RUN) molecule test -s default
+# Many of the tests wait for real servers, and the other targets take the time that this leaves.
+test: .venv/synced
+	$(MAKE) --jobs=4 --output-sync=target lint unit sweep default
 
 lint: .venv/synced
 	$(RUN) ruff check
@@ -26,10 +27,15 @@ lint: .venv/synced
 	$(RUN) mypy
 	$(RUN) ansible-lint
 
-# The sweep forks at each fault, which is slow in a process that has loaded the other tests.
 unit: .venv/synced
 	$(RUN) pytest -q -n auto --dist worksteal --ignore tests/sweep
-	$(RUN) pytest -q -n auto --dist worksteal tests/sweep
+
+# It forks at each fault, which is slow in a process that has loaded the other tests.
+sweep: .venv/synced
+	$(RUN) nice pytest -q -n auto --dist worksteal tests/sweep
+
+default: .venv/synced
+	$(RUN) molecule test -s default
 
 e2e: .venv/synced
 	@test "$$(id -u)" = 0 || { echo "make e2e needs root, and the packages in docs/testing.md"; exit 1; }
