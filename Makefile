@@ -5,6 +5,8 @@ TOOLS := ansible_collections.lockstep.kubeadm.tools
 # Molecule ends with its clean-up, so the tests that have failed are shown again after it.
 FAILURES := build/e2e-failures.txt
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
+# The tests start Ansible hundreds of times, and each start would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo quick test lint unit sweep default e2e generated sanity
 

@@ -31,7 +31,7 @@ def run(*command: object, **variables: str) -> Cost:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env={**os.environ, "PATH": path, **variables},
+            env={**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "", **variables},
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
