@@ -79,9 +79,11 @@ def test_the_kubelet_and_kube_proxy_refuse_and_accept_what_lint_does(node):
 REHEARSE = """
 import json, sys
 sys.path.insert(0, "/run/lint-rules.zip")
-from module_utils.observe.rehearsal import processes, rehearse
+from module_utils.machine import Machine
+from module_utils.observe.rehearsal import rehearse
+machine = Machine()
 print(json.dumps([
-    rehearse({name: {"config": None, "flags": processes.find(name)[0].argv[1:] + more}})[name]
+    rehearse(machine, {name: {"config": None, "flags": machine.processes(name)[0].argv[1:] + more}})[name]
     for name, more, _ in json.loads(sys.argv[1])
 ]))
 """
