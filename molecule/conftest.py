@@ -71,6 +71,17 @@ def kubectl():
 
 
 @pytest.fixture(scope="session")
+def taints(kubectl):
+    """Reads a node's, less those that Kubernetes lifts some seconds after the node is Ready."""
+
+    def read(name):
+        found = kubectl("get", f"node/{name}", "-ojson")["spec"].get("taints", ())
+        return [taint for taint in found if taint["key"] != "node.kubernetes.io/not-ready"]
+
+    return read
+
+
+@pytest.fixture(scope="session")
 def pod(kubectl):
     """Starts a script in a pod on a node, and waits until it is ready."""
 

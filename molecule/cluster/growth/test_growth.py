@@ -43,7 +43,9 @@ def test_a_failed_join_names_the_kubelets_complaint(play, kubectl):
     assert kubectl("get", "secrets", "-A", "-ojson")["items"] == []
 
 
-def test_a_killed_join_is_finished_by_the_next_run_and_shows_no_secret(play, node, kubectl, kill):
+def test_a_killed_join_is_finished_by_the_next_run_and_shows_no_secret(
+    play, node, kubectl, kill, taints
+):
     w2 = node("w2")
     running = play("site", "--limit=w2", more=with_w2(), wait=False)
     assert "token" not in kill(running, w2, once="/var/lib/kubelet/config.yaml")
@@ -60,9 +62,7 @@ def test_a_killed_join_is_finished_by_the_next_run_and_shows_no_secret(play, nod
 
     joined = kubectl("get", "node/w2", "-ojson")
     assert joined["status"]["capacity"]["pods"] == "33"
-    assert joined["spec"]["taints"] == [
-        {"key": "dedicated", "value": "search", "effect": "NoSchedule"}
-    ]
+    assert taints("w2") == [{"key": "dedicated", "value": "search", "effect": "NoSchedule"}]
     assert "node-role.kubernetes.io/search" in joined["metadata"]["labels"]
     assert 'name="InPlacePodVerticalScaling",stage="ALPHA"} 1' in kubectl(
         "get", "--raw", "/api/v1/nodes/w2/proxy/metrics"
@@ -83,7 +83,7 @@ def test_containerd_runs_with_the_proxy_and_no_user_can_read_its_password(node):
 
 
 @pytest.mark.long
-def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl):
+def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl, taints):
     kubectl("label", "--overwrite", "node/w2", "by-hand=yes")
     kubectl("taint", "node", "w2", "by-hand:PreferNoSchedule")
     more = with_w2(
@@ -91,7 +91,7 @@ def test_labels_and_taints_follow_the_inventory_and_others_stay(play, kubectl):
     )
     assert play("site", more=more).ok
     found = kubectl("get", "node/w2", "-ojson")
-    assert [taint["key"] for taint in found["spec"]["taints"]] == ["by-hand"]
+    assert [taint["key"] for taint in taints("w2")] == ["by-hand"]
     labels = found["metadata"]["labels"]
     assert (labels["tier"], labels["by-hand"], labels.get("node-role.kubernetes.io/search")) == (
         "two",

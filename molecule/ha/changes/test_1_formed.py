@@ -12,10 +12,10 @@ def test_one_host_has_the_virtual_address_and_the_kubeconfig_uses_it(kubectl, no
     assert kubectl("get", "--raw", "/readyz") == "ok"
 
 
-def test_only_the_worker_takes_workloads(kubectl):
-    nodes = kubectl("get", "nodes", "-ojson")["items"]
-    assert [node["metadata"]["name"] for node in nodes if not node["spec"].get("taints")] == ["w1"]
-    assert len(nodes) == 4
+def test_only_the_worker_takes_workloads(kubectl, taints):
+    names = [node["metadata"]["name"] for node in kubectl("get", "nodes", "-ojson")["items"]]
+    assert [name for name in names if not taints(name)] == ["w1"]
+    assert len(names) == 4
 
 
 def test_the_shared_certificates_are_withdrawn(kubectl):

@@ -193,7 +193,7 @@ def test_the_survivor_of_a_lost_quorum_takes_a_snapshot_of_the_timer(
 
 
 def test_the_whole_control_plane_comes_back_on_fresh_hosts(
-    restore, node, pod, kubectl, is_back, converged, audit, only
+    restore, node, pod, kubectl, is_back, converged, audit, only, taints
 ):
     identity = "cat /var/lib/kubelet/pki/kubelet-client-current.pem /var/lib/lockstep/node.json"
     joined = node("w1").check_output(identity)
@@ -216,7 +216,7 @@ def test_the_whole_control_plane_comes_back_on_fresh_hosts(
         "node/cp2",
         "node/cp4",
     ]
-    assert kubectl("get", "node/cp4", "-ojson")["spec"]["taints"][0]["effect"] == "NoSchedule"
+    assert taints("cp4")[0]["effect"] == "NoSchedule"
     pod("after", "w1", "exec busybox sleep 600")
     assert kubectl("exec", "witness", "--", "busybox", "echo", "there") == "there\n"
     converged(**fresh)
