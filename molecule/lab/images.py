@@ -39,7 +39,7 @@ def _nft() -> dict[str, Path]:
     }
 
 
-def _image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[str]) -> None:
+def write_image(folder: Path, name: str, files: Mapping[str, Path], entrypoint: list[str]) -> None:
     repository, tag = name.partition("/")[2].split(":")
 
     def blob(kind: str, data: bytes) -> dict[str, object]:
@@ -79,18 +79,18 @@ def registry(version: str) -> Path:
             ).split():
                 program = name.rpartition("/")[2].partition(":")[0]
                 if program == "pause":
-                    _image(partial, name, busybox, _SLEEP)
+                    write_image(partial, name, busybox, _SLEEP)
                 elif program == "coredns":
                     files = {"/usr/bin/coredns": binaries.coredns(), **busybox, **nft}
-                    _image(partial, name, files, ["/usr/bin/busybox", "sh", "-c", _COREDNS])
+                    write_image(partial, name, files, ["/usr/bin/busybox", "sh", "-c", _COREDNS])
                 elif program == "etcd":
                     files = {f"/usr/local/bin/{p}": debian.unpacked(f"usr/bin/{p}") for p in _ETCD}
-                    _image(partial, name, files | nft, [])
+                    write_image(partial, name, files | nft, [])
                 else:
                     files = {f"/usr/local/bin/{program}": programs / program}
-                    _image(partial, name, files | nft, [])
-            _image(partial, "lab.test/busybox:1", busybox, _SLEEP)
-            _image(
+                    write_image(partial, name, files | nft, [])
+            write_image(partial, "lab.test/busybox:1", busybox, _SLEEP)
+            write_image(
                 partial,
                 "lab.test/network:1",
                 {"/usr/bin/kubectl": programs / "kubectl", **busybox, **nft},
