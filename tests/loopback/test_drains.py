@@ -305,11 +305,14 @@ def test_a_volume_is_empty_if_it_has_no_file_at_any_depth(tmp_path):
     assert sorted(empty) == ["1/plumbing", "1/unused"]
 
 
+@pytest.mark.usefixtures("budgets_are_counted")
 def test_two_budgets_are_refused(own):
     own.stateful_set(2, ready=2)
     own.budget("all", {}, maxUnavailable=1)
     own.budget("db", {"matchLabels": {"app": "db"}}, maxUnavailable=1)
     own.budget("none", None, maxUnavailable=0)
+    own.counted("all", 2)
+    own.counted("db", 2)
     assert own.obstacles() == {("blocked", f"{own.name}/db")}
     assert own.obstacles(may_stop=[f"{own.name}/all", f"{own.name}/db"]) == set()
 
