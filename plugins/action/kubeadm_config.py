@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ..module_utils.features.preparation import KubeadmFiles
 from ..module_utils.findings import Finding, Refusal, errors, refuse_errors
 from ..module_utils.observe.facts import Identify, NodeFacts
 from ..module_utils.observe.membership import MEMBER
-from ..module_utils.outcome import Result
+from ..module_utils.outcome import Result, result_of
 from ..plugin_utils.cluster import host_checks, protections
+from ..plugin_utils.engine.hosts import succeeded
 from ..plugin_utils.features.preparation import roles
 from ..plugin_utils.features.preparation.target import PlannedHost, unchanged
 from ..plugin_utils.glue.action import Action, Secrets
@@ -82,7 +83,12 @@ class ActionModule(Action):
             refuse_errors(conceal_finding(finding, self.secrets) for finding in findings)
 
     def _write(self, root: str, files: Files, shipped: Mapping[str, str]) -> Result:
-        result = self.converge_to(KubeadmFiles(root, files, shipped))
+        wanted = KubeadmFiles(root, files, shipped)
+        if self.runs_here:
+            # A module's start would take many times as long as the writing.
+            result = succeeded(result_of(partial(wanted.converge, self.controller), self.checking))
+        else:
+            result = self.converge_to(wanted)
         # Only a play that plans has asked the node which of its settings came from a vault.
         for entry in () if self.store.has(Secrets) else result.get("diff", ()):
             if entry["after_header"] not in shipped:

@@ -244,7 +244,7 @@ def test_a_wheel_built_from_the_sdist(machine):
         *machine.folder.glob("dist/*.tar.gz"),
     )
     machine.with_core(NEWEST, *machine.folder.glob("dist/*.whl"), "molecule", "pytest-testinfra")
-    check_playbooks(machine, "site")
+    check_playbooks(machine, "site", "audit")
     check_documentation(machine)
     check_listed(machine)
     check_library(machine)

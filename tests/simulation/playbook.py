@@ -76,6 +76,7 @@ class _AboveTheAction:
     result_is_read = True
     vault = None
     connection_name = "ssh"
+    runs_here = False
 
     def __init__(self, play, task):
         self._play = play

@@ -131,6 +131,11 @@ class Task(ActionBase):  # type: ignore[misc]
         return bool(self._task.get_play()._included_path)
 
     @property
+    def runs_here(self) -> bool:
+        """Whether a module would run on the controller, and as the same user."""
+        return self._connection.transport == "local" and not self._connection.become
+
+    @property
     def connection_name(self) -> str:
         """For the hosts that name none of their own."""
         return str(self._task.connection)
