@@ -7,7 +7,8 @@ import json
 from . import Unmodelled
 from .host import ETCD
 
-_METRICS = b"etcd_mvcc_db_total_size_in_bytes 1048576\netcd_server_quota_backend_bytes 2147483648\n"
+QUOTA = 2 << 30
+_SECONDS_TO_DEFRAGMENT = 10
 
 
 def encoded(data):
@@ -23,6 +24,47 @@ class Store:
         # By resource, and then by "namespace/name".
         self.objects = {}
         self.revision = 1
+        # In bytes: the objects, what a compaction would drop, and each member's file if that is larger.
+        self.data = 1 << 20
+        self.history = 0
+        self.sizes = {}
+        self.is_full = False
+        # The members that are being defragmented.
+        self.paused = set()
+
+    def fill(self, size):
+        """Rewrite objects until each member's file has that size."""
+        self.history = size - self.data
+        self.sizes = dict.fromkeys(self.members, size)
+        self.is_full = size >= QUOTA
+
+    def size_of(self, member):
+        return self.sizes.get(member, self.data)
+
+    def _defragment(self, member):
+        host = self.running()[member]
+        self.world.judge_stop(host, ETCD)
+        if host.files.full:
+            self.world.harm.append(f"etcd on {host} was defragmented on a full disk.")
+        self.paused.add(member)
+        self.world.clock.sleep(_SECONDS_TO_DEFRAGMENT)
+        self.paused.remove(member)
+        self.sizes[member] = self.data + self.history
+        self.world.stir()
+
+    def _status(self, member):
+        return {
+            "header": {"member_id": member, "revision": self.revision},
+            "leader": min(self.running()),
+            "version": "3.5.16",
+            "dbSize": self.size_of(member),
+            "dbSizeInUse": self.data + self.history,
+            "errors": ["alarm:NOSPACE"] if self.is_full else [],
+        }
+
+    def _alarms(self, action):
+        self.is_full &= action != "DEACTIVATE"
+        return {"alarms": [{"alarm": "NOSPACE"}] if self.is_full else []}
 
     def add_member(self, name, peer, learner=False):
         member = str(self.world.number())
@@ -75,21 +117,31 @@ class Store:
                 if start <= key < end:
                     yield key, found.get("storedWith", [""])[0].encode() + b"value"
 
-    def answer(self, member, path, body):
+    def answer(self, member, path, query, body):
         """Return the status and the body of the gateway's answer."""
         if path == "/version":
             return 200, {"etcdserver": "3.5.16"}
         if path == "/metrics":
-            return 200, _METRICS
+            size = f"etcd_mvcc_db_total_size_in_bytes {self.size_of(member)}"
+            return 200, f"{size}\netcd_server_quota_backend_bytes {QUOTA}\n".encode()
         if path == "/v3/cluster/member/list":
             return 200, {"members": list(self.members.values())}
         if path == "/v3/maintenance/status":
-            header = {"member_id": member, "revision": self.revision}
-            return 200, {"header": header, "leader": min(self.running()), "dbSize": 1 << 20}
+            return 200, self._status(member)
         if path == "/v3/maintenance/snapshot":
             return 200, {"result": {"blob": encoded(self.snapshot())}}
         if not self.has_quorum():
             return 503, {"message": "etcdserver: no leader"}
+        if path == "/health" and self.is_full and query != "exclude=NOSPACE":
+            return 503, {"health": "false"}
+        if path == "/v3/maintenance/alarm":
+            return 200, self._alarms(body["action"])
+        if path == "/v3/kv/compaction":
+            self.history = 0
+            return 200, {}
+        if path == "/v3/maintenance/defragment":
+            self._defragment(member)
+            return 200, {}
         if path in ("/health", "/v3/maintenance/transfer-leadership"):
             return 200, {}
         if path == "/v3/cluster/member/remove":

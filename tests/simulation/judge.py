@@ -46,7 +46,8 @@ def state_of(world):
         json.dumps([store.members, {k: v for k, v in store.objects.items() if v}])
         for store in world.stores.values()
     ]
-    return (*hosts, *stores, *world.controller_files.items(), _is_locked(world))
+    space = [(own.history, own.is_full, *own.sizes.items()) for own in world.stores.values()]
+    return (*hosts, *stores, *space, *world.controller_files.items(), _is_locked(world))
 
 
 def _is_locked(world):

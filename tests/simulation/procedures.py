@@ -9,6 +9,7 @@ from ansible_collections.lockstep.kubeadm.plugins.plugin_utils.features.table im
 
 from . import api, judge
 from .cluster import ENDPOINT, SECRETS, Cluster, controller_folder
+from .etcd import QUOTA
 from .host import API, ETCD, FOLDER, KUBELET, KUBELET_CERTIFICATE, PKI, PROXY, STATIC_PODS
 from .kubeadm_pki import CERTIFICATES
 
@@ -106,6 +107,20 @@ def _with_lost_control_plane(hosts):
         cluster.world.replace(name)
     cluster.world.rest()
     return cluster
+
+
+def _filled(size):
+    def prepare(hosts):
+        cluster = running(hosts)
+        cluster.store.fill(size)
+        return cluster
+
+    return prepare
+
+
+def _has_room(before, after):
+    store = after.store
+    return not store.is_full and set(map(store.size_of, store.members)) == {store.data}
 
 
 def archives(cluster):
@@ -230,6 +245,8 @@ PROCEDURES = {
     ),
     "certificates": Procedure("certificates", _is_renewed),
     "backup": Procedure("backup", lambda before, after: archives(after) != archives(before)),
+    "defragment": Procedure("defragment", _has_room, prepare=_filled(QUOTA // 2)),
+    "defragment-when-full": Procedure("defragment", _has_room, prepare=_filled(QUOTA)),
     "restore": Procedure("restore", extra=_restoring, prepare=_backed_up, stops_all=True),
     "restore-onto-fresh-hosts": Procedure(
         "restore", extra=_restoring, prepare=_with_lost_control_plane, stops_all=True

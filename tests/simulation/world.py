@@ -162,8 +162,9 @@ class World:
         """Return the cluster of etcd that this host's member is in, if that runs."""
         if host.is_ready(ETCD):
             name, member = host.processes[ETCD].member
-            if member in self.stores[name].members:
-                return self.stores[name]
+            store = self.stores[name]
+            if member in store.members and member not in store.paused:
+                return store
         return None
 
     def serves(self, host):
@@ -222,11 +223,13 @@ class World:
         process = host.processes[program]
         if program == ETCD:
             store = self.store_of(host)
-            return store.answer(process.member[1], path, body) if store else (503, {})
+            return store.answer(process.member[1], path, query, body) if store else (503, {})
         if program != API or path in ("/metrics", "/version"):
             return api.of_component(program, process, path)
         if not self.serves(host):
             return 500, {"message": "[-]etcd failed"}
+        if method in ("POST", "PATCH") and self.store_of(host).is_full:
+            return 500, {"message": "etcdserver: mvcc: database space exceeded"}
         return self.api_on(host).answer(method, path, query, body)
 
     def judge_stop(self, host, program):

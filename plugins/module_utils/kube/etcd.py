@@ -16,8 +16,9 @@ from typing import IO
 from ..findings import Refusal
 from ..machine import Machine
 from ..messages import Message, Object
+from ..observe import samples
 from ..observe.membership import STATE_FOLDER, manifest
-from .client import Access, ApiError, Client
+from .client import SECONDS, Access, ApiError, Client
 from .urls import fault_of, fetch
 
 SNAPSHOTS = f"{STATE_FOLDER}/snapshots"
@@ -27,6 +28,9 @@ _DIGEST_SIZE = 32
 # So many Secrets of the largest size still fit into one answer.
 _PAGE = 50
 NOSPACE = "NOSPACE"
+QUOTA_GAUGE = "etcd_server_quota_backend_bytes"
+# For a compaction or a defragmentation of the largest database that etcd's makers advise.
+_MAINTENANCE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,26 @@ class EtcdMember(Message):
     peers: Sequence[str] = ()
     # An alarm of the whole cluster. NOSPACE is no fault of the member, which still serves reads.
     alarm: str = ""
+
+
+@dataclass(frozen=True)
+class Space(Message):
+    """One member's database, in bytes."""
+
+    size: int
+    in_use: int
+    quota: int
+    revision: int
+    leads: bool
+    version: str
+
+    @property
+    def unused(self) -> int:
+        return self.size - self.in_use
+
+
+def mebibytes(size: int) -> str:
+    return f"{size >> 20:,} MiB"
 
 
 def has_quorum(members: Sequence[EtcdMember]) -> bool:
@@ -53,22 +77,25 @@ def _after(start: bytes) -> bytes:
     return start[:-1] + bytes([start[-1] + 1])
 
 
+def _flags(pod: str, prefix: str = "") -> dict[str, str]:
+    """Return the flags in a static pod's manifest that have this prefix, without it."""
+    return dict(re.findall(rf"""(?m)^\s*-\s*["']?--{prefix}([\w-]+)=([^\s"']+)""", pod))
+
+
 class Etcd:
     def __init__(self, machine: Machine, snapshots: str = SNAPSHOTS) -> None:
         self._machine = machine
         tree = machine.tree
-        text = tree.read(manifest("kube-apiserver")) or ""
-        flags = dict(re.findall(r"""(?m)^\s*-\s*["']?--etcd-(\w+)=([^\s"']+)""", text))
+        flags = _flags(tree.read(manifest("kube-apiserver")) or "", "etcd-")
         if "servers" not in flags:
             raise Refusal(f"{manifest('kube-apiserver')} names no etcd.", "restore that file")
         self.servers: list[str] = flags["servers"].split(",")
         self._top = f"/{flags.get('prefix', 'registry').strip('/')}/"
         self.stacked = tree.exists(manifest("etcd"))
         self._folder = snapshots
-        own = re.search(
-            r"""--advertise-client-urls=([^\s"',]+)""", tree.read(manifest("etcd")) or ""
-        )
-        self._own_url = own[1] if own else None
+        own = _flags(tree.read(manifest("etcd")) or "")
+        self._own_url = own.get("advertise-client-urls", "").partition(",")[0]
+        self.data_folder = own.get("data-dir", "")
         pems = {
             name: tree.read(path) or "" for name, path in flags.items() if name.endswith("file")
         }
@@ -83,7 +110,7 @@ class Etcd:
 
     def _client(self) -> Client:
         url = next((url for url in self.servers[:-1] if not self._fault(url)), self.servers[-1])
-        return self._machine.client(replace(self._access, server=url))
+        return self._at(url)
 
     def _call(self, path: str, **body: object) -> Object:
         with self._client() as client:
@@ -107,7 +134,7 @@ class Etcd:
         """Return the gravest alarm in a member's status. Before 3.5, /health does not name it."""
         with (
             contextlib.suppress(ApiError),
-            self._machine.client(replace(self._access, server=url), 5) as client,
+            self._at(url, 5) as client,
         ):
             status = client.write("POST", "/v3/maintenance/status", {})
             alarms: list[str] = re.findall(r"alarm:\s*(\w+)", " ".join(status.get("errors", ())))
@@ -140,15 +167,47 @@ class Etcd:
                     found[listed["name"]] = answer["etcdserver"]
         return found
 
-    def largest_database(self) -> int:
-        """Return the size in bytes of the fullest member's database."""
-        sizes = []
-        for listed in self._call("cluster/member/list")["members"]:
-            with self._machine.client(
-                replace(self._access, server=listed["clientURLs"][0])
-            ) as client:
-                sizes.append(int(client.write("POST", "/v3/maintenance/status", {})["dbSize"]))
-        return max(sizes)
+    def _at(self, url: str, seconds: float = SECONDS) -> Client:
+        return self._machine.client(replace(self._access, server=url), seconds)
+
+    def _space(self, url: str) -> Space:
+        with self._at(url) as client:
+            status = client.write("POST", "/v3/maintenance/status", {})
+            metrics = client.raw("/metrics")
+        quota = samples.gauge(metrics, QUOTA_GAUGE)
+        if not quota:
+            raise Refusal(f"etcd at {url} does not show its quota at /metrics.")
+        return Space(
+            int(status["dbSize"]),
+            int(status["dbSizeInUse"]),
+            quota,
+            int(status["header"]["revision"]),
+            status.get("leader") == status["header"]["member_id"],
+            status["version"],
+        )
+
+    def spaces(self) -> dict[str, Space]:
+        """Return each stacked member's, by its name."""
+        members = self._call("cluster/member/list")["members"]
+        return {listed["name"]: self._space(listed["clientURLs"][0]) for listed in members}
+
+    def own_space(self) -> Space:
+        return self._space(self._own_url)
+
+    def compact(self, revision: int) -> None:
+        """Drop the history before a revision. It ends when this node's member has done so."""
+        with self._at(self._own_url, _MAINTENANCE_SECONDS) as client:
+            try:
+                client.write("POST", "/v3/kv/compaction", {"revision": revision, "physical": True})
+            except ApiError as error:
+                # etcd says so only once the member has worked off the earlier compaction.
+                if "has been compacted" not in error.cause:
+                    raise
+
+    def defragment(self) -> None:
+        """Shrink the file of this node's member, which serves nothing meanwhile."""
+        with self._at(self._own_url, _MAINTENANCE_SECONDS) as client:
+            client.write("POST", "/v3/maintenance/defragment", {})
 
     def clear_nospace(self) -> None:
         """Disarm each member's NOSPACE alarm, and no other."""
@@ -185,7 +244,7 @@ class Etcd:
         """If this node's member is the leader, make a healthy other one the leader."""
         if not self._own_url:
             return
-        with self._machine.client(replace(self._access, server=self._own_url)) as client:
+        with self._at(self._own_url) as client:
             status = client.write("POST", "/v3/maintenance/status", {})
             own = status["header"]["member_id"]
             if status.get("leader") != own:

@@ -1,4 +1,4 @@
-"""The few series that an audit takes from a component's /metrics."""
+"""The few series that Lockstep takes from a component's /metrics."""
 
 from __future__ import annotations
 
@@ -34,6 +34,11 @@ def series(metrics: bytes, name: str) -> Iterator[tuple[dict[str, str], float]]:
     pattern = rf"(?m)^{name}(?:\{{(.*)\}})? (\d+(?:\.\d+)?(?:e[-+]?\d\d?)?)(?: \d+)?$"
     for labels, value in re.findall(pattern, _family(metrics, name)):
         yield dict(_LABEL.findall(labels)), float(value)
+
+
+def gauge(metrics: bytes, name: str) -> int:
+    """Return 0 if there is none."""
+    return int(next((value for _labels, value in series(metrics, name)), 0))
 
 
 def gates(metrics: bytes) -> dict[str, bool]:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from ..commands import parse_flags
 from ..kube.client import SYSTEM, ApiError, Client, checked, reason
+from ..kube.etcd import QUOTA_GAUGE
 from ..kube.streams import FAILURES, Tls, exchange, tls_context
 from ..kube.tunnel import NotForwarded, forward
 from . import samples
@@ -41,16 +42,12 @@ def etcd_pods(client: Client) -> Iterator[EtcdPod]:
             yield EtcdPod(pod["spec"].get("nodeName", ""), about["name"], *ports)
 
 
-def _gauge(metrics: bytes, name: str) -> int:
-    return int(next((value for _labels, value in samples.series(metrics, name)), 0))
-
-
 def _read(client: Client, member: EtcdPod, seconds: float) -> None:
     headers = (("Host", f"localhost:{member.metrics_port}"),)
     with forward(client, _NAMESPACE, member.pod, member.metrics_port, seconds) as tunnel:
         metrics = checked(exchange(tunnel, "GET", "/metrics", headers), "/metrics").body
-        member.size = _gauge(metrics, "etcd_mvcc_db_total_size_in_bytes")
-        member.quota = _gauge(metrics, "etcd_server_quota_backend_bytes")
+        member.size = samples.gauge(metrics, "etcd_mvcc_db_total_size_in_bytes")
+        member.quota = samples.gauge(metrics, QUOTA_GAUGE)
         if (health := exchange(tunnel, "GET", "/health", headers)).status != 200:
             member.fault = str(json.loads(health.body).get("reason") or "it is not healthy")
 

@@ -26,7 +26,6 @@ from .unread import GRANT_ROLE
 BACKUP_OLD = "backup-old"
 BACKUP_MISSING = "backup-missing"
 ETCD_FULL = "etcd-full"
-_NEARLY_FULL = 0.8
 
 
 class _ControlPlane(NamedTuple):
@@ -136,9 +135,10 @@ def _etcd(members: Sequence[EtcdPod]) -> Vital:
 def _etcd_room(members: Sequence[EtcdPod]) -> Vital:
     vital = Vital("etcd size")
     read = [member for member in members if member.quota]
+    stacked = any(member.pod for member in members)
     alarms = sorted({member.alarm for member in members if member.alarm})
     for alarm in alarms:
-        vital.findings.append(health.alarm(alarm, stacked=any(member.pod for member in members)))
+        vital.findings.append(health.alarm(alarm, stacked))
         vital.state = ODD
     if not read:
         vital.text = f"alarm {listing(alarms)}" if alarms else "not read"
@@ -155,12 +155,9 @@ def _etcd_room(members: Sequence[EtcdPod]) -> Vital:
     share = fullest.size / fullest.quota
     size = f"{fullest.size / 2**20:,.0f} of {fullest.quota / 2**20:,.0f} MiB ({share:.0%})"
     vital.text = f"{size}, " + (f"alarm {listing(alarms)}" if alarms else "no alarm")
-    fix = (
-        "defragment each member with etcdctl, or raise --quota-backend-bytes in lockstep_extra_args"
-    )
-    if share >= _NEARLY_FULL and not alarms:
+    if share >= health.NEARLY_FULL and not alarms:
         message = f"etcd holds {size}. At its quota it takes no more writes."
-        vital.note(ETCD_FULL, WARNING, ETCD, message, fix, fullest.node)
+        vital.note(ETCD_FULL, WARNING, ETCD, message, health.making_room(stacked), fullest.node)
     return vital
 
 

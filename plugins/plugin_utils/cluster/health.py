@@ -9,20 +9,26 @@ from ...module_utils.observe.overview import EtcdState
 
 UNHEALTHY = "cluster-unhealthy"
 CORDONED = "node-cordoned"
-_BY_HAND = "run etcdctl's `compact`, `defrag --cluster` and `alarm disarm`"
+# The share of its quota from which a member of etcd is reported.
+NEARLY_FULL = 0.8
+BY_HAND = "run etcdctl's `compact`, `defrag --cluster` and `alarm disarm`"
+
+
+def making_room(stacked: bool) -> str:
+    """Return the fix for an etcd that is full, or nearly so."""
+    if stacked:
+        return (
+            "run the playbook lockstep.kubeadm.defragment. If its data really is that large, raise "
+            "etcd's quota-backend-bytes in lockstep_extra_args (the default is 2147483648), and run site"
+        )
+    return f"{BY_HAND}; if etcd is still too large, raise its --quota-backend-bytes first"
 
 
 def alarm(name: str, stacked: bool) -> Finding:
     """Return the finding for one of etcd's alarms."""
-    if name != NOSPACE:
-        fix = "replace the member that `etcdctl alarm list` names, or run restore"
-    elif stacked:
-        fix = (
-            "raise etcd's quota-backend-bytes in lockstep_extra_args (the default is 2147483648) "
-            f"and run site, which then clears the alarm; or {_BY_HAND}"
-        )
-    else:
-        fix = f"{_BY_HAND}; if etcd is still too large, raise its --quota-backend-bytes first"
+    fix = "replace the member that `etcdctl alarm list` names, or run restore"
+    if name == NOSPACE:
+        fix = making_room(stacked)
     return Finding(UNHEALTHY, ERROR, ETCD, f"etcd has the alarm {name}, and takes no writes.", fix)
 
 

@@ -13,6 +13,7 @@ from ..engine.plan import Plan
 from ..rolling import drain_check, plans
 from .backup import planner as backup
 from .certificates import planner as certificates
+from .etcd import defragment
 from .membership import remove, reset
 from .preparation import planner as preparation
 from .reboot import planner as reboot
@@ -56,6 +57,7 @@ FEATURES = {
     reboot.PLAYBOOK: Feature(reboot.plan),
     certificates.PLAYBOOK: Feature(certificates.plan, plans.of_members_at_any_version),
     backup.PLAYBOOK: Feature(backup.plan, plans.of_members_at_any_version, inspects=False),
+    defragment.PLAYBOOK: Feature(defragment.plan, plans.of_members_at_any_version, inspects=False),
     restore.PLAYBOOK: Feature(
         restore.plan,
         restore_site.lay_out,

@@ -1,8 +1,9 @@
-"""Steps for a cluster whose etcd is full, and so cannot give a run the lock."""
+"""The steps that give etcd space. One that is full cannot give a run the lock."""
 
 from dataclasses import dataclass
 
-from ....module_utils.features.etcd import ClearNoSpace, RequireHealthyWithoutLock
+from ....module_utils.features.etcd import ClearNoSpace, DefragmentMember, RequireHealthyWithoutLock
+from ....module_utils.kube.etcd import Space, mebibytes
 from ...engine.plan import Guard, Step, Summary
 from ...engine.run import Run
 from ...rolling.steps import Snapshot
@@ -27,10 +28,42 @@ class ClearAlarm(Step):
     guard = Guard.OFFLINE
     clears_alarms = True
     host: str
-    quota: int
 
     def describe(self) -> Summary:
         return Summary("clear-alarm", "Clear etcd's NOSPACE alarm", [self.host], major=True)
 
     def perform(self, run: Run) -> None:
-        run.ask_leader(ClearNoSpace(self.quota))
+        run.ask_leader(ClearNoSpace())
+
+
+class ProveWrite(Step):
+    """Its guard waits for the API servers, and takes the lock, which is a write."""
+
+    guard = Guard.HEALTHY
+
+    def perform(self, run: Run) -> None:
+        run.say("The cluster takes writes again.")
+
+
+@dataclass
+class Defragment(Step):
+    host: str
+    space: Space
+    revision: int
+    least_gain: int
+    guard: Guard = Guard.HEALTHY
+
+    def describe(self) -> Summary:
+        title = f"Compact etcd, and defragment its member on {self.host}"
+        notes = [
+            f"Its file has {mebibytes(self.space.size)}, with {mebibytes(self.space.in_use)} in use, "
+            f"and its quota is {mebibytes(self.space.quota)}."
+        ]
+        if self.least_gain:
+            title += " if that pays"
+            notes.append(f"It pays if the compaction leaves {mebibytes(self.least_gain)} unused.")
+        return Summary("defragment", title, [self.host], reversible=False, notes=notes, major=True)
+
+    def perform(self, run: Run) -> None:
+        request = DefragmentMember(self.revision, self.least_gain, run.leader().timeout)
+        run.say(f"etcd on {self.host} is {run.ask(self.host, request)}.")

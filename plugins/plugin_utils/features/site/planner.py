@@ -21,7 +21,7 @@ from ...rolling.steps import MarkNodes
 from ..backup import planner as backup
 from ..encryption import planner as encryption
 from ..endpoint import planner as endpoint
-from ..etcd import planner as etcd
+from ..etcd import quota
 from ..hardening import planner as hardening
 from ..membership import create, join
 from ..network import flannel
@@ -67,7 +67,7 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
 
 
 def _changes(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
-    make_room, site, needs = etcd.first(site, needs, out)
+    make_room, site, needs = quota.first(site, needs, out)
     yield make_room
     if site.move:
         yield endpoint.begin(site.move)

@@ -60,7 +60,7 @@ def _steps(site: Site, restarted: safety.Edits) -> Iterator[Step]:
     for host, own in restarted.items():
         yield replace(restarts.of({host: own}), guard=Guard.OFFLINE, checked=False)
         yield AwaitHealthy()
-    yield ClearAlarm(leader.name, _wanted_quota(site))
+    yield ClearAlarm(leader.name)
 
 
 def first(site: Site, needs: Needs, out: list[Finding]) -> tuple[Procedure, Site, Needs]:
