@@ -22,6 +22,10 @@
       ansible.builtin.meta: end_host
       when: not __lockstep_part.busy
       tags: [always]
+
+    - name: Bring nodes up to date that return from maintenance
+      ansible.builtin.import_role: {name: lockstep.kubeadm.kubeadm, tasks_from: catch_up.yml}
+      tags: [kubeadm]
   roles:
     - {role: lockstep.kubeadm.kernel, tags: [kernel]}
     - {role: lockstep.kubeadm.packages, tags: [packages]}

@@ -144,7 +144,7 @@ def halted() -> set[str]:
 
 def boot_again(name: str) -> None:
     """With its disk, a new boot id and a new network stack."""
-    run(*_RUNC, "delete", "--force", name)
+    end(name)
     network.detach(name)
     network.forget(name)
     _boot(name, (NODES / name / "address").read_text())
@@ -161,8 +161,12 @@ def _boot(name: str, address: str) -> None:
         subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=True)
 
 
-def stop(name: str) -> None:
+def end(name: str) -> None:
     run(*_RUNC, "delete", "--force", name, check=False)
+
+
+def stop(name: str) -> None:
+    end(name)
     run("umount", NODES / name / "root", check=False)
 
 

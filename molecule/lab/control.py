@@ -42,6 +42,17 @@ def destroy(name: str) -> None:
     containers.stop(name)
 
 
+def switch_off(name: str) -> None:
+    """It says no goodbye, and keeps its disk."""
+    network.detach(name)
+    containers.end(name)
+
+
+def switch_on(name: str) -> None:
+    containers.boot_again(name)
+    _await_boot([name])
+
+
 def replace(names: Sequence[str]) -> None:
     """Fresh hosts with the names and addresses of these, which are destroyed."""
     for name in names:

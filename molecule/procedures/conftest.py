@@ -69,9 +69,12 @@ def both(play, twin, tmp_path):
             "ANSIBLE_CALLBACK_PLUGINS": str(HERE / "callback_plugins"),
             "TRACE": str(trace),
         }
-        real = play(
-            playbook, more={"kube_control_plane": {"hosts": planes}}, env=environment, **variables
-        )
+        own = {
+            host: {f"lockstep_{name}": value for name, value in values.items()}
+            for host, values in twin.host_variables.items()
+        }
+        more = {"kube_control_plane": {"hosts": planes}, "all": {"hosts": own}}
+        real = play(playbook, more=more, env=environment, **variables)
         if "restore" in extra:
             extra["restore"] = str(controller_folder() / archives(twin)[-1])
         simulated = twin.run(playbook, **extra)

@@ -13,7 +13,11 @@ from ..plugin_utils.glue.audit import AuditAction, ClusterReading, in_brief
 class ActionModule(AuditAction):
     def act(self, **_: Any) -> Result:
         earlier = self.store.load(ClusterReading)
-        if not self.reads_cluster or (earlier and earlier.observed):
+        if (
+            not self.reads_cluster
+            or (earlier and earlier.observed)
+            or self.target.settings.in_maintenance
+        ):
             return {"skipped": True, "msg": "There is nothing more to read."}
         try:
             reading = ClusterReading(self.ask(ReadCluster(), self.host.settings.timeout))

@@ -23,6 +23,8 @@ def _node_question(host: Host) -> AuditNode:
 class ActionModule(AuditAction):
     def act(self, **_: Any) -> Result:
         host = self.host
+        if host.settings.in_maintenance and host.in_cluster and self.reads_cluster:
+            return {"changed": False, "read": False}
         wanted = host.kernel.as_arguments()
         is_node = host.in_cluster and host.live and self.has_cluster
         question = AuditHost(

@@ -50,6 +50,8 @@ class ActionModule(AuditAction):
             return replace(audit, findings=[*audit.findings, *accept([partial], allowed)])
         groups = (self.variables["groups"].get(g, ()) for g in (CONTROL_PLANE_GROUP, NODE_GROUP))
         nodes = [self.node(name) for name in dict.fromkeys(n for group in groups for n in group)]
+        away = {node.name for node in nodes if node.settings.in_maintenance}
+        seen = [one for one in seen if one.host.name not in away]
         reading = self.store.load(ClusterReading) or ClusterReading(
             None, "no control-plane host answered"
         )

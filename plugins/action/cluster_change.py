@@ -50,6 +50,7 @@ class ActionModule(ManyHostsAction):
         if checked:
             verdict = f"The cluster is not as it should be.\n{checked.logs}".strip()
             result = self.report(checked.findings, verdict)
+        if checked and checked.ready:
             gates = self.cluster.config.gates(API_SERVER)
             lines += outcome.cluster(
                 made.endpoint, made.kubeconfig, checked, gates, progress.traffic

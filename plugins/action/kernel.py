@@ -12,6 +12,7 @@ from ..plugin_utils.glue.reader import plain
 
 
 class ActionModule(KernelAction):
+    converges_host = True
     _VALID_ARGS = frozenset({*KERNEL_OPTIONS, "owner"})
 
     def act(self, **options: Any) -> Result:

@@ -44,6 +44,7 @@ Files = Mapping[str, str | None]
 
 
 class ActionModule(Action):
+    converges_host = True
     _VALID_ARGS = frozenset({"settings", *_PARSERS})
 
     @cached_property

@@ -8,5 +8,7 @@ from ..plugin_utils.glue.action import Action
 
 
 class ActionModule(Action):
+    converges_host = True
+
     def act(self, **_: Any) -> Result:
         return roles.packages(self.as_target())

@@ -39,18 +39,19 @@ class ActionModule(ManyHostsAction):
 
     @cached_property
     def _run(self) -> Play:
-        return Play(
+        play = Play(
             self.cluster,
             self.host,
             self.node,
             self.play_hosts,
             list(map(str, self.variables["groups"].get(NODE_GROUP, ()))),
             set(self.play_hosts) - set(self.variables["ansible_play_hosts"]),
-            set(self.variables.get("ansible_skip_tags", ())),
-            self.vault,
-            self.path_in,
-            self.show,
+            skipped_tags=set(self.variables.get("ansible_skip_tags", ())),
+            vault=self.vault,
+            path_in=self.path_in,
+            show=self.show,
         )
+        return planning.passing_over(self._feature, play)
 
     def _insist_on_one_batch(self) -> None:
         if len(self.variables["ansible_play_batch"]) < len(self.variables["ansible_play_hosts"]):
@@ -68,7 +69,8 @@ class ActionModule(ManyHostsAction):
         self.store.forget(Planned)
         self.store.forget(Refused)
         names = planning.hosts_to_observe(self._feature, self._run)
-        return result | {"connections": self.loop_items(names, "plan")}
+        # A connection is opened at its first use, which for a host in maintenance is its drain.
+        return result | {"connections": self.loop_items([*names, *self._run.away], "plan")}
 
     def _finish_job(self, host: str) -> JobResult:
         result: JobResult = self.send(host, FinishJob())
@@ -112,10 +114,16 @@ class ActionModule(ManyHostsAction):
         for name in site.selected:
             self.store.save(preparation.known(site, name, self._feature.prepares), name)
         # One host stays in the play for the tasks that run once.
-        busy = [*site.selected[:1], *(host for own in plan.preparations for host in own.hosts)]
-        self._keep_parts(
-            seen, layout.new, site.selected if layout.offline else [] if idle else busy
-        )
+        busy = [
+            *(site.selected or self.play_hosts)[:1],
+            *(host for own in plan.preparations for host in own.hosts),
+        ]
+        if idle or (plan.is_preliminary and self.checking):
+            busy = []
+        elif layout.offline or plan.is_preliminary:
+            # The next plan says which have work.
+            busy = list(site.selected)
+        self._keep_parts(seen, layout.new, busy)
 
     def step_plan(self, with_other_workers: bool = False) -> Result:
         feature = self._feature
@@ -185,7 +193,12 @@ class ActionModule(ManyHostsAction):
         findings += [replace(finding, severity=WARNING) for finding in unwell]
         result |= self.publish(replace(plan, findings=findings), made, bool(unwell))
         items = self.loop_items(plan.hosts, "run") if plan.steps and not self.checking else []
-        return result | {"idle": made.idle, "offline": made.offline, "connections": items}
+        return result | {
+            "idle": made.idle,
+            "offline": made.offline,
+            "preliminary": plan.is_preliminary,
+            "connections": items,
+        }
 
     def failure(self, refusal: Refusal) -> Result:
         """Also saves the refusal as the plan, so that no earlier run's plan is taken for this one's."""

@@ -9,6 +9,8 @@ from ..plugin_utils.glue.action import Action
 
 
 class ActionModule(Action):
+    converges_host = True
+
     def act(self, **_: Any) -> Result:
         if self.host.live:
             planned.require(self.store)

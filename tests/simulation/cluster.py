@@ -47,8 +47,13 @@ class Result(NamedTuple):
     killed: bool
     # All that the run has printed.
     text: str
-    plan: Plan | None
+    # A run may carry one out, and then plan again.
+    plans: list[Plan]
     sent: list
+
+    @property
+    def plan(self):
+        return self.plans[-1] if self.plans else None
 
     @property
     def titles(self):

@@ -158,7 +158,8 @@ def nothing_is_left(cluster):
     if _is_locked(cluster.world):
         yield "The lock is left."
     for name, node in store.all("nodes").items():
-        if node["spec"].get("unschedulable"):
+        is_meant = cluster.host_variables.get(name[1:], {}).get("in_maintenance")
+        if node["spec"].get("unschedulable") and not is_meant:
             yield f"{name[1:]} is left cordoned."
     for name in store.all("secrets").keys() - set(SECRETS):
         yield f"The Secret {re.sub(r'token-.*', 'token', name)} is left."

@@ -103,7 +103,7 @@ class _AboveTheAction:
         self._play.said.append(text)
 
     def publish(self, plan, *rest):
-        self._play.published = plan
+        self._play.published.append(plan)
         return super().publish(plan, *rest)
 
     def hang_up(self):
@@ -129,7 +129,7 @@ class Play:
         self.inventory = _inventory(json.dumps([hosts, variables]))
         self.store = _Store()
         self.said = []
-        self.published = None
+        self.published = []
         self._check = check
         planes = [name for name in hosts if name.startswith("cp")]
         workers = [name for name in hosts if name not in planes]

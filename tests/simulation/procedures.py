@@ -16,6 +16,7 @@ from .kubeadm_pki import CERTIFICATES
 GATE = "InPlacePodVerticalScaling"
 CRASHING = {"extra_args": {API: {"token-auth-file": f"{PKI}/absent"}}, "allow": ["file-missing"]}
 OTHER_ENDPOINT = "192.0.2.101:8443"
+AWAY = {"in_maintenance": True}
 SHAPES = {"one": ("cp1", "w1"), "three": ("cp1", "cp2", "cp3", "w1")}
 WITH_GATES = (*STATIC_PODS[1:], KUBELET, PROXY)
 
@@ -107,6 +108,27 @@ def _with_lost_control_plane(hosts):
         cluster.world.replace(name)
     cluster.world.rest()
     return cluster
+
+
+def _going_away(hosts):
+    cluster = running(hosts)
+    cluster.host_variables["w1"] = AWAY
+    return cluster
+
+
+def _back_after_an_upgrade(hosts):
+    cluster = _going_away(hosts)
+    cluster.succeed("site")
+    cluster.variables["kubernetes_version"] = "1.33.4"
+    cluster.succeed("upgrade", drain_may_stop=["default/web"])
+    cluster.host_variables.clear()
+    return cluster
+
+
+def _is_held(before, after):
+    pods = after.store.all("pods").items()
+    is_empty = not any("/web-" in name and pod["spec"]["nodeName"] == "w1" for name, pod in pods)
+    return is_empty and after.store.all("nodes")["/w1"]["spec"].get("unschedulable")
 
 
 def _filled(size):
@@ -243,6 +265,8 @@ PROCEDURES = {
     "upgrade": Procedure(
         "upgrade", _is_upgraded, {"kubernetes_version": "1.33.4"}, mark=judge.version_and_file
     ),
+    "begin-maintenance": Procedure("site", _is_held, prepare=_going_away),
+    "end-maintenance": Procedure("site", _is_upgraded, prepare=_back_after_an_upgrade),
     "certificates": Procedure("certificates", _is_renewed),
     "backup": Procedure("backup", lambda before, after: archives(after) != archives(before)),
     "defragment": Procedure("defragment", _has_room, prepare=_filled(QUOTA // 2)),

@@ -181,7 +181,8 @@ def try_check_mode(name, shape):
     if judge.state_of(cluster.world) != before:
         raise Broken(["Check mode has changed the cluster."], checked)
     real = cluster.run(procedure.playbook, **variables)
-    if not (checked.ok and checked.titles and checked.titles == real.titles):
+    first = [summary.title for summary in real.plans[0].summaries]
+    if not (checked.ok and checked.titles and checked.titles == first):
         raise Broken(["Check mode does not show the plan that the run has."], checked, real)
 
 

@@ -2,10 +2,22 @@
 
 import pytest
 from lab import control
-from lab.home import RUNNING
-from simulation.procedures import CRASHING, GATE, OTHER_ENDPOINT, key
+from lab.home import RUNNING, wait_for
+from simulation.etcd import QUOTA
+from simulation.procedures import AWAY, CRASHING, GATE, OTHER_ENDPOINT, key
 
 NODES = ("cp1", "w1")
+PLANES = ("cp1", "cp2", "cp3")
+# Rewrites one key with that many MiB, or until etcd refuses.
+FILL = """
+import base64, json, ssl, sys, urllib.request
+context = ssl._create_unverified_context()
+pki = "/etc/kubernetes/pki/etcd/healthcheck-client"
+context.load_cert_chain(f"{pki}.crt", f"{pki}.key")
+body = json.dumps({"key": "ZmlsbA==", "value": base64.b64encode(bytes(1 << 20)).decode()}).encode()
+for _ in range(int(sys.argv[1])):
+    urllib.request.urlopen("https://127.0.0.1:2379/v3/kv/put", body, context=context).read()
+"""
 
 
 @pytest.fixture
@@ -20,6 +32,18 @@ def renewed(started):
     return lambda: {
         process for process, tick in started(*NODES).items() if tick != before.get(process)
     }
+
+
+@pytest.fixture
+def fill(node):
+    """Gives whether etcd has taken it all."""
+    return lambda size: node("cp1").run("python3 -c %s %s", FILL, str(size)).rc == 0
+
+
+@pytest.fixture
+def etcd_sizes(node):
+    """In MiB."""
+    return lambda *hosts: [node(h).file("/var/lib/etcd/member/snap/db").size >> 20 for h in hosts]
 
 
 def restore(both, twin):
@@ -88,6 +112,14 @@ def test_certificates(both, served):
     assert [port for port in ports if served(*port).not_valid_after_utc <= before[port]] == []
 
 
+def test_defragment(both, twin, fill, etcd_sizes):
+    assert fill(30)
+    twin.store.fill(QUOTA // 2)
+    assert min(etcd_sizes("cp1")) >= 30
+    assert "outage" in both("defragment").warnings
+    assert max(etcd_sizes("cp1")) < 15
+
+
 def test_backup_and_restore(both, twin, kubectl):
     kubectl("create", "configmap", "precious")
     both("backup")
@@ -111,22 +143,77 @@ def test_move_of_the_endpoint(both, twin, node):
     assert OTHER_ENDPOINT in node("w1").file("/etc/kubernetes/kubelet.conf").content_string
 
 
+@pytest.mark.long
+def test_a_worker_goes_into_maintenance_and_misses_a_gate(both, twin, kubectl):
+    twin.host_variables["w1"] = AWAY
+    both("site")
+    assert kubectl("get", "node/w1", "-ojson")["spec"]["unschedulable"]
+    control.switch_off("w1")
+    twin.world.hosts["w1"].power_off()
+    twin.variables["feature_gates"] = {GATE: False}
+    assert "node-in-maintenance" in both("site").warnings
+    wait_for(lambda: "NotReady" in kubectl("get", "node/w1"), "w1 to be missed", 120)
+
+
 def test_upgrade(both, twin, versions, kubectl):
     """After the long tests, the Secret can be read only with the inventory's keys."""
     secrets = kubectl("get", "secrets", "-ojson")["items"]
     control.serve("1.33.4")
     twin.variables["kubernetes_version"] = "1.33.4"
     assert "outage" in both("upgrade").warnings
-    assert set(versions(*NODES).values()) == {"1.33.4"}
+    present = [name for name in NODES if name not in twin.host_variables]
+    assert set(versions(*present).values()) == {"1.33.4"}
     assert kubectl("get", "secrets", "-ojson")["items"] == secrets
 
 
 @pytest.mark.long
-def test_control_plane_nodes_join_and_one_leaves(both, twin, names):
+def test_the_worker_returns_and_gets_both(both, twin, kubectl, versions, gate_values):
+    """In 1.33 the gate is on by default."""
+    control.switch_on("w1")
+    twin.world.hosts["w1"].boot()
+    twin.world.rest()
+    twin.host_variables.clear()
+    wait_for(lambda: "NotReady" not in kubectl("get", "node/w1"), "w1 to be Ready", 120)
+    both("site")
+    assert set(versions(*NODES).values()) == {"1.33.4"}
+    assert set(gate_values(GATE, *NODES).values()) == {False}
+    assert "unschedulable" not in kubectl("get", "node/w1", "-ojson")["spec"]
+    assert both("site").changed == 0
+
+
+@pytest.mark.long
+def test_control_plane_nodes_join(both, twin, names):
     control.add(["cp2", "cp3"])
     twin.hosts = ["cp1", "cp2", "cp3", "w1"]
     both("site")
     assert names() == twin.hosts
+
+
+@pytest.mark.long
+def test_three_members_are_defragmented_with_no_outage(both, twin, fill, etcd_sizes, probe_of):
+    assert fill(30)
+    twin.store.fill(QUOTA // 2)
+    probe = probe_of(*(twin.world.hosts[name].address for name in PLANES))
+    both("defragment")
+    rounds = probe.stop()
+    assert rounds
+    assert [complaints for complaints in rounds.values() if all(complaints)] == []
+    assert max(etcd_sizes(*PLANES)) < 15
+
+
+@pytest.mark.long
+def test_a_full_etcd_takes_writes_again(both, twin, fill, kubectl, etcd_sizes):
+    assert not fill(100)
+    twin.store.fill(QUOTA)
+    with pytest.raises(AssertionError, match="database space exceeded"):
+        kubectl("create", "configmap", "written")
+    both("defragment")
+    kubectl("create", "configmap", "written")
+    assert max(etcd_sizes(*PLANES)) < 15
+
+
+@pytest.mark.long
+def test_a_control_plane_node_leaves(both, names):
     both("remove_node", remove=["cp3"])
     assert names() == ["cp1", "cp2", "w1"]
 

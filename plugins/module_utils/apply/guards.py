@@ -43,6 +43,8 @@ class Leader(Message):
     settle: int = 0
     # The findings that the user accepts.
     allowed: Sequence[str] = ()
+    # The nodes in maintenance.
+    absent: Sequence[str] = ()
 
     def api(self, machine: Machine) -> Admin:
         return Admin(machine, self.servers.values())
@@ -86,17 +88,16 @@ class RequireHealthyControlPlane(Command[None]):
     def _faults(self, machine: Machine) -> Faults:
         access = self.leader.api(machine).access
         own = self.leader.node
+        excused = {*self.excused, *self.leader.absent}
         found = [
             (name, f"The API server on {name} is not ready: {fault}")
             for name, url in self.leader.servers.items()
-            if name not in self.excused and (fault := _unready(machine, url, access))
+            if name not in excused and (fault := _unready(machine, url, access))
         ]
         try:
-            unwell = [m for m in Etcd(machine).members() if m.fault and m.name not in self.excused]
+            unwell = [m for m in Etcd(machine).members() if m.fault and m.name not in excused]
         except Refusal as error:
-            return (
-                found if own in self.excused else [*found, (own, f"etcd on {own}: {error.cause}")]
-            )
+            return found if own in excused else [*found, (own, f"etcd on {own}: {error.cause}")]
         return found + [(m.name, f"etcd's member {m.name} is not well: {m.fault}") for m in unwell]
 
     def serve(self, machine: Machine) -> None:

@@ -29,6 +29,7 @@ from .observed import (
     Node,
     Observed,
 )
+from .overview import HELD
 
 SYSTEM = "kube-system"
 _PODS = f"/api/v1/namespaces/{SYSTEM}/pods"
@@ -50,6 +51,7 @@ def read_node(item: Mapping[str, Any]) -> Node:
         status.get("nodeInfo", {}).get("kubeletVersion", ""),
         status.get("nodeInfo", {}).get("containerRuntimeVersion", ""),
         cordoned=bool(item.get("spec", {}).get("unschedulable")),
+        held=item["metadata"].get("annotations", {}).get(HELD, ""),
     )
 
 

@@ -50,6 +50,13 @@ def _find_the_rest(client: Client, observed: Observed) -> None:
         observed.etcd = list(vitals.etcd_pods(client))
 
 
+def _pass_over_held(observed: Observed) -> None:
+    observed.held = {node.name: node.held for node in observed.nodes if node.held}
+    observed.nodes = [node for node in observed.nodes if not node.held]
+    observed.instances = [own for own in observed.instances if own.node not in observed.held]
+    observed.etcd = [member for member in observed.etcd if member.node not in observed.held]
+
+
 def _follow_together(follower: webhooks.Follower, alike: Sequence[Webhook]) -> None:
     follower.follow(first := alike[0])
     for other in alike[1:]:
@@ -124,6 +131,7 @@ def observe(
         observed.nodes = [components.read_node(item) for item in client.each("/api/v1/nodes")]
         observed.instances = _find_control_plane(client, observed)
         _find_the_rest(client, observed)
+        _pass_over_held(observed)
         with _or_unread(observed, "the webhooks"):
             observed.webhooks = list(webhooks.listed(client))
     _ask_all(client, observed, seconds, progress)

@@ -33,6 +33,8 @@ class Node(Message):
     version: str = ""
     runtime: str = ""
     cordoned: bool = False
+    # Its host's name, if it is held for maintenance.
+    held: str = ""
 
 
 @dataclass
@@ -121,6 +123,8 @@ class Observed(Message):
     etcd: list[EtcdPod] = field(default_factory=list)
     # Only a control-plane host can list etcd's members: each with its fault, if it has one.
     etcd_members: dict[str, str] = field(default_factory=dict)
+    # The nodes in maintenance, which are not among the others and are not asked: each one's host, by its name.
+    held: dict[str, str] = field(default_factory=dict)
     # When the last backup was taken, or 0.
     backed_up: int = 0
     # Kubelets' requests for a serving certificate that wait: each one's user, by its name.

@@ -24,6 +24,9 @@ EVICTED = "lockstep.kubeadm/evicted"
 UNPROVED = "lockstep.kubeadm/network-unproved"
 # On a node once a run has done so.
 PROVED = "lockstep.kubeadm/network-proved"
+# On a node in maintenance: its host's name in the inventory, and whether `certificates` has passed it over.
+HELD = "lockstep.kubeadm/in-maintenance"
+MISSED_RENEWAL = "lockstep.kubeadm/missed-renewal"
 FLANNEL = "flannel.alpha.coreos.com/"
 
 
@@ -49,6 +52,9 @@ class ApiNode(Message):
     # Cordoned by anyone.
     unschedulable: bool = False
     proved: bool = False
+    # Its host's name, if it is held for maintenance.
+    held: str = ""
+    missed_renewal: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,8 @@ def registered(node: Object) -> ApiNode:
         unproved=UNPROVED in notes,
         proved=PROVED in notes,
         unschedulable=bool(node["spec"].get("unschedulable")),
+        held=notes.get(HELD, ""),
+        missed_renewal=MISSED_RENEWAL in notes,
         evicted=EVICTED in notes,
         version=node["status"].get("nodeInfo", {}).get("kubeletVersion", ""),
         flannel={

@@ -83,6 +83,14 @@ def _of_components(
     yield from skew.runtimes(instances, observed.nodes)
 
 
+def _of_maintenance(observed: Observed, inventory: Sequence[Host]) -> Iterator[Finding]:
+    """A host that is in maintenance is not read, and neither is a node that is held."""
+    away = [host.name for host in inventory if host.settings.in_maintenance]
+    back = {host.name for host in inventory} - set(away)
+    for host in dict.fromkeys([*away, *observed.held.values()]):
+        yield health.still_held(host) if host in back else health.passed_over(host)
+
+
 def judge(
     observed: Observed,
     inventory: Sequence[Host] = (),
@@ -93,6 +101,9 @@ def judge(
     """`inventory` has the hosts that should be nodes; `seen` is what hosts showed to the playbook."""
     now = now or datetime.now(UTC)
     findings = list(unread.unverified(observed))
+    findings += _of_maintenance(observed, inventory)
+    inventory = [host for host in inventory if host.name not in observed.held.values()]
+    seen = seen and [one for one in seen if one.host.name not in observed.held.values()]
     maps = kept.read(observed, findings)
     audits = {one.host.name: one.node for one in seen or () if one.node}
     hostnames = {one.host.name: one.node_name for one in seen or ()}

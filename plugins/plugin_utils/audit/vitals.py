@@ -107,7 +107,7 @@ def _members(observed: Observed, maps: Config) -> list[EtcdPod]:
     for name, fault in observed.etcd_members.items():
         own = found.get(name, EtcdPod(name))
         found[name] = replace(own, fault=own.fault or fault)
-    return list(found.values())
+    return [member for name, member in found.items() if name not in observed.held]
 
 
 def _etcd(members: Sequence[EtcdPod]) -> Vital:

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 from ...module_utils.findings import Finding
 from ...module_utils.observe.named import NamedFile
-from ...module_utils.observe.references import SIGNING_KEY, TOKEN_KEYS
+from ...module_utils.observe.references import ENCRYPTION, SIGNING_KEY, TOKEN_KEYS
 from ..kubernetes import certificates
 from ..model.config import API_SERVER, ARGS, CONTROLLER_MANAGER
 from ..model.flags import ISSUER
@@ -24,6 +24,10 @@ from .reading import Flags, Reading
 from .site import Site
 
 AUDIENCES = "api-audiences"
+# With these, one API server reads or accepts what another has written.
+SHARED_BY_SERVERS = tuple(
+    (API_SERVER, flag) for flag in (ENCRYPTION, ISSUER, AUDIENCES, SIGNING_KEY, TOKEN_KEYS)
+)
 # Each with the CA that it must have, and who rests on that.
 AUTHORITIES = {
     (API_SERVER, "client-ca-file"): ("ca.crt", "every kubelet and the admin's kubeconfig"),

@@ -9,6 +9,7 @@ from ...module_utils.observe.overview import EtcdState
 
 UNHEALTHY = "cluster-unhealthy"
 CORDONED = "node-cordoned"
+IN_MAINTENANCE = "node-in-maintenance"
 # The share of its quota from which a member of etcd is reported.
 NEARLY_FULL = 0.8
 BY_HAND = "run etcdctl's `compact`, `defrag --cluster` and `alarm disarm`"
@@ -52,6 +53,19 @@ def cordoned(node: str, host: str) -> Finding:
     message = "The node is cordoned, so it gets no new pods."
     fix = f"run `kubectl uncordon {node}`; if the cordon is meant, accept {CORDONED}:{node}"
     return Finding(CORDONED, WARNING, node, message, fix, host=host)
+
+
+def passed_over(host: str) -> Finding:
+    """Return the warning for a host that is in maintenance."""
+    message = "The host is in maintenance, so this run passes over it."
+    fix = "when it is back, take lockstep_in_maintenance off, and run site"
+    return Finding(IN_MAINTENANCE, WARNING, host, message, fix, host=host)
+
+
+def still_held(host: str) -> Finding:
+    """Return the warning for a host that is back, and that `site` has not released yet."""
+    message = "The node is still held for maintenance, so it gets no new pods."
+    return Finding(IN_MAINTENANCE, WARNING, host, message, "run site", host=host)
 
 
 def unread_configuration(component: str, host: str | None) -> Finding:

@@ -7,6 +7,7 @@ from ...module_utils.findings import Finding
 from ...module_utils.observe import membership
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.membership import ATTEMPT_LOCK
+from ...module_utils.observe.overview import ApiNode
 from ...module_utils.packages import ensure as packages
 from ...module_utils.packages import family
 from ..inventory import record as records
@@ -42,6 +43,14 @@ def identify(cluster: Cluster, host: Host, facts: NodeFacts) -> Identity:
     return Identity(
         host.settings.node_name or joined.get("name") or facts.hostname, tuple(addresses)
     )
+
+
+def node_name_of_unseen(host: Host, nodes: Mapping[str, ApiNode]) -> str:
+    """Return the name that a host's node must have, if the host itself cannot be asked."""
+    offline = host.offline_identity
+    held = (name for name, node in nodes.items() if node.held == host.name)
+    by_address = (name for name, node in nodes.items() if offline.address in node.addresses)
+    return str(host.settings.node_name or next(held, None) or next(by_address, offline.name))
 
 
 def address(host: Host, identity: Identity, facts: NodeFacts) -> Iterator[Finding]:

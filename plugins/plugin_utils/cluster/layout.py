@@ -8,7 +8,7 @@ from ...module_utils.findings import Finding
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.inspection import Manifest
 from ...module_utils.observe.membership import FOREIGN, INTERRUPTED, MEMBER
-from ...module_utils.observe.overview import Overview
+from ...module_utils.observe.overview import ApiNode, Overview
 from ..inventory import nodes, probes
 from ..inventory.model import Cluster, Host, Identity
 from ..model.config import INIT, JOIN
@@ -173,18 +173,20 @@ def make(
     facts: Facts,
     selected: Collection[str],
     any_version: bool = False,
+    for_absent: bool = False,
 ) -> Layout:
     """`facts` has the hosts that answered; `selected` names those that this run may change.
 
-    `hosts` has these and the whole control plane.
+    `hosts` has these and the whole control plane. A run `for_absent` nodes begins and ends their
+    maintenance, and so needs a leader even if it has no other host.
     """
     selected = set(selected)
     layout = Layout(selected=[name for name in facts if name in selected])
-    if not layout.selected:
+    if not (layout.selected or (for_absent and facts)):
         return layout
     out = layout.findings
     layout.leader, layout.creating = _leader(cluster, facts)
-    leader = facts.get(layout.leader) or facts[layout.selected[0]]
+    leader = facts.get(layout.leader) or facts[next(iter(layout.selected or facts))]
     if layout.creating:
         out += _no_second_cluster(cluster, hosts[layout.leader], facts, selected)
     ca, overview = (None, Overview()) if layout.creating else (leader.membership.ca, leader.cluster)
@@ -204,7 +206,9 @@ def make(
         checks = [host_checks.history(cluster, host, found, ca)]
         if name in selected and found.is_joining:
             checks.append(host_checks.still_joining())
-        if not any_version:
+        # One that returns from maintenance is upgraded first.
+        is_held = overview.nodes.get(identity.name, ApiNode()).held
+        if not (any_version or (is_held and for_absent)):
             checks.append(host_checks.versions(cluster, host, found, name in selected))
         if name in selected:
             checks += [
@@ -223,7 +227,7 @@ def make(
     out += _one_etcd(facts)
     out += _registered(layout, facts, overview)
     out += _etcd_can_grow(layout, overview)
-    any_host = hosts[layout.selected[0]]
+    any_host = hosts[next(iter(layout.selected or facts))]
     # Nodes are Ready only with a network plugin, so such a cluster has one from elsewhere.
     has_plugin = layout.offline or any(node.ready for node in overview.nodes.values())
     if any_host.has_network_plugin or not has_plugin:

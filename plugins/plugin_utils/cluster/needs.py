@@ -9,7 +9,7 @@ from ...module_utils.observe.survey import GenerateFiles
 from ..model import keyring
 from ..model.config import KUBE_PROXY, KUBELET, leaves
 from ..model.located import Place, listing
-from . import edits, encryption, fixed, settings, shared, shipped, stale
+from . import edits, encryption, fixed, left_out, settings, shared, shipped, stale
 from . import server_names as certificates
 from .encryption import KeyStages, Rewrite
 from .model import Edit, Texts
@@ -67,9 +67,7 @@ def _configmaps(
 ) -> dict[str, Texts]:
     layout = site.layout
     changes = shared.differences(site.leader, site.members.values(), out)
-    reached = {layout.nodes[name].identity.name for name in layout.selected}
-    missing = [name for name in site.overview.nodes if name not in reached]
-    if missing and not site.everyone and configmaps.KUBELET in changes:
+    if left_out.nodes(site) and not site.everyone and configmaps.KUBELET in changes:
         kubelets = {
             name: (
                 site.hosts[name],
@@ -84,26 +82,20 @@ def _configmaps(
             out.append(
                 Place().note("drift", configmaps.KUBELET, message, "run site without --limit")
             )
-    if missing and changes:
-        paths = (path for _texts, paths in changes.values() for path in paths)
-        out += shared.left_out(paths, missing, site.everyone)
+    out += left_out.of_configmaps(site, {name: paths for name, (_texts, paths) in changes.items()})
     return {name: texts for name, (texts, _paths) in changes.items()}
 
 
 def _files_left_out(site: Site, staging: KeyStages) -> Iterator[Finding]:
     """All of the control plane must have the same files, also a node that joins it."""
-    reached = {site.layout.nodes[name].identity.name for name in site.layout.selected}
-    missing = [
-        n for n, node in site.overview.nodes.items() if node.control_plane and n not in reached
-    ]
+    missing = left_out.nodes(site, control_plane=True)
     paths: dict[str, object] = {}
     for name in site.control_plane if missing else ():
         own = shipped.with_files(site.members[name], [], staging.along.get(name))
         paths |= {path: True for edit in own if edit.component != KUBELET for path in edit.ships}
     if staging.before or any(isinstance(stage, Rewrite) for stage in staging.after):
         paths[keyring.PATH] = True
-    if missing and paths:
-        yield from shared.left_out(((shipped.FILE, path) for path in paths), missing, site.everyone)
+    yield from left_out.refusals(site, ((shipped.FILE, path) for path in paths), missing)
 
 
 def needs(site: Site, out: list[Finding]) -> Needs:

@@ -21,6 +21,8 @@ class Play:
     workers: Sequence[str]
     # Those that have failed in an earlier task.
     dropped_out: Collection[str] = ()
+    # Of the play's hosts and the control plane, those that the run passes over for maintenance.
+    away: Sequence[str] = ()
     skipped_tags: Collection[str] = ()
     vault: Vault | None = None
     # Returns the path in a variable, which is named without its prefix.

@@ -1,6 +1,6 @@
 """The three ConfigMaps against the inventory. They are the whole cluster's, so a run must reach all of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...module_utils.findings import Finding
 from ...module_utils.kube import configmaps
@@ -77,21 +77,3 @@ def can_wait(
         if any(path[0] == GATES or not _is_patched(path[1:], own) for path in needed):
             return False
     return True
-
-
-def left_out(changes: Iterable[Path], nodes: Sequence[str], everyone: bool) -> Iterator[Finding]:
-    """`nodes` are in the cluster and not in the run. With `everyone`, the run has the whole inventory."""
-    what = listing(dict.fromkeys(map(settings.name, changes)))
-    if not everyone:
-        message = f"{what} would change for the whole cluster, but this run does not reach {listing(nodes)}."
-        fix = "run without --limit and with every host up; take a dead one out with remove_node"
-        yield Place().error("change-refused", "limit", message, fix)
-        return
-    for node in nodes:
-        message = f"{what} would change for the whole cluster, but its node {node} is not in the inventory."
-        yield Place().error(
-            "node-unlisted",
-            node,
-            message,
-            "add it to the inventory, or take it out with remove_node",
-        )

@@ -14,6 +14,7 @@ from ..inventory.model import Cluster, Host
 from ..model.config import KUBELET, leaves
 from ..model.secrets import texts_in
 from . import edits, endpoint, settings, shared
+from .host_checks import node_name_of_unseen
 from .layout import Layout
 from .model import Member
 from .play import Play
@@ -34,8 +35,22 @@ class Site:
 
     @property
     def everyone(self) -> bool:
-        """Whether the run has each node of the inventory."""
-        return {*self.hosts, *self.play.workers} == set(self.layout.selected)
+        """Whether the run has each node of the inventory that is not in maintenance."""
+        return {*self.hosts, *self.play.workers} == {*self.layout.selected, *self.play.away}
+
+    @cached_property
+    def away(self) -> dict[str, str]:
+        """The hosts that the run passes over for maintenance, with their nodes' names."""
+        nodes = self.overview.nodes
+        names = {h: node_name_of_unseen(self.play.node(h), nodes) for h in self.play.away}
+        return {host: name for host, name in names.items() if name in nodes}
+
+    @cached_property
+    def absent(self) -> set[str]:
+        """The nodes in maintenance, also those whose hosts --limit leaves out."""
+        held = {name for name, node in self.overview.nodes.items() if node.held}
+        seen = {member.identity.name for member in self.members.values()}
+        return (held - seen) | set(self.away.values())
 
     def with_surveys(self, surveys: Mapping[str, Survey]) -> "Site":
         """Return the site with what these hosts' kubeadm makes of the inventory."""

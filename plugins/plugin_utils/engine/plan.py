@@ -141,6 +141,8 @@ class Plan:
     may_stop: Sequence[str] = ()
     # The last check on the facts as they are, if no step is to restart or join anything.
     verification: Verification | None = None
+    # The playbook carries it out before its roles, and then plans again.
+    is_preliminary: bool = False
 
     def with_findings(self, findings: Iterable[Finding]) -> "Plan":
         return replace(self, findings=[*self.findings, *findings])

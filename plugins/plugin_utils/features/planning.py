@@ -9,7 +9,7 @@ from ...module_utils.job.execution import JobResult
 from ...module_utils.job.journal import UNFINISHED
 from ...module_utils.observe.facts import NodeFacts
 from ...module_utils.observe.inspection import Inspect
-from ..cluster import credentials, host_checks, lifetime, observation, ports
+from ..cluster import credentials, health, host_checks, lifetime, observation, ports
 from ..cluster import encryption as keys
 from ..cluster import signing as requests
 from ..cluster.layout import outside_workers
@@ -35,10 +35,22 @@ class Observation:
     finished: dict[str, JobResult] = field(default_factory=dict)
 
 
+def passing_over(feature: Feature, play: Play) -> Play:
+    """Return the play with those of its hosts, and of the control plane, that are in maintenance."""
+    names = dict.fromkeys([*play.cluster.control_plane, *play.hosts]) if feature.passes_over else {}
+    hosts = map(play.node, names)
+    away = [host.name for host in hosts if host.settings.in_maintenance and host.live]
+    if away and set(play.cluster.control_plane) <= set(away):
+        message = "Every control-plane host is in maintenance, so none can speak to the cluster."
+        fix = "take lockstep_in_maintenance off at least one"
+        refuse_errors([Place().error("change-refused", "maintenance", message, fix)])
+    return replace(play, away=away)
+
+
 def hosts_to_observe(feature: Feature, play: Play) -> list[str]:
     """The control plane comes first. Only it knows whether there is a cluster, and what that runs with."""
     names = dict.fromkeys([*play.cluster.control_plane, *feature.concerns(play)])
-    return [name for name in names if name not in play.dropped_out]
+    return [name for name in names if name not in play.dropped_out and name not in play.away]
 
 
 def observe(
@@ -137,7 +149,8 @@ def _inspection(site: Site) -> Inspect | None:
 
 def _gaps(site: Site) -> Iterator[Finding]:
     selected = set(site.selected)
-    for name in site.play.hosts:
+    yield from map(health.passed_over, site.play.away)
+    for name in (name for name in site.play.hosts if name not in site.play.away):
         if name not in selected:
             message = "The host did not answer, so the plan leaves it out."
             yield Finding("unverified", WARNING, "host", message, "make it reachable", host=name)
@@ -153,7 +166,8 @@ def _plan_for_layout(feature: Feature, site: Site, seen: Observation, hosts: Ask
         site = replace(site, inspection=hosts.ask(layout.leader, question))
     plan = feature.plan(site, hosts)
     if plan.leader:
-        plan = drain_check.checked(plan, site.leader.host, plan.hosts, hosts, feature.blocked_drain)
+        nodes = {**site.away, **plan.hosts}
+        plan = drain_check.checked(plan, site.leader.host, nodes, hosts, feature.blocked_drain)
     if plan.verification:
         plan.verification.findings.extend(network.findings(site))
     findings = list(_gaps(site))
@@ -176,5 +190,6 @@ def plan(feature: Feature, site: Site, seen: Observation, hosts: Asker) -> Plan:
     )
     findings = accept(dict.fromkeys(made.findings), site.play.first.settings.allow)
     refuse_errors(findings)
-    preparations = preparation.dry_runs(site, hosts, feature.prepares, feature.prepared(site))
+    modules = () if made.is_preliminary else feature.prepares
+    preparations = preparation.dry_runs(site, hosts, modules, feature.prepared(site))
     return replace(made, findings=findings, preparations=preparations)

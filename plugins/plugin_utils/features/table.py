@@ -43,6 +43,8 @@ class Feature:
     blocked_drain: str = drain_check.BLOCKED
     # Whether it runs while a restore that was cut off has left the control plane stopped.
     ends_restore: bool = False
+    # Whether it leaves a host with lockstep_in_maintenance alone.
+    passes_over: bool = True
 
 
 FEATURES = {
@@ -65,7 +67,10 @@ FEATURES = {
         prepares=tuple(preparation.ROLES),
         prepared=attrgetter("layout.new"),
         ends_restore=True,
+        passes_over=False,
     ),
-    remove.PLAYBOOK: Feature(remove.plan, lay_out=None, concerns=remove.concerned),
-    reset.PLAYBOOK: Feature(reset.plan, lay_out=None),
+    remove.PLAYBOOK: Feature(
+        remove.plan, lay_out=None, concerns=remove.concerned, passes_over=False
+    ),
+    reset.PLAYBOOK: Feature(reset.plan, lay_out=None, passes_over=False),
 }

@@ -22,6 +22,7 @@ from ...module_utils.findings import (
 )
 from ...module_utils.messages import Convergence, Message, Request, pack, unpack
 from ...module_utils.outcome import Result
+from ..cluster import health
 from ..engine.hosts import Unreachable, succeeded
 from ..features.preparation import planner as preparation
 from ..features.preparation.planner import HostChanges
@@ -51,6 +52,8 @@ class Action(WithInventory):
     """Subclasses write `act`. A `Refusal` becomes a failed task."""
 
     _VALID_ARGS: frozenset[str] = frozenset()
+    # Whether it is a role's task that brings its own host to the inventory's state.
+    converges_host = False
     # The last execution of a module.
     _pending: Future[Result] | None = None
     # Whether the host may keep Lockstep's code for later requests, and whether it is thought to have it.
@@ -59,6 +62,12 @@ class Action(WithInventory):
 
     def act(self, **arguments: Any) -> Result:
         raise NotImplementedError
+
+    def _passes_over(self) -> bool:
+        """A task with options of its own is the user's word for this very host."""
+        if not self.converges_host or self.options or self.delegate:
+            return False
+        return self.host.settings.in_maintenance and self.host.live
 
     def run(self, tmp: None = None, task_vars: Any = None) -> Result:
         super().run(tmp, task_vars)
@@ -71,6 +80,9 @@ class Action(WithInventory):
                     f"This task takes no option {min(unknown)}.",
                     "it reads the lockstep_* variables",
                 )
+            if self._passes_over():
+                self.show([health.passed_over(self.host.name)])
+                return {"changed": False, "skipped": True, "msg": "The host is in maintenance."}
             result = self._with_changes_noted(self.act(**self.options))
         except Refusal as refusal:
             return self.failure(refusal)

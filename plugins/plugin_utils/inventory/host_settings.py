@@ -70,6 +70,7 @@ class HostSettings:
     timeout: int
     batch_size: int
     settle_seconds: int
+    in_maintenance: bool
     drain: bool
     drain_may_stop: Sequence[str]
     health_check: str | None

@@ -221,6 +221,12 @@ VARIABLES: Mapping[str, Variable] = {
         "How long a restarted component, and the pods that replace evicted ones, must stay ready before the "
         "next node's turn.",
     ),
+    "in_maintenance": Variable(
+        False, values.boolean,
+        "`site` drains this host's node and leaves it cordoned, and runs pass over it. Without the variable, "
+        "`site` brings it up to date and uncordons it.",
+        per_host=True, kernel=True,
+    ),
     "drain": Variable(
         False, values.boolean,
         "Drain a node before its kubelet or containerd restarts. `upgrade` and `reboot` always drain.",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils.observe import workloads
-from ..cluster.health import CORDONED
+from ..cluster.health import CORDONED, IN_MAINTENANCE
 from ..engine.plan import Summary, Verification
 from ..model.located import listing
 from ..rules.gates import word
@@ -45,7 +45,9 @@ def cluster(
     late = [host for host, ready in found.ready.items() if not ready]
     nodes = f"{listing(found.ready)}: " + (f"{listing(late)} not Ready" if late else "Ready")
     silent = {
-        (f.host, f.subject) for f in found.findings if f.code not in (workloads.CODE, CORDONED)
+        (f.host, f.subject)
+        for f in found.findings
+        if f.code not in (workloads.CODE, CORDONED, IN_MAINTENANCE)
     }
     verified = [
         f"{found.processes} processes run with the settings of their files and of the inventory"

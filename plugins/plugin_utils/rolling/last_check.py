@@ -50,7 +50,9 @@ def _unwell(member: Member, overview: Overview) -> Iterator[Finding]:
         message = f"The API server is not ready: {member.facts.api_fault}"
         yield Finding(health.UNHEALTHY, ERROR, API_SERVER, message, "see its log", host=host)
     node = overview.nodes.get(member.identity.name)
-    if node and node.unschedulable:
+    if node and node.held:
+        yield health.still_held(host)
+    elif node and node.unschedulable:
         yield health.cordoned(member.identity.name, host)
 
 

@@ -73,7 +73,11 @@ def no_api(site: Site, fix: str) -> Finding:
 def unusable(site: Site) -> Iterator[Finding]:
     """For a playbook that needs a cluster that runs."""
     layout = site.layout
-    if layout.creating or layout.leader not in layout.nodes:
+    if set(site.play.hosts) <= set(site.play.away):
+        message = "Every host of this run is in maintenance."
+        fix = "widen --limit, or take lockstep_in_maintenance off and run site"
+        yield Place().error("change-refused", "maintenance", message, fix)
+    elif layout.creating or layout.leader not in layout.nodes:
         message = "No host of this run is in a cluster whose control plane answers."
         yield Place().error("change-refused", "cluster", message, "run site first")
     elif layout.offline:
@@ -146,7 +150,13 @@ def plan(
         out,
         layout.leader,
         Leader(
-            site.leader.identity.name, servers(site), claim, timeout, settle, own.settings.allow
+            site.leader.identity.name,
+            servers(site),
+            claim,
+            timeout,
+            settle,
+            own.settings.allow,
+            sorted(site.absent),
         ),
         {name: layout.nodes[name].identity.name for name in (layout.leader, *layout.selected)},
         HealthCheck(command, layout.kubeconfig, settle, timeout) if command else None,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...module_utils.findings import Finding
 from ...module_utils.job.journal import MIXED, STUCK
 from ...module_utils.observe.observed import ETCD, NOT_RUNNING
+from ..cluster import left_out
 from ..cluster.model import Edit, Member
 from ..cluster.site import Site
 from ..model.config import API_SERVER, CONTROLLER_MANAGER, KUBE_PROXY, KUBELET, SCHEDULER
@@ -13,7 +14,10 @@ from ..model.located import Place, listing
 from . import order
 
 Edits = Mapping[str, list[Edit]]
-_FIX = "get it running, or take the node out with remove_node; then run again"
+GET_IT_RUNNING = (
+    "get it running, give its host lockstep_in_maintenance, or take it out with remove_node; "
+    "then run again"
+)
 
 
 def faults(site: Site, member: Member) -> dict[str, str]:
@@ -92,19 +96,30 @@ def _of_control_plane(site: Site, edits: Edits, central: set[str]) -> Iterator[F
     unseen = [
         name
         for name, node in site.overview.nodes.items()
-        if node.control_plane and name not in seen
+        if node.control_plane and name not in {*seen, *site.absent}
     ]
     for name in unseen:
         message = f"The control-plane node {name} is down or not in the inventory, so no other may restart."
-        yield Place().error("cluster-unhealthy", name, message, _FIX)
-    strangers = [m for m in etcd.members if m.fault and m.name not in {*seen, *unseen}]
+        yield Place().error("cluster-unhealthy", name, message, GET_IT_RUNNING)
+    strangers = [
+        m for m in etcd.members if m.fault and m.name not in {*seen, *unseen, *site.absent}
+    ]
     for fault in filter(None, [etcd.fault, *(f"{m.name}: {m.fault}" for m in strangers)]):
-        yield Place().error("cluster-unhealthy", ETCD, f"etcd is not whole. {fault}", _FIX)
+        yield Place().error(
+            "cluster-unhealthy", ETCD, f"etcd is not whole. {fault}", GET_IT_RUNNING
+        )
     if etcd.stacked and len(etcd.members) == 2 and costly:
         message = f"etcd needs both of its two members, and restarting {listing(sorted(costly))} can stop one."
         yield Place().error(
             "change-refused", "quorum", message, "add a third control-plane node first"
         )
+    away = [member.name for member in etcd.members if member.name in site.absent]
+    if away and costly and 2 * (len(etcd.members) - len(away) - 1) <= len(etcd.members):
+        message = (
+            f"With {listing(away)} in maintenance, etcd needs all of its other members, "
+            f"and restarting {listing(sorted(costly))} can stop one."
+        )
+        yield Place().error("change-refused", "quorum", message, left_out.AFTER_MAINTENANCE)
     if len(seen) == 1 and not unseen and (API_SERVER in central or costly):
         message = (
             f"{site.control_plane[0]} is the only control-plane node, so the API is away while it restarts: "
@@ -120,7 +135,9 @@ def refusals(site: Site, edits: Edits, mended: Collection[str]) -> Iterator[Find
     central = {edit.component for name in site.control_plane for edit in edits.get(name, ())}
     for name in dict.fromkeys([*(site.control_plane if central else ()), *touched]):
         for fault in faults(site, site.members[name]).values() if name not in mended else ():
-            yield replace(Place().error("cluster-unhealthy", name, fault, _FIX), host=name)
+            yield replace(
+                Place().error("cluster-unhealthy", name, fault, GET_IT_RUNNING), host=name
+            )
     if central:
         yield from _of_control_plane(site, edits, central)
     proxies = any(edit.component == KUBE_PROXY for own in edits.values() for edit in own)

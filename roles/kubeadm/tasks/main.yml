@@ -1,6 +1,6 @@
 ---
 - name: Bring a control plane back that is down
-  ansible.builtin.include_tasks: recover.yml
+  ansible.builtin.include_tasks: run_and_plan.yml
   when: __lockstep_plan.offline and not ansible_check_mode
 
 - name: Write the kubeadm file of a new node

@@ -4,6 +4,8 @@ lockstep_virtual_address: true
 lockstep_settle_seconds: 1
 lockstep_backup_dir: /var/tmp/lockstep-lab/running/backups
 lockstep_backup_encrypt: false
+lockstep_extra_args__quota:
+  etcd: {quota-backend-bytes: 67108864}
 lockstep_cluster_configuration:
   apiServer:
     # Or each API server waits 30 s for its watches before it ends.

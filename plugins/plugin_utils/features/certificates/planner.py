@@ -26,6 +26,7 @@ from ...rolling.restarts import (
 )
 from ...rolling.roll import in_turn, roll
 from ...rolling.steps import snapshot
+from ..maintenance import planner as maintenance
 from ..signing import planner as signing
 from .steps import RenewFiles, ShowServed, SignKubelets
 
@@ -278,5 +279,6 @@ def plan(site: Site, hosts: Asker) -> Plan:
         Procedure(revival, _ADVICE),
         *roll(site, list(steps.renewals(rest)), advice=_ADVICE, down=steps.down),
         Procedure([*signing.steps(site, out), _proof(site), plans.last_check(site)]),
+        Procedure(list(maintenance.note_renewal(site))),
     ]
     return checks.of_present_files(site, hosts, plans.plan(PLAYBOOK, site, procedures, out))

@@ -7,7 +7,7 @@ from ....module_utils.apply.balancer import VirtualAddress
 from ....module_utils.features.endpoint import Point, PointFiles, SetBalancer
 from ....module_utils.findings import Finding
 from ....module_utils.observe.installed import KUBECONFIGS
-from ...cluster import shared, stale, virtual_address
+from ...cluster import left_out, stale, virtual_address
 from ...cluster.endpoint import Move
 from ...cluster.model import Batch, Edit, Member
 from ...cluster.needs import Needs
@@ -88,9 +88,7 @@ def finish(site: Site, needs: Needs, move: Move, out: list[Finding]) -> Procedur
     layout = site.layout
     proxy = needs.proxy
     members = {host: site.members[host] for host in layout.selected if host in site.members}
-    reached = {member.identity.name for member in members.values()}
-    if missing := [name for name in site.overview.nodes if name not in reached]:
-        out += shared.left_out([_SETTING], missing, site.everyone)
+    out += left_out.refusals(site, [_SETTING], left_out.nodes(site))
     edits = {host: list(_edits(site, member, move, proxy)) for host, member in members.items()}
     out += safety.refusals(site, edits, ())
     admins = {host: _admins(members[host], move) for host in site.control_plane if host in members}

@@ -11,7 +11,7 @@ from ....module_utils.kube.lock import Claim
 from ....module_utils.observe.facts import NodeFacts
 from ....module_utils.observe.membership import FRESH, MEMBER
 from ....module_utils.observe.overview import ApiNode, Overview
-from ...cluster.host_checks import identify
+from ...cluster.host_checks import identify, node_name_of_unseen
 from ...cluster.play import Play
 from ...cluster.site import Site
 from ...engine import lock_holder
@@ -34,9 +34,7 @@ def _node_name(
 ) -> str:
     if facts:
         return identify(cluster, host, facts).name
-    offline = host.offline_identity
-    by_address = (name for name, node in nodes.items() if offline.address in node.addresses)
-    return str(host.settings.node_name or next(by_address, offline.name))
+    return node_name_of_unseen(host, nodes)
 
 
 def _etcd_member(name: str, overview: Overview) -> EtcdMember | None:

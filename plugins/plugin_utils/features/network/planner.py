@@ -67,7 +67,7 @@ def prove(site: Site, hosts: Sequence[str], stops: bool = False) -> Iterator[Ste
     yield network_steps.ProveTraffic(hosts, start, name, own.settings.allow, stops)
 
 
-def steps(site: Site, upgraded: Sequence[str] = ()) -> Iterator[Step]:
+def steps(site: Site, changed: Sequence[str] = ()) -> Iterator[Step]:
     layout = site.layout
     timeout = site.leader.host.settings.timeout
     nodes = _nodes(site, layout.selected)
@@ -75,4 +75,4 @@ def steps(site: Site, upgraded: Sequence[str] = ()) -> Iterator[Step]:
         yield AwaitReady(nodes, timeout)
     if _is_checked(site):
         yield network_steps.AwaitWorkloads(AwaitWorkloads(workloads(site), nodes, timeout))
-    yield from prove(site, list(dict.fromkeys([*layout.new, *upgraded, *_flagged(site)])))
+    yield from prove(site, list(dict.fromkeys([*layout.new, *changed, *_flagged(site)])))

@@ -23,6 +23,8 @@ from ..encryption import planner as encryption
 from ..endpoint import planner as endpoint
 from ..etcd import quota
 from ..hardening import planner as hardening
+from ..maintenance import catch_up
+from ..maintenance import planner as maintenance
 from ..membership import create, join
 from ..network import flannel
 from ..network import planner as network
@@ -60,15 +62,17 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
     yield from hardening.steps(site, site.layout.new)
     yield from flannel.steps(site, out)
     yield from backup.timers(site)
-    yield from network.steps(site)
+    yield from network.steps(site, maintenance.returning(site))
     # After an API server's absence, a controller manager may be in the kubelet's back-off, and a
     # scheduler that began meanwhile takes every client for anonymous until it next asks for the CA.
     yield plans.last_check(site)
+    yield from maintenance.release(site)
 
 
 def _changes(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
     make_room, site, needs = quota.first(site, needs, out)
     yield make_room
+    yield from maintenance.holds(site, out)
     if site.move:
         yield endpoint.begin(site.move)
     yield encryption.before(site, needs, out)
@@ -95,7 +99,8 @@ def _procedures(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iter
 
 def lay_out(site: Site) -> Site:
     """Unlike the other playbooks, `site` has business with hosts that have not joined."""
-    return replace(site, layout=layouts.make(site.cluster, site.hosts, site.facts, site.selected))
+    layout = layouts.make(site.cluster, site.hosts, site.facts, site.selected, for_absent=True)
+    return replace(site, layout=layout)
 
 
 def _surveyed(site: Site, hosts: Asker) -> Site:
@@ -114,6 +119,8 @@ def plan(site: Site, hosts: Asker) -> Plan:
         return plans.plan(PLAYBOOK, site, _procedures(site, comparison.Needs(), out), out)
     if layout.offline and certificates.expired(site.leader.facts):
         return Plan(PLAYBOOK, findings=[*out, *plans.unusable(site)])
+    if first := catch_up.plan(site, hosts):
+        return replace(first, playbook=PLAYBOOK)
     for name, member in site.members.items():
         out += certificates.warnings(name, member.facts)
     out += [*lock_holder.refusals(site.overview.lock), *comparison.refusals(site)]
@@ -127,4 +134,5 @@ def plan(site: Site, hosts: Asker) -> Plan:
     made = plans.plan(PLAYBOOK, site, _procedures(site, needs, out), out)
     made = made.with_findings(disruptions.of_restarts(site, made.summaries, needs.edits))
     made = made.with_findings(checks.rehearse(site, hosts, needs.edits, needs.proxy))
+    made = maintenance.with_drained_hosts(site, hosts, made)
     return made if layout.offline else plans.judged_as_it_is(site, made)

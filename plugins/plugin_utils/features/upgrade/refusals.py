@@ -12,12 +12,14 @@ from ....module_utils.observe.observed import ETCD
 from ...cluster import edits, fixed, kubelet, settings, shared
 from ...cluster import needs as comparison
 from ...cluster import server_names as certificates
+from ...cluster.left_out import AFTER_MAINTENANCE
 from ...cluster.model import Member
 from ...cluster.site import Site
 from ...kubernetes import catalogue, schemas
 from ...kubernetes.version import KUBELET_SKEW, Minor, Version, dotted, parse_version
 from ...model.config import CLUSTER, KUBE_PROXY, KUBELET
 from ...model.located import Path, Place, listing
+from ...rolling.safety import GET_IT_RUNNING
 from ...rules.gates import word
 from .route import Hop, Route, image_of, is_behind, tag_of
 
@@ -57,29 +59,34 @@ def of_nodes(route: Route) -> Iterator[Finding]:
     if left_out := sorted(planes - set(site.layout.selected)):
         message = f"The control plane goes to {route.target} first, and this run leaves out {listing(left_out)}."
         yield Place().error("change-refused", "limit", message, "add kube_control_plane to --limit")
+    absent = [name for name in sorted(site.absent) if site.overview.nodes[name].control_plane]
+    if planes and absent:
+        message = f"The whole control plane goes to {route.target} together, and {listing(absent)} is in maintenance."
+        yield Place().error("change-refused", "maintenance", message, AFTER_MAINTENANCE)
     remaining = []
     for name, version in route.nodes.items():
         if name not in reached and route.target.minor[1] - version.minor[1] > KUBELET_SKEW:
             message = (
                 f"The kubelet of {name} is {version}, too old for API servers of {route.target}."
             )
-            yield Place().error(
-                CODE, name, message, "add it to this run, or go to an earlier version"
-            )
-        elif name not in reached and is_behind(version, route.target):
+            step = "end its maintenance" if name in site.absent else "add it to this run"
+            yield Place().error(CODE, name, message, f"{step}, or go to an earlier version")
+        elif name not in reached and name not in site.absent and is_behind(version, route.target):
             remaining.append(f"{name} ({version})")
     if remaining:
         message = f"After this run, these nodes are still to be upgraded: {listing(remaining)}."
         yield Place().warning("version-skew", KUBELET, message, "run upgrade on them, with --limit")
     has_proxy = KUBE_PROXY in site.cluster.config.components
     for name, node in site.overview.nodes.items() if planes else ():
+        if name in site.absent:
+            continue
         if node.control_plane and not node.ready:
             message = f"The control-plane node {name} is not Ready, and kubeadm would refuse."
         elif has_proxy and not node.alive:
-            message = f"The node {name} is silent, and kube-proxy's DaemonSet would wait for it."
+            message = f"The node {name} is silent, and would keep its old kube-proxy."
         else:
             continue
-        yield Place().error(CODE, name, message, "get it running, or take it out with remove_node")
+        yield Place().error(CODE, name, message, GET_IT_RUNNING)
 
 
 def of_apis(usage: Usage, start: Minor, target: Minor) -> Iterator[Finding]:

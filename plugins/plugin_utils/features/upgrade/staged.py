@@ -5,22 +5,14 @@ from dataclasses import replace
 
 from ....module_utils.apply.supplies import CODE
 from ....module_utils.findings import Finding
-from ....module_utils.observe.references import ENCRYPTION, SIGNING_KEY, TOKEN_KEYS
 from ...cluster import credentials, named, reading, shipped
 from ...cluster.model import Member
 from ...inventory.hardening import KUBELET_CA
 from ...model.config import API_SERVER, KUBELET
-from ...model.flags import ISSUER
 from ...model.located import Place, listing
 from .route import Route
 
-_GUARDED = (
-    *(
-        (API_SERVER, f)
-        for f in (ENCRYPTION, ISSUER, credentials.AUDIENCES, SIGNING_KEY, TOKEN_KEYS, KUBELET_CA)
-    ),
-    *credentials.AUTHORITIES,
-)
+_GUARDED = (*credentials.SHARED_BY_SERVERS, (API_SERVER, KUBELET_CA), *credentials.AUTHORITIES)
 
 
 def _upgraded(member: Member) -> reading.Reading:

@@ -1,5 +1,5 @@
 ---
-- name: Mend the control plane, with no API
+- name: Carry out what must come first
   ansible.builtin.import_tasks: run.yml
 
 - name: Plan the rest
