@@ -55,3 +55,39 @@ def test_restarts_from_before_a_step_do_not_make_one_exit_a_crash_loop(tmp_path)
     with pytest.raises(Refusal, match="kube-scheduler keeps exiting"):
         watch.until_settled(machine, [watch.Watch("kube-scheduler")], (), 0, timeout=60, settle=0)
     assert machine.pauses == 2
+
+
+EXIT = "kubelet.service: Main process exited, code=exited, status=1/FAILURE"
+NOISE = 'E0104 15:00:00.000000 7 kubelet.go:1 "Image garbage collection failed once" err="early"'
+
+
+def with_journal(root, lines):
+    class Logging(Quiet):
+        def attempt(self, *command, **options):
+            return Done(0, "\n".join(lines), "")
+
+    return Logging(str(root))
+
+
+@pytest.mark.parametrize(
+    "last_lines",
+    [
+        ['E0104 15:00:01.000000 7 kubelet.go:2 "Failed to start ContainerManager" err="the cause"'],
+        ['{"ts":1,"msg":"Failed to start ContainerManager","err":"the cause"}'],
+        ['E0104 15:00:01.000000 7 run.go:72 "command failed" err="the cause"', NOISE],
+        ["panic: the cause", "goroutine 1 [running]:"],
+    ],
+)
+def test_a_kubelet_that_keeps_exiting_is_quoted_at_once(tmp_path, last_lines):
+    machine = with_journal(tmp_path, [NOISE, *last_lines, EXIT] * 2)
+    with pytest.raises(Refusal, match=r"kubelet keeps exiting.\nkubelet: .*the cause"):
+        watch.until_settled(machine, [watch.Watch("kubelet")], (), 0, timeout=0, settle=0)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [[NOISE], ['"command failed" err="open /var/lib/kubelet/config.yaml: no such file"', EXIT]],
+    ids=["it runs on", "it waits for kubeadm"],
+)
+def test_a_kubelet_with_only_errors_is_no_crash_loop(tmp_path, lines):
+    assert diagnosis.Exits(with_journal(tmp_path, lines * 5), 0).looping() is None

@@ -64,6 +64,25 @@ def test_render_and_kernel_find_their_files_as_site_left_them(play):
 
 
 @pytest.mark.long
+def test_a_kubelet_that_keeps_exiting_is_quoted(play, node):
+    state = "/var/lib/kubelet/cpu_manager_state"
+    node("w1").check_output(f"echo damaged > {state}")
+    run = play("restart", "--limit=w1", lockstep_restart="kubelet")
+    node("w1").check_output(f"rm {state}")
+    assert "After 300 s" not in run.text
+    assert "could not restore state from checkpoint" in run.text, str(run)
+    assert play("restart", "--limit=w1", lockstep_restart="kubelet").ok
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("version", ["1.32.99", "1.33.99"])
+def test_a_version_that_the_repository_lacks_is_named(play, version):
+    control.serve("1.33.4")
+    run = play("upgrade", "--check", lockstep_kubernetes_version=version)
+    assert f"has no kubeadm {version}. It has: " in run.text, str(run)
+
+
+@pytest.mark.long
 def test_gate(both, twin, gate_values):
     twin.variables["feature_gates"] = {GATE: True}
     both("site")

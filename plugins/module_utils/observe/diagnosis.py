@@ -16,6 +16,10 @@ EVERY = (*_PODS, "kubelet")
 _FATAL = re.compile(
     r'^Error: |command failed|^F\d{4} |^panic: |"level":"(fatal|panic)"|flag provided but not|^invalid value'
 )
+_ERROR = re.compile(r'^E\d{4} |^\{.*"err":')
+_EXIT = re.compile(r"^kubelet\.service: Main process exited, code=(exited|dumped)")
+# Until kubeadm has written its files, the kubelet exits for lack of them.
+_WAITS_FOR_KUBEADM = re.compile(r"(config\.yaml|kubelet\.conf|ca\.crt).*no such file")
 _KUBELET_TROUBLE = re.compile(
     r"ErrImage|CreatePodSandbox|RunPodSandbox|StartContainer|Unable to register|Failed to start"
     r"|Could not process manifest"
@@ -70,9 +74,18 @@ def _kubelet_log(machine: Machine, since: float) -> list[str]:
 
 
 def _kubelet_exits(log: list[str]) -> list[str]:
-    # Until kubeadm has written its files, the kubelet exits for lack of them.
-    waiting = re.compile(r"(config\.yaml|kubelet\.conf|ca\.crt).*no such file")
-    return [line for line in log if _FATAL.search(line) and not waiting.search(line)]
+    """Return the last error before each exit that systemd has noted. Many causes have no fatal line."""
+    causes = []
+    fatal = error = ""
+    for line in log:
+        if _EXIT.search(line):
+            causes.append(fatal or error or line)
+            fatal = error = ""
+        elif _FATAL.search(line):
+            fatal = line
+        elif _ERROR.search(line):
+            error = line
+    return [cause for cause in causes if not _WAITS_FOR_KUBEADM.search(cause)]
 
 
 def _entries(tree: Tree, path: str) -> list[list[str]]:

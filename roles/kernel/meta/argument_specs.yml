@@ -81,6 +81,12 @@ argument_specs:
           - "Default: C(disabled) in the two groups, else C(unmanaged)."
           - "May differ by host."
         type: raw
+      lockstep_in_maintenance:
+        description:
+          - "C(site) drains this host's node and leaves it cordoned, and runs pass over it. Without the variable, C(site) brings it up to date and uncordons it."
+          - "May differ by host."
+        type: raw
+        default: false
       lockstep_audit_reports:
         description:
           - "Files on the controller that C(audit) writes its report to: JSON if the name ends in C(.json), Prometheus' text if in C(.prom), else HTML."

@@ -298,6 +298,12 @@ argument_specs:
           - "How long a restarted component, and the pods that replace evicted ones, must stay ready before the next node's turn."
         type: raw
         default: 30
+      lockstep_in_maintenance:
+        description:
+          - "C(site) drains this host's node and leaves it cordoned, and runs pass over it. Without the variable, C(site) brings it up to date and uncordons it."
+          - "May differ by host."
+        type: raw
+        default: false
       lockstep_drain:
         description:
           - "Drain a node before its kubelet or containerd restarts. C(upgrade) and C(reboot) always drain."
