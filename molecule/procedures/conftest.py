@@ -28,6 +28,10 @@ def _inventory_variables():
     return {name: value for name, value in named.items() if name not in _PATHS}
 
 
+def _prefixed(variables):
+    return {f"lockstep_{name}": value for name, value in variables.items()}
+
+
 def _comparable(titles, requests):
     """Hosts are asked side by side, so only each one's own order counts. The twin has no kernel."""
     by_host = {}
@@ -51,30 +55,35 @@ def twin():
 
 
 @pytest.fixture
-def both(play, twin, tmp_path):
-    """Returns the real run. Its variables are the twin's inventory and `extra`, both without the prefix."""
+def alone(play, twin):
+    """Runs on the real nodes only, with the twin's inventory and `extra`, both without the prefix."""
+
+    def run(playbook, *options, env=None, **extra):
+        variables = _prefixed(
+            {name: value for name, value in (twin.variables | extra).items() if name not in _PATHS}
+        )
+        planes = {
+            name: {"ansible_host": f"lab-{name}"} for name in twin.hosts if name.startswith("cp")
+        }
+        hosts = {host: _prefixed(own) for host, own in twin.host_variables.items()}
+        more = {"kube_control_plane": {"hosts": planes}, "all": {"hosts": hosts}}
+        return play(playbook, *options, more=more, env=env, **variables)
+
+    return run
+
+
+@pytest.fixture
+def both(alone, twin, tmp_path):
+    """Runs on the real nodes and on the twin, and returns the real run."""
 
     def run(playbook, ends_well=True, **extra):
         trace = tmp_path / "trace"
         trace.write_text("")
-        variables = {
-            f"lockstep_{name}": value
-            for name, value in (twin.variables | extra).items()
-            if name not in _PATHS
-        }
-        planes = {
-            name: {"ansible_host": f"lab-{name}"} for name in twin.hosts if name.startswith("cp")
-        }
         environment = {
             "ANSIBLE_CALLBACK_PLUGINS": str(HERE / "callback_plugins"),
             "TRACE": str(trace),
         }
-        own = {
-            host: {f"lockstep_{name}": value for name, value in values.items()}
-            for host, values in twin.host_variables.items()
-        }
-        more = {"kube_control_plane": {"hosts": planes}, "all": {"hosts": own}}
-        real = play(playbook, more=more, env=environment, **variables)
+        real = alone(playbook, env=environment, **extra)
         if "restore" in extra:
             extra["restore"] = str(controller_folder() / archives(twin)[-1])
         simulated = twin.run(playbook, **extra)

@@ -333,3 +333,25 @@ def test_the_command_takes_an_inventory_and_the_kubeconfig_that_it_names(tmp_pat
         ("note", RESIZE),
     }
     assert (tmp_path / "a.html").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("version", "first"),
+    [
+        ("1.33.4", "first finish the upgrade to 1.33.4"),
+        ("1.31.2", "first state the cluster's version"),
+    ],
+)
+def test_site_is_not_the_first_fix_while_it_would_refuse(observed, version, first):
+    model = inventory({"cp1": {}, "w9": {}}, kubernetes_version=version)
+    fixes = [finding.fix for finding in result.judge(observed(), model.nodes).findings]
+    with_site = [fix for fix in fixes if "run site" in fix]
+    assert with_site
+    assert all(fix.startswith(first) for fix in with_site)
+
+
+def test_a_node_in_maintenance_is_left_out_with_a_warning(audit):
+    cluster = Loopback.of(workers=1, by_hand={("w1", KUBELET): {"gates": {}}})
+    node = cluster.cluster.store.all("nodes")["/w1"]
+    node["metadata"]["annotations"] = {"lockstep.kubeadm/in-maintenance": "first"}
+    assert said(audit(cluster=cluster)) == {("warning", "node-in-maintenance", "first", "first")}

@@ -163,15 +163,20 @@ def test_move_of_the_endpoint(both, twin, node):
 
 
 @pytest.mark.long
-def test_a_worker_goes_into_maintenance_and_misses_a_gate(both, twin, kubectl):
+def test_a_worker_goes_into_maintenance_and_misses_a_gate(both, alone, twin, kubectl):
     twin.host_variables["w1"] = AWAY
     both("site")
+    kubectl("uncordon", "w1")
+    run = alone("site", "--limit=w1")
+    assert run.ok, str(run)
     assert kubectl("get", "node/w1", "-ojson")["spec"]["unschedulable"]
     control.switch_off("w1")
     twin.world.hosts["w1"].power_off()
     twin.variables["feature_gates"] = {GATE: False}
     assert "node-in-maintenance" in both("site").warnings
     wait_for(lambda: "NotReady" in kubectl("get", "node/w1"), "w1 to be missed", 120)
+    audit = alone("audit")
+    assert (audit.ok, "node-in-maintenance" in audit.text) == (True, True), str(audit)
 
 
 def test_upgrade(both, twin, versions, kubectl):

@@ -102,12 +102,12 @@ def judge(
     now = now or datetime.now(UTC)
     findings = list(unread.unverified(observed))
     findings += _of_maintenance(observed, inventory)
-    inventory = [host for host in inventory if host.name not in observed.held.values()]
+    present = [host for host in inventory if host.name not in observed.held.values()]
     seen = seen and [one for one in seen if one.host.name not in observed.held.values()]
     maps = kept.read(observed, findings)
     audits = {one.host.name: one.node for one in seen or () if one.node}
     hostnames = {one.host.name: one.node_name for one in seen or ()}
-    paired = drift.pair(inventory, observed.nodes, hostnames)
+    paired = drift.pair(present, observed.nodes, hostnames)
     by_node = {node: audits[host.name] for node, host in paired.items() if host.name in audits}
     inside = {node: audit.facts for node, audit in by_node.items()}
     findings += processes.merge(observed, inside)
@@ -117,7 +117,7 @@ def judge(
     findings += [health.cordoned(node.name, node.name) for node in observed.nodes if node.cordoned]
     configs = {node: drift.config_of(host) for node, host in paired.items()}
     if inventory and observed.instances:
-        findings += drift.members(observed, inventory, paired)
+        findings += drift.members(observed, present, paired)
         findings += drift.config_maps(maps, drift.config_of(inventory[0]))
     stated = (n for c in (maps, *configs.values()) for part in c.components for n in c.gates(part))
     gates = agreement.of_interest(observed.instances, stated)
@@ -136,6 +136,9 @@ def judge(
         signs.append(benchmark.vital(checks))
     findings += [finding for vital in signs for finding in vital.findings]
     findings = [*(spot.finding for spot in spots), *accept([*findings, *of_webhooks], allowed)]
+    if inventory:
+        wanted = inventory[0].settings.kubernetes_version
+        findings = skew.with_upgrade_first(findings, observed.instances, wanted)
     return Audit(
         observed,
         now,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...module_utils.findings import ERROR, NOTE, WARNING, Finding
 from ...module_utils.observe.observed import Instance, Node
@@ -44,6 +45,25 @@ def check(instances: Sequence[Instance]) -> Iterator[PlacedFinding]:
             "version-skew", severity, instance.component, message, fix, host=instance.node or None
         )
         yield at([instance], VERSION, finding)
+
+
+def with_upgrade_first(
+    findings: Sequence[Finding], instances: Sequence[Instance], wanted: Version | None
+) -> list[Finding]:
+    """Return the findings with a first step before each `site`, which refuses a node of another version."""
+    running = {parse_version(instance.version.partition("+")[0]) for instance in instances}
+    ranks = {version.rank for version in running if version}
+    if not wanted or ranks <= {wanted.rank}:
+        return list(findings)
+    first = f"finish the upgrade to {wanted}, with the playbook lockstep.kubeadm.upgrade"
+    if max(ranks) > wanted.rank:
+        first = "state the cluster's version in lockstep_kubernetes_version"
+    return [
+        replace(finding, fix=f"first {first}. If this remains, {finding.fix}")
+        if "run site" in finding.fix
+        else finding
+        for finding in findings
+    ]
 
 
 def runtimes(instances: Sequence[Instance], nodes: Sequence[Node]) -> Iterator[PlacedFinding]:
