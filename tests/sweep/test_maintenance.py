@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.lockstep.kubeadm.plugins.module_utils.features.network.pod_traffic import (
     Reach,
 )
+from ansible_collections.lockstep.kubeadm.tools import pki
 from simulation import judge
 from simulation.host import API, KUBELET, PKI
 from simulation.procedures import (
@@ -20,6 +21,7 @@ from simulation.procedures import (
 )
 
 FLAG = {"extra_args": {API: {"event-ttl": "2h"}}}
+KUBELETS_CLIENT = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 KUBELETS_OWN = "/var/lib/kubelet/pki/kubelet.crt"
 
 
@@ -197,3 +199,36 @@ def test_a_flag_of_the_api_server_does_not_wait_for_a_worker_that_is_down(cluste
     result = cluster.run("site", **FLAG)
     assert "w1 is unreachable" in result.text
     assert all("--event-ttl=2h" in one.argv for one in processes(cluster, [API]))
+
+
+def test_a_node_returns_before_another_goes(cluster):
+    send_away(cluster, "w1")
+    cluster.host_variables["cp3"] = AWAY
+    assert bring_back(cluster, "w1").titles[-2:] == [
+        "End the maintenance of w1, and uncordon it",
+        "Drain cp3, and hold it for maintenance",
+    ]
+    assert (is_cordoned(cluster, "w1"), is_cordoned(cluster, "cp3")) == (False, True)
+
+
+def test_a_node_that_is_still_out_of_service_is_refused(cluster):
+    send_away(cluster, "w1")
+    taint = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}
+    cluster.store.all("nodes")["/w1"]["spec"]["taints"].append(taint)
+    assert (
+        "kubectl taint node w1 node.kubernetes.io/out-of-service-" in bring_back(cluster, "w1").text
+    )
+    cluster.store.all("nodes")["/w1"]["spec"]["taints"].remove(taint)
+    cluster.succeed("site")
+    assert complaints(cluster) == []
+
+
+def test_a_kubelet_whose_certificate_has_expired_gets_a_new_one(cluster):
+    send_away(cluster, "w1")
+    expired = pki.issue("CN=system:node:w1", pki.issue("CN=ca"), days=-1)
+    files = cluster.world.hosts["w1"].files
+    files.put(KUBELETS_CLIENT, expired.pem + expired.key)
+    result = bring_back(cluster, "w1")
+    assert result.ok, result.text
+    assert expired.pem not in files.text(KUBELETS_CLIENT)
+    assert complaints(cluster) == []

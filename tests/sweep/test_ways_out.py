@@ -1,6 +1,8 @@
 """Faults that last, and the operator's way out of each. The sweep has those that pass."""
 
+import errno
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -204,3 +206,15 @@ def test_services_that_are_gone_stop_an_upgrade_before_any_drain(monkeypatch):
     assert "Drain" not in [name for _host, name in stopped.requests]
     assert {host.processes[KUBELET].version for host in cluster.members} == {"1.32.3"}
     cluster.succeed("upgrade", **later)
+
+
+def test_a_full_disk_on_the_controller_is_not_blamed_on_a_host(cluster, monkeypatch):
+    def fail(_descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as full:
+        full.setattr(os, "fsync", fail)
+        assert "on the controller: No space left on device" in cluster.run("backup").text
+        del cluster.world.controller_files["admin.conf"]
+        assert "On the controller: [Errno 28]" in cluster.run("site").text
+    cluster.succeed("site")

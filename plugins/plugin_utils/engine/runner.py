@@ -102,6 +102,13 @@ def _states(run: Run, steps: Sequence[Step]) -> Iterator[str]:
         yield from (f"  {', '.join(names)}: {text}" for text, names in lines.items())
 
 
+def _as_refusal(error: Exception) -> Refusal:
+    """A host's faults arrive as refusals, so any other is the controller's."""
+    if isinstance(error, OSError):
+        return Refusal(f"On the controller: {error}")
+    return error if isinstance(error, Refusal) else Refusal(explained(error))
+
+
 def _stop(run: Run, procedure: Procedure, begun: list[Step], fault: Refusal) -> Refusal:
     """Undo all that can be, and say how things stand."""
     lines = [str(fault) if procedure.advice else fault.cause]
@@ -110,7 +117,7 @@ def _stop(run: Run, procedure: Procedure, begun: list[Step], fault: Refusal) -> 
         try:
             job()
         except Exception as error:
-            lines.append(f"{what}: {explained(error)}")
+            lines.append(f"{what}: {_as_refusal(error)}")
 
     for step in reversed(begun):
         attempt("On the way back", lambda step=step: step.undo(run, fault))  # type: ignore[misc]
@@ -143,8 +150,7 @@ def carry_out(run: Run) -> None:
         try:
             _perform(run, procedure.steps, begun, clock)
         except Exception as error:
-            fault = error if isinstance(error, Refusal) else Refusal(explained(error))
-            raise _stop(run, procedure, begun, fault) from error
+            raise _stop(run, procedure, begun, _as_refusal(error)) from error
         if all(
             step.guard is Guard.OFFLINE for later in procedures[number:] for step in later.steps
         ):

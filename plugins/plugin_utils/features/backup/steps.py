@@ -62,6 +62,9 @@ class TakeBackup(Step):
         try:
             fetch = partial(self._fetch, run, run.ask(self.host, self.request))
             path = backups.save(fetch, self.folder, self.recipients, password)
+        except OSError as error:
+            cause = f"The backup cannot be written to {self.folder} on the controller: {error.strerror}."
+            raise Refusal(cause, "make room there, or choose another lockstep_backup_dir") from None
         finally:
             self._drop_copy(run)
         run.progress.backup = str(path)

@@ -13,6 +13,7 @@ from ...model.located import listing
 from ...rules.network import split_endpoint
 from .steps import Hold, NoteMissedRenewal, Release
 
+_OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 _END = "take lockstep_in_maintenance off"
 
 
@@ -68,7 +69,7 @@ def _silent(host: str, name: str) -> Finding:
         "The node is silent, so it is not drained. Kubernetes replaces its pods, "
         "but not those of a StatefulSet."
     )
-    taint = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+    taint = f"{_OUT_OF_SERVICE}=nodeshutdown:NoExecute"
     fix = f"if the host is surely off, run `kubectl taint node {name} {taint}`, and take that off before it starts"
     return Finding(IN_MAINTENANCE, WARNING, f"{host}/pods", message, fix, host=host)
 
@@ -93,8 +94,15 @@ def with_drained_hosts(site: Site, hosts: Asker, plan: Plan) -> Plan:
     return replace(plan, hosts={**plan.hosts, **{host: site.away[host] for host in answers}})
 
 
-def release(site: Site) -> Iterator[Step]:
-    if hosts := returning(site):
+def release(site: Site, out: list[Finding]) -> Iterator[Step]:
+    hosts = returning(site)
+    for host in hosts:
+        name = site.members[host].identity.name
+        if any(taint["key"] == _OUT_OF_SERVICE for taint in site.overview.nodes[name].taints):
+            message = "The node is still tainted as out of service, so no pod could stay on it."
+            fix = f"run `kubectl taint node {name} {_OUT_OF_SERVICE}-`"
+            out.append(Finding(IN_MAINTENANCE, ERROR, f"{host}/taint", message, fix, host=host))
+    if hosts:
         yield Release(hosts)
 
 

@@ -66,13 +66,14 @@ def _finish(site: Site, out: list[Finding]) -> Iterator[Step]:
     # After an API server's absence, a controller manager may be in the kubelet's back-off, and a
     # scheduler that began meanwhile takes every client for anonymous until it next asks for the CA.
     yield plans.last_check(site)
-    yield from maintenance.release(site)
+    yield from maintenance.release(site, out)
 
 
 def _changes(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iterator[Procedure]:
     make_room, site, needs = quota.first(site, needs, out)
     yield make_room
-    yield from maintenance.holds(site, out)
+    if not maintenance.returning(site):
+        yield from maintenance.holds(site, out)
     if site.move:
         yield endpoint.begin(site.move)
     yield encryption.before(site, needs, out)
@@ -95,6 +96,9 @@ def _procedures(site: Site, needs: comparison.Needs, out: list[Finding]) -> Iter
     yield Procedure(list(_network(site)))
     yield Procedure(list(join.steps(site)))
     yield Procedure(list(_finish(site, out)))
+    # The pods of a node that goes may need the one that has just come back.
+    if maintenance.returning(site):
+        yield from maintenance.holds(site, out)
 
 
 def lay_out(site: Site) -> Site:
