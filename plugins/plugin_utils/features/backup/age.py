@@ -56,7 +56,8 @@ def encrypt(source: IO[bytes], target: IO[bytes], recipients: Sequence[str]) -> 
     try:
         pyrage.encrypt_io(source, target, [*map(read_recipient, recipients), own_key.to_public()])
     except pyrage.EncryptError as error:
-        raise Refusal(f"The archive cannot be written: {error}.") from None
+        cause = f"The archive cannot be written on the controller: {error}."
+        raise Refusal(cause, "make room in lockstep_backup_dir") from None
     return own_key
 
 
