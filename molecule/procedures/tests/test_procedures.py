@@ -75,11 +75,14 @@ def test_a_kubelet_that_keeps_exiting_is_quoted(play, node):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("version", ["1.32.99", "1.33.99"])
-def test_a_version_that_the_repository_lacks_is_named(play, version):
-    control.serve("1.33.4")
+@pytest.mark.parametrize(
+    ("version", "cause"),
+    [("1.32.98", "has no kubeadm 1.32.98. It has: "), ("1.32.99", "1.32.99 lacks the program")],
+)
+def test_a_version_that_the_repository_lacks_is_named(play, version, cause):
+    """The lab's packages of 1.32.99 are empty."""
     run = play("upgrade", "--check", lockstep_kubernetes_version=version)
-    assert f"has no kubeadm {version}. It has: " in run.text, str(run)
+    assert cause in run.text, str(run)
 
 
 @pytest.mark.long

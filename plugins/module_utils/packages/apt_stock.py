@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from ..commands import Done
 from ..files import File, Tree
+from ..findings import Refusal
 from . import apt
 from .manager import Stock
 from .repository import Repository, fetch_key
@@ -47,6 +48,11 @@ class AptStock(Stock, apt.Apt):
             self.download(["kubeadm"])
             package = self._newest(f"{self._folder}/archives/kubeadm_*.deb")
             self.machine.run("dpkg-deb", "--extract", package, f"{unpacked}.partial")
+            if not tree.exists(f"{unpacked}.partial/usr/bin/kubeadm"):
+                raise Refusal(
+                    f"The repository's package kubeadm {self.version} lacks the program /usr/bin/kubeadm.",
+                    "correct lockstep_kubernetes_version, or lockstep_package_repository",
+                )
             tree.rename(f"{unpacked}.partial", unpacked)
         return f"{unpacked}/usr/bin/kubeadm"
 
