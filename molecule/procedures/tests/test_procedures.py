@@ -42,7 +42,7 @@ def fill(node):
 
 @pytest.fixture
 def etcd_sizes(node):
-    """In MiB."""
+    """In MiB. A file grows by 16 at a time."""
     return lambda *hosts: [node(h).file("/var/lib/etcd/member/snap/db").size >> 20 for h in hosts]
 
 
@@ -139,7 +139,7 @@ def test_defragment(both, twin, fill, etcd_sizes):
     twin.store.fill(QUOTA // 2)
     assert min(etcd_sizes("cp1")) >= 30
     assert "outage" in both("defragment").warnings
-    assert max(etcd_sizes("cp1")) < 15
+    assert max(etcd_sizes("cp1")) < 20
 
 
 def test_backup_and_restore(both, twin, kubectl):
@@ -225,7 +225,7 @@ def test_three_members_are_defragmented_with_no_outage(both, twin, fill, etcd_si
     rounds = probe.stop()
     assert rounds
     assert [complaints for complaints in rounds.values() if all(complaints)] == []
-    assert max(etcd_sizes(*PLANES)) < 15
+    assert max(etcd_sizes(*PLANES)) < 20
 
 
 @pytest.mark.long
@@ -236,7 +236,7 @@ def test_a_full_etcd_takes_writes_again(both, twin, fill, kubectl, etcd_sizes):
         kubectl("create", "configmap", "written")
     both("defragment")
     kubectl("create", "configmap", "written")
-    assert max(etcd_sizes(*PLANES)) < 15
+    assert max(etcd_sizes(*PLANES)) < 20
 
 
 @pytest.mark.long

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from lab import control, registry
-from lab.home import RUNNING, run
+from lab.home import RUNNING, wait_for, run
 
 NODES, NEW = ("cp1", "cp2", "cp3", "w1"), "w2-resolved"
 PRIVATE = {"image": f"{registry.ADDRESS}/private/busybox:1", "imagePullPolicy": "Always"}
@@ -69,8 +69,9 @@ def test_it_passes_the_audit(audit, node):
 
 
 def test_a_loose_file_and_a_waiting_kubelet_are_found_and_mended(audit, site, node, kubectl):
-    renewal = "rm /var/lib/kubelet/pki/kubelet-server-*; systemctl restart kubelet; sleep 8"
+    renewal = "rm /var/lib/kubelet/pki/kubelet-server-*; systemctl restart kubelet"
     node("w1").check_output(f"chmod 644 /var/lib/kubelet/config.yaml; {renewal}")
+    wait_for(lambda: "Pending" in kubectl("get", "csr"), "the kubelet's request", 60)
     assert audit()["found"] >= {("cis", "4.1.9", "w1"), ("certificate-pending", "w1", "w1")}
     site()
     assert node("w1").file("/var/lib/kubelet/config.yaml").mode == 0o600
