@@ -4,7 +4,7 @@ import json
 
 import pytest
 from lab import control, registry
-from lab.home import RUNNING, wait_for, run
+from lab.home import RUNNING, run, wait_for
 
 NODES, NEW = ("cp1", "cp2", "cp3", "w1"), "w2-resolved"
 PRIVATE = {"image": f"{registry.ADDRESS}/private/busybox:1", "imagePullPolicy": "Always"}
