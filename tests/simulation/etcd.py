@@ -29,6 +29,8 @@ class Store:
         self.history = 0
         self.sizes = {}
         self.is_full = False
+        # The id of the member that leads, if not the first that runs.
+        self.leader = None
         # The members that are being defragmented.
         self.paused = set()
 
@@ -55,7 +57,7 @@ class Store:
     def _status(self, member):
         return {
             "header": {"member_id": member, "revision": self.revision},
-            "leader": min(self.running()),
+            "leader": self.leader or min(self.running()),
             "version": "3.5.16",
             "dbSize": self.size_of(member),
             "dbSizeInUse": self.data + self.history,

@@ -46,6 +46,17 @@ def etcd_sizes(node):
     return lambda *hosts: [node(h).file("/var/lib/etcd/member/snap/db").size >> 20 for h in hosts]
 
 
+@pytest.fixture
+def same_leader(twin, fetch):
+    """Gives the twin's etcd the real leader, which must come last."""
+    url = "http://127.0.0.1:2381/metrics"
+    (name,) = (name for name in PLANES if "etcd_server_is_leader 1" in fetch(name, url))
+    store = twin.store
+    store.leader = next(own for own, member in store.members.items() if member["name"] == name)
+    yield
+    store.leader = None
+
+
 def restore(both, twin):
     archive = max((RUNNING / "backups").glob("*.tar.gz"))
     both("restore", restore=str(archive), confirm=twin.variables["control_plane_endpoint"])
@@ -217,6 +228,7 @@ def test_control_plane_nodes_join(both, twin, names):
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("same_leader")
 def test_three_members_are_defragmented_with_no_outage(both, twin, fill, etcd_sizes, probe_of):
     assert fill(30)
     twin.store.fill(QUOTA // 2)
@@ -229,6 +241,7 @@ def test_three_members_are_defragmented_with_no_outage(both, twin, fill, etcd_si
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("same_leader")
 def test_a_full_etcd_takes_writes_again(both, twin, fill, kubectl, etcd_sizes):
     assert not fill(100)
     twin.store.fill(QUOTA)

@@ -16,7 +16,7 @@ from ..findings import Refusal
 from ..kube import client, etcd, streams, urls
 from ..machine import Machine
 from ..messages import Command
-from ..observe import membership
+from ..observe import membership, samples
 
 _NAME = "lockstep-snapshot"
 _SERVICE, _TIMER = (f"/etc/systemd/system/{_NAME}.{kind}" for kind in ("service", "timer"))
@@ -38,7 +38,7 @@ def program() -> bytes:
     texts = {"__main__.py": _MAIN}
     texts.update({f"lockstep/{folder}__init__.py": "" for folder in ("", "kube/", "observe/")})
     basics = (commands, disk, files, findings, machine_module, messages, outcome, processes)
-    for module in (*basics, client, etcd, streams, urls, membership):
+    for module in (*basics, client, etcd, streams, urls, membership, samples):
         name = module.__name__.rpartition("module_utils.")[2].replace(".", "/")
         texts[f"lockstep/{name}.py"] = inspect.getsource(module)
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as bundle:
