@@ -58,6 +58,7 @@ def test_restarts_from_before_a_step_do_not_make_one_exit_a_crash_loop(tmp_path)
 
 
 EXIT = "kubelet.service: Main process exited, code=exited, status=1/FAILURE"
+WAITS = '"command failed" err="open /var/lib/kubelet/config.yaml: no such file"'
 NOISE = 'E0104 15:00:00.000000 7 kubelet.go:1 "Image garbage collection failed once" err="early"'
 
 
@@ -86,8 +87,8 @@ def test_a_kubelet_that_keeps_exiting_is_quoted_at_once(tmp_path, last_lines):
 
 @pytest.mark.parametrize(
     "lines",
-    [[NOISE], ['"command failed" err="open /var/lib/kubelet/config.yaml: no such file"', EXIT]],
-    ids=["it runs on", "it waits for kubeadm"],
+    [[NOISE], [WAITS, EXIT], [WAITS, EXIT, EXIT, WAITS]],
+    ids=["it runs on", "it waits for kubeadm", "its lines are out of order"],
 )
 def test_a_kubelet_with_only_errors_is_no_crash_loop(tmp_path, lines):
     assert diagnosis.Exits(with_journal(tmp_path, lines * 5), 0).looping() is None

@@ -79,13 +79,14 @@ def _kubelet_exits(log: list[str]) -> list[str]:
     fatal = error = ""
     for line in log:
         if _EXIT.search(line):
-            causes.append(fatal or error or line)
+            causes.append(fatal or error)
             fatal = error = ""
         elif _FATAL.search(line):
             fatal = line
         elif _ERROR.search(line):
             error = line
-    return [cause for cause in causes if not _WAITS_FOR_KUBEADM.search(cause)]
+    # The journal can have an exit before its error, which may only say that the kubelet waits.
+    return [cause for cause in causes if cause and not _WAITS_FOR_KUBEADM.search(cause)]
 
 
 def _entries(tree: Tree, path: str) -> list[list[str]]:
